@@ -1,6 +1,6 @@
 module terraform-provider-libvirt
 
-go 1.26.8
+go 1.26.0
 
 require (
 	github.com/antchfx/xpath v1.4.1

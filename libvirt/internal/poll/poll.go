@@ -1,0 +1,37 @@
+// Package poll waits for conditions.
+package poll
+
+import (
+	"context"
+	"time"
+)
+
+const (
+	firstPause = 10 * time.Millisecond
+	// longestPause bounds how late a wait notices its condition.
+	longestPause = 200 * time.Millisecond
+)
+
+// Until calls check at once, and then again until it is done, it fails, or ctx ends.
+func Until(ctx context.Context, check func() (done bool, err error)) error {
+	for pause := firstPause; ; pause = min(2*pause, longestPause) {
+		if done, err := check(); done || err != nil {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(pause):
+		}
+	}
+}
+
+// Within is Until with a time limit. Running out of that time is no error: it reports false.
+func Within(ctx context.Context, limit time.Duration, check func() (done bool, err error)) (bool, error) {
+	deadline, done := time.Now().Add(limit), false
+	err := Until(ctx, func() (_ bool, err error) {
+		done, err = check()
+		return done || time.Now().After(deadline), err
+	})
+	return done, err
+}

@@ -1,0 +1,67 @@
+// Package report carries errors, warnings and progress to the user from code that does not know the SDK.
+package report
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/hashicorp/terraform-plugin-log/tflog"
+)
+
+// Error blames an attribute, given as a dotted path such as "disk.0.volume_id".
+type Error struct {
+	Attribute string
+	Err       error
+}
+
+func (e *Error) Error() string { return e.Attribute + ": " + e.Err.Error() }
+func (e *Error) Unwrap() error { return e.Err }
+
+// Errorf formats an error that blames an attribute.
+func Errorf(attribute, format string, args ...any) error {
+	return &Error{Attribute: attribute, Err: fmt.Errorf(format, args...)}
+}
+
+// Warning is something the user should know about an operation that went on.
+type Warning struct {
+	Summary, Detail string
+}
+
+type collector struct {
+	mu       sync.Mutex
+	warnings []Warning
+}
+
+type collectorKey struct{}
+
+// Collect returns a context that gathers warnings, and a function that returns them.
+func Collect(ctx context.Context) (context.Context, func() []Warning) {
+	c := new(collector)
+	return context.WithValue(ctx, collectorKey{}, c), func() []Warning {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		return slices.Clone(c.warnings)
+	}
+}
+
+// Warnf records a warning, once however often it is repeated.
+func Warnf(ctx context.Context, summary, format string, args ...any) {
+	warning := Warning{Summary: summary, Detail: fmt.Sprintf(format, args...)}
+	c, ok := ctx.Value(collectorKey{}).(*collector)
+	if !ok {
+		tflog.Warn(ctx, warning.Summary+": "+warning.Detail)
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !slices.Contains(c.warnings, warning) {
+		c.warnings = append(c.warnings, warning)
+	}
+}
+
+// Progressf logs a step of a long operation.
+func Progressf(ctx context.Context, format string, args ...any) {
+	tflog.Info(ctx, fmt.Sprintf(format, args...))
+}

@@ -1,0 +1,99 @@
+package session
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/digitalocean/go-libvirt"
+	"libvirt.org/go/libvirtxml"
+)
+
+const cleanupTimeout = 30 * time.Second
+
+// Cleanup returns a context for undoing work, which outlives ctx's cancellation for a short time.
+func Cleanup(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
+}
+
+// Cached fetches a value once per host and key. Errors are not kept.
+func Cached[T any](ctx context.Context, h *Host, key string, fetch func() (T, error)) (T, error) {
+	var value T
+	unlock, err := h.Lock(ctx, "cache "+key)
+	if err != nil {
+		return value, err
+	}
+	defer unlock()
+
+	h.mu.Lock()
+	value, ok := h.cache[key].(T)
+	h.mu.Unlock()
+	if ok {
+		return value, nil
+	}
+	if value, err = fetch(); err == nil {
+		h.mu.Lock()
+		h.cache[key] = value
+		h.mu.Unlock()
+	}
+	return value, err
+}
+
+// Capabilities returns the host's capabilities, which callers must not change.
+func (h *Host) Capabilities(ctx context.Context) (*libvirtxml.Caps, error) {
+	return Cached(ctx, h, "capabilities", func() (*libvirtxml.Caps, error) {
+		text, err := Read(ctx, h, (*libvirt.Libvirt).ConnectGetCapabilities)
+		if err != nil {
+			return nil, fmt.Errorf("reading the host's capabilities: %w", err)
+		}
+		caps := new(libvirtxml.Caps)
+		return caps, caps.Unmarshal(text)
+	})
+}
+
+// Version is a libvirt or QEMU version as libvirt packs it: major*1,000,000 + minor*1,000 + micro.
+type Version uint64
+
+func (v Version) String() string { return fmt.Sprintf("%d.%d.%d", v/1e6, v/1e3%1e3, v%1e3) }
+
+// Version returns the version of the host's libvirt.
+func (h *Host) Version(ctx context.Context) (Version, error) {
+	return Cached(ctx, h, "version", func() (Version, error) {
+		version, err := Read(ctx, h, (*libvirt.Libvirt).ConnectGetLibVersion)
+		return Version(version), err
+	})
+}
+
+// Require fails, naming the version needed, if the host's libvirt is too old for a feature.
+func (h *Host) Require(ctx context.Context, feature string, needed Version) error {
+	version, err := h.Version(ctx)
+	if err == nil && version < needed {
+		return fmt.Errorf("%s needs libvirt %s or later, and %s runs %s", feature, needed, h, version)
+	}
+	return err
+}
+
+// SameAs reports whether two hosts are one daemon, however their URIs spell it.
+func (h *Host) SameAs(ctx context.Context, other *Host) (bool, error) {
+	if h == other || h.String() == other.String() {
+		return true, nil
+	}
+	mine, err := h.identity(ctx)
+	if err != nil {
+		return false, err
+	}
+	theirs, err := other.identity(ctx)
+	return mine == theirs, err
+}
+
+// identity joins three facts, because cloned machines share a UUID and a session daemon shares both UUID and name.
+func (h *Host) identity(ctx context.Context) (string, error) {
+	return Cached(ctx, h, "identity", func() (string, error) {
+		caps, err := h.Capabilities(ctx)
+		if err != nil {
+			return "", err
+		}
+		name, err := Read(ctx, h, (*libvirt.Libvirt).ConnectGetHostname)
+		return caps.Host.UUID + " " + name + " " + h.dialer.Name(), err
+	})
+}

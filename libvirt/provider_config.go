@@ -1,0 +1,85 @@
+package libvirt
+
+import (
+	"cmp"
+	"context"
+	"os"
+
+	"github.com/hashicorp/terraform-plugin-sdk/v2/diag"
+	"github.com/hashicorp/terraform-plugin-sdk/v2/helper/schema"
+	"github.com/hashicorp/terraform-plugin-sdk/v2/helper/validation"
+
+	"terraform-provider-libvirt/libvirt/internal/report"
+	"terraform-provider-libvirt/libvirt/internal/session"
+	"terraform-provider-libvirt/transport"
+)
+
+const defaultURI = "qemu:///system"
+
+// settings is a configured provider block.
+type settings struct {
+	hosts hosts
+	// cacheDir is cache_dir as the user wrote it.
+	cacheDir string
+	// restartTurns holds a token for each guest that is restarting.
+	restartTurns chan struct{}
+}
+
+func providerSchema() attributes {
+	return attributes{
+		"uri": optionalString("libvirt URI of the default host, such as `qemu+ssh://user@host/system`. " +
+			"Defaults to `LIBVIRT_DEFAULT_URI`, then `qemu:///system`."),
+		"hosts": {
+			Type: schema.TypeMap, Optional: true, Elem: &schema.Schema{Type: schema.TypeString},
+			Description: "Further hosts, as a map from a name to a URI. Resources choose one with `host`. Only hosts in use are dialled.",
+		},
+		"cache_dir": optionalString("Directory that keeps downloaded images, or `off`. " +
+			"Defaults to `terraform-provider-libvirt` in the user's cache directory."),
+		"max_parallel_restarts": with(optionalInt("How many guests may restart at once to apply a change. Defaults to 1."),
+			validated(validation.ToDiagFunc(validation.IntAtLeast(0)))),
+		"ssh": oneBlock("Credentials for SSH URIs, given inline instead of through files.", attributes{
+			"private_key": with(optionalString("Private key in PEM or OpenSSH form. It is offered first."), sensitive),
+			"passphrase":  with(optionalString("Passphrase of an encrypted private key."), sensitive),
+			"password":    with(optionalString("Password, for password and keyboard-interactive authentication."), sensitive),
+			"host_key":    optionalString("Public keys that the hosts may present, one per line. They replace the known_hosts files."),
+		}),
+	}
+}
+
+func configure(_ context.Context, d *schema.ResourceData) (any, diag.Diagnostics) {
+	s := &settings{
+		cacheDir:     d.Get("cache_dir").(string),
+		restartTurns: make(chan struct{}, max(1, d.Get("max_parallel_restarts").(int))),
+	}
+	config := raw{d.GetRawConfig()}
+	if s.hosts.unknown = !config.get("uri").known() || !config.get("hosts").known() || !config.get("ssh").known(); s.hosts.unknown {
+		return s, nil
+	}
+
+	ssh := config.get("ssh").first()
+	options := transport.Options{
+		PrivateKey: ssh.str("private_key"), Passphrase: ssh.str("passphrase"),
+		Password: ssh.str("password"), HostKey: ssh.str("host_key"),
+	}
+	uris := config.get("hosts").stringMap()
+	if _, ok := uris[""]; ok {
+		return nil, diagnose("Invalid provider configuration", report.Errorf("hosts", "a host's name must not be empty"))
+	}
+	uris[""] = cmp.Or(config.str("uri"), os.Getenv("LIBVIRT_DEFAULT_URI"), defaultURI)
+
+	s.hosts.byName = map[string]*session.Host{}
+	byURI := map[string]*session.Host{}
+	for name, uri := range uris {
+		if byURI[uri] == nil {
+			dialer, err := transport.New(uri, options)
+			if err != nil && name == "" {
+				return nil, diagnose("Invalid libvirt URI", report.Errorf("uri", "%w", err))
+			} else if err != nil {
+				return nil, diagnose("Invalid libvirt URI", report.Errorf("hosts", "%q: %w", name, err))
+			}
+			byURI[uri] = session.New(dialer)
+		}
+		s.hosts.byName[name] = byURI[uri]
+	}
+	return s, nil
+}

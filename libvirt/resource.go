@@ -1,0 +1,245 @@
+package libvirt
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"time"
+
+	"github.com/hashicorp/terraform-plugin-sdk/v2/diag"
+	"github.com/hashicorp/terraform-plugin-sdk/v2/helper/schema"
+
+	"terraform-provider-libvirt/libvirt/internal/session"
+	"terraform-provider-libvirt/xmlgen"
+)
+
+const defaultTimeout = 20 * time.Minute
+
+// A resource is what differs between resource types. build adds what they share:
+// host, timeouts, diagnostics, and keeping the old state when an update fails.
+type resource struct {
+	description string
+	schema      attributes
+	// rules give each configurable attribute its change class. That of "host" defaults to replace.
+	rules xmlgen.Rules
+	// createTimeout defaults to defaultTimeout.
+	createTimeout time.Duration
+
+	// create calls SetId as soon as anything exists. read calls SetId("") if the object has vanished.
+	// update may be nil if only host and timeouts change in place.
+	create, read, update, delete operation
+	// importer turns what the user typed, in Id, into the resource's ID. read follows it.
+	importer operation
+	// plan may refuse a change, force a replacement or set computed values.
+	plan func(context.Context, *planning) error
+	// validate checks attributes against each other, and may warn with report.Warnf. Values may be unknown.
+	validate func(ctx context.Context, config raw) error
+	// movable resources handle a move in plan and update. The others are replaced.
+	movable bool
+}
+
+type operation func(context.Context, *call) error
+
+// A call is one operation on one resource or data source.
+type call struct {
+	*schema.ResourceData
+	*settings
+	// host is where the object is, or is to be created.
+	host *session.Host
+	// move is set in an update that takes the object to another hypervisor.
+	move *move
+}
+
+func (c *call) config() raw  { return raw{c.GetRawConfig()} }
+func (c *call) state() raw   { return raw{c.GetRawState()} }
+func (c *call) planned() raw { return raw{c.GetRawPlan()} }
+
+// values are attributes on their way into state.
+type values = map[string]any
+
+func (c *call) set(attributes values) error {
+	var errs []error
+	for name, value := range attributes {
+		if err := c.Set(name, value); err != nil {
+			errs = append(errs, fmt.Errorf("storing %s in state: %w", name, err))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// A planning is the plan of one resource.
+type planning struct {
+	*schema.ResourceDiff
+	*settings
+	// host is where the object is to be. It is nil while that is unknown.
+	host *session.Host
+	move *move
+}
+
+func (p *planning) config() raw { return raw{p.GetRawConfig()} }
+func (p *planning) state() raw  { return raw{p.GetRawState()} }
+
+func hostAttribute() *schema.Schema {
+	return optionalString("Key of the provider's `hosts` that names the hypervisor. Defaults to the one at the provider's `uri`.")
+}
+
+// allRules adds the rule for host to the resource's own.
+func (r resource) allRules() xmlgen.Rules {
+	rules := xmlgen.Rules{"host": {Class: xmlgen.Replace, Note: "Another name for the same hypervisor changes nothing."}}
+	maps.Copy(rules, r.rules)
+	return rules
+}
+
+func (r resource) build(name string) *schema.Resource {
+	r.schema["host"] = hostAttribute()
+	r.schema["host_uri"] = with(optionalString("URI of the hypervisor that holds the object, without secrets. "+
+		"It finds the object again when `host` is renamed."), readOnly)
+	describeClasses(r.schema, r.allRules(), "")
+
+	timeout := schema.DefaultTimeout(defaultTimeout)
+	built := &schema.Resource{
+		Description:   r.description,
+		Schema:        r.schema,
+		Timeouts:      &schema.ResourceTimeout{Create: timeout, Read: timeout, Update: timeout, Delete: timeout},
+		CreateContext: handler("create", name, r.runCreate),
+		ReadContext:   handler("read", name, r.runRead),
+		UpdateContext: handler("update", name, r.runUpdate),
+		DeleteContext: handler("delete", name, r.runDelete),
+		CustomizeDiff: r.runPlan,
+	}
+	if r.createTimeout != 0 {
+		built.Timeouts.Create = &r.createTimeout
+	}
+	if r.importer != nil {
+		built.Importer = &schema.ResourceImporter{StateContext: r.runImport}
+	}
+	if r.validate != nil {
+		built.ValidateRawResourceConfigFuncs = []schema.ValidateRawResourceConfigFunc{
+			func(ctx context.Context, req schema.ValidateResourceConfigFuncRequest, resp *schema.ValidateResourceConfigFuncResponse) {
+				resp.Diagnostics = diagnosed(ctx, "Invalid "+name, func(ctx context.Context) error { return r.validate(ctx, raw{req.RawConfig}) })
+			},
+		}
+	}
+	return built
+}
+
+func handler(verb, typeName string, run operation) func(context.Context, *schema.ResourceData, any) diag.Diagnostics {
+	return func(ctx context.Context, d *schema.ResourceData, meta any) diag.Diagnostics {
+		summary := fmt.Sprintf("Cannot %s %s", verb, typeName)
+		if name, ok := d.Get("name").(string); ok && name != "" {
+			summary += fmt.Sprintf(" %q", name)
+		}
+		return diagnosed(ctx, summary, func(ctx context.Context) error {
+			return run(ctx, &call{ResourceData: d, settings: meta.(*settings)})
+		})
+	}
+}
+
+func (c *call) useNamedHost() (err error) {
+	c.host, err = c.hosts.named(c.Get("host").(string))
+	return err
+}
+
+func (c *call) useHoldingHost() (err error) {
+	name, _ := c.GetChange("host")
+	uri, _ := c.GetChange("host_uri")
+	c.host, err = c.hosts.holding(name.(string), uri.(string))
+	return err
+}
+
+func (r resource) runCreate(ctx context.Context, c *call) error {
+	if err := c.useNamedHost(); err != nil {
+		return err
+	}
+	return errors.Join(c.Set("host_uri", c.host.String()), r.create(ctx, c))
+}
+
+func (r resource) runRead(ctx context.Context, c *call) error {
+	if c.hosts.unknown {
+		// State stands until the host is known: it is not gone.
+		return nil
+	}
+	if err := c.useHoldingHost(); err != nil {
+		return fmt.Errorf("%w\n\nState has it on %s. To rename a host, keep its URI the same for one apply", err, c.Get("host_uri"))
+	}
+	return errors.Join(c.Set("host_uri", c.host.String()), r.read(ctx, c))
+}
+
+func (r resource) runUpdate(ctx context.Context, c *call) (err error) {
+	// An update that fails half-way may store what it did with Partial(false).
+	c.Partial(true)
+	if c.move, err = c.hosts.moveOf(ctx, c.state(), c.Get("host").(string)); err != nil {
+		return err
+	}
+	if err := c.useNamedHost(); err != nil {
+		return err
+	}
+	if c.move != nil && !r.movable {
+		return errors.New("its host turned out to be another hypervisor than planned; apply again to replace it")
+	}
+	if r.update != nil {
+		if err := r.update(ctx, c); err != nil {
+			return err
+		}
+	}
+	c.Partial(false)
+	return c.Set("host_uri", c.host.String())
+}
+
+func (r resource) runDelete(ctx context.Context, c *call) error {
+	if err := c.useHoldingHost(); err != nil {
+		return err
+	}
+	return r.delete(ctx, c)
+}
+
+func (r resource) runImport(ctx context.Context, d *schema.ResourceData, meta any) ([]*schema.ResourceData, error) {
+	c := &call{ResourceData: d, settings: meta.(*settings)}
+	name, id := c.hosts.splitImportID(d.Id())
+	d.SetId(id)
+	if name != "" {
+		if err := d.Set("host", name); err != nil {
+			return nil, err
+		}
+	}
+	if err := c.useNamedHost(); err != nil {
+		return nil, err
+	}
+	return []*schema.ResourceData{d}, r.importer(ctx, c)
+}
+
+func (r resource) runPlan(ctx context.Context, d *schema.ResourceDiff, meta any) error {
+	s, configured := meta.(*settings)
+	if !configured {
+		s = &settings{hosts: hosts{unknown: true}}
+	}
+	p := &planning{ResourceDiff: d, settings: s}
+	if err := r.planHost(ctx, p); err != nil || r.plan == nil {
+		return err
+	}
+	return r.plan(ctx, p)
+}
+
+func (r resource) planHost(ctx context.Context, p *planning) (err error) {
+	if p.hosts.unknown || !p.NewValueKnown("host") {
+		if p.Id() != "" && (p.HasChange("host") || !p.NewValueKnown("host")) {
+			return p.SetNewComputed("host_uri")
+		}
+		return nil
+	}
+	name := p.Get("host").(string)
+	if p.host, err = p.hosts.named(name); err != nil || p.Id() == "" {
+		return err
+	}
+	if p.move, err = p.hosts.moveOf(ctx, p.state(), name); err != nil {
+		return err
+	}
+	if stored := p.state().str("host_uri"); !p.HasChange("host") && (stored == "" || stored == p.host.String()) {
+		return nil
+	}
+	if err := p.SetNew("host_uri", p.host.String()); err != nil || p.move == nil || r.movable {
+		return err
+	}
+	return p.ForceNew("host_uri")
+}

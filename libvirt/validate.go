@@ -1,0 +1,112 @@
+package libvirt
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/google/uuid"
+	"github.com/hashicorp/go-cty/cty"
+	"github.com/hashicorp/terraform-plugin-sdk/v2/diag"
+	"github.com/hashicorp/terraform-plugin-sdk/v2/helper/schema"
+
+	"terraform-provider-libvirt/xmlgen"
+)
+
+// checkValue takes the zero value as unset, because generated configuration repeats it.
+func checkValue[T comparable](check func(T) error) schema.SchemaValidateDiagFunc {
+	return func(value any, path cty.Path) diag.Diagnostics {
+		var zero T
+		typed, _ := value.(T)
+		if typed == zero {
+			return nil
+		}
+		if err := check(typed); err != nil {
+			return diag.Diagnostics{{
+				Severity: diag.Error, Summary: "Invalid " + dotted(path), Detail: err.Error(), AttributePath: path,
+			}}
+		}
+		return nil
+	}
+}
+
+func checkString(check func(string) error) schema.SchemaValidateDiagFunc { return checkValue(check) }
+
+func oneOf(allowed ...string) option {
+	return validated(checkString(func(value string) error {
+		if !slices.Contains(allowed, value) {
+			return fmt.Errorf("%q is not one of: %s", value, strings.Join(allowed, ", "))
+		}
+		return nil
+	}))
+}
+
+func between(least, most int) option {
+	return validated(checkValue(func(value int) error {
+		if value < least || value > most {
+			return fmt.Errorf("%d is out of range; use %d to %d", value, least, most)
+		}
+		return nil
+	}))
+}
+
+// isName accepts what libvirt can take as an object's name, which it also uses as a file name.
+func isName(s *schema.Schema) {
+	s.ValidateDiagFunc = func(value any, path cty.Path) diag.Diagnostics {
+		if value == "" && s.Required {
+			return diag.Diagnostics{{Severity: diag.Error, Summary: "Invalid " + dotted(path), Detail: "a name must not be empty", AttributePath: path}}
+		}
+		return checkString(checkName)(value, path)
+	}
+}
+
+func checkName(name string) error {
+	switch {
+	case strings.Contains(name, "/"):
+		return fmt.Errorf("%q contains a slash, which libvirt does not allow in names", name)
+	case strings.ContainsFunc(name, unicode.IsControl):
+		return fmt.Errorf("%q contains a control character; remove it", name)
+	case name == "." || name == "..":
+		return fmt.Errorf("%q cannot be a file name; choose another", name)
+	}
+	return checkText(name)
+}
+
+// checkText refuses what XML cannot carry, which would otherwise be altered silently.
+func checkText(text string) error {
+	if strings.ContainsFunc(text, func(r rune) bool {
+		return r < ' ' && r != '\t' && r != '\n' && r != '\r' || r == 0xfffe || r == 0xffff
+	}) {
+		return errors.New("it contains a control character that XML cannot hold; remove it")
+	}
+	return nil
+}
+
+func checkUUID(id string) error {
+	if uuid.Validate(id) != nil {
+		return fmt.Errorf("%q is not a UUID; use the resource's id attribute", id)
+	}
+	return nil
+}
+
+func checkIP(address string) error {
+	if ip, err := netip.ParseAddr(address); err != nil || ip.Zone() != "" {
+		return fmt.Errorf("%q is not an IP address such as 192.168.122.10 or fd00::10", address)
+	}
+	return nil
+}
+
+func checkCIDR(cidr string) error {
+	if _, err := netip.ParsePrefix(cidr); err != nil {
+		return fmt.Errorf("%q is not a CIDR such as 10.0.1.0/24 or fd00::/64", cidr)
+	}
+	return nil
+}
+
+func checkMAC(mac string) error {
+	_, err := xmlgen.ParseMAC(mac)
+	return err
+}

@@ -1,0 +1,134 @@
+// Package labtest gives tests the lab that scripts/lab runs, and drives Terraform or OpenTofu against it.
+package labtest
+
+import (
+	"bytes"
+	"crypto/rand"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/gofrs/flock"
+)
+
+// A Host is the URI of one of the lab's hypervisors. Tests run on A.
+type Host string
+
+// The lab's hosts. Both have the pool and network "default", and Bridge.
+const (
+	A Host = "qemu:///system"
+	B Host = "qemu+tcp://kvm-b/system"
+)
+
+// Bridge is a host bridge with a DHCP server that libvirt does not know of.
+const Bridge = "labbr0"
+
+// NamePrefix starts every name that Name returns.
+const NamePrefix = "t-"
+
+// Require skips the test outside the lab, and returns the lab's directory.
+// Both hosts see its subdirectory "shared".
+func Require(t testing.TB) string {
+	t.Helper()
+	dir := os.Getenv("LIBVIRT_LAB")
+	// The host name proves that qemu:///system is the lab's daemon and not the machine's own.
+	if _, err := os.Stat(filepath.Join(dir, "ready")); dir != "" && err == nil {
+		if name, _ := os.Hostname(); name == "kvm-a" {
+			return dir
+		}
+	}
+	if os.Getenv("LIBVIRT_LAB_REQUIRED") != "" {
+		t.Fatal("LIBVIRT_LAB_REQUIRED is set, but the test is not running in the lab")
+	}
+	t.Skip("needs a real libvirtd: run make test, or scripts/lab exec go test")
+	return ""
+}
+
+// OptIn skips a test that needs what many machines cannot give, unless the variable is set.
+func OptIn(t testing.TB, variable, needs string) {
+	t.Helper()
+	if os.Getenv(variable) == "" {
+		t.Skipf("needs %s: set %s=1 to run it", needs, variable)
+	}
+}
+
+// SecondHost gives the test host B to itself, so that it may restart its daemon.
+func SecondHost(t testing.TB) Host {
+	t.Helper()
+	lock := flock.New(filepath.Join(Require(t), "b.lock"))
+	if err := lock.Lock(); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = lock.Unlock() })
+	return B
+}
+
+// RestartSecondDaemon restarts libvirtd on B, which the test must hold.
+func RestartSecondDaemon(t testing.TB) {
+	t.Helper()
+	Run(t, filepath.Join(Root(t), "scripts", "lab"), "restart-libvirtd-b")
+}
+
+// Name returns a short name that no other test uses.
+func Name(t testing.TB) string {
+	t.Helper()
+	return NamePrefix + strings.ToLower(rand.Text()[:7])
+}
+
+// Subnet reserves a /24 that no other test uses, and returns its first three bytes, such as "10.100.7".
+func Subnet(t testing.TB) string {
+	t.Helper()
+	for i := range 250 {
+		lock := flock.New(filepath.Join(Require(t), fmt.Sprintf("subnet-%d.lock", i)))
+		if locked, err := lock.TryLock(); locked && err == nil {
+			t.Cleanup(func() { _ = lock.Unlock() })
+			return fmt.Sprintf("10.100.%d", i)
+		}
+	}
+	t.Fatal("no subnet is free")
+	return ""
+}
+
+var root = sync.OnceValues(func() (string, error) { return try("go", "list", "-m", "-f", "{{.Dir}}") })
+
+// Root is the top of the repository.
+func Root(t testing.TB) string {
+	t.Helper()
+	dir, err := root()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return dir
+}
+
+// Guest returns the path of a test image, which scripts/guests builds on first use.
+func Guest(t testing.TB, name string) string {
+	t.Helper()
+	Require(t)
+	return Run(t, filepath.Join(Root(t), "scripts", "guests"), name)
+}
+
+// Run runs a program that must succeed, and returns its trimmed output.
+func Run(t testing.TB, program string, args ...string) string {
+	t.Helper()
+	output, err := try(program, args...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return output
+}
+
+func try(program string, args ...string) (string, error) {
+	var stderr bytes.Buffer
+	command := exec.Command(program, args...)
+	command.Stderr = &stderr
+	output, err := command.Output()
+	if err != nil {
+		return "", fmt.Errorf("%s %s: %w\n%s%s", program, strings.Join(args, " "), err, output, &stderr)
+	}
+	return strings.TrimSpace(string(output)), nil
+}
