@@ -1,0 +1,39 @@
+package xmlgen
+
+import "slices"
+
+// pair matches items one to one, trying each test over all unmatched items before the next test.
+// It returns, for each of as, the index of its partner in bs, or -1.
+func pair[A, B any](as []A, bs []B, tests ...func(A, B) bool) []int {
+	partners := slices.Repeat([]int{-1}, len(as))
+	taken := make([]bool, len(bs))
+	for _, same := range tests {
+		for i, a := range as {
+			for j := 0; j < len(bs) && partners[i] < 0; j++ {
+				if !taken[j] && same(a, bs[j]) {
+					partners[i], taken[j] = j, true
+				}
+			}
+		}
+	}
+	return partners
+}
+
+// unpaired returns the items of bs that pair left over.
+func unpaired[B any](bs []B, partners []int) []B {
+	var rest []B
+	for j, b := range bs {
+		if !slices.Contains(partners, j) {
+			rest = append(rest, b)
+		}
+	}
+	return rest
+}
+
+// inOrder is the last test of a pairing: what is left matches by position.
+func inOrder[T any](T, T) bool { return true }
+
+// byKey matches items whose keys are equal and not empty.
+func byKey[T any](key func(T) string) func(a, b T) bool {
+	return func(a, b T) bool { return key(a) != "" && key(a) == key(b) }
+}

@@ -1,0 +1,207 @@
+package xmlgen
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/beevik/etree"
+)
+
+// An elementRule tells Patch how to recognise and change one kind of element.
+type elementRule struct {
+	// repeats is set where siblings of one kind are different things.
+	repeats bool
+	// keys identify an element among its siblings, strongest first.
+	keys []func(*node) string
+	// weakKey identifies an element that was edited, but proves nothing about one that is new.
+	weakKey      func(*node) string
+	sequence     sequence
+	dependencies []dependency
+}
+
+// A sequence is a list whose order has meaning, and which is therefore rewritten whole.
+type sequence int
+
+const (
+	unordered sequence = iota
+	// ownedSequence replaces every stored item.
+	ownedSequence
+	// sharedSequence keeps stored items that the provider did not put there.
+	sharedSequence
+)
+
+// A dependency names what libvirt derived from other values, and which goes stale when those change.
+type dependency struct{ on, paths []string }
+
+func keyAt(paths ...string) func(*node) string {
+	return func(n *node) string {
+		var key strings.Builder
+		for _, path := range paths {
+			if value := valueAt(n, path); value != "" {
+				key.WriteString(path + "=" + value + "\n")
+			}
+		}
+		return key.String()
+	}
+}
+
+func keyed(paths ...string) elementRule {
+	rule := elementRule{repeats: true}
+	for _, path := range paths {
+		rule.keys = append(rule.keys, keyAt(path))
+	}
+	return rule
+}
+
+var (
+	diskSourceKey = keyAt("source/@file", "source/@dev", "source/@pool", "source/@volume", "source/@name", "source/host/@name")
+	diskTargetKey = keyAt("target/@dev")
+)
+
+func diskSeedKey(n *node) string {
+	if valueAt(n, "serial") == seedSerial {
+		return seedSerial
+	}
+	return ""
+}
+
+func nicKey(n *node) string { return strings.ToLower(valueAt(n, "mac/@address")) }
+
+const seedSerial = "cloudinit"
+
+// elementRules is keyed by "parent/element", or by "element" under any parent.
+var elementRules = map[string]elementRule{
+	"devices/disk": {
+		repeats: true, keys: []func(*node) string{diskSourceKey, diskSeedKey}, weakKey: diskTargetKey,
+		dependencies: []dependency{
+			{on: []string{"source"}, paths: []string{"@type", "source", "backingStore", "driver/@type"}},
+			{on: []string{"target/@bus"}, paths: []string{"address", "target/@dev"}},
+		},
+	},
+	"devices/interface": {
+		repeats: true, keys: []func(*node) string{nicKey},
+		dependencies: []dependency{{on: []string{"@type", "source"}, paths: []string{"@type", "source"}}},
+	},
+	"devices/graphics": {dependencies: []dependency{
+		{on: []string{"listen", "@autoport"}, paths: []string{"@listen", "@port", "@tlsPort", "@socket", "@autoport", "listen"}},
+		{on: []string{"@type"}, paths: []string{"@tlsPort", "image", "gl"}},
+	}},
+	"devices/filesystem": {
+		repeats: true, keys: []func(*node) string{keyAt("target/@dir"), keyAt("source/@dir")},
+		dependencies: []dependency{{on: []string{"driver/@type"}, paths: []string{"driver", "binary"}}},
+	},
+	"devices/tpm": {dependencies: []dependency{
+		{on: []string{"@model"}, paths: []string{"address"}},
+		{on: []string{"backend/@type"}, paths: []string{"backend"}},
+	}},
+	"devices/controller": {repeats: true, weakKey: keyAt("@type")},
+	"devices/channel":    keyed("target/@name"),
+	"devices/console":    {sequence: ownedSequence},
+	"devices/emulator":   {},
+	"devices/memballoon": {},
+	"devices/rng":        {},
+	"devices/video":      {},
+	"video/model":        {dependencies: []dependency{{on: []string{"@type"}, paths: []string{"@ram", "@vram", "@vram64", "@vgamem"}}}},
+	"domain/cpu": {dependencies: []dependency{
+		{on: []string{"@mode", "model"}, paths: []string{"@match", "@check", "@migratable", "model", "vendor"}},
+	}},
+	"domain/os": {dependencies: []dependency{{on: []string{"@firmware", "firmware"}, paths: []string{"firmware", "loader"}}}},
+	"os/boot":   {sequence: ownedSequence},
+
+	"vcpus/vcpu":  keyed("@id"),
+	"cell":        keyed("@id"),
+	"vcpupin":     keyed("@vcpu"),
+	"feature":     keyed("@name"),
+	"timer":       keyed("@name"),
+	"entry":       keyed("@name"),
+	"parameter":   keyed("@name"),
+	"env":         keyed("@name"),
+	"sysinfo":     keyed("@type"),
+	"seclabel":    keyed("@model"),
+	"portForward": {sequence: ownedSequence},
+	"vlan/tag":    {sequence: ownedSequence},
+	"arg":         {sequence: sharedSequence},
+
+	"ip":        keyed("@address"),
+	"route":     keyed("@address"),
+	"range":     keyed("@start"),
+	"dhcp/host": keyed("@ip", "@mac"),
+	"dns/host":  keyed("@ip"),
+	"hostname":  {repeats: true},
+	"srv":       {repeats: true},
+	"txt":       keyed("@name"),
+	"portgroup": keyed("@name"),
+	"forwarder": {sequence: sharedSequence},
+	"option":    {sequence: sharedSequence},
+}
+
+func ruleFor(n *node) elementRule {
+	parent := ""
+	if n.Parent() != nil {
+		parent = n.Parent().Tag
+	}
+	for _, name := range []string{parent + "/" + n.Tag, n.Tag} {
+		if rule, ok := elementRules[name]; ok {
+			return rule
+		}
+	}
+	return elementRule{repeats: parent == "devices"}
+}
+
+type nodeTest = func(a, b *node) bool
+
+func (r elementRule) keyTests() []nodeTest {
+	var tests []nodeTest
+	for _, key := range r.keys {
+		tests = append(tests, byKey(key))
+	}
+	return tests
+}
+
+func (r elementRule) editedTests() []nodeTest {
+	switch {
+	case r.weakKey != nil:
+		return []nodeTest{byKey(r.weakKey)}
+	case !r.repeats:
+		return []nodeTest{inOrder[*node]}
+	}
+	return nil
+}
+
+// renderedTests pair the old rendering with the new one.
+func (r elementRule) renderedTests() []nodeTest {
+	return slices.Concat([]nodeTest{sameTree}, r.keyTests(), r.editedTests())
+}
+
+// storedTests pair the old rendering with libvirt's copy of it.
+func (r elementRule) storedTests() []nodeTest {
+	return slices.Concat(r.keyTests(), []nodeTest{sameTree, within, withinNumbers}, r.editedTests())
+}
+
+// addedTests pair a new element with one that is there already.
+func (r elementRule) addedTests() []nodeTest {
+	if !r.repeats {
+		return []nodeTest{within, inOrder[*node]}
+	}
+	return append(r.keyTests(), within, withinNumbers)
+}
+
+// withinNumbers is within for addresses, which libvirt respells: 0x1 becomes 0x01, and 2 becomes 0x02.
+func withinNumbers(part, whole *node) bool {
+	return within(plainNumbers(portable(part)), plainNumbers(portable(whole)))
+}
+
+func plainNumbers(n *node) *node {
+	for i, attribute := range n.Attr {
+		if number, err := strconv.ParseUint(attribute.Value, 0, 64); err == nil {
+			n.Attr[i].Value = strconv.FormatUint(number, 10)
+		}
+	}
+	for _, child := range n.ChildElements() {
+		plainNumbers(child)
+	}
+	return n
+}
+
+func isNotDeclaration(a etree.Attr) bool { return !isDeclaration(a) }

@@ -1,0 +1,93 @@
+package xmlgen
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"testing"
+)
+
+func requireSameXML(t *testing.T, got, want string) {
+	t.Helper()
+	trees, err := parseTrees(got, want)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if !sameTree(trees[0], trees[1]) {
+		t.Fatalf("got\n%s\nwant\n%s", got, want)
+	}
+}
+
+func TestPatch(t *testing.T) {
+	const qemu = `"http://libvirt.org/schemas/domain/qemu/1.0"`
+	for name, c := range map[string]struct{ stored, before, after, want string }{
+		"unknown parts stay": {
+			`<domain><future x="1"/><vcpu placement="static">1</vcpu></domain>`,
+			`<domain><vcpu>1</vcpu></domain>`, `<domain><vcpu>2</vcpu></domain>`,
+			`<domain><future x="1"/><vcpu placement="static">2</vcpu></domain>`,
+		},
+		"a number keeps its unit": {
+			`<domain><memory unit="KiB">524288</memory></domain>`,
+			`<domain><memory unit="MiB">512</memory></domain>`, `<domain><memory unit="MiB">600</memory></domain>`,
+			`<domain><memory unit="MiB">600</memory></domain>`,
+		},
+		"a default gives way": {
+			`<devices><video><model type="cirrus" vram="16384"/><address slot="2"/></video></devices>`,
+			`<devices/>`, `<devices><video><model type="virtio"/></video></devices>`,
+			`<devices><video><model type="virtio"/><address slot="2"/></video></devices>`,
+		},
+		"order of boot devices": {
+			`<os><boot dev="hd"/><boot dev="cdrom"/></os>`,
+			`<os><boot dev="hd"/><boot dev="cdrom"/></os>`, `<os><boot dev="cdrom"/><boot dev="hd"/></os>`,
+			`<os><boot dev="cdrom"/><boot dev="hd"/></os>`,
+		},
+		"respelled addresses": {
+			`<devices><hostdev><source><address bus="0x01" slot="0x0a"/></source></hostdev><hostdev><source><address bus="0x02"/></source></hostdev></devices>`,
+			`<devices><hostdev><source><address bus="1" slot="0xA"/></source></hostdev></devices>`, `<devices/>`,
+			`<devices><hostdev><source><address bus="0x02"/></source></hostdev></devices>`,
+		},
+		"prefixes do not matter, and foreign arguments stay": {
+			`<domain xmlns:qemu=` + qemu + `><qemu:commandline><qemu:arg value="hand"/><qemu:arg value="a"/></qemu:commandline></domain>`,
+			`<domain><commandline xmlns=` + qemu + `><arg value="a"/></commandline></domain>`,
+			`<domain xmlns:q=` + qemu + `><q:commandline><q:arg value="b"/></q:commandline></domain>`,
+			`<domain><commandline xmlns=` + qemu + `><arg value="hand"/><arg value="b"/></commandline></domain>`,
+		},
+		"text stays text": {
+			`<domain/>`, `<domain/>`, `<domain><description a="x&#10;y">&lt;&amp;&#13;</description></domain>`,
+			`<domain><description a="x&#10;y">&lt;&amp;&#13;</description></domain>`,
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			got, err := Patch(c.stored, c.before, c.after)
+			if err != nil {
+				t.Fatal(err)
+			}
+			requireSameXML(t, got, c.want)
+			// An interrupted update is repeated on its own result.
+			if got, err = Patch(got, c.before, c.after); err != nil {
+				t.Fatal(err)
+			}
+			requireSameXML(t, got, c.want)
+		})
+	}
+}
+
+func TestPatchTurnsBeforeIntoAfter(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	document := func() string {
+		text := fmt.Sprintf(`<domain><vcpu current="%d">%d</vcpu><devices>`, random.IntN(2), random.IntN(2))
+		for mac := range 4 {
+			if random.IntN(2) == 0 {
+				text += fmt.Sprintf(`<interface><mac address="%d"/><source network="n%d"/></interface>`, mac, random.IntN(2))
+			}
+		}
+		return text + `</devices></domain>`
+	}
+	for range 300 {
+		before, after := document(), document()
+		got, err := Patch(before, before, after)
+		trees, parseErr := parseTrees(got, after)
+		if err != nil || parseErr != nil || !within(trees[0], trees[1]) || !within(trees[1], trees[0]) {
+			t.Fatalf("%s\npatched to\n%s\ngave\n%s (%v)", before, after, got, err)
+		}
+	}
+}
