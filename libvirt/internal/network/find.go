@@ -1,0 +1,130 @@
+// Package network makes a host's virtual networks match their specs, and keeps guests' reservations in them.
+package network
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/digitalocean/go-libvirt"
+	"github.com/google/uuid"
+	"libvirt.org/go/libvirtxml"
+
+	"terraform-provider-libvirt/libvirt/internal/session"
+	"terraform-provider-libvirt/xmlgen"
+)
+
+// Info is a network and its stored definition. Callers must not change it.
+type Info struct {
+	Name, UUID string
+	Handle     libvirt.Network
+	Definition *libvirtxml.Network
+	// XML is the text of Definition.
+	XML string
+}
+
+// ServesDHCP reports whether libvirt runs a DHCP server on the network.
+func (n *Info) ServesDHCP() bool {
+	return slices.ContainsFunc(n.Definition.IPs, func(ip libvirtxml.NetworkIP) bool {
+		return ip.DHCP != nil && len(ip.DHCP.Ranges)+len(ip.DHCP.Hosts) > 0
+	})
+}
+
+// TakesReservations reports whether the network has a subnet, which only nat, route, open and isolated ones can.
+func (n *Info) TakesReservations() bool { return len(n.Definition.IPs) > 0 }
+
+// Reservations lists the network's DHCP host entries.
+func (n *Info) Reservations() []xmlgen.Reservation { return xmlgen.NetworkReservations(n.Definition) }
+
+// Find returns the network with that UUID or name. If there is none, the error satisfies session.IsNotFound.
+func Find(ctx context.Context, h *session.Host, nameOrUUID string) (*Info, error) {
+	handle, err := lookUp(ctx, h, nameOrUUID)
+	if err != nil {
+		return nil, err
+	}
+	return describe(ctx, h, handle, libvirt.NetworkXMLInactive)
+}
+
+func lookUp(ctx context.Context, h *session.Host, nameOrUUID string) (libvirt.Network, error) {
+	handle, err := session.Read(ctx, h, func(l *libvirt.Libvirt) (libvirt.Network, error) {
+		if id, err := uuid.Parse(nameOrUUID); err == nil {
+			if handle, err := l.NetworkLookupByUUID(libvirt.UUID(id)); !session.IsNotFound(err) {
+				return handle, err
+			}
+		}
+		return l.NetworkLookupByName(nameOrUUID)
+	})
+	if err != nil {
+		return handle, fmt.Errorf("looking up network %q: %w", nameOrUUID, err)
+	}
+	return handle, nil
+}
+
+// describe reads the stored definition, or with no flags the one in effect.
+func describe(ctx context.Context, h *session.Host, handle libvirt.Network, flags libvirt.NetworkXMLFlags) (*Info, error) {
+	text, err := session.Read(ctx, h, func(l *libvirt.Libvirt) (string, error) { return l.NetworkGetXMLDesc(handle, uint32(flags)) })
+	definition := new(libvirtxml.Network)
+	if err == nil {
+		err = definition.Unmarshal(text)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("reading network %q: %w", handle.Name, err)
+	}
+	return &Info{Name: handle.Name, UUID: uuid.UUID(handle.UUID).String(), Handle: handle, Definition: definition, XML: text}, nil
+}
+
+// memory is what this process remembers of one host's networks.
+type memory struct {
+	// found maps a name or UUID to its *Info.
+	found sync.Map
+	// orphans maps the name of a network that was deleted to the reservations it had.
+	orphans sync.Map
+	// writing keeps a lookup that began before a write from being remembered after it.
+	writing sync.RWMutex
+}
+
+func memoryOf(ctx context.Context, h *session.Host) (*memory, error) {
+	return session.Cached(ctx, h, "networks", func() (*memory, error) { return new(memory), nil })
+}
+
+// FindCached is Find, but asks the host again only after this process has changed a network.
+func FindCached(ctx context.Context, h *session.Host, nameOrUUID string) (*Info, error) {
+	m, err := memoryOf(ctx, h)
+	if err != nil {
+		return nil, err
+	}
+	unlock, err := h.Lock(ctx, "find network "+nameOrUUID)
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+	m.writing.RLock()
+	defer m.writing.RUnlock()
+	if found, ok := m.found.Load(nameOrUUID); ok {
+		return found.(*Info), nil
+	}
+	info, err := Find(ctx, h, nameOrUUID)
+	if err == nil {
+		m.found.Store(nameOrUUID, info)
+	}
+	return info, err
+}
+
+// lock serialises this process's changes to one network. Its release drops what FindCached remembers.
+func lock(ctx context.Context, h *session.Host, name string) (release func(), err error) {
+	m, err := memoryOf(ctx, h)
+	if err != nil {
+		return nil, err
+	}
+	unlock, err := h.Lock(ctx, "network "+name)
+	if err != nil {
+		return nil, err
+	}
+	return func() {
+		unlock()
+		m.writing.Lock()
+		defer m.writing.Unlock()
+		m.found.Clear()
+	}, nil
+}

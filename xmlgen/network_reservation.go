@@ -1,0 +1,251 @@
+package xmlgen
+
+import (
+	"fmt"
+	"net"
+	"net/netip"
+	"regexp"
+	"slices"
+	"strings"
+
+	"libvirt.org/go/libvirtxml"
+)
+
+// duidPrefix makes a DHCPv6 client ID from a MAC address (DUID-LL), since IPv6 entries cannot hold a MAC.
+const duidPrefix = "00:03:00:01:"
+
+var (
+	hostName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]*$`)
+	// dnsmasq reads these as a lease time, a keyword or an address.
+	notHostName = regexp.MustCompile(`^([0-9]+[wdhmsWDHMS]?|[0-9.]+|ignore|infinite)$`)
+)
+
+// IsDHCPName reports whether dnsmasq would take the text as a host's name.
+func IsDHCPName(name string) bool {
+	return hostName.MatchString(name) && !notHostName.MatchString(name)
+}
+
+// NetworkSubnet returns an ip element's subnet, whether it has a prefix, a netmask or neither.
+func NetworkSubnet(ip libvirtxml.NetworkIP) netip.Prefix {
+	return maskedPrefix(ip.Address, ip.Netmask, ip.Prefix, classfulBits)
+}
+
+func maskedPrefix(address, netmask string, prefix uint, unset func(netip.Addr) int) netip.Prefix {
+	parsed, err := netip.ParseAddr(address)
+	if err != nil {
+		return netip.Prefix{}
+	}
+	bits := int(prefix)
+	if mask := net.ParseIP(netmask).To4(); mask != nil {
+		bits, _ = net.IPMask(mask).Size()
+	} else if bits == 0 {
+		bits = unset(parsed)
+	}
+	return netip.PrefixFrom(parsed, bits).Masked()
+}
+
+// classfulBits is the prefix that libvirt assumes.
+func classfulBits(address netip.Addr) int {
+	switch first := address.AsSlice()[0]; {
+	case address.Is6():
+		return 64
+	case first < 128:
+		return 8
+	case first < 192:
+		return 16
+	}
+	return 24
+}
+
+// subnetIndex returns the index of the ip element that holds the address, or -1.
+func subnetIndex(network *libvirtxml.Network, address string) int {
+	parsed, _ := netip.ParseAddr(address)
+	return slices.IndexFunc(network.IPs, func(ip libvirtxml.NetworkIP) bool { return NetworkSubnet(ip).Contains(parsed) })
+}
+
+// canonicalIP returns an address in its usual spelling, and anything else unchanged.
+func canonicalIP(address string) string {
+	if parsed, err := netip.ParseAddr(address); err == nil {
+		return parsed.String()
+	}
+	return address
+}
+
+func isIPv6(address string) bool { return strings.Contains(address, ":") }
+
+// NetworkReservations lists a network's DHCP host entries.
+func NetworkReservations(network *libvirtxml.Network) []Reservation {
+	var reservations []Reservation
+	for _, ip := range network.IPs {
+		for _, entry := range dhcpOf(ip).Hosts {
+			r := reservationOf(entry)
+			r.Network = network.Name
+			reservations = append(reservations, r)
+		}
+	}
+	return reservations
+}
+
+func dhcpOf(ip libvirtxml.NetworkIP) libvirtxml.NetworkDHCP {
+	if ip.DHCP == nil {
+		return libvirtxml.NetworkDHCP{}
+	}
+	return *ip.DHCP
+}
+
+func reservationOf(entry libvirtxml.NetworkDHCPHost) Reservation {
+	text := entry.MAC
+	if rest, found := strings.CutPrefix(entry.ID, duidPrefix); found && text == "" {
+		text = rest
+	}
+	mac, _ := ParseMAC(text)
+	return Reservation{MAC: mac, IP: canonicalIP(entry.IP), Name: entry.Name}
+}
+
+func (r Reservation) entry() libvirtxml.NetworkDHCPHost {
+	entry := libvirtxml.NetworkDHCPHost{IP: canonicalIP(r.IP), Name: r.Name}
+	if mac, err := ParseMAC(r.MAC); err == nil && isIPv6(r.IP) {
+		entry.ID = duidPrefix + mac
+	} else {
+		entry.MAC = mac
+	}
+	return entry
+}
+
+// holder names whom the address is reserved for.
+func (r Reservation) holder() string {
+	if r.MAC != "" && r.Name != "" {
+		return fmt.Sprintf("%s (%s)", r.MAC, r.Name)
+	}
+	return r.MAC + r.Name
+}
+
+// sameHolder compares MACs, or names where an entry has no MAC.
+func (r Reservation) sameHolder(other Reservation) bool {
+	if r.MAC != "" && other.MAC != "" {
+		return SameMAC(r.MAC, other.MAC)
+	}
+	return r.Name != "" && r.Name == other.Name
+}
+
+// NetworkUpdate is one request to change a section of a network without a restart.
+type NetworkUpdate struct {
+	Command NetworkCommand
+	Section NetworkSection
+	// Parent is the index of the ip element, or -1.
+	Parent int
+	XML    string
+}
+
+// NetworkCommand is libvirt's virNetworkUpdateCommand.
+type NetworkCommand uint32
+
+// The commands in use.
+const (
+	NetworkModify NetworkCommand = 1
+	NetworkDelete NetworkCommand = 2
+	NetworkAdd    NetworkCommand = 3
+)
+
+// NetworkSection is libvirt's virNetworkUpdateSection.
+type NetworkSection uint32
+
+// The sections that change live.
+const (
+	SectionDHCPHost  NetworkSection = 4
+	SectionDHCPRange NetworkSection = 5
+	SectionDNSHost   NetworkSection = 10
+	SectionDNSSRV    NetworkSection = 12
+)
+
+type marshaller interface{ Marshal() (string, error) }
+
+func newNetworkUpdate(command NetworkCommand, section NetworkSection, parent int, element marshaller) NetworkUpdate {
+	// Structs of strings and numbers always marshal.
+	text, _ := element.Marshal()
+	return NetworkUpdate{Command: command, Section: section, Parent: parent, XML: text}
+}
+
+// ReserveUpdate returns the request that gives the network the reservation, or nil if it has it.
+// The earlier IPv4 address of the same MAC gives way, since a MAC can have only one.
+func ReserveUpdate(network *libvirtxml.Network, r Reservation) (*NetworkUpdate, error) {
+	parent, err := reservableSubnet(network, r.IP)
+	if err != nil {
+		return nil, err
+	}
+	if !IsDHCPName(r.Name) {
+		r.Name = ""
+	}
+	command, named := NetworkAdd, ""
+	var present bool
+	for _, entry := range dhcpOf(network.IPs[parent]).Hosts {
+		held := reservationOf(entry)
+		sameIP := held.IP == canonicalIP(r.IP)
+		switch {
+		case sameIP && !held.sameHolder(r):
+			return nil, fmt.Errorf("%s is reserved for %s in network %q; choose another address, or if that guest is gone, release it:\n\n"+
+				"  virsh net-update %[3]q delete ip-dhcp-host \"<host ip='%[1]s'/>\" --parent-index %[4]d --live --config",
+				r.IP, held.holder(), network.Name, parent)
+		case sameIP:
+			command, named, present = NetworkModify, held.Name, true
+		case entry.MAC != "" && SameMAC(entry.MAC, r.MAC):
+			command = NetworkModify
+		case held.Name == r.Name:
+			// libvirt allows a name once per subnet, and the address matters more.
+			r.Name = ""
+		}
+	}
+	if present && (r.Name == "" || r.Name == named) {
+		return nil, nil
+	}
+	entry := r.entry()
+	update := newNetworkUpdate(command, SectionDHCPHost, parent, &entry)
+	return &update, nil
+}
+
+// HasReservation reports whether the network reserves the address for the MAC, under any name.
+func HasReservation(network *libvirtxml.Network, r Reservation) bool {
+	return slices.ContainsFunc(NetworkReservations(network), func(held Reservation) bool {
+		return held.IP == canonicalIP(r.IP) && held.sameHolder(r)
+	})
+}
+
+// UnreserveUpdate returns the request that removes the reservation, or nil if the network does not have it.
+func UnreserveUpdate(network *libvirtxml.Network, r Reservation) *NetworkUpdate {
+	if !HasReservation(network, r) {
+		return nil
+	}
+	r.Name = ""
+	entry := r.entry()
+	update := newNetworkUpdate(NetworkDelete, SectionDHCPHost, subnetIndex(network, r.IP), &entry)
+	return &update
+}
+
+// reservableSubnet returns the index of the ip element in which a guest may have the address.
+func reservableSubnet(network *libvirtxml.Network, address string) (int, error) {
+	parent := subnetIndex(network, address)
+	if parent < 0 {
+		var subnets []string
+		for _, ip := range network.IPs {
+			subnets = append(subnets, NetworkSubnet(ip).String())
+		}
+		if len(subnets) == 0 {
+			return 0, fmt.Errorf("%s is outside network %q, which has no addresses", address, network.Name)
+		}
+		return 0, fmt.Errorf("%s is outside network %q; choose an address in %s", address, network.Name, strings.Join(subnets, " or "))
+	}
+	subnet := NetworkSubnet(network.IPs[parent])
+	switch parsed := netip.MustParseAddr(address); {
+	case parsed.String() == canonicalIP(network.IPs[parent].Address):
+		return 0, fmt.Errorf("%s is the host's own address in network %q; choose another", address, network.Name)
+	case parsed == subnet.Addr() || parsed.Is4() && !subnet.Contains(parsed.Next()):
+		return 0, fmt.Errorf("%s is the network or broadcast address of %s; choose another", address, subnet)
+	}
+	for i, ip := range network.IPs {
+		if dhcp := dhcpOf(ip); i != parent && isIPv6(ip.Address) == isIPv6(address) && len(dhcp.Ranges)+len(dhcp.Hosts) > 0 {
+			return 0, fmt.Errorf("%s is in %s, but libvirt serves DHCP on one subnet per family, which in network %q is %s",
+				address, subnet, network.Name, NetworkSubnet(ip))
+		}
+	}
+	return parent, nil
+}
