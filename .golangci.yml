@@ -62,7 +62,9 @@ linters:
           list-mode: lax
           files: ["**/libvirt/internal/**", "**/xmlgen/**", "**/transport/**"]
           deny:
-            - { pkg: github.com/hashicorp, desc: "only package libvirt knows the SDK" }
+            - { pkg: github.com/hashicorp/terraform-plugin-sdk, desc: "only package libvirt knows the SDK" }
+            - { pkg: github.com/hashicorp/terraform-plugin-go, desc: "only package libvirt knows the SDK" }
+            - { pkg: github.com/hashicorp/go-cty, desc: "only package libvirt knows the SDK" }
             - { pkg: terraform-provider-libvirt/libvirt$, desc: "imports go downwards" }
         objects:
           list-mode: lax
