@@ -28,3 +28,10 @@ fat_disk() {
   mkfs.fat -C -n TINY "$1.raw" $(($2 * 1024)) >/dev/null
   mcopy -s -i "$1.raw" "$1"/* ::
 }
+
+# syslinux_disk NAME CMDLINE makes NAME.raw, of 96 MiB, which boots ./NAME/kernel and ./NAME/initrd under a BIOS.
+syslinux_disk() {
+  printf 'DEFAULT linux\nLABEL linux\nLINUX kernel\nINITRD initrd\nAPPEND %s\n' "$2" >"$1/syslinux.cfg"
+  fat_disk "$1" 96
+  syslinux --install "$1.raw"
+}

@@ -1,0 +1,81 @@
+# Each target installs what it needs and says so. `make help` lists them.
+
+export CGO_ENABLED := 0
+export GOFLAGS := -buildvcs=false -trimpath
+export TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/terraform-provider-libvirt/tools
+export PATH := $(PATH):$(TOOLS)/bin
+
+# Settings come from the command line only: make has an AS of its own, and CI systems often set VERSION.
+AS :=
+VERSION :=
+MIRROR :=
+ARCHIVE :=
+URI :=
+IMAGE :=
+RUN :=
+TARGETS :=
+DIST := dist
+
+binary := bin/terraform-provider-libvirt
+release := $(or $(patsubst v%,%,$(shell git describe --tags --abbrev=0 --match 'v[0-9]*' 2>/dev/null)),0.1.0)
+destination = --as "$$AS" --version "$$VERSION" --mirror "$$MIRROR"
+export AS VERSION MIRROR ARCHIVE URI IMAGE RUN
+acceptance := go test -vet=off -count=1 -timeout 30m -parallel 4 ./libvirt/acceptance
+
+# The tests that also run under Terraform: they cover installing, and each kind of resource.
+short := ^Test(SharedConfig|InstallFromArchive|SwitchInCI|ExamplesAreValid)
+
+.PHONY: build install uninstall dist demo test test-terraform test-cloud-init lint docs docs-check setup tofu clean help
+.NOTPARALLEL:
+
+build: ## build bin/terraform-provider-libvirt
+	go build -ldflags '-s -w -X main.version=$(release)' -o $(binary) .
+
+install: $(if $(ARCHIVE),,build) ## install for this user [AS=dmacvicar/libvirt VERSION=0.6.14 MIRROR=dir ARCHIVE=zip]
+	@scripts/install $(destination) "$${ARCHIVE:-$(binary)}"
+
+uninstall: ## undo install [AS= VERSION= MIRROR=]
+	@scripts/install $(destination) --remove
+
+dist: ## build the release archives in dist/ [VERSION=1.2.3 TARGETS='linux_amd64 ...']
+	@scripts/setup goreleaser
+	scripts/dist '$(or $(VERSION:v%=%),$(release))' '$(DIST)' $(TARGETS)
+
+demo: build ## boot a guest, print its address and clean up [URI=qemu+ssh://host/system IMAGE=file-or-url]
+	@scripts/setup $(if $(and $(URI),$(IMAGE)),,packages) cli
+	@$(if $(URI),,scripts/with-lab tiny) scripts/demo "$$URI" "$$IMAGE"
+
+test: setup ## run the unit and acceptance tests in the lab [RUN=pattern]
+	scripts/with-lab tiny scripts/test -run "$$RUN"
+
+test-terraform: setup ## run a short set of acceptance tests under Terraform [RUN=. for all]
+	@scripts/setup terraform
+	TF_ACC_TERRAFORM_PATH=terraform scripts/with-lab tiny $(acceptance) -run "$${RUN:-$(short)}"
+
+test-cloud-init: setup ## boot a guest with the real cloud-init (slow)
+	LIBVIRT_LAB_CLOUD_INIT=1 scripts/with-lab cloud $(acceptance) -v -run '^TestRealCloudInit'
+
+lint: ## run golangci-lint and go vet
+	@scripts/setup golangci-lint
+	golangci-lint run --allow-serial-runners ./...
+	go vet ./...
+
+docs: build ## generate the reference pages in website/docs
+	@scripts/setup cli tfplugindocs
+	scripts/docs
+
+docs-check: build ## fail if the reference pages are stale
+	@scripts/setup cli tfplugindocs
+	scripts/docs --check
+
+setup: ## install what the tests need
+	@scripts/setup packages cli goreleaser
+
+tofu:
+	@scripts/setup packages tofu
+
+clean: ## remove bin/ and dist/
+	rm -rf bin dist
+
+help: ## list the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-16s %s\n", $$1, $$2 }' Makefile
