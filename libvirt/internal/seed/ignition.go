@@ -1,0 +1,78 @@
+package seed
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// MaxSize bounds a configuration volume, which is held in memory and in state.
+const MaxSize = 64 << 20
+
+// Content is a file's path or the text itself, as the content attribute of Ignition and Combustion volumes is.
+type Content string
+
+// IsFile reports whether the content names a file that exists.
+func (c Content) IsFile() bool {
+	info, err := os.Stat(string(c))
+	return err == nil && !info.IsDir()
+}
+
+// LooksLikePath reports whether the content is likely meant as a path, whether or not the file exists yet.
+func (c Content) LooksLikePath() bool {
+	text := string(c)
+	if strings.ContainsAny(text, "\n{}\"") || strings.HasPrefix(text, "#") || strings.Contains(text, ": ") {
+		return false
+	}
+	first, _, _ := strings.Cut(text, " ")
+	return strings.ContainsAny(first, `/\`) || filepath.Ext(first) != ""
+}
+
+// Bytes returns the file's bytes, or else the text's.
+func (c Content) Bytes() ([]byte, error) {
+	if !c.IsFile() {
+		return []byte(c), nil
+	}
+	f, err := os.Open(string(c))
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = f.Close() }()
+	data, err := io.ReadAll(io.LimitReader(f, MaxSize+1))
+	if err == nil && len(data) > MaxSize {
+		return nil, fmt.Errorf("%s is larger than %d MiB; upload it with libvirt_volume", c, MaxSize>>20)
+	}
+	return data, err
+}
+
+// WithoutBOM returns text that starts with a byte order mark as plain UTF-8, the only form that Ignition reads.
+// Anything else is unchanged.
+func WithoutBOM(data []byte) []byte {
+	decoded, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil {
+		return data
+	}
+	return decoded
+}
+
+// CheckIgnition requires a JSON object. Its errors never quote the data.
+func CheckIgnition(data []byte) error {
+	var object map[string]json.RawMessage
+	err := json.Unmarshal(data, &object)
+	if syntax := new(json.SyntaxError); errors.As(err, &syntax) {
+		line := 1 + bytes.Count(data[:max(syntax.Offset-1, 0)], []byte("\n"))
+		return fmt.Errorf("it is not JSON (line %d); convert Butane YAML with butane first", line)
+	}
+	if err != nil || object == nil {
+		return errors.New("it is JSON, but not an object such as {\"ignition\": {\"version\": \"3.4.0\"}}")
+	}
+	return nil
+}

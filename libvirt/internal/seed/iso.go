@@ -1,0 +1,131 @@
+// Package seed builds and reads what configures a guest at first boot: NoCloud images and Ignition files.
+package seed
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/diskfs/go-diskfs/backend/file"
+	"github.com/diskfs/go-diskfs/filesystem/iso9660"
+)
+
+const (
+	label      = "cidata"
+	sectorSize = 2048
+	// readAheadPadding follows the data, as in mkisofs's images, because some guests read ahead past the last file.
+	readAheadPadding = 32 * sectorSize
+)
+
+// NoCloud is the content of a cloud-init disk.
+type NoCloud struct {
+	UserData, MetaData, NetworkConfig, VendorData string
+}
+
+const vendorDataFile = "vendor-data"
+
+func (n *NoCloud) files() map[string]*string {
+	return map[string]*string{
+		"user-data": &n.UserData, "meta-data": &n.MetaData, "network-config": &n.NetworkConfig, vendorDataFile: &n.VendorData,
+	}
+}
+
+// Image returns an ISO 9660 image with Joliet and Rock Ridge names. Its bytes differ from call to call.
+func (n NoCloud) Image() ([]byte, error) {
+	// go-diskfs builds only from a directory. The outer one keeps secrets from other users.
+	private, err := os.MkdirTemp("", "terraform-provider-libvirt-seed")
+	if err != nil {
+		return nil, fmt.Errorf("building the ISO needs a temporary directory; set TMPDIR to a writable one: %w", err)
+	}
+	defer func() { _ = os.RemoveAll(private) }()
+
+	image, err := n.build(filepath.Join(private, label))
+	if err != nil {
+		return nil, fmt.Errorf("building the ISO: %w", err)
+	}
+	// go-diskfs discards several write errors.
+	if stored, err := ReadImage(image); err != nil || stored != n {
+		return nil, errors.Join(errors.New("the ISO just built does not hold what was put in it"), err)
+	}
+	return image, nil
+}
+
+func (n NoCloud) build(dir string) ([]byte, error) {
+	// Chmod keeps the umask out of the image.
+	if err := errors.Join(os.Mkdir(dir, 0o700), os.Chmod(dir, 0o755)); err != nil {
+		return nil, err
+	}
+	for name, content := range n.files() {
+		if name == vendorDataFile && *content == "" {
+			continue
+		}
+		path := filepath.Join(dir, name)
+		if err := errors.Join(os.WriteFile(path, []byte(*content), 0o600), os.Chmod(path, 0o644)); err != nil {
+			return nil, err
+		}
+	}
+	disk := new(memoryDisk)
+	iso, err := iso9660.Create(file.New(disk, false), 0, 0, sectorSize, dir)
+	if err != nil {
+		return nil, err
+	}
+	options := iso9660.FinalizeOptions{RockRidge: true, Joliet: true, VolumeIdentifier: fmt.Sprintf("%-32s", label)}
+	if err := iso.Finalize(options); err != nil {
+		return nil, err
+	}
+	disk.grow(declaredSize(disk.data) + readAheadPadding)
+	return disk.data, nil
+}
+
+// ErrNotNoCloud is the error for an image that cloud-init would not take as its seed.
+var ErrNotNoCloud = errors.New("it is not an ISO 9660 image labelled " + label)
+
+// ReadImage recovers the content of an image made by Image, mkisofs or cloud-localds. A missing file reads as empty.
+func ReadImage(image []byte) (n NoCloud, err error) {
+	if !plausible(image) {
+		return n, ErrNotNoCloud
+	}
+	// go-diskfs trusts the offsets in an image.
+	defer func() {
+		if recover() != nil {
+			n, err = NoCloud{}, fmt.Errorf("%w: its directory is damaged", ErrNotNoCloud)
+		}
+	}()
+	iso, err := iso9660.Read(file.New(&memoryDisk{data: image}, true), int64(len(image)), 0, sectorSize)
+	if err != nil {
+		return n, fmt.Errorf("%w: %w", ErrNotNoCloud, err)
+	}
+	if !strings.EqualFold(strings.TrimRight(iso.Label(), " \x00"), label) {
+		return n, ErrNotNoCloud
+	}
+	if err := n.readFiles(iso, int64(len(image))); err != nil {
+		return NoCloud{}, fmt.Errorf("%w: %w", ErrNotNoCloud, err)
+	}
+	return n, nil
+}
+
+func (n *NoCloud) readFiles(iso *iso9660.FileSystem, imageSize int64) error {
+	entries, err := iso.ReadDir(".")
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		content := n.files()[entry.Name()]
+		if content == nil {
+			continue
+		}
+		info, err := entry.Info()
+		if err != nil || info.Size() > imageSize {
+			return fmt.Errorf("the entry of %s is damaged", entry.Name())
+		}
+		data, err := fs.ReadFile(iso, entry.Name())
+		if err != nil {
+			return err
+		}
+		*content = string(data)
+	}
+	return nil
+}
