@@ -8,16 +8,16 @@ builds:
     env: [CGO_ENABLED=0]
     flags: [-trimpath, -buildvcs=false]
     ldflags: ["-s -w -X main.version={{ .Version }}"]
-    mod_timestamp: "{{ .CommitTimestamp }}"
+    mod_timestamp: "{{ .Env.SOURCE_DATE_EPOCH }}"
 
 archives:
   - formats: [zip]
     name_template: "{{ .ProjectName }}_{{ .Version }}_{{ .Os }}_{{ .Arch }}"
     # Fixed modes and times keep the umask and the time of the checkout out of the archive.
-    builds_info: { mode: 0755, mtime: "{{ .CommitDate }}" }
+    builds_info: { mode: 0755, mtime: "{{ .Env.SOURCE_DATE }}" }
     files:
       - src: LICENSE
-        info: { mode: 0644, mtime: "{{ .CommitDate }}" }
+        info: { mode: 0644, mtime: "{{ .Env.SOURCE_DATE }}" }
 
 checksum:
   name_template: "{{ .ProjectName }}_{{ .Version }}_SHA256SUMS"
