@@ -8,6 +8,8 @@ import (
 func resources() map[string]resource {
 	return map[string]resource{
 		// Storage.
+		"libvirt_pool":   poolResource(),
+		"libvirt_volume": volumeResource(),
 
 		// Configuration volumes.
 
@@ -20,6 +22,8 @@ func resources() map[string]resource {
 func dataSources() map[string]dataSource {
 	return map[string]dataSource{
 		// Storage.
+		"libvirt_pool":   poolDataSource(),
+		"libvirt_volume": volumeDataSource(),
 
 		// Networks.
 

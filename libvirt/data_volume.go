@@ -1,0 +1,41 @@
+package libvirt
+
+import (
+	"cmp"
+	"context"
+
+	"terraform-provider-libvirt/libvirt/internal/report"
+	"terraform-provider-libvirt/libvirt/internal/session"
+	"terraform-provider-libvirt/libvirt/internal/storage"
+)
+
+func volumeDataSource() dataSource {
+	return dataSource{
+		description: "An existing volume. Its ID is its key, which `volume_id` and `base_volume_id` take.",
+		schema: attributes{
+			"name":         with(optionalString("Name of the volume."), required, isName),
+			"pool":         with(optionalString("Name of the pool. Defaults to `default`."), computed, isName),
+			"path":         with(optionalString("Path of the volume on the host."), readOnly),
+			"format":       with(optionalString("Format as libvirt reports it, such as `qcow2`, `raw` or `iso`."), readOnly),
+			"size":         with(optionalInt("Size in bytes that a guest sees."), readOnly),
+			"allocation":   with(optionalInt("Bytes that the volume takes on the host."), readOnly),
+			"backing_file": with(optionalString("Path of the file that the volume is an overlay on, if any."), readOnly),
+		},
+		read: readVolumeData,
+	}
+}
+
+func readVolumeData(ctx context.Context, c *call) error {
+	pool, name := cmp.Or(c.Get("pool").(string), defaultPool), c.Get("name").(string)
+	volume, err := storage.FindFinished(ctx, c.host, pool+"/"+name)
+	if session.IsNotFound(err) {
+		return report.Errorf("name", "%s has no pool %q with a volume named %q", c.host, pool, name)
+	} else if err != nil {
+		return err
+	}
+	c.SetId(volume.Key)
+	return c.set(values{
+		"pool": pool, "path": volume.Path, "format": volume.Format, "backing_file": volume.BackingPath(),
+		"size": int(volume.Capacity), "allocation": int(volume.Allocation),
+	})
+}

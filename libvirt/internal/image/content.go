@@ -1,0 +1,225 @@
+package image
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"terraform-provider-libvirt/libvirt/internal/report"
+	"terraform-provider-libvirt/xmlgen"
+)
+
+// Reading runs ahead of the sink by these chunks, which are all the memory that an image's size could affect.
+const (
+	chunkSize   = 1 << 20
+	chunksAhead = 8
+)
+
+// Content is an open image, unpacked.
+type Content struct {
+	Header
+	// Length is zero if it is not known before the end.
+	Length uint64
+
+	ctx    context.Context
+	cancel context.CancelFunc
+	source *Resolved
+	from   *published
+	// raw reads the published bytes, and unpacked the volume's.
+	raw, unpacked *bufio.Reader
+	archive       *unpacker
+	// failure is the first error of reading the published bytes, which a decoder might disguise.
+	failure error
+	// size is the volume's, or zero. position counts the bytes handed on.
+	size, position uint64
+}
+
+// Open starts reading the image for a volume of the size, which may be zero. It refuses what its start shows to be wrong.
+func (r *Resolved) Open(ctx context.Context, size uint64) (*Content, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	from, err := r.openPublished(ctx)
+	if err != nil {
+		cancel()
+		return nil, err
+	}
+	c := &Content{ctx: ctx, cancel: cancel, source: r, from: from, size: size}
+	if err := c.inspect(); err != nil {
+		c.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+// Close ends the reading. The image stays in the cache only if CopyTo succeeded.
+func (c *Content) Close() {
+	c.cancel()
+	c.from.close()
+}
+
+func (c *Content) readPublished(buffer []byte) (n int, err error) {
+	if c.failure == nil {
+		if n, err = c.from.Read(buffer); !errors.Is(err, io.EOF) {
+			c.failure = err
+		}
+	}
+	return n, cmp.Or(c.failure, err)
+}
+
+func (c *Content) inspect() error {
+	c.raw = bufio.NewReaderSize(readerFunc(c.readPublished), 64<<10)
+	c.unpacked = c.raw
+	head, err := c.raw.Peek(headLength)
+	if c.archive = unpackerFor(head); c.source.keepPacked {
+		c.archive = nil
+	}
+	if c.archive == nil {
+		c.Length = uint64(max(c.from.length, 0))
+	} else {
+		decoder, failure := c.archive.open(c.raw)
+		if failure != nil {
+			return c.unreadable(failure)
+		}
+		c.unpacked = bufio.NewReaderSize(decoder, headLength)
+		head, err = c.unpacked.Peek(headLength)
+	}
+	if err != nil && !errors.Is(err, io.EOF) || c.failure != nil {
+		return c.unreadable(err)
+	}
+
+	if c.Header, err = readHeader(head); err != nil {
+		return report.Errorf("source", "%s cannot be used: %w", c.source, err)
+	}
+	if c.isFlat() {
+		c.DiskSize = c.Length
+	}
+	switch {
+	case !c.source.IsRemote():
+	case len(head) == 0:
+		return report.Errorf("source", "%s is empty", c.source)
+	case isWebPage(head):
+		return report.Errorf("source", "%s is an HTML page, not an image; use the direct download link, and check whether it needs a login", c.source)
+	case c.namesFile:
+		return c.source.NamesHostFile()
+	}
+	return nil
+}
+
+func (c *Content) isFlat() bool { return xmlgen.DriverFormat(c.Format) == xmlgen.FormatRaw }
+
+func (c *Content) unreadable(err error) error {
+	if c.failure != nil || c.archive == nil {
+		return report.Errorf("source", "%w", cmp.Or(c.failure, err))
+	}
+	return report.Errorf("source", "%s cannot be unpacked: the %s archive is truncated or corrupt (%s). "+
+		"To store the file as it is, set decompress = \"none\"", c.source, c.archive.name, err.Error())
+}
+
+// A chunk is a hole and the data after it.
+type chunk struct {
+	hole uint64
+	data []byte
+}
+
+// CopyTo gives the whole image to the sink while it reads on. Only a nil error says that it was the right one.
+func (c *Content) CopyTo(sink Sink) (err error) {
+	full, empty := make(chan chunk, chunksAhead), make(chan []byte, chunksAhead)
+	for range chunksAhead {
+		empty <- nil
+	}
+	var readErr error
+	go func() {
+		defer close(full)
+		readErr = c.produce(full, empty)
+	}()
+	for next := range full {
+		if err == nil && next.hole > 0 {
+			err = sink.Hole(next.hole)
+		}
+		if err == nil {
+			err = Sparsely(sink, next.data)
+		}
+		if err != nil {
+			c.cancel()
+		}
+		empty <- next.data
+	}
+	if err = cmp.Or(err, readErr); err == nil {
+		c.from.keep()
+	}
+	return err
+}
+
+func (c *Content) produce(full chan<- chunk, empty <-chan []byte) error {
+	for {
+		buffer := <-empty
+		if err := c.ctx.Err(); err != nil {
+			return err
+		}
+		if buffer == nil {
+			buffer = make([]byte, chunkSize)
+		}
+		next, err := c.read(buffer[:chunkSize])
+		if err != nil && !errors.Is(err, io.EOF) || c.failure != nil {
+			return c.unreadable(err)
+		}
+		c.position += next.hole + uint64(len(next.data))
+		if err := c.checkLimits(); err != nil {
+			return err
+		}
+		if full <- next; err != nil {
+			return c.finish()
+		}
+	}
+}
+
+func (c *Content) read(buffer []byte) (next chunk, err error) {
+	n := 0
+	if file := c.from.file; file != nil && c.archive == nil {
+		start := nextData(file, int64(c.position), c.from.length)
+		next.hole = uint64(start) - c.position
+		n, err = file.ReadAt(buffer, start)
+	} else {
+		// io.ReadFull would turn the end into the error that a truncated archive gives.
+		for more := 0; n < len(buffer) && err == nil; n += more {
+			more, err = c.unpacked.Read(buffer[n:])
+		}
+	}
+	next.data = buffer[:n]
+	return next, err
+}
+
+func (c *Content) checkLimits() error {
+	const rounding = 1 << 10
+	if c.size > 0 && c.isFlat() && c.position >= c.size+rounding {
+		return report.Errorf("size", "%d bytes is smaller than the image %s; raise size or remove it", c.size, c.source)
+	}
+	if limit := max(unpackLimit, c.size+rounding); c.archive != nil && c.position > limit {
+		return report.Errorf("source", "%s unpacks to more than the limit of %d GiB. If it is meant to, set size to at least its unpacked size", c.source, limit>>30)
+	}
+	return nil
+}
+
+func (c *Content) finish() error {
+	if c.archive != nil {
+		// The checksum also covers whatever follows the archive.
+		if _, err := io.Copy(io.Discard, c.raw); err != nil {
+			return c.unreadable(err)
+		}
+	}
+	if err := c.from.verify(); err != nil {
+		return err
+	}
+	var fault error
+	if c.archive == nil && c.from.length >= 0 && c.position != c.Length {
+		fault = fmt.Errorf("it changed from %d to %d bytes while it was read", c.Length, c.position)
+	} else if c.position < c.leastLength {
+		fault = fmt.Errorf("it is cut short: its qcow2 tables lie beyond its %d bytes", c.position)
+	}
+	if fault != nil {
+		return report.Errorf("source", "%s cannot be used: %w", c.source, fault)
+	}
+	return nil
+}

@@ -1,0 +1,156 @@
+package storage
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"path"
+	"strings"
+
+	"github.com/digitalocean/go-libvirt"
+
+	"terraform-provider-libvirt/libvirt/internal/session"
+	"terraform-provider-libvirt/xmlgen"
+)
+
+// lockDirectory keeps pools from being made on a directory meanwhile, and ends one that a killed run had borrowed.
+func lockDirectory(ctx context.Context, h *session.Host, directory string) (unlock func(), err error) {
+	if unlock, err = h.Lock(ctx, "directory "+directory); err != nil {
+		return nil, err
+	}
+	borrowed, err := poolNamed(ctx, h, scratchName("view", directory))
+	if err == nil {
+		err = borrowed.stop(ctx)
+	}
+	if err = session.IgnoreNotFound(err); err != nil {
+		unlock()
+		return nil, err
+	}
+	return unlock, nil
+}
+
+// inDirectory calls use with the directory's pool. Where it has none, a transient pool stands in for that time.
+func inDirectory(ctx context.Context, h *session.Host, directory string, use func(pool) error) error {
+	unlock, err := lockDirectory(ctx, h, directory)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	p, err := poolAt(ctx, h, directory)
+	if err == nil {
+		return use(p)
+	} else if !session.IsNotFound(err) {
+		return err
+	}
+
+	name := scratchName("view", directory)
+	text, err := xmlgen.Pool{Name: name, Type: xmlgen.PoolDir, Path: directory}.XML()
+	if err != nil {
+		return err
+	}
+	brief, cancel := session.Cleanup(ctx)
+	defer cancel()
+	if err := h.Write(brief, func(l *libvirt.Libvirt) error {
+		_, err := l.StoragePoolCreateXML(text, 0)
+		return err
+	}, nil); err != nil {
+		return err
+	}
+	if p, err = poolNamed(brief, h, name); err != nil {
+		return err
+	}
+	err = use(p)
+	undo, cancel := session.Cleanup(ctx)
+	defer cancel()
+	return errors.Join(err, p.stop(undo))
+}
+
+// sharedDirectory reports whether two hosts see the same files at a path. Names, sizes and times cannot tell,
+// so it makes an empty file on one host and looks for it on the other.
+func sharedDirectory(ctx context.Context, from, to *session.Host, directory string) (bool, error) {
+	return session.Cached(ctx, from, fmt.Sprintf("shares %s with %s", directory, to), func() (shared bool, err error) {
+		name := scratchName("probe", rand.Text())
+		err = inDirectory(ctx, from, directory, func(here pool) error { return here.makeEmpty(ctx, name) })
+		if err == nil {
+			err = inDirectory(ctx, to, directory, func(there pool) error {
+				_, err := there.find(ctx, name)
+				shared = err == nil
+				return session.IgnoreNotFound(err)
+			})
+		}
+		undo, cancel := session.Cleanup(ctx)
+		defer cancel()
+		// The other host has the file in its list now, and drops it when told to delete it.
+		for _, h := range []*session.Host{from, to} {
+			if h == from || shared {
+				err = errors.Join(err, inDirectory(undo, h, directory, func(p pool) error { return remove(undo, h, p.handle(name)) }))
+			}
+		}
+		if lacksDirectory(err) {
+			return false, nil
+		}
+		return shared, err
+	})
+}
+
+// SharedVolume reports whether the volume with the key on one host is also there on the other.
+func SharedVolume(ctx context.Context, from, to *session.Host, key string) (bool, error) {
+	if path.IsAbs(key) && !strings.HasPrefix(key, "/dev/") {
+		return sharedDirectory(ctx, from, to, path.Dir(key))
+	}
+	// Any other key is an identity, such as a logical volume's UUID, unless it is a device's local name.
+	_, err := Find(ctx, to, key)
+	return err == nil && !path.IsAbs(key), session.IgnoreNotFound(err)
+}
+
+// CheckPoolMove refuses to move a pool away from its data, and reports whether both hosts see its directory.
+func CheckPoolMove(ctx context.Context, from, to *session.Host, spec PoolSpec) (shared bool, err error) {
+	p, err := poolWithID(ctx, from, spec.UUID)
+	if err != nil {
+		return false, session.IgnoreNotFound(err)
+	}
+	described, err := p.describe(ctx)
+	if err != nil {
+		return false, err
+	}
+	if described.Type == xmlgen.PoolDir {
+		if shared, err = sharedDirectory(ctx, from, to, described.Path); shared || err != nil {
+			return shared, err
+		}
+	}
+	names, _, err := p.contents(ctx)
+	if len(names) > 0 {
+		return false, fmt.Errorf("%s does not see the storage of pool %q on %s, which holds %s. Moving the pool would leave that behind. "+
+			"Declare a second pool for the other host, or destroy these volumes first", to, p.Name, from, some(names))
+	}
+	if lacksDirectory(err) {
+		return false, nil
+	}
+	return false, err
+}
+
+// MovePool defines a pool on another host under the same UUID, and then removes it from the first.
+func MovePool(ctx context.Context, from, to *session.Host, spec PoolSpec) error {
+	shared, err := CheckPoolMove(ctx, from, to, spec)
+	if err != nil {
+		return err
+	}
+	// A pool with this UUID on the other host is this one, from a move that was cut short.
+	p, err := poolWithID(ctx, to, spec.UUID)
+	if session.IsNotFound(err) {
+		err = CreatePool(ctx, to, spec, func(string) {})
+	} else if err == nil {
+		err = p.bringUp(ctx, spec)
+	}
+	if err != nil {
+		return err
+	}
+	if !shared {
+		return DeletePool(ctx, from, spec)
+	}
+	if p, err = poolWithID(ctx, from, spec.UUID); err != nil {
+		return session.IgnoreNotFound(err)
+	}
+	return p.forget(ctx)
+}

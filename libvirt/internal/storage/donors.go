@@ -1,0 +1,161 @@
+package storage
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"golang.org/x/sync/semaphore"
+
+	"terraform-provider-libvirt/libvirt/internal/image"
+	"terraform-provider-libvirt/libvirt/internal/report"
+	"terraform-provider-libvirt/libvirt/internal/session"
+	"terraform-provider-libvirt/xmlgen"
+)
+
+// A donor is a volume that this run made from an image, and that no guest has been given yet.
+// Further volumes of that image are copied from it on the host instead of being uploaded.
+type donor struct {
+	*xmlgen.Volume
+	content string
+	// grown is set if the volume is larger than the image.
+	grown bool
+	// copies is held by one for each copy in progress.
+	copies *semaphore.Weighted
+}
+
+const allCopies = 1 << 30
+
+type donors struct {
+	host   *session.Host
+	mu     sync.Mutex
+	byPath map[string]*donor
+}
+
+func donorsOf(ctx context.Context, h *session.Host) (*donors, error) {
+	return session.Cached(ctx, h, "donors", func() (*donors, error) { return &donors{host: h, byPath: map[string]*donor{}}, nil })
+}
+
+// turn is held while an image is uploaded. Only volumes of the same image wait for it, in order of arrival.
+func (all *donors) turn(ctx context.Context, content string) (unlock func(), err error) {
+	return all.host.Lock(ctx, "content "+content)
+}
+
+func (all *donors) offer(volume *xmlgen.Volume, content string, grown bool) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	if volume.Modified != "" && all.byPath[volume.Path] == nil {
+		all.byPath[volume.Path] = &donor{Volume: volume, content: content, grown: grown, copies: semaphore.NewWeighted(allCopies)}
+	}
+}
+
+// borrow returns a donor for a volume of the size, if there is one. The caller releases one of its copies.
+func (all *donors) borrow(content string, size uint64) *donor {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	for _, candidate := range all.byPath {
+		if candidate.content == content && (!candidate.grown || candidate.Capacity <= roundUp(size)) && candidate.copies.TryAcquire(1) {
+			return candidate
+		}
+	}
+	return nil
+}
+
+func (all *donors) drop(file string) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	delete(all.byPath, file)
+}
+
+// withdraw must come before a volume is changed or given to a guest. It lets the volumes that waited for
+// its upload finish their copies, during which QEMU could not open it anyway.
+func withdraw(ctx context.Context, h *session.Host, file string) error {
+	all, err := donorsOf(ctx, h)
+	if err != nil {
+		return err
+	}
+	all.mu.Lock()
+	leaving := all.byPath[file]
+	all.mu.Unlock()
+	if leaving == nil {
+		return nil
+	}
+	unlock, err := all.turn(ctx, leaving.content)
+	if err != nil {
+		return err
+	}
+	all.drop(file)
+	unlock()
+	if err = leaving.copies.Acquire(ctx, allCopies); err == nil {
+		leaving.copies.Release(allCopies)
+	}
+	return err
+}
+
+func (d *draft) fromSource(ctx context.Context, spec VolumeSpec) (*xmlgen.Volume, error) {
+	source, err := spec.Source.Resolve(ctx)
+	if err != nil {
+		return nil, err
+	}
+	all, err := donorsOf(ctx, d.host)
+	if err != nil {
+		return nil, err
+	}
+	volume, copyable, grown, err := d.copyOrUpload(ctx, all, source, spec.Size)
+	if err != nil {
+		return nil, err
+	}
+	grown = grown || spec.Size > volume.Capacity
+	if volume, err = d.grow(ctx, volume, spec.Size); err == nil && copyable {
+		all.offer(volume, source.Identity(), grown)
+	}
+	return volume, err
+}
+
+func (d *draft) copyOrUpload(ctx context.Context, all *donors, source *image.Resolved, size uint64) (volume *xmlgen.Volume, copyable, grown bool, err error) {
+	for {
+		unlock, err := all.turn(ctx, source.Identity())
+		if err != nil {
+			return nil, false, false, err
+		}
+		var from *donor
+		if d.files {
+			from = all.borrow(source.Identity(), size)
+		}
+		if from == nil {
+			if volume, copyable, err = d.uploadImage(ctx, source, size); err == nil && copyable {
+				all.offer(volume, source.Identity(), false)
+			}
+			unlock()
+			return volume, copyable, false, err
+		}
+		unlock()
+
+		volume, err = d.copyDonor(ctx, from, size)
+		if err == nil || ctx.Err() != nil || errors.As(err, new(*report.Error)) {
+			return volume, true, from.grown, err
+		}
+		report.Progressf(ctx, "Cannot copy %s from %s: %v", d.name, from.Path, err)
+		all.drop(from.Path)
+		if err := d.discard(ctx); err != nil {
+			return nil, false, false, err
+		}
+	}
+}
+
+func (d *draft) copyDonor(ctx context.Context, from *donor, size uint64) (*xmlgen.Volume, error) {
+	defer from.copies.Release(1)
+	if err := fits(size, from.Capacity, "image"); err != nil {
+		return nil, err
+	}
+	volume, err := d.copy(ctx, from.Volume, from.Format, size)
+	if err != nil {
+		return nil, err
+	}
+	// Something other than this provider may have written to the donor, before the copy or during it.
+	now, err := describe(ctx, d.host, handleOf(from.Volume))
+	if err == nil && (now.Modified != from.Modified || now.Length != from.Length || now.Format != from.Format) {
+		err = errors.New("it has been written to")
+	}
+	return volume, err
+}

@@ -1,0 +1,265 @@
+package storage
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+
+	"github.com/digitalocean/go-libvirt"
+	"golang.org/x/sync/errgroup"
+
+	"terraform-provider-libvirt/libvirt/internal/report"
+	"terraform-provider-libvirt/libvirt/internal/session"
+	"terraform-provider-libvirt/xmlgen"
+)
+
+// scratchPrefix starts the names of the provider's short-lived volumes and pools.
+const scratchPrefix = "terraform-scratch-"
+
+func scratchName(purpose, subject string) string {
+	return fmt.Sprintf("%s%s-%.12x", scratchPrefix, purpose, sha256.Sum256([]byte(subject)))
+}
+
+// markerName is the empty volume that stands beside a volume until it is whole. Volumes have no metadata and
+// cannot be renamed, so this is how a later run, on any machine, knows a half-made one for ours.
+func markerName(volume string) string { return scratchName("unfinished", volume) }
+
+func markerOf(volume *xmlgen.Volume) libvirt.StorageVol {
+	return libvirt.StorageVol{Pool: volume.Pool, Name: markerName(volume.Name), Key: markerName(volume.Name)}
+}
+
+func exists(handle libvirt.StorageVol) session.TookEffect {
+	return func(l *libvirt.Libvirt) (bool, error) {
+		_, err := l.StorageVolGetPath(handle)
+		return err == nil, session.IgnoreNotFound(err)
+	}
+}
+
+func (p pool) makeEmpty(ctx context.Context, name string) error {
+	files, err := p.holdsFiles(ctx)
+	if err != nil {
+		return err
+	}
+	def := xmlgen.VolumeDef{Name: name, Format: xmlgen.FormatRaw}
+	if !files {
+		def.Capacity = 1
+	}
+	text, err := def.XML()
+	if err != nil {
+		return err
+	}
+	brief, cancel := session.Cleanup(ctx)
+	defer cancel()
+	return p.started(brief, func() error { return p.host.Write(brief, p.creation(text), exists(p.handle(name))) })
+}
+
+func (p pool) creation(text string) session.Call {
+	return func(l *libvirt.Libvirt) error {
+		_, err := l.StorageVolCreateXML(p.StoragePool, text, 0)
+		return err
+	}
+}
+
+// remove deletes a volume, waiting while libvirt is still building it or copying from it.
+func remove(ctx context.Context, h *session.Host, handle libvirt.StorageVol) error {
+	return session.IgnoreNotFound(whileRefused(ctx, libvirt.ErrOperationInvalid, copyTime, func() error {
+		err := h.Write(ctx, func(l *libvirt.Libvirt) error { return l.StorageVolDelete(handle, 0) }, nil)
+		if session.Is(err, libvirt.ErrOperationInvalid) {
+			// An inactive pool gives the same refusal.
+			p, missing := poolNamed(ctx, h, handle.Pool)
+			if missing == nil {
+				missing = p.start(ctx)
+			}
+			if missing != nil {
+				return missing
+			}
+		}
+		return err
+	}))
+}
+
+// A draft is a volume being made, under a name that was free.
+type draft struct {
+	pool
+	name, stylesheet string
+	// files is true in a pool whose volumes are files.
+	files bool
+	// marked and begun say whether the marker and the volume may be on the host.
+	marked, begun bool
+}
+
+// makeVolume claims a name and has build make the volume. On failure it removes what was made.
+// It calls created if it leaves a volume on the host, even with an error.
+func makeVolume(ctx context.Context, h *session.Host, poolName, name string, created func(key string),
+	build func(*draft) (*xmlgen.Volume, error),
+) (*xmlgen.Volume, error) {
+	p, err := poolNamed(ctx, h, poolName)
+	if session.IsNotFound(err) {
+		return nil, report.Errorf("pool", "%s has no pool named %q; create it with libvirt_pool, or choose one from \"virsh pool-list --all\"", h, poolName)
+	} else if err != nil {
+		return nil, err
+	}
+	// Two resources with one name must not take each other's work for a leftover.
+	unlock, err := h.Lock(ctx, p.key("volume "+name))
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+
+	d := &draft{pool: p, name: name}
+	if err := d.claim(ctx); err != nil {
+		return nil, err
+	}
+	volume, err := build(d)
+	ending, cancel := session.Cleanup(ctx)
+	defer cancel()
+	if err != nil {
+		return nil, errors.Join(err, d.abandon(ending, created))
+	}
+	created(volume.Key)
+	return volume, errors.Join(noteVolume(ending, h, volume), d.unmark(ending))
+}
+
+// claim makes sure that the name is free, by removing a half-made volume of ours if need be.
+func (d *draft) claim(ctx context.Context) error {
+	inUse, err := d.look(ctx)
+	if lacksDirectory(err) {
+		if err = d.build(ctx, xmlgen.PoolDir); err == nil {
+			inUse, err = d.look(ctx)
+		}
+	}
+	if err != nil || !inUse {
+		return err
+	}
+	volume, err := d.volume(ctx, d.name)
+	switch {
+	case session.IsNotFound(err):
+		// libvirt still lists a file that was deleted behind its back.
+		return d.rescan(ctx, copyTime)
+	case !d.marked && err == nil:
+		return d.taken()
+	case err != nil:
+		return err
+	}
+	report.Progressf(ctx, "Removing the half-made %s that an earlier apply left", volume.Path)
+	if err := refuseIfBacking(ctx, d.host, volume); err != nil {
+		return err
+	}
+	return remove(ctx, d.host, handleOf(volume))
+}
+
+// look asks its three questions in one round trip.
+func (d *draft) look(ctx context.Context) (inUse bool, err error) {
+	err = d.started(ctx, func() error {
+		var group errgroup.Group
+		group.Go(func() (err error) { inUse, err = session.Read(ctx, d.host, exists(d.handle(d.name))); return })
+		group.Go(func() (err error) { d.marked, err = session.Read(ctx, d.host, exists(d.marker())); return })
+		group.Go(func() (err error) { d.files, err = d.holdsFiles(ctx); return })
+		return group.Wait()
+	})
+	return inUse, err
+}
+
+func (d *draft) taken() error { return nameTaken("volume", d.name, d.Name+"/"+d.name) }
+
+func (d *draft) marker() libvirt.StorageVol { return d.handle(markerName(d.name)) }
+
+// mark goes before any work that takes more than one quick call.
+func (d *draft) mark(ctx context.Context) error {
+	if d.marked {
+		return nil
+	}
+	d.marked = true
+	if err := d.makeEmpty(ctx, markerName(d.name)); err != nil {
+		return fmt.Errorf("writing to pool %q: %w", d.Name, err)
+	}
+	return nil
+}
+
+func (d *draft) unmark(ctx context.Context) error {
+	if !d.marked {
+		return nil
+	}
+	return remove(ctx, d.host, d.marker())
+}
+
+// create makes the volume in one quick call, which an interruption does not cut short.
+func (d *draft) create(ctx context.Context, def xmlgen.VolumeDef) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	brief, cancel := session.Cleanup(ctx)
+	defer cancel()
+	return d.begin(brief, def, func(text string) error { return d.host.Write(brief, d.creation(text), exists(d.handle(d.name))) })
+}
+
+// createSlowly makes a volume that libvirt has to fill. A call that was cut off may have left anything, so it starts over.
+func (d *draft) createSlowly(ctx context.Context, def xmlgen.VolumeDef, creation func(text string) session.Call) error {
+	if err := d.mark(ctx); err != nil {
+		return err
+	}
+	return d.begin(ctx, def, func(text string) error {
+		return d.again(ctx, func() error {
+			d.begun = true
+			return d.host.Stream(ctx, creation(text))
+		})
+	})
+}
+
+func (d *draft) begin(ctx context.Context, def xmlgen.VolumeDef, create func(text string) error) error {
+	def.Name = d.name
+	text, err := render(ctx, def, d.stylesheet)
+	if err != nil {
+		return err
+	}
+	err = d.started(ctx, func() error { return create(text) })
+	// When libvirt answers with an error it has made nothing, so a volume of this name is someone else's.
+	answered := errors.As(err, new(libvirt.Error))
+	if d.begun = !answered; err == nil {
+		return nil
+	}
+	if session.Is(err, libvirt.ErrStorageVolExist, libvirt.ErrOperationInvalid, libvirt.ErrInternalError) && d.rescan(ctx, settleTime) == nil {
+		if found, _ := session.Read(ctx, d.host, exists(d.handle(d.name))); found {
+			return d.taken()
+		}
+	}
+	return fmt.Errorf("creating the volume in pool %q: %w", d.Name, err)
+}
+
+// again repeats work from the start when the link drops.
+func (d *draft) again(ctx context.Context, work func() error) error {
+	for attempt := 1; ; attempt++ {
+		err := work()
+		if !session.IsDropped(err) || attempt == attempts {
+			return err
+		}
+		report.Progressf(ctx, "The connection to %s dropped; starting %s again", d.host, d.name)
+		if err := d.discard(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+const attempts = 3
+
+func (d *draft) discard(ctx context.Context) (err error) {
+	if d.begun {
+		err = remove(ctx, d.host, d.handle(d.name))
+		d.begun = err != nil
+	}
+	return err
+}
+
+// abandon removes the draft. What cannot be removed keeps its marker, and goes into state if the host still answers.
+func (d *draft) abandon(ctx context.Context, created func(key string)) error {
+	if err := d.discard(ctx); err != nil {
+		brief, cancel := context.WithTimeout(context.WithoutCancel(ctx), settleTime)
+		defer cancel()
+		if volume, err := d.volume(brief, d.name); err == nil {
+			created(volume.Key)
+		}
+		return fmt.Errorf("the half-made volume remains, and the next apply replaces it: %w", err)
+	}
+	return d.unmark(ctx)
+}

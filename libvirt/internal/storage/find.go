@@ -1,0 +1,203 @@
+package storage
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/digitalocean/go-libvirt"
+
+	"terraform-provider-libvirt/libvirt/internal/session"
+	"terraform-provider-libvirt/xmlgen"
+)
+
+func handleOf(volume *xmlgen.Volume) libvirt.StorageVol {
+	return libvirt.StorageVol{Pool: volume.Pool, Name: volume.Name, Key: volume.Key}
+}
+
+// handle names a volume without a look-up: libvirt goes by pool and name, and only insists that there is a key.
+func (p pool) handle(name string) libvirt.StorageVol {
+	return libvirt.StorageVol{Pool: p.Name, Name: name, Key: name}
+}
+
+func describe(ctx context.Context, h *session.Host, handle libvirt.StorageVol) (*xmlgen.Volume, error) {
+	text, err := session.Read(ctx, h, func(l *libvirt.Libvirt) (string, error) { return l.StorageVolGetXMLDesc(handle, 0) })
+	if err != nil {
+		return nil, err
+	}
+	return xmlgen.ReadVolume(handle.Pool, text)
+}
+
+func (p pool) volume(ctx context.Context, name string) (volume *xmlgen.Volume, err error) {
+	err = p.started(ctx, func() (err error) {
+		volume, err = describe(ctx, p.host, p.handle(name))
+		return err
+	})
+	return volume, err
+}
+
+// find scans the pool only if libvirt does not know the volume.
+func (p pool) find(ctx context.Context, name string) (*xmlgen.Volume, error) {
+	volume, err := p.volume(ctx, name)
+	if session.IsNotFound(err) {
+		if err = p.rescan(ctx, copyTime); err == nil {
+			volume, err = p.volume(ctx, name)
+		}
+	}
+	if lacksDirectory(err) {
+		return nil, noVolume(name)
+	}
+	return volume, err
+}
+
+func noVolume(keyOrName string) error {
+	return libvirt.Error{Code: uint32(libvirt.ErrNoStorageVol), Message: fmt.Sprintf("the host has no volume %q", keyOrName)}
+}
+
+// listed describes a volume that libvirt lists in an active pool, in two calls.
+func listed(ctx context.Context, h *session.Host, keyOrPath string) (*xmlgen.Volume, error) {
+	handle, err := session.Read(ctx, h, func(l *libvirt.Libvirt) (libvirt.StorageVol, error) {
+		if path.IsAbs(keyOrPath) {
+			return l.StorageVolLookupByPath(keyOrPath)
+		}
+		return l.StorageVolLookupByKey(keyOrPath)
+	})
+	if err != nil {
+		return nil, err
+	}
+	if strings.HasPrefix(handle.Pool, scratchPrefix) {
+		return nil, noVolume(keyOrPath)
+	}
+	volume, err := describe(ctx, h, handle)
+	if session.Is(err, libvirt.ErrOperationInvalid) {
+		return nil, noVolume(keyOrPath)
+	}
+	return volume, err
+}
+
+// inAnyPool describes a volume that a pool holds, whether or not that pool is active and up to date.
+func inAnyPool(ctx context.Context, h *session.Host, keyOrPath string) (*xmlgen.Volume, error) {
+	volume, err := listed(ctx, h, keyOrPath)
+	if !session.IsNotFound(err) {
+		return volume, err
+	}
+	if path.IsAbs(keyOrPath) {
+		p, err := poolAt(ctx, h, path.Dir(keyOrPath))
+		if err != nil {
+			return nil, err
+		}
+		if strings.HasPrefix(p.Name, scratchPrefix) {
+			return nil, libvirt.Error{Code: uint32(libvirt.ErrNoStoragePool), Message: "no pool holds " + keyOrPath}
+		}
+		return p.find(ctx, path.Base(keyOrPath))
+	}
+	// A logical volume's key does not say which pool holds it, and an unrelated pool's failure is not this volume's.
+	pools, err := listPools(ctx, h, libvirt.ConnectListStoragePoolsLogical)
+	if err != nil {
+		return nil, err
+	}
+	for _, p := range pools {
+		_ = p.rescan(ctx, settleTime)
+	}
+	return listed(ctx, h, keyOrPath)
+}
+
+// visit calls use with a volume. A file outlives its pool's definition, so it is reached even then.
+func visit(ctx context.Context, h *session.Host, keyOrPath string, use func(*xmlgen.Volume) error) error {
+	volume, err := inAnyPool(ctx, h, keyOrPath)
+	if err == nil {
+		return use(volume)
+	}
+	if !session.Is(err, libvirt.ErrNoStoragePool) || !path.IsAbs(keyOrPath) || strings.HasPrefix(keyOrPath, "/dev/") {
+		return err
+	}
+	err = inDirectory(ctx, h, path.Dir(keyOrPath), func(p pool) error {
+		if volume, err = p.find(ctx, path.Base(keyOrPath)); err != nil {
+			return err
+		}
+		return use(volume)
+	})
+	if volume == nil && lacksDirectory(err) {
+		return noVolume(keyOrPath)
+	}
+	return err
+}
+
+// Find describes a volume by its key or path. Pool is empty if the file is there but its pool was undefined.
+// A missing volume satisfies session.IsNotFound.
+func Find(ctx context.Context, h *session.Host, keyOrPath string) (found *xmlgen.Volume, err error) {
+	err = visit(ctx, h, keyOrPath, func(volume *xmlgen.Volume) error {
+		if found = volume; strings.HasPrefix(volume.Pool, scratchPrefix) {
+			found.Pool = ""
+		}
+		return nil
+	})
+	return found, err
+}
+
+// FindName describes a volume by its pool and name.
+func FindName(ctx context.Context, h *session.Host, poolName, name string) (*xmlgen.Volume, error) {
+	p, err := poolNamed(ctx, h, poolName)
+	if err != nil {
+		return nil, err
+	}
+	return p.find(ctx, name)
+}
+
+// FindFinished describes the volume that a user means by a key or by "pool/name". It refuses a half-made one.
+func FindFinished(ctx context.Context, h *session.Host, id string) (*xmlgen.Volume, error) {
+	var volume *xmlgen.Volume
+	err := noVolume(id)
+	if poolName, name, _ := strings.Cut(id, "/"); poolName != "" && name != "" {
+		volume, err = FindName(ctx, h, poolName, name)
+	}
+	if session.IsNotFound(err) {
+		volume, err = inAnyPool(ctx, h, id)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if _, err = describe(ctx, h, markerOf(volume)); err == nil {
+		return nil, fmt.Errorf("%s is half-made: an apply is writing it, or was killed. Applying that configuration again makes it anew", volume.Path)
+	}
+	return volume, session.IgnoreNotFound(err)
+}
+
+// Resolve readies a volume for a guest, and returns it with its whole backing chain.
+// It starts an inactive pool that would hold it. A missing volume satisfies session.IsNotFound.
+func Resolve(ctx context.Context, h *session.Host, keyOrPath string) (*xmlgen.VolumeRef, error) {
+	volume, err := inAnyPool(ctx, h, keyOrPath)
+	if err != nil {
+		return nil, err
+	}
+	return forGuest(ctx, h, volume)
+}
+
+// ResolveName is Resolve by pool and name.
+func ResolveName(ctx context.Context, h *session.Host, pool, name string) (*xmlgen.VolumeRef, error) {
+	volume, err := FindName(ctx, h, pool, name)
+	if err != nil {
+		return nil, err
+	}
+	return forGuest(ctx, h, volume)
+}
+
+func forGuest(ctx context.Context, h *session.Host, volume *xmlgen.Volume) (*xmlgen.VolumeRef, error) {
+	ref := volume.VolumeRef
+	for layer := volume; len(layer.Backing) > 0 && layer.Backing[0].Format != xmlgen.FormatRaw; {
+		var err error
+		if layer, err = inAnyPool(ctx, h, layer.BackingPath()); session.IsNotFound(err) {
+			// libvirt follows the rest of a chain that leaves the pools.
+			break
+		} else if err != nil {
+			return nil, err
+		}
+		if len(layer.Backing) > 0 && slices.Contains(ref.Backing, layer.Backing[0]) {
+			return nil, fmt.Errorf("the backing files of %s form a loop at %s", ref.Path, layer.Path)
+		}
+		ref.Backing = append(ref.Backing, layer.Backing...)
+	}
+	return &ref, withdraw(ctx, h, ref.Path)
+}

@@ -1,0 +1,271 @@
+// Package storage makes a host's pools and volumes match their specs, and reads them back.
+package storage
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"strings"
+	"time"
+
+	"github.com/digitalocean/go-libvirt"
+	"github.com/google/uuid"
+
+	"terraform-provider-libvirt/libvirt/internal/poll"
+	"terraform-provider-libvirt/libvirt/internal/session"
+	"terraform-provider-libvirt/xmlgen"
+)
+
+// A pool is a handle on a storage pool of a host.
+type pool struct {
+	host *session.Host
+	libvirt.StoragePool
+}
+
+func poolNamed(ctx context.Context, h *session.Host, name string) (pool, error) {
+	found, err := session.Read(ctx, h, func(l *libvirt.Libvirt) (libvirt.StoragePool, error) { return l.StoragePoolLookupByName(name) })
+	return pool{h, found}, err
+}
+
+func poolWithID(ctx context.Context, h *session.Host, id string) (pool, error) {
+	parsed, err := uuid.Parse(id)
+	if err != nil {
+		return pool{}, fmt.Errorf("the pool's ID %q is not a UUID; remove it from state and import it", id)
+	}
+	found, err := session.Read(ctx, h, func(l *libvirt.Libvirt) (libvirt.StoragePool, error) {
+		return l.StoragePoolLookupByUUID(libvirt.UUID(parsed))
+	})
+	return pool{h, found}, err
+}
+
+func listPools(ctx context.Context, h *session.Host, flags libvirt.ConnectListAllStoragePoolsFlags) ([]pool, error) {
+	return session.Read(ctx, h, func(l *libvirt.Libvirt) (pools []pool, err error) {
+		found, _, err := l.ConnectListAllStoragePools(1, flags)
+		for _, each := range found {
+			pools = append(pools, pool{h, each})
+		}
+		return pools, err
+	})
+}
+
+// inactivePoolsByPath costs one call when every pool is active.
+func inactivePoolsByPath(ctx context.Context, h *session.Host) (map[string]pool, error) {
+	pools, err := listPools(ctx, h, libvirt.ConnectListStoragePoolsInactive)
+	byPath := map[string]pool{}
+	for _, p := range pools {
+		if described, err := p.describe(ctx); err == nil {
+			byPath[path.Clean(described.Path)] = p
+		} else if !session.IsNotFound(err) {
+			return nil, err
+		}
+	}
+	return byPath, err
+}
+
+// poolAt finds the pool, active or not, whose target is the directory.
+func poolAt(ctx context.Context, h *session.Host, directory string) (pool, error) {
+	for range 2 {
+		found, missing := session.Read(ctx, h, func(l *libvirt.Libvirt) (libvirt.StoragePool, error) {
+			return l.StoragePoolLookupByTargetPath(directory)
+		})
+		if !session.IsNotFound(missing) {
+			return pool{h, found}, missing
+		}
+		// A pool that starts between the two calls is in neither answer, hence the second round.
+		inactive, err := inactivePoolsByPath(ctx, h)
+		if p, ok := inactive[directory]; ok || err != nil {
+			return p, err
+		}
+	}
+	return pool{}, libvirt.Error{Code: uint32(libvirt.ErrNoStoragePool), Message: "no pool holds the directory " + directory}
+}
+
+func (p pool) describe(ctx context.Context) (*xmlgen.Pool, error) {
+	text, err := session.Read(ctx, p.host, func(l *libvirt.Libvirt) (string, error) { return l.StoragePoolGetXMLDesc(p.StoragePool, 0) })
+	if err != nil {
+		return nil, err
+	}
+	return xmlgen.ReadPool(text)
+}
+
+func (p pool) holdsFiles(ctx context.Context) (bool, error) {
+	return session.Cached(ctx, p.host, p.key("kind"), func() (bool, error) {
+		described, err := p.describe(ctx)
+		return err == nil && described.HoldsFiles(), err
+	})
+}
+
+func (p pool) key(purpose string) string { return fmt.Sprintf("pool %x %s", p.UUID, purpose) }
+
+func (p pool) isActive(l *libvirt.Libvirt) (bool, error) {
+	active, err := l.StoragePoolIsActive(p.StoragePool)
+	return active != 0, err
+}
+
+// start makes the pool active, whoever else is starting it.
+func (p pool) start(ctx context.Context) error {
+	unlock, err := p.host.Lock(ctx, p.key("power"))
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	var refusal error
+	_, err = poll.Within(ctx, settleTime, func() (bool, error) {
+		if active, err := session.Read(ctx, p.host, p.isActive); active || err != nil {
+			refusal = nil
+			return true, err
+		}
+		refusal = p.activate(ctx)
+		return !session.Is(refusal, libvirt.ErrOperationInvalid), nil
+	})
+	if err = errors.Join(err, refusal); err != nil {
+		return fmt.Errorf("starting pool %q: %w", p.Name, err)
+	}
+	return nil
+}
+
+// settleTime is how long another client may take to finish something quick.
+const settleTime = 3 * time.Second
+
+func (p pool) activate(ctx context.Context) error {
+	return p.host.Write(ctx, func(l *libvirt.Libvirt) error { return l.StoragePoolCreate(p.StoragePool, 0) }, p.isActive)
+}
+
+func (p pool) stop(ctx context.Context) error {
+	err := whileRefused(ctx, libvirt.ErrInternalError, settleTime, func() error {
+		return p.host.Write(ctx, func(l *libvirt.Libvirt) error { return l.StoragePoolDestroy(p.StoragePool) }, nil)
+	})
+	if session.Is(err, libvirt.ErrOperationInvalid, libvirt.ErrNoStoragePool) {
+		return nil
+	}
+	return err
+}
+
+// whileRefused repeats a call that libvirt refuses for as long as another job runs.
+func whileRefused(ctx context.Context, code libvirt.ErrorNumber, patience time.Duration, call func() error) (err error) {
+	if _, ended := poll.Within(ctx, patience, func() (bool, error) {
+		err = call()
+		return !session.Is(err, code), nil
+	}); ended != nil {
+		return fmt.Errorf("%w: %w", err, ended)
+	}
+	return err
+}
+
+// started makes a call that needs the pool active. It costs nothing extra when the pool is.
+func (p pool) started(ctx context.Context, call func() error) error {
+	if err := call(); !session.Is(err, libvirt.ErrOperationInvalid) {
+		return err
+	}
+	if err := p.start(ctx); err != nil {
+		return err
+	}
+	return call()
+}
+
+// copyTime bounds a wait for a copy or an allocation, during which libvirt will not scan the pool.
+const copyTime = time.Hour
+
+// rescan has libvirt look at the pool's storage again. Concurrent callers share one scan.
+func (p pool) rescan(ctx context.Context, patience time.Duration) error {
+	asked := time.Now()
+	last, err := session.Cached(ctx, p.host, p.key("scanned"), func() (*time.Time, error) { return new(time.Time), nil })
+	if err != nil {
+		return err
+	}
+	unlock, err := p.host.Lock(ctx, p.key("scan"))
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if last.After(asked) {
+		return nil
+	}
+	var began time.Time
+	err = p.started(ctx, func() error {
+		return whileRefused(ctx, libvirt.ErrInternalError, patience, func() error {
+			began = time.Now()
+			return p.host.Write(ctx, func(l *libvirt.Libvirt) error { return l.StoragePoolRefresh(p.StoragePool, 0) }, nil)
+		})
+	})
+	if err == nil {
+		*last = began
+	}
+	return err
+}
+
+func (p pool) volumes(ctx context.Context) ([]libvirt.StorageVol, error) {
+	return session.Read(ctx, p.host, func(l *libvirt.Libvirt) ([]libvirt.StorageVol, error) {
+		volumes, _, err := l.StoragePoolListAllVolumes(p.StoragePool, 1, 0)
+		return volumes, err
+	})
+}
+
+// lacksDirectory reports whether a pool failed to start or scan because its directory is gone.
+func lacksDirectory(err error) bool {
+	return session.Is(err, libvirt.ErrSystemError) && strings.Contains(err.Error(), "No such file or directory")
+}
+
+// StartPoolsOf readies the paths for a guest: it starts the inactive pools that hold them.
+func StartPoolsOf(ctx context.Context, h *session.Host, paths []string) error {
+	if len(paths) == 0 {
+		return nil
+	}
+	inactive, err := inactivePoolsByPath(ctx, h)
+	for _, file := range paths {
+		if p, ok := inactive[path.Dir(file)]; ok {
+			delete(inactive, path.Dir(file))
+			err = errors.Join(err, p.start(ctx))
+		}
+		err = errors.Join(err, withdraw(ctx, h, file))
+	}
+	return err
+}
+
+// ReadPool describes the pool with the UUID.
+func ReadPool(ctx context.Context, h *session.Host, id string) (*xmlgen.Pool, error) {
+	p, err := poolWithID(ctx, h, id)
+	if err != nil {
+		return nil, err
+	}
+	return p.describe(ctx)
+}
+
+// FindPool describes the pool with the name or, failing that, the UUID.
+func FindPool(ctx context.Context, h *session.Host, nameOrID string) (*xmlgen.Pool, error) {
+	p, err := poolNamed(ctx, h, nameOrID)
+	if session.IsNotFound(err) && uuid.Validate(nameOrID) == nil {
+		return ReadPool(ctx, h, nameOrID)
+	} else if err != nil {
+		return nil, err
+	}
+	return p.describe(ctx)
+}
+
+// PoolStatus is what a pool is doing.
+type PoolStatus struct {
+	Active, Autostart bool
+	// Volumes are the sorted names of what an active pool holds.
+	Volumes []string
+}
+
+// StatusOf reports on a pool without starting it.
+func StatusOf(ctx context.Context, h *session.Host, id string) (status PoolStatus, err error) {
+	p, err := poolWithID(ctx, h, id)
+	if err == nil {
+		status.Autostart, err = session.Read(ctx, h, p.autostarts)
+	}
+	if err == nil {
+		status.Active, err = session.Read(ctx, h, p.isActive)
+	}
+	if err == nil && status.Active {
+		status.Volumes, _, err = p.contents(ctx)
+	}
+	return status, err
+}
+
+func (p pool) autostarts(l *libvirt.Libvirt) (bool, error) {
+	autostart, err := l.StoragePoolGetAutostart(p.StoragePool)
+	return autostart != 0, err
+}

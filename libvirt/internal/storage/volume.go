@@ -1,0 +1,203 @@
+package storage
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/digitalocean/go-libvirt"
+
+	"terraform-provider-libvirt/libvirt/internal/image"
+	"terraform-provider-libvirt/libvirt/internal/report"
+	"terraform-provider-libvirt/libvirt/internal/session"
+	"terraform-provider-libvirt/xmlgen"
+)
+
+// VolumeSpec is a volume as configured. It has a Source, a Base or neither.
+type VolumeSpec struct {
+	Pool, Name, Format, XSLT string
+	// Size is in bytes. Zero means that of the source or base.
+	Size   uint64
+	Source image.Source
+	Base   Base
+	// Clone copies the base instead of layering on it.
+	Clone bool
+}
+
+// Base names a base volume, by key or by pool and name.
+type Base struct{ Key, Pool, Name string }
+
+// IsSet reports whether it names any volume.
+func (b Base) IsSet() bool { return b.Key != "" || b.Name != "" }
+
+// Find describes the base volume.
+func (b Base) Find(ctx context.Context, h *session.Host) (volume *xmlgen.Volume, err error) {
+	if b.Key != "" {
+		if volume, err = inAnyPool(ctx, h, b.Key); session.IsNotFound(err) {
+			err = report.Errorf("base_volume_id", "no pool on %s holds a volume %q; use the id of a libvirt_volume on that host (%w)", h, b.Key, err)
+		}
+	} else if volume, err = FindName(ctx, h, b.Pool, b.Name); session.Is(err, libvirt.ErrNoStoragePool) {
+		err = report.Errorf("base_volume_pool", "%s has no pool named %q (%w)", h, b.Pool, err)
+	} else if session.IsNotFound(err) {
+		err = report.Errorf("base_volume_name", "pool %q has no volume %q; if it is in another pool, set base_volume_pool (%w)", b.Pool, b.Name, err)
+	}
+	return volume, err
+}
+
+// CreateVolume makes a volume. It calls created if it leaves one on the host, even with an error.
+func CreateVolume(ctx context.Context, h *session.Host, spec VolumeSpec, created func(key string)) (*xmlgen.Volume, error) {
+	return makeVolume(ctx, h, spec.Pool, spec.Name, created, func(d *draft) (*xmlgen.Volume, error) {
+		d.stylesheet = spec.XSLT
+		switch {
+		case spec.Source.Location != "":
+			return d.fromSource(ctx, spec)
+		case spec.Base.IsSet():
+			return d.fromBase(ctx, spec)
+		}
+		return d.blank(ctx, xmlgen.VolumeDef{Format: cmp.Or(spec.Format, xmlgen.FormatQCOW2), Capacity: max(spec.Size, 1)})
+	})
+}
+
+func (d *draft) blank(ctx context.Context, def xmlgen.VolumeDef) (_ *xmlgen.Volume, err error) {
+	if d.files && def.Format == xmlgen.FormatQCOW2 && d.stylesheet == "" {
+		err = d.create(ctx, def)
+	} else {
+		// Other volumes have their space allocated, which some file systems do by writing it.
+		err = d.createSlowly(ctx, def, d.creation)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return d.volume(ctx, d.name)
+}
+
+func (d *draft) fromBase(ctx context.Context, spec VolumeSpec) (*xmlgen.Volume, error) {
+	base, err := spec.Base.Find(ctx, d.host)
+	if err != nil {
+		return nil, err
+	}
+	if err := fits(spec.Size, base.Capacity, "base volume"); err != nil {
+		return nil, err
+	}
+	if spec.Clone {
+		volume, err := d.copy(ctx, base, cmp.Or(spec.Format, xmlgen.DriverFormat(base.Format)), spec.Size)
+		if err != nil {
+			return nil, err
+		}
+		return d.grow(ctx, volume, spec.Size)
+	}
+	format := cmp.Or(spec.Format, xmlgen.FormatQCOW2)
+	if d.files && xmlgen.DriverFormat(format) == xmlgen.FormatRaw {
+		return nil, report.Errorf("format", "a %s volume cannot be an overlay; use qcow2, or set clone = true for a full copy", format)
+	}
+	return d.blank(ctx, xmlgen.VolumeDef{
+		Format: format, Capacity: max(spec.Size, base.Capacity), Backing: &xmlgen.BackingFile{Path: base.Path, Format: base.Format},
+	})
+}
+
+// fits refuses a size that would cut content off. Content that is that size but for rounding passes.
+func fits(size, needed uint64, what string) error {
+	if size != 0 && roundUp(size) < needed {
+		return report.Errorf("size", "%d bytes is smaller than the %s, which needs at least %d; raise size or remove it", size, what, needed)
+	}
+	return nil
+}
+
+// copy makes the volume an independent copy of another, on the host.
+func (d *draft) copy(ctx context.Context, original *xmlgen.Volume, format string, size uint64) (*xmlgen.Volume, error) {
+	defer heartbeat(ctx, func() string { return fmt.Sprintf("Copying %s to %s on the host", original.Path, d.name) })()
+	def := xmlgen.VolumeDef{Format: format, Capacity: original.Capacity, Sparse: d.files}
+	if !d.files {
+		def.Capacity = max(size, original.Capacity)
+	}
+	err := d.createSlowly(ctx, def, func(text string) session.Call {
+		return func(l *libvirt.Libvirt) (err error) {
+			if d.files && format == xmlgen.FormatRaw && original.Format == xmlgen.FormatRaw {
+				_, err = l.StorageVolCreateXMLFrom(d.StoragePool, text, handleOf(original), libvirt.StorageVolCreateReflink)
+				// Few file systems share blocks, and libvirt has no fallback.
+				if err == nil || session.IsDropped(err) {
+					return err
+				}
+			}
+			_, err = l.StorageVolCreateXMLFrom(d.StoragePool, text, handleOf(original), 0)
+			return err
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	return d.volume(ctx, d.name)
+}
+
+func (d *draft) grow(ctx context.Context, volume *xmlgen.Volume, size uint64) (*xmlgen.Volume, error) {
+	if size <= volume.Capacity {
+		return volume, nil
+	}
+	if err := resize(ctx, d.host, volume, size); err != nil {
+		return nil, err
+	}
+	return d.volume(ctx, d.name)
+}
+
+// roundUp gives the size that libvirt makes an image, which counts in KiB.
+func roundUp(size uint64) uint64 { return (size + 1023) &^ 1023 }
+
+// RoundsTo reports whether a volume asked to be one size comes out as the other. A logical volume grows by extents.
+func RoundsTo(asked, actual uint64, file bool) bool {
+	const extent = 4 << 20
+	return asked <= actual && (actual <= roundUp(asked) || !file && actual-asked < extent)
+}
+
+func resize(ctx context.Context, h *session.Host, volume *xmlgen.Volume, size uint64) error {
+	if err := withdraw(ctx, h, volume.Path); err != nil {
+		return err
+	}
+	err := whileRefused(ctx, libvirt.ErrOperationInvalid, settleTime, func() error {
+		return h.Write(ctx, func(l *libvirt.Libvirt) error { return l.StorageVolResize(handleOf(volume), roundUp(size), 0) }, nil)
+	})
+	switch {
+	case session.Is(err, libvirt.ErrNoSupport):
+		return report.Errorf("size", "libvirt cannot grow volumes in pool %q. Grow %s on the host, with lvextend for instance, and apply again", volume.Pool, volume.Path)
+	case err != nil:
+		return report.Errorf("size", "growing %s to %d bytes: %w", volume.Path, size, err)
+	}
+	return nil
+}
+
+// GrowInGuest grows a volume through the running guest that has it. It reports false if none does.
+type GrowInGuest func(ctx context.Context, h *session.Host, ref *xmlgen.VolumeRef, bytes uint64) (done bool, err error)
+
+// Grow makes a volume at least size bytes, and returns it as it was before. It never shrinks one.
+func Grow(ctx context.Context, h *session.Host, key string, size uint64, inGuest GrowInGuest) (before *xmlgen.Volume, err error) {
+	err = visit(ctx, h, key, func(volume *xmlgen.Volume) error {
+		if before = volume; size <= volume.Capacity {
+			return nil
+		}
+		if volume.File {
+			if done, err := inGuest(ctx, h, &volume.VolumeRef, roundUp(size)); done || err != nil {
+				return err
+			}
+		}
+		return resize(ctx, h, volume, size)
+	})
+	return before, err
+}
+
+// heartbeat logs a long job's status now and at intervals, until it is stopped.
+func heartbeat(ctx context.Context, status func() string) (stop func()) {
+	const interval = 10 * time.Second
+	report.Progressf(ctx, "%s", status())
+	ctx, stop = context.WithCancel(ctx)
+	go func() {
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(interval):
+				report.Progressf(ctx, "%s", status())
+			}
+		}
+	}()
+	return stop
+}

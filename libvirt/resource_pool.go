@@ -1,0 +1,221 @@
+package libvirt
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/terraform-plugin-sdk/v2/helper/schema"
+
+	"terraform-provider-libvirt/libvirt/internal/report"
+	"terraform-provider-libvirt/libvirt/internal/session"
+	"terraform-provider-libvirt/libvirt/internal/storage"
+	"terraform-provider-libvirt/xmlgen"
+)
+
+var poolSizes = map[string]string{
+	"capacity":   "Size of the pool's storage in bytes.",
+	"allocation": "Bytes in use.",
+	"available":  "Bytes free.",
+}
+
+func poolResource() resource {
+	hostPath := validated(checkString(checkHostPath))
+	all := attributes{
+		"name": with(optionalString("Name of the pool, unique on its host."), required, replaces, isName),
+		"type": with(optionalString("`dir` for a directory, or `logical` for an LVM volume group."), required, replaces, oneOf(xmlgen.PoolDir, xmlgen.PoolLogical)),
+		"path": with(optionalString("Older spelling of `target.path`."), hostPath, func(s *schema.Schema) {
+			s.Deprecated = "Use target { path = ... } instead. Moving the path there changes nothing on the host."
+			s.DiffSuppressFunc = func(_, before, after string, d *schema.ResourceData) bool {
+				return before != "" && samePath(before, cmp.Or(after, decodePool(raw{d.GetRawConfig()}).Path))
+			}
+		}),
+		"target": with(oneBlock("Where the pool's volumes appear on the host.", attributes{
+			"path": with(optionalString("Absolute path of the directory, which is made if it is missing. Required for `dir`."), computed, hostPath),
+		}), computed),
+		"source": oneBlock("The volume group of a `logical` pool.", attributes{
+			"name": with(optionalString("Name of the volume group. Defaults to the pool's."), isName),
+			"device": blocks("Devices to make the volume group from. With any, the group is created and deleted with the pool; with none, it must exist.", attributes{
+				"path": with(optionalString("Path of the block device, which must be empty."), hostPath),
+			}),
+		}),
+		"xml":      xmlBlock(),
+		"imported": importedAttribute(),
+	}
+	for name, description := range poolSizes {
+		all[name] = with(optionalInt(description), computed)
+	}
+	return resource{
+		description: "A storage pool: a directory or an LVM volume group that holds volumes. It starts with the host.",
+		schema:      all,
+		rules:       xmlgen.PoolRules,
+		create:      createPool,
+		read:        readPool,
+		update:      updatePool,
+		delete: func(ctx context.Context, c *call) error {
+			return storage.DeletePool(ctx, c.host, decodePool(c.state()))
+		},
+		importer: importPool,
+		plan:     planPool,
+		validate: validatePool,
+		movable:  true,
+	}
+}
+
+func checkHostPath(text string) error {
+	if !path.IsAbs(text) {
+		return fmt.Errorf("%q is not an absolute path on the host; for a local one, use abspath()", text)
+	}
+	return checkText(text)
+}
+
+func samePath(a, b string) bool { return path.Clean(a) == path.Clean(b) }
+
+func decodePool(r raw) storage.PoolSpec {
+	source := r.get("source").first()
+	spec := storage.PoolSpec{XSLT: stylesheetOf(r), Pool: xmlgen.Pool{
+		UUID: r.str("id"), Name: r.str("name"), Type: r.str("type"),
+		Path: cmp.Or(r.str("path"), r.get("target").first().str("path")), Group: source.str("name"),
+	}}
+	for _, device := range source.get("device").list() {
+		spec.Devices = append(spec.Devices, device.str("path"))
+	}
+	return spec
+}
+
+func validatePool(ctx context.Context, config raw) error {
+	spec := decodePool(config)
+	target := config.get("target").first().str("path")
+	switch {
+	case target != "" && !samePath(target, spec.Path):
+		return report.Errorf("path", "it differs from target.path; remove path")
+	case spec.Type == xmlgen.PoolDir && spec.Path == "" && config.get("path").known() && config.get("target").known():
+		return report.Errorf("target", "a dir pool needs a directory; add target { path = \"/…\" }")
+	case spec.Type == xmlgen.PoolLogical && config.get("source").known() && slices.Contains(spec.Devices, ""):
+		return report.Errorf("source", "every device block needs a path")
+	case spec.Type == xmlgen.PoolDir && (spec.Group != "" || len(spec.Devices) > 0):
+		report.Warnf(ctx, "source has no effect", "It applies only to a logical pool.")
+	}
+	for name := range poolSizes {
+		if config.integer(name) != 0 {
+			report.Warnf(ctx, "A pool's sizes cannot be set", "capacity, allocation and available are read from the host. Remove them.")
+		}
+	}
+	return nil
+}
+
+func planPool(ctx context.Context, p *planning) error {
+	if p.Id() == "" {
+		return nil
+	}
+	before, after := decodePool(p.state()), decodePool(p.config())
+	var replacing, unreadable []string
+	if p.differs(before.Name != after.Name || before.Type != after.Type, "name", "type") {
+		replacing = append(replacing, "name", "type")
+	}
+	// libvirt derives a logical pool's path from its group.
+	if after.Type == xmlgen.PoolDir && p.differs(!samePath(before.Path, after.Path), "path", "target") {
+		replacing = append(replacing, "path", "target.0.path")
+	}
+	if after.Type == xmlgen.PoolLogical {
+		if p.differs(cmp.Or(before.Group, before.Name) != cmp.Or(after.Group, after.Name), "source") {
+			replacing = append(replacing, "source", "source.0.name")
+		} else if !slices.Equal(before.Devices, after.Devices) {
+			unreadable = append(unreadable, "source", "source.0.device")
+		}
+	}
+	if p.differs(before.XSLT != after.XSLT, "xml") {
+		unreadable = append(unreadable, "xml", "xml.0.xslt")
+	}
+	if !p.state().flag("imported") {
+		replacing, unreadable = append(replacing, unreadable...), nil
+	}
+	if len(replacing) > 0 {
+		return p.replaceFor(replacing)
+	}
+
+	if p.move != nil {
+		if _, err := storage.CheckPoolMove(ctx, p.move.from, p.move.to, before); err != nil {
+			return report.Errorf("host", "%w", err)
+		}
+	}
+	err := errors.Join(p.keepUnset("imported", "host_uri"), p.Clear("target"), p.record(unreadable))
+	for name := range poolSizes {
+		if p.move != nil {
+			err = errors.Join(err, p.SetNewComputed(name))
+		} else {
+			err = errors.Join(err, p.Clear(name))
+		}
+	}
+	return err
+}
+
+func createPool(ctx context.Context, c *call) error {
+	spec := decodePool(c.config())
+	spec.UUID = ""
+	if err := storage.CreatePool(ctx, c.host, spec, c.SetId); err != nil {
+		return err
+	}
+	return readPool(ctx, c)
+}
+
+func readPool(ctx context.Context, c *call) error {
+	pool, err := storage.ReadPool(ctx, c.host, c.Id())
+	if session.IsNotFound(err) {
+		c.SetId("")
+		return nil
+	} else if err != nil {
+		return err
+	}
+	older := c.Get("path").(string)
+	target, _ := c.Get("target.0.path").(string)
+	stylesheet, _ := c.Get("xml.0.xslt").(string)
+	// The user's spelling stands, and what libvirt or a stylesheet made of it is not drift.
+	if stored := cmp.Or(older, target); stored != "" && (samePath(stored, pool.Path) || pool.Type != xmlgen.PoolDir || strings.TrimSpace(stylesheet) != "") {
+		pool.Path = stored
+	}
+	state := values{
+		"name": pool.Name, "type": cmp.Or(c.Get("type").(string), pool.Type), "target": []any{values{"path": pool.Path}}, "imported": c.Get("imported"),
+		"capacity": int(pool.Capacity), "allocation": int(pool.Allocation), "available": int(pool.Available),
+	}
+	if older != "" {
+		state["path"] = pool.Path
+	}
+	return c.set(state)
+}
+
+func updatePool(ctx context.Context, c *call) error {
+	if c.move == nil {
+		return nil
+	}
+	if err := storage.MovePool(ctx, c.move.from, c.move.to, decodePool(c.planned())); err != nil {
+		return err
+	}
+	return readPool(ctx, c)
+}
+
+func importPool(ctx context.Context, c *call) error {
+	pool, err := storage.FindPool(ctx, c.host, c.Id())
+	switch {
+	case session.IsNotFound(err):
+		return fmt.Errorf("%s has no pool with the name or UUID %q", c.host, c.Id())
+	case err != nil:
+		return err
+	case pool.Type != xmlgen.PoolDir && pool.Type != xmlgen.PoolLogical:
+		return fmt.Errorf("pool %q is of type %s, and only dir and logical pools can be managed; volumes can still name it", pool.Name, pool.Type)
+	}
+	c.SetId(pool.UUID)
+	state := values{"imported": true}
+	if pool.Type == xmlgen.PoolLogical {
+		var devices []any
+		for _, device := range pool.Devices {
+			devices = append(devices, values{"path": device})
+		}
+		state["source"] = []any{values{"name": pool.Group, "device": devices}}
+	}
+	return c.set(state)
+}

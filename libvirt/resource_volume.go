@@ -1,0 +1,227 @@
+package libvirt
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"path"
+	"strings"
+	"time"
+
+	"terraform-provider-libvirt/libvirt/internal/image"
+	"terraform-provider-libvirt/libvirt/internal/report"
+	"terraform-provider-libvirt/libvirt/internal/session"
+	"terraform-provider-libvirt/libvirt/internal/storage"
+	"terraform-provider-libvirt/xmlgen"
+)
+
+const defaultPool = "default"
+
+func volumeResource() resource {
+	return resource{
+		description: "A disk image in a pool: blank, filled from a file or URL, layered on a base volume, or copied from one.",
+		schema: attributes{
+			"name": with(optionalString("Name of the volume, unique in its pool."), required, replaces, isName),
+			"pool": with(optionalString("Name of the pool. Defaults to `default`."), byDefault(defaultPool), isName),
+			"source": with(optionalString("Image to fill the volume with: an HTTP(S) URL, a `file://` URL, or a path on the machine that runs Terraform."),
+				validated(checkString(image.CheckLocation))),
+			"checksum": with(optionalString("Checksum of `source` as published: `sha256:…`, `sha512:…`, or the URL of a checksum list in GNU or BSD form."),
+				validated(checkString(image.CheckChecksum)), sameWhen(image.SameChecksum)),
+			"decompress": with(optionalString("`auto` (the default) unpacks a gzip, xz, zstd or bzip2 `source`; `none` stores it as it is."),
+				oneOf("auto", "none")),
+			"size": with(optionalInt("Size in bytes that the guest sees. Defaults to that of the source or base, and cannot be less."),
+				computed, between(1, math.MaxInt)),
+			"format": with(optionalString("Disk format, such as `qcow2` or `raw`. Defaults to `qcow2`, for a clone to its base's, and with `source` to what the content is."),
+				computed, oneOf("qcow2", "raw", "iso", "qcow", "qed", "vmdk", "vdi", "vpc", "vhd", "bochs", "cloop", "cow", "dmg", "ploop", "fat", "dir", "none", "unknown")),
+			"base_volume_id":   optionalString("ID of the volume to layer this one on."),
+			"base_volume_name": with(optionalString("Name of the volume to layer this one on, instead of `base_volume_id`."), isName),
+			"base_volume_pool": with(optionalString("Pool of `base_volume_name`. Defaults to `pool`."), isName),
+			"clone":            optionalBool("Make a full, independent copy of the base volume instead of an overlay."),
+			"xml":              xmlBlock(),
+			"path":             with(optionalString("Path of the volume on the host."), readOnly),
+			"imported":         importedAttribute(),
+		},
+		rules:         xmlgen.VolumeRules,
+		createTimeout: time.Hour,
+		create:        createVolume,
+		read:          readVolume,
+		update:        updateVolume,
+		delete:        func(ctx context.Context, c *call) error { return deleteVolume(ctx, c, c.Id()) },
+		importer:      importVolume,
+		plan:          planVolume,
+		validate:      validateVolume,
+		movable:       true,
+	}
+}
+
+func decodeVolume(r raw) storage.VolumeSpec {
+	spec := storage.VolumeSpec{
+		Name: r.str("name"), Pool: cmp.Or(r.str("pool"), defaultPool), Format: r.str("format"), Size: uint64(max(r.integer("size"), 0)),
+		XSLT: stylesheetOf(r), Clone: r.flag("clone"),
+		Source: image.Source{Location: r.str("source"), Checksum: r.str("checksum"), KeepPacked: r.str("decompress") == "none"},
+		Base:   storage.Base{Key: r.str("base_volume_id"), Name: r.str("base_volume_name")},
+	}
+	if spec.Base.Name != "" {
+		spec.Base.Pool = cmp.Or(r.str("base_volume_pool"), spec.Pool)
+	}
+	return spec
+}
+
+func stylesheetOf(r raw) string { return strings.TrimSpace(r.get("xml").first().str("xslt")) }
+
+func validateVolume(ctx context.Context, config raw) error {
+	spec := decodeVolume(config)
+	noSource := spec.Source.Location == "" && config.get("source").known()
+	noBaseName := spec.Base.Name == "" && config.get("base_volume_name").known()
+	switch {
+	case spec.Base.Key != "" && spec.Base.Name != "":
+		return report.Errorf("base_volume_name", "it cannot be set together with base_volume_id; remove one")
+	case spec.Source.Location != "" && spec.Base.IsSet():
+		return report.Errorf("source", "it cannot be set together with a base volume; put source on the base, and layer this volume on that")
+	case spec.Clone && noBaseName && spec.Base.Key == "" && config.get("base_volume_id").known():
+		return report.Errorf("clone", "there is nothing to copy; set base_volume_id or base_volume_name")
+	case noSource && spec.Source.Checksum != "":
+		return report.Errorf("checksum", "there is nothing to check; set source, or remove checksum")
+	case noSource && spec.Source.KeepPacked:
+		report.Warnf(ctx, "decompress has no effect", "It applies only to source.")
+	case noBaseName && config.str("base_volume_pool") != "":
+		report.Warnf(ctx, "base_volume_pool has no effect", "It applies only to base_volume_name.")
+	}
+	return nil
+}
+
+func createVolume(ctx context.Context, c *call) error {
+	spec := decodeVolume(c.config())
+	spec.Source.CacheDir = c.cacheDir
+	volume, err := storage.CreateVolume(ctx, c.host, spec, c.SetId)
+	if err != nil {
+		return err
+	}
+	if spec.Source.Location != "" && spec.Format != "" && !sameFormat(spec.Format, volume.Format) {
+		report.Warnf(ctx, "format has no effect", "The source of volume %q is %s, not %s, and was stored as it is. Remove format.", spec.Name, volume.Format, spec.Format)
+		spec.Format = ""
+	}
+	return c.set(values{
+		"path": volume.Path, "format": cmp.Or(spec.Format, volume.Format), "size": int(cmp.Or(spec.Size, volume.Capacity)), "imported": false,
+	})
+}
+
+func sameFormat(a, b string) bool { return xmlgen.DriverFormat(a) == xmlgen.DriverFormat(b) }
+
+// readVolume keeps the stored name, pool and format. A difference in those would replace the disk, and libvirt's
+// format is only a guess from content that the guest controls.
+func readVolume(ctx context.Context, c *call) error {
+	name, pool := c.Get("name").(string), c.Get("pool").(string)
+	volume, err := storage.Find(ctx, c.host, c.Id())
+	if session.IsNotFound(err) && !path.IsAbs(c.Id()) {
+		// Such a key does not name its pool. If that cannot start, the volume is out of reach and not gone.
+		if _, unreachable := storage.FindName(ctx, c.host, pool, name); session.IgnoreNotFound(unreachable) != nil {
+			return unreachable
+		}
+	}
+	if session.IsNotFound(err) {
+		c.SetId("")
+		return nil
+	} else if err != nil {
+		return err
+	}
+	if volume.Pool == "" {
+		report.Warnf(ctx, "A volume's pool is missing", "%s still exists, but pool %q is no longer defined on %s.", volume.Path, pool, c.host)
+	}
+
+	size := uint64(c.Get("size").(int))
+	switch stylesheet, _ := c.Get("xml.0.xslt").(string); {
+	case size != 0 && strings.Contains(stylesheet, "capacity"):
+		// What a stylesheet changed is not drift.
+	case size == 0 || volume.Capacity < size:
+		size = volume.Capacity
+	default:
+		warnIfLarger(ctx, volume, size)
+	}
+	return c.set(values{
+		"name": cmp.Or(name, volume.Name), "pool": cmp.Or(pool, volume.Pool), "path": volume.Path,
+		"format": cmp.Or(c.Get("format").(string), volume.Format), "size": int(size), "imported": c.Get("imported"),
+	})
+}
+
+func warnIfLarger(ctx context.Context, volume *xmlgen.Volume, size uint64) {
+	if volume.Capacity > size && !storage.RoundsTo(size, volume.Capacity, volume.File) {
+		report.Warnf(ctx, "A volume is larger than its size", "%s was grown outside Terraform, from %d to %d bytes, and is left so. Set size = %[3]d to agree.",
+			volume.Path, size, volume.Capacity)
+	}
+}
+
+func updateVolume(ctx context.Context, c *call) error {
+	before, after := decodeVolume(c.state()), decodeVolume(c.config())
+	if c.move != nil {
+		if err := checkVolumeMove(ctx, c.move, c.Id()); err != nil {
+			return err
+		}
+		there, err := storage.FindName(ctx, c.host, after.Pool, after.Name)
+		if session.IsNotFound(err) || err == nil && there.Key != c.Id() {
+			return report.Errorf("pool", "%s has no pool %q that holds %s; declare one on that directory first", c.host, after.Pool, c.Id())
+		} else if err != nil {
+			return err
+		}
+	}
+	if c.HasChange("size") {
+		volume, err := storage.Grow(ctx, c.host, c.Id(), after.Size, growInGuest)
+		if err != nil {
+			return err
+		}
+		warnIfLarger(ctx, volume, after.Size)
+	}
+	if after.Source.Checksum != "" && c.HasChange("checksum") || after.Source.Location != before.Source.Location && after.Source.Location != "" {
+		report.Warnf(ctx, "The volume's content was not touched", "Volume %q already exists, so its source and checksum were only recorded. "+
+			"They apply when it is next replaced.", after.Name)
+	}
+	return nil
+}
+
+func checkVolumeMove(ctx context.Context, m *move, key string) error {
+	shared, err := storage.SharedVolume(ctx, m.from, m.to, key)
+	if err == nil && !shared {
+		err = report.Errorf("host", "%s does not see the file %s that is on %s, so moving the volume would drop its data. "+
+			"Put host back. To replace the volume on purpose, which erases it, %s", m.to, key, m.from, taintAdvice)
+	}
+	return err
+}
+
+const taintAdvice = `run "terraform taint" on it and apply again`
+
+// deleteVolume deletes any kind of volume: it refuses a backing file, and takes the volume out of guests first.
+func deleteVolume(ctx context.Context, c *call, key string) error {
+	return storage.Delete(ctx, c.host, key, releaseVolume)
+}
+
+// importedVolume finds the volume that an import ID means, which is its key or "pool/name".
+func importedVolume(ctx context.Context, c *call, id string) (*xmlgen.Volume, error) {
+	volume, err := storage.FindFinished(ctx, c.host, id)
+	if session.IsNotFound(err) {
+		return nil, fmt.Errorf("%s has no volume %q; give its key, which is usually its path, or pool/name", c.host, id)
+	}
+	return volume, err
+}
+
+func importVolume(ctx context.Context, c *call) error {
+	volume, err := importedVolume(ctx, c, c.Id())
+	if err != nil {
+		return err
+	}
+	c.SetId(volume.Key)
+	if backing := volume.BackingPath(); backing != "" {
+		if base, missing := storage.Resolve(ctx, c.host, backing); missing == nil {
+			backing = base.Key
+		}
+		err = c.Set("base_volume_id", backing)
+	}
+	return errors.Join(err, c.Set("imported", true))
+}
+
+func releaseVolume(context.Context, *session.Host, *xmlgen.VolumeRef) error { return nil }
+
+func growInGuest(context.Context, *session.Host, *xmlgen.VolumeRef, uint64) (bool, error) {
+	return false, nil
+}

@@ -1,0 +1,152 @@
+package libvirt
+
+import (
+	"context"
+	"errors"
+	"path"
+	"slices"
+
+	"github.com/hashicorp/terraform-plugin-sdk/v2/helper/schema"
+
+	"terraform-provider-libvirt/libvirt/internal/image"
+	"terraform-provider-libvirt/libvirt/internal/report"
+	"terraform-provider-libvirt/libvirt/internal/session"
+	"terraform-provider-libvirt/libvirt/internal/storage"
+)
+
+func importedAttribute() *schema.Schema {
+	return with(optionalBool("True after an import, until the inputs that the host cannot report have been recorded from the configuration."), readOnly)
+}
+
+// differs reports whether any of the attributes is unknown, or else what the caller found.
+func (p *planning) differs(changed bool, attributes ...string) bool {
+	return changed || slices.ContainsFunc(attributes, func(name string) bool { return !p.config().get(name).known() })
+}
+
+// replaceFor replaces the resource, and blames those of the attributes that changed.
+func (p *planning) replaceFor(attributes []string) (err error) {
+	attributes = slices.DeleteFunc(attributes, func(name string) bool { return !p.HasChange(name) })
+	if len(attributes) == 0 {
+		// The SDK sees no change from unset to unknown, and forces only what changed.
+		attributes, err = []string{"imported"}, p.SetNew("imported", !p.state().flag("imported"))
+	}
+	for _, name := range attributes {
+		err = errors.Join(err, p.ForceNew(name))
+	}
+	return err
+}
+
+// keepUnset stops computed attributes that older state lacks from showing as a change when nothing refreshed them.
+func (p *planning) keepUnset(attributes ...string) (err error) {
+	for _, name := range attributes {
+		if p.state().get(name).null() && p.config().get(name).null() && !p.HasChange(name) {
+			err = errors.Join(err, p.Clear(name))
+		}
+	}
+	return err
+}
+
+// record ends the time after an import, once the configuration has said what the host could not.
+func (p *planning) record(unreadable []string) error {
+	if len(unreadable) == 0 {
+		return nil
+	}
+	return p.SetNew("imported", false)
+}
+
+func planVolume(ctx context.Context, p *planning) error {
+	before, after := decodeVolume(p.state()), decodeVolume(p.config())
+	if p.Id() == "" {
+		if after.Size == 0 {
+			return p.SetNewComputed("size")
+		}
+		return nil
+	}
+	if err := p.keepUnset("path", "imported", "format", "size", "host_uri"); err != nil {
+		return err
+	}
+	replacing, unreadable, err := volumeChanges(ctx, p, before, after)
+	if err != nil {
+		return err
+	}
+	if !p.state().flag("imported") {
+		replacing, unreadable = append(replacing, unreadable...), nil
+	}
+	if len(replacing) > 0 {
+		return p.replaceFor(replacing)
+	}
+
+	// Only now may anything be refused, since a refusal would also block a replacement.
+	if p.move != nil {
+		if err := checkVolumeMove(ctx, p.move, p.Id()); err != nil {
+			return err
+		}
+	}
+	if p.HasChange("format") {
+		err = p.Clear("format")
+	}
+	return errors.Join(err, p.record(unreadable), planSize(p, before.Size, after.Size))
+}
+
+// volumeChanges lists the attributes that call for a new volume. The unreadable ones are those that import cannot fill.
+func volumeChanges(ctx context.Context, p *planning, before, after storage.VolumeSpec) (replacing, unreadable []string, err error) {
+	add := func(list *[]string, changed bool, attributes ...string) {
+		if p.differs(changed, attributes...) {
+			*list = append(*list, attributes...)
+		}
+	}
+	add(&replacing, before.Name != after.Name, "name")
+	if p.move == nil {
+		add(&replacing, before.Pool != after.Pool, "pool")
+	}
+	if after.Source.Location == "" {
+		add(&replacing, after.Format != "" && before.Format != "" && !sameFormat(before.Format, after.Format), "format")
+	} else {
+		add(&unreadable, before.Source.KeepPacked != after.Source.KeepPacked, "decompress")
+	}
+	add(&unreadable, before.Source.Location != after.Source.Location, "source")
+	if before.Source.Checksum != "" {
+		add(&replacing, after.Source.Checksum != "" && !image.SameChecksum(before.Source.Checksum, after.Source.Checksum), "checksum")
+	}
+	add(&unreadable, before.Clone != after.Clone, "clone")
+	if p.differs(before.XSLT != after.XSLT, "xml") {
+		unreadable = append(unreadable, "xml", "xml.0.xslt")
+	}
+
+	base := []string{"base_volume_id", "base_volume_name", "base_volume_pool"}
+	switch {
+	case !p.differs(before.Base != after.Base, base...):
+	case after.Clone || !p.differs(after.Base.IsSet(), base...):
+		unreadable = append(unreadable, base...)
+	case p.differs(false, base...):
+		replacing = append(replacing, base...)
+	default:
+		var same bool
+		same, err = isBackedBy(ctx, p, after.Base)
+		add(&replacing, !same, base...)
+	}
+	return replacing, unreadable, err
+}
+
+func isBackedBy(ctx context.Context, p *planning, wanted storage.Base) (bool, error) {
+	if p.host == nil {
+		return false, nil
+	}
+	volume, err := storage.Find(ctx, p.host, p.Id())
+	if err != nil {
+		return false, session.IgnoreNotFound(err)
+	}
+	base, err := wanted.Find(ctx, p.host)
+	return err == nil && base.Path == path.Clean(volume.BackingPath()), session.IgnoreNotFound(err)
+}
+
+func planSize(p *planning, before, after uint64) error {
+	switch {
+	case !p.config().get("size").known() || after >= before:
+		return nil
+	case after == 0 || storage.RoundsTo(after, before, path.IsAbs(p.Id())):
+		return p.Clear("size")
+	}
+	return report.Errorf("size", "shrinking the volume from %d to %d bytes would destroy data. Set size to at least %[1]d. "+
+		"To replace it with a smaller one on purpose, which erases it, %[3]s", before, after, taintAdvice)
+}

@@ -1,0 +1,158 @@
+package xmlgen
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+
+	"github.com/beevik/etree"
+	"libvirt.org/go/libvirtxml"
+)
+
+// Formats of volumes, as libvirt spells them.
+const (
+	FormatRaw   = "raw"
+	FormatQCOW2 = "qcow2"
+	FormatISO   = "iso"
+)
+
+// VolumeRules are the change classes of libvirt_volume.
+var VolumeRules = Rules{
+	"name":             {Class: Replace},
+	"pool":             {Class: Replace, Note: "Together with `host` it only names the pool there."},
+	"format":           {Class: Replace, Note: "With `source` the content decides, and a change does nothing."},
+	"source":           {Class: Replace, Note: recordedAfterImport},
+	"checksum":         {Class: Replace, Note: "Adding or removing it keeps the volume."},
+	"decompress":       {Class: Replace, Note: recordedAfterImport},
+	"base_volume_id":   {Class: Replace, Note: sameBase},
+	"base_volume_name": {Class: Replace, Note: sameBase},
+	"base_volume_pool": {Class: Replace, Note: sameBase},
+	"clone":            {Class: Replace, Note: recordedAfterImport},
+	"xml":              {Class: Replace, Note: recordedAfterImport},
+	"size":             {Class: Live, Note: "Shrinking is refused."},
+	"host":             {Class: Live, Note: "Refused unless both hosts see the same file."},
+}
+
+const (
+	recordedAfterImport = "After an import it is only recorded."
+	sameBase            = "Naming the same backing file another way keeps the volume."
+)
+
+// VolumeDef is a volume to be created.
+type VolumeDef struct {
+	Name, Format string
+	Capacity     uint64
+	// Sparse asks that nothing be allocated. In a logical pool that would make a snapshot volume instead.
+	Sparse  bool
+	Backing *BackingFile
+}
+
+// XML renders the volume as stylesheets expect it.
+func (v VolumeDef) XML() (string, error) {
+	volume := libvirtxml.StorageVolume{
+		Name:     v.Name,
+		Capacity: &libvirtxml.StorageVolumeSize{Unit: "bytes", Value: v.Capacity},
+		Target: &libvirtxml.StorageVolumeTarget{
+			Format:      &libvirtxml.StorageVolumeTargetFormat{Type: v.Format},
+			Permissions: &libvirtxml.StorageVolumeTargetPermissions{Mode: "644"},
+		},
+	}
+	if v.Sparse {
+		volume.Allocation = &libvirtxml.StorageVolumeSize{Unit: "bytes"}
+	}
+	if v.Backing != nil {
+		volume.BackingStore = &libvirtxml.StorageVolumeBackingStore{
+			Path: v.Backing.Path, Format: &libvirtxml.StorageVolumeTargetFormat{Type: DriverFormat(v.Backing.Format)},
+		}
+	}
+	return volume.Marshal()
+}
+
+// FixUp finishes the XML that a stylesheet returned. Left alone, libvirt makes qcow2 version 2, which cannot discard.
+func (v VolumeDef) FixUp(transformed string) (string, error) {
+	document, err := namedDocument(transformed, "volume", v.Name)
+	if err != nil {
+		return "", err
+	}
+	if format := document.FindElement("/volume/target/format[@type='qcow2']"); format != nil && format.Parent().SelectElement("compat") == nil {
+		format.Parent().CreateElement("compat").SetText("1.1")
+	}
+	return document.WriteToString()
+}
+
+// namedDocument parses a stylesheet's result, and refuses one that would create something that state cannot find.
+func namedDocument(text, root, name string) (*etree.Document, error) {
+	document := etree.NewDocument()
+	if err := document.ReadFromString(text); err != nil {
+		return nil, fmt.Errorf("the result is not XML: %w", err)
+	}
+	if element := document.FindElement("/" + root + "/name"); element == nil || element.Text() != name {
+		return nil, errors.New("the result must be a <" + root + "> that keeps its <name>")
+	}
+	return document, nil
+}
+
+// DriverFormat is the format that QEMU opens a volume with, given what libvirt's probe called it.
+func DriverFormat(format string) string {
+	switch format {
+	case "", "none", "unknown", FormatISO:
+		return FormatRaw
+	}
+	return format
+}
+
+// Volume is a volume as the host describes it. Backing holds the nearest layer only.
+type Volume struct {
+	VolumeRef
+	// Capacity is the size that a guest sees, Length that of the file, and Allocation the space it takes.
+	Capacity, Length, Allocation uint64
+	// Modified changes whenever a file is written to. It is empty where the host does not say.
+	Modified string
+}
+
+// BackingPath is the file that the volume is an overlay on, if any.
+func (v Volume) BackingPath() string {
+	if len(v.Backing) == 0 {
+		return ""
+	}
+	return v.Backing[0].Path
+}
+
+// ReadVolume parses the XML of a volume in a pool.
+func ReadVolume(pool, text string) (*Volume, error) {
+	var parsed libvirtxml.StorageVolume
+	if err := parsed.Unmarshal(text); err != nil {
+		return nil, fmt.Errorf("reading the volume's XML: %w", err)
+	}
+	target := cmp.Or(parsed.Target, new(libvirtxml.StorageVolumeTarget))
+	volume := &Volume{
+		VolumeRef: VolumeRef{
+			Key: parsed.Key, Pool: pool, Name: parsed.Name, Path: target.Path,
+			Format: volumeFormat(target.Format), File: parsed.Type == "file",
+		},
+		Capacity: volumeBytes(parsed.Capacity), Length: volumeBytes(parsed.Physical), Allocation: volumeBytes(parsed.Allocation),
+	}
+	if parsed.Type == "block" {
+		// libvirt reports the size in a qcow2 header even here, but a guest gets the whole device.
+		volume.Capacity = max(volume.Capacity, volume.Length)
+	}
+	if target.Timestamps != nil {
+		volume.Modified = target.Timestamps.Mtime
+	}
+	if store := parsed.BackingStore; store != nil && store.Path != "" {
+		volume.Backing = []BackingFile{{Path: store.Path, Format: DriverFormat(volumeFormat(store.Format))}}
+	}
+	return volume, nil
+}
+
+func volumeFormat(format *libvirtxml.StorageVolumeTargetFormat) string {
+	if format == nil {
+		return FormatRaw
+	}
+	return format.Type
+}
+
+// volumeBytes relies on libvirt, which always reports sizes in bytes.
+func volumeBytes(size *libvirtxml.StorageVolumeSize) uint64 {
+	return cmp.Or(size, new(libvirtxml.StorageVolumeSize)).Value
+}
