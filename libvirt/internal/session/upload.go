@@ -23,6 +23,7 @@ const (
 	procVolUpload   = 208
 	procVolDownload = 209
 	typeStreamHole  = 6
+	authPolkit      = 2
 
 	headerLength   = 28
 	largestPayload = 256<<10 - headerLength
@@ -155,7 +156,7 @@ type wire struct {
 
 func (w *wire) open(name string) error {
 	methods, err := w.call(procAuthList, nil)
-	if err == nil && len(methods) >= 8 && binary.BigEndian.Uint32(methods[4:]) == uint32(libvirt.AuthPolkit) {
+	if err == nil && len(methods) >= 8 && binary.BigEndian.Uint32(methods[4:]) == authPolkit {
 		_, err = w.call(procAuthPolkit, nil)
 	}
 	if err == nil {
