@@ -3,9 +3,8 @@ package transport
 
 import (
 	"context"
-	"errors"
 	"net"
-	"net/url"
+	"time"
 )
 
 // Options are SSH credentials given inline instead of through files.
@@ -13,32 +12,80 @@ type Options struct {
 	PrivateKey, Passphrase, Password, HostKey string
 }
 
-// Dialer opens connections to one daemon. It is safe for concurrent use.
-type Dialer struct {
-	uri *url.URL
+// A route is one way to reach a daemon.
+type route interface {
+	dial(ctx context.Context) (net.Conn, error)
 }
 
-// New checks the URI. It dials nothing and reads no file.
-func New(uri string, _ Options) (*Dialer, error) {
-	parsed, err := url.Parse(uri)
-	if err != nil || parsed.Host != "" {
-		return nil, errors.New("only local URIs such as qemu:///system are supported")
+// A tunnel is a route that also reaches what the hypervisor reaches.
+type tunnel interface {
+	dialTCP(ctx context.Context, address string) (net.Conn, error)
+}
+
+// Dialer opens connections to one daemon. It is safe for concurrent use.
+type Dialer struct {
+	uri   *uri
+	route route
+}
+
+// New checks the URI. It dials nothing, and reads a file only to look up an alias from libvirt.conf.
+func New(text string, options Options) (*Dialer, error) {
+	return newDialer(text, options, thisMachine())
+}
+
+func newDialer(text string, options Options, local machine) (*Dialer, error) {
+	u, err := parseURI(expandAlias(text, local.libvirtConf))
+	if err != nil {
+		return nil, err
 	}
-	return &Dialer{uri: parsed}, nil
+	d := &Dialer{uri: u}
+	switch u.transport {
+	case overUnix:
+		d.route = unixRoute{u, local}
+	case overTCP:
+		d.route = tcpRoute{u}
+	case overTLS:
+		d.route = tlsRoute{u, local}
+	case overCommand:
+		d.route = commandRoute{u}
+	case overSystemSSH:
+		d.route = newSystemSSHRoute(u, local)
+	case overSSH:
+		d.route = &sshRoute{uri: u, login: sshLogin{u, options, local}, opening: make(chan struct{}, 1)}
+	}
+	return d, nil
 }
 
 // Name is the URI that the daemon is asked to open.
-func (d *Dialer) Name() string { return "qemu://" + d.uri.Path }
+func (d *Dialer) Name() string { return d.uri.name }
 
-// String is the URI without its secrets.
-func (d *Dialer) String() string { return d.uri.Redacted() }
+// String is the URI without its secrets. It keeps only the parameters that choose the daemon,
+// so it stays the same when a password or the path of a key changes.
+func (d *Dialer) String() string { return d.uri.public }
 
-// Dial opens a connection to the daemon.
+// Patience is how long a peer may stay silent, and how long a lost one is dialled again. Together they make the timeout.
+func (d *Dialer) Patience() time.Duration { return d.uri.patience() }
+
+// Dial opens a connection to the daemon. Closing it ends its reads and writes at once.
+// Where a program carries the connection, that program's failure is the error of the first read.
 func (d *Dialer) Dial(ctx context.Context) (net.Conn, error) {
-	return new(net.Dialer).DialContext(ctx, "unix", "/run/libvirt/libvirt-sock")
+	conn, err := d.route.dial(ctx)
+	return conn, unlessEnded(ctx, err)
 }
 
 // DialTCP reaches address as the hypervisor would, where the transport can tunnel, and directly otherwise.
 func (d *Dialer) DialTCP(ctx context.Context, address string) (net.Conn, error) {
+	if t, ok := d.route.(tunnel); ok {
+		conn, err := t.dialTCP(ctx, address)
+		return conn, unlessEnded(ctx, err)
+	}
 	return new(net.Dialer).DialContext(ctx, "tcp", address)
+}
+
+// unlessEnded blames ctx for a failure that its end caused.
+func unlessEnded(ctx context.Context, err error) error {
+	if err != nil && ctx.Err() != nil {
+		return ctx.Err()
+	}
+	return err
 }

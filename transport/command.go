@@ -1,0 +1,107 @@
+package transport
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"net"
+	"os/exec"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+)
+
+// commandRoute reaches a daemon through the standard input and output of the user's program.
+type commandRoute struct{ uri *uri }
+
+func (r commandRoute) dial(context.Context) (net.Conn, error) {
+	program := r.uri.parameters["command"]
+	return startCommand([]string{program}, new(complaints), func(status int, said string) error {
+		return Errorf(HopConnect, "%s exited with status %d: %s", program, status, said)
+	})
+}
+
+// exitTime is how long a program gets to exit, and its children to let go of its standard error.
+const exitTime = time.Second
+
+// startCommand runs a program as a connection. If the program fails, explain gives the error that reads return.
+func startCommand(words []string, stderr *complaints, explain func(status int, said string) error) (net.Conn, error) {
+	running, kill := context.WithCancel(context.Background())
+	command := exec.CommandContext(running, words[0], words[1:]...)
+	command.Stderr, command.WaitDelay = stderr, exitTime
+	p := &process{kill: kill}
+	var err error
+	if p.WriteCloser, err = command.StdinPipe(); err == nil {
+		if p.stdout, err = command.StdoutPipe(); err == nil {
+			err = command.Start()
+		}
+	}
+	if err != nil {
+		kill()
+		return nil, Errorf(HopConfiguration, "running %s: %v", words[0], rootCause(err))
+	}
+	return newBridge(p, func() error {
+		time.AfterFunc(exitTime, kill)
+		if _ = command.Wait(); command.ProcessState.Success() {
+			return nil
+		}
+		return explain(command.ProcessState.ExitCode(), stderr.String())
+	}), nil
+}
+
+type process struct {
+	io.WriteCloser
+	stdout io.ReadCloser
+	kill   func()
+}
+
+func (p *process) Read(data []byte) (int, error) { return p.stdout.Read(data) }
+
+func (p *process) Close() error {
+	time.AfterFunc(exitTime, p.kill)
+	_ = p.stdout.Close()
+	return p.WriteCloser.Close()
+}
+
+const (
+	maxComplaints      = 16
+	maxComplaintLength = 1024
+)
+
+// complaints keeps the last lines of a program's standard error.
+type complaints struct {
+	// claims sees each line, and keeps it out of the complaints by returning true.
+	claims func(line string) bool
+
+	mu      sync.Mutex
+	lines   []string
+	partial []byte
+}
+
+func (c *complaints) Write(data []byte) (int, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for piece := range bytes.Lines(data) {
+		c.partial = append(c.partial, piece[:min(len(piece), maxComplaintLength-len(c.partial))]...)
+		if !bytes.HasSuffix(piece, []byte("\n")) {
+			break
+		}
+		line := strings.TrimSpace(string(c.partial))
+		c.partial = nil
+		if line != "" && (c.claims == nil || !c.claims(line)) {
+			c.lines = append(c.lines[max(0, len(c.lines)+1-maxComplaints):], line)
+		}
+	}
+	return len(data), nil
+}
+
+func (c *complaints) String() string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	text := strings.TrimSpace(strings.Join(append(slices.Clone(c.lines), string(c.partial)), "\n"))
+	if text == "" {
+		return "it printed nothing"
+	}
+	return text
+}
