@@ -61,6 +61,9 @@ func configure(_ context.Context, d *schema.ResourceData) (any, diag.Diagnostics
 		PrivateKey: ssh.str("private_key"), Passphrase: ssh.str("passphrase"),
 		Password: ssh.str("password"), HostKey: ssh.str("host_key"),
 	}
+	if err := transport.CheckHostKey(options.HostKey); err != nil {
+		return nil, diagnose("Invalid provider configuration", report.Errorf("ssh.0.host_key", "%w", err))
+	}
 	uris := config.get("hosts").stringMap()
 	if _, ok := uris[""]; ok {
 		return nil, diagnose("Invalid provider configuration", report.Errorf("hosts", "a host's name must not be empty"))

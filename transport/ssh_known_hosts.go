@@ -2,7 +2,7 @@ package transport
 
 import (
 	"crypto/hmac"
-	"crypto/sha1" //nolint:gosec // The format of hashed host names is fixed.
+	"crypto/sha1" // The format of hashed host names is fixed.
 	"encoding/base64"
 	"errors"
 	"fmt"

@@ -61,7 +61,7 @@ func (r tlsRoute) config(files *pki) (*tls.Config, error) {
 	config := &tls.Config{
 		ServerName: r.uri.host,
 		// VerifyConnection checks instead, because Go's own check refuses a host that is named only in the subject.
-		InsecureSkipVerify:   true, //nolint:gosec // See above.
+		InsecureSkipVerify:   true,
 		GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &files.client, nil },
 	}
 	if r.uri.flag("no_verify") && r.uri.parameters["no_verify"] != "" {

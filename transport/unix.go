@@ -70,7 +70,7 @@ func (r unixRoute) startSessionDaemon(ctx context.Context) (net.Conn, error) {
 		return nil, Errorf(HopConfiguration, "no session daemon listens in %s, and neither libvirtd nor virtqemud is installed; "+
 			"install one, or name it in LIBVIRTD_PATH", r.local.sessionSockets)
 	}
-	command := exec.Command(program, "--timeout=120") //nolint:noctx // The daemon outlives the call.
+	command := exec.Command(program, "--timeout=120") // The daemon outlives the call.
 	command.Dir, command.Env, command.SysProcAttr = "/", daemonEnvironment(), detached()
 	if err := command.Start(); err != nil {
 		return nil, Errorf(HopConnect, "starting the session daemon: %v", err)

@@ -2,7 +2,7 @@ package sshconfig
 
 import (
 	"cmp"
-	"crypto/sha1" //nolint:gosec // %C is defined so, and only names files.
+	"crypto/sha1" // %C is defined so, and only names files.
 	"fmt"
 	"os"
 	"os/user"
@@ -27,7 +27,7 @@ func (l Local) tokens(h *Host) tokens {
 	return tokens{
 		"%%": "%", "%h": h.HostName, "%n": h.Alias, "%p": h.Port, "%r": h.User, "%j": h.ProxyJump, "%k": cmp.Or(h.HostKeyAlias, h.Alias),
 		"%d": l.Home, "%u": l.User, "%i": strconv.Itoa(os.Getuid()), "%l": machine, "%L": short,
-		"%C": fmt.Sprintf("%x", sha1.Sum([]byte(machine+h.HostName+h.Port+h.User))), //nolint:gosec // See the import.
+		"%C": fmt.Sprintf("%x", sha1.Sum([]byte(machine+h.HostName+h.Port+h.User))),
 	}
 }
 

@@ -2,6 +2,7 @@ package session
 
 import (
 	"errors"
+	"io/fs"
 	"slices"
 	"syscall"
 
@@ -28,7 +29,21 @@ func IgnoreNotFound(err error) error {
 	return err
 }
 
-// IsDropped reports whether the link failed before the daemon answered.
+// A dropError is the loss of a connection.
+type dropError struct{ cause error }
+
+func (e *dropError) Error() string { return "the connection was lost: " + e.cause.Error() }
+
+// IsDropped reports whether the link failed before the daemon answered. It is false if the host cannot be dialled.
 func IsDropped(err error) bool {
-	return errors.Is(err, libvirt.ErrInterrupted) || errors.Is(err, syscall.EINVAL)
+	var (
+		drop *dropError
+		file *fs.PathError
+	)
+	// go-libvirt reports a connection that was already closed as EINVAL.
+	return errors.As(err, &drop) || errors.Is(err, libvirt.ErrInterrupted) || errors.Is(err, syscall.EINVAL) && !errors.As(err, &file)
+}
+
+func isAnswer(err error) bool {
+	return errors.As(err, new(libvirt.Error)) || errors.Is(err, libvirt.ErrUnsupported)
 }

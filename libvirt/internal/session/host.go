@@ -3,11 +3,9 @@ package session
 
 import (
 	"context"
-	"fmt"
 	"net"
 	"sync"
-
-	"github.com/digitalocean/go-libvirt"
+	"time"
 
 	"terraform-provider-libvirt/transport"
 )
@@ -18,6 +16,12 @@ type Host struct {
 
 	mu      sync.Mutex
 	control *connection
+	idle    []*connection
+	// reached is set once the daemon has been opened.
+	reached bool
+	// failure is why dialling last failed. It answers in place of a new attempt until retryAt.
+	failure error
+	retryAt time.Time
 	locks   map[string]chan struct{}
 	cache   map[string]any
 }
@@ -51,37 +55,4 @@ func (h *Host) Lock(ctx context.Context, key string) (unlock func(), err error) 
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-}
-
-type connection struct {
-	net.Conn
-	client *libvirt.Libvirt
-}
-
-func (c *connection) Dial() (net.Conn, error) { return c.Conn, nil }
-
-func (h *Host) connect(ctx context.Context) (*connection, error) {
-	conn, err := h.dialer.Dial(ctx)
-	if err != nil {
-		return nil, err
-	}
-	c := &connection{Conn: conn}
-	c.client = libvirt.NewWithDialer(c)
-	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-	if err := c.client.ConnectToURI(libvirt.ConnectURI(h.dialer.Name())); err != nil {
-		return nil, fmt.Errorf("daemon at %s: %w", h, err)
-	}
-	return c, nil
-}
-
-func (h *Host) shared(ctx context.Context) (*connection, error) {
-	unlock, err := h.Lock(ctx, "dial")
-	if err != nil {
-		return nil, err
-	}
-	defer unlock()
-	if h.control == nil {
-		h.control, err = h.connect(ctx)
-	}
-	return h.control, err
 }

@@ -1,0 +1,135 @@
+package session
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"terraform-provider-libvirt/transport"
+)
+
+const (
+	// maxIdle keeps the connections of one apply below sshd's MaxSessions, where each is a session.
+	maxIdle = 6
+
+	firstRedialPause = 50 * time.Millisecond
+	lastRedialPause  = time.Second
+)
+
+// connect returns an opened connection that is the caller's to close.
+func (h *Host) connect(ctx context.Context) (*connection, error) {
+	if c := h.takeIdle(); c != nil {
+		return c, nil
+	}
+	// Until the host has answered, one caller dials and the others share its failure.
+	unlock, err := h.Lock(ctx, "first dial")
+	if err != nil {
+		return nil, err
+	}
+	h.mu.Lock()
+	reached := h.reached
+	h.mu.Unlock()
+	if reached {
+		unlock()
+		return h.redial(ctx)
+	}
+	defer unlock()
+	if err := h.recentFailure(); err != nil {
+		return nil, err
+	}
+	c, err := h.open(ctx)
+	return c, h.record(ctx, err)
+}
+
+// redial is patient with a host that has answered before, whose daemon may be restarting.
+func (h *Host) redial(ctx context.Context) (*connection, error) {
+	patience, cancel := context.WithTimeout(ctx, h.dialer.Patience())
+	defer cancel()
+	last := transport.Errorf(transport.HopConnect, "the host has stopped answering")
+	for pause := firstRedialPause; patience.Err() == nil; pause = min(2*pause, lastRedialPause) {
+		if err := h.recentFailure(); err != nil {
+			return nil, err
+		}
+		c, err := h.open(patience)
+		if err == nil || transport.IsRefusal(err) {
+			return c, h.record(ctx, err)
+		}
+		if errors.As(err, new(*transport.Error)) {
+			last = err
+		}
+		select {
+		case <-time.After(pause):
+		case <-patience.Done():
+		}
+	}
+	return nil, h.record(ctx, fmt.Errorf("%w (tried for %s; the URI's parameter timeout allows more)", last, h.dialer.Patience()))
+}
+
+// record keeps the outcome of dialling, unless the caller's own end caused it.
+func (h *Host) record(ctx context.Context, err error) error {
+	if err != nil && ctx.Err() != nil {
+		return ctx.Err()
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if err == nil {
+		h.reached, h.failure = true, nil
+		return nil
+	}
+	h.failure, h.retryAt = fmt.Errorf("cannot connect to %s: %w", h, err), time.Now().Add(h.dialer.Patience())
+	return h.failure
+}
+
+// recentFailure never forgets a refusal, because repeating a wrong password gets a client banned.
+func (h *Host) recentFailure() error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if transport.IsRefusal(h.failure) || time.Now().Before(h.retryAt) {
+		return h.failure
+	}
+	return nil
+}
+
+// shared returns the connection for quick calls.
+func (h *Host) shared(ctx context.Context) (*connection, error) {
+	unlock, err := h.Lock(ctx, "control connection")
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+	if h.control == nil || h.control.guard.drop() != nil {
+		h.control, err = h.connect(ctx)
+	}
+	return h.control, err
+}
+
+func (h *Host) takeIdle() *connection {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for len(h.idle) > 0 {
+		c := h.idle[0]
+		if h.idle = h.idle[1:]; c.guard.drop() == nil {
+			return c
+		}
+	}
+	return nil
+}
+
+// release keeps a connection for the next slow call.
+func (h *Host) release(c *connection) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if len(h.idle) < maxIdle {
+		h.idle = append(h.idle, c)
+	} else {
+		_ = c.Close()
+	}
+}
+
+// dropIdle closes the connections that whatever broke another has probably broken too, unnoticed so far.
+func (h *Host) dropIdle() {
+	for c := h.takeIdle(); c != nil; c = h.takeIdle() {
+		_ = c.Close()
+	}
+}
