@@ -12,6 +12,10 @@ func resources() map[string]resource {
 		"libvirt_volume": volumeResource(),
 
 		// Configuration volumes.
+		"libvirt_cloudinit":      cloudInitResource(),
+		"libvirt_cloudinit_disk": cloudInitDiskResource(),
+		"libvirt_combustion":     combustionResource(),
+		"libvirt_ignition":       ignitionResource(),
 
 		// Networks.
 

@@ -23,17 +23,17 @@ type Content string
 // IsFile reports whether the content names a file that exists.
 func (c Content) IsFile() bool {
 	info, err := os.Stat(string(c))
-	return err == nil && !info.IsDir()
+	return err == nil && info.Mode().IsRegular()
 }
 
-// LooksLikePath reports whether the content is likely meant as a path, whether or not the file exists yet.
-func (c Content) LooksLikePath() bool {
+// IsMissingFile reports whether the content looks like a path, but names no file. An apply may yet write it.
+func (c Content) IsMissingFile() bool {
 	text := string(c)
 	if strings.ContainsAny(text, "\n{}\"") || strings.HasPrefix(text, "#") || strings.Contains(text, ": ") {
 		return false
 	}
 	first, _, _ := strings.Cut(text, " ")
-	return strings.ContainsAny(first, `/\`) || filepath.Ext(first) != ""
+	return (strings.ContainsAny(first, `/\`) || filepath.Ext(first) != "") && !c.IsFile()
 }
 
 // Bytes returns the file's bytes, or else the text's.

@@ -32,12 +32,12 @@ func TestCheckIgnitionNamesTheLineOnly(t *testing.T) {
 	}
 }
 
-func TestLooksLikePath(t *testing.T) {
+func TestIsMissingFile(t *testing.T) {
 	for content, want := range map[Content]bool{
 		"./out/node 1.ign": true, "node.ign": true, `C:\ign\node`: true,
 		"": false, "not json": false, `{"a": "/b"`: false, "#!/bin/sh": false, "version: 1.5.0": false, "cat /etc/hosts": false,
 	} {
-		if content.LooksLikePath() != want {
+		if content.IsMissingFile() != want {
 			t.Errorf("%q: want %t", content, want)
 		}
 	}

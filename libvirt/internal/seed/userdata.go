@@ -1,8 +1,10 @@
 package seed
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
+	"reflect"
 	"regexp"
 	"strings"
 	"time"
@@ -45,6 +47,23 @@ func InstanceID(metaData string) string {
 		return ""
 	}
 	return fields.ID
+}
+
+// SameText reports whether two texts are equal, or are one JSON value laid out in two ways.
+// Terraform lays JSON out anew when it generates configuration for an import.
+func SameText(a, b string) bool {
+	if a == b || !json.Valid([]byte(a)) || !json.Valid([]byte(b)) {
+		return a == b
+	}
+	var values [2]any
+	for i, text := range []string{a, b} {
+		decoder := json.NewDecoder(strings.NewReader(text))
+		decoder.UseNumber()
+		if decoder.Decode(&values[i]) != nil {
+			return false
+		}
+	}
+	return reflect.DeepEqual(values[0], values[1])
 }
 
 // Simple is a cloud-init disk described by its purpose instead of by its files.

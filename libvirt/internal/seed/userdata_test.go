@@ -33,6 +33,17 @@ func TestInstanceID(t *testing.T) {
 	}
 }
 
+func TestSameText(t *testing.T) {
+	for pair, want := range map[[2]string]bool{
+		{"a: 1", "a: 1"}: true, {`{"a": 1, "b": []}` + "\n", `{"b":[],"a":1}`}: true,
+		{"a: 1", "a: 1\n"}: false, {"", "null"}: false, {"{} a", "{} b"}: false, {"[9007199254740993]", "[9007199254740992]"}: false,
+	} {
+		if SameText(pair[0], pair[1]) != want {
+			t.Errorf("%q: want %t", pair, want)
+		}
+	}
+}
+
 func TestSimpleUserData(t *testing.T) {
 	const keys = "ssh_authorized_keys:\n    - 'ssh-ed25519 AAAA a: #b'\n"
 	const key = "ssh-ed25519 AAAA a: #b\n"

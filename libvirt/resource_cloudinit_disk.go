@@ -1,0 +1,103 @@
+package libvirt
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"terraform-provider-libvirt/libvirt/internal/report"
+	"terraform-provider-libvirt/libvirt/internal/seed"
+	"terraform-provider-libvirt/xmlgen"
+)
+
+func cloudInitDiskResource() resource {
+	disk := configVolume{
+		description: "A NoCloud ISO that configures a guest with cloud-init. Give its `id` to a domain's `cloudinit`.",
+		content: attributes{
+			"user_data": optionalString("The `user-data` file, byte for byte. " +
+				"A guest that has booted runs new user data only under a new `instance-id` in `meta_data`."),
+			"meta_data":      optionalString("The `meta-data` file, byte for byte. No `instance-id` is added."),
+			"network_config": optionalString("The `network-config` file, byte for byte."),
+			"vendor_data":    optionalString("The `vendor-data` file, byte for byte. The disk has none if this is empty."),
+		},
+		validate: validateCloudInitDisk,
+		render:   func(config raw) ([]byte, error) { return decodeNoCloud(config).Image() },
+		parse: func(image []byte) (map[string]string, error) {
+			n, err := seed.ReadImage(image)
+			return map[string]string{
+				"user_data": n.UserData, "meta_data": n.MetaData, "network_config": n.NetworkConfig, "vendor_data": n.VendorData,
+			}, err
+		},
+	}
+	r := disk.resource()
+	r.schema["fingerprint"] = with(optionalString("Length and modification time of the volume. "+
+		"A refresh downloads the ISO only when they have changed."), readOnly)
+	r.create = func(ctx context.Context, c *call) error {
+		if err := disk.create(ctx, c); err != nil {
+			return err
+		}
+		volume, err := findConfigVolume(ctx, c)
+		if volume == nil {
+			return cmp.Or(err, errors.New("the volume was deleted as soon as it was made"))
+		}
+		return c.Set("fingerprint", fingerprint(volume))
+	}
+	r.read = func(ctx context.Context, c *call) error { return readCloudInitDisk(ctx, c, disk) }
+	remove := r.delete
+	r.delete = func(ctx context.Context, c *call) error {
+		rememberSeed(c.state())
+		return remove(ctx, c)
+	}
+	return r
+}
+
+func decodeNoCloud(r raw) seed.NoCloud {
+	return seed.NoCloud{
+		UserData: r.str("user_data"), MetaData: r.str("meta_data"), NetworkConfig: r.str("network_config"), VendorData: r.str("vendor_data"),
+	}
+}
+
+func validateCloudInitDisk(ctx context.Context, config raw) error {
+	for _, name := range []string{"user_data", "vendor_data"} {
+		if found := seed.BeforeHeader(config.str(name)); found != "" {
+			report.Warnf(ctx, "cloud-init may ignore "+name, "%s starts with %s, and reaches the guest as it is. "+
+				"cloud-init needs a line such as #cloud-config at the very start. Remove what is before it.", name, found)
+		}
+	}
+	warnIfSameInstance(ctx, config)
+	return nil
+}
+
+func fingerprint(volume *xmlgen.Volume) string {
+	return fmt.Sprintf("%d@%s", volume.Length, volume.Modified)
+}
+
+// readCloudInitDisk spares the download, which needs a connection of its own, while the volume is unwritten.
+func readCloudInitDisk(ctx context.Context, c *call, disk configVolume) error {
+	volume, err := findConfigVolume(ctx, c)
+	if volume == nil {
+		return err
+	}
+	rememberSeed(c.state())
+	stored := c.Get("fingerprint").(string)
+	if stored == fingerprint(volume) && volume.Modified != "" {
+		return nil
+	}
+	switch err = disk.download(ctx, c, volume); {
+	case !errors.Is(err, errForeignContent):
+	case strings.HasPrefix(stored, fmt.Sprintf("%d@", volume.Length)):
+		// At its old length it is the same file, damaged. No configuration has this text, so the plan replaces it.
+		err = c.Set("meta_data", "(the ISO is damaged)")
+	default:
+		report.Warnf(ctx, "A volume no longer holds a cloud-init ISO", "%s may now be someone else's, so it has left state and will not be deleted: %v. "+
+			"Delete it by hand, or choose another name.", volume.Path, err)
+		c.SetId("")
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	return c.Set("fingerprint", fingerprint(volume))
+}

@@ -1,0 +1,171 @@
+package libvirt
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/google/uuid"
+
+	"terraform-provider-libvirt/libvirt/internal/report"
+	"terraform-provider-libvirt/libvirt/internal/seed"
+	"terraform-provider-libvirt/libvirt/internal/session"
+	"terraform-provider-libvirt/libvirt/internal/storage"
+	"terraform-provider-libvirt/xmlgen"
+)
+
+// A configVolume is a kind of volume whose whole content is in the configuration.
+// Its ID is the volume's key, a semicolon, and a UUID that tells one content from the next.
+type configVolume struct {
+	description string
+	// content holds the attributes that make up the volume. Each of them replaces it.
+	content  attributes
+	validate func(ctx context.Context, config raw) error
+	render   func(config raw) ([]byte, error)
+	// parse turns a volume back into attributes. Without it there is no import.
+	parse func(data []byte) (map[string]string, error)
+}
+
+func (v configVolume) resource() resource {
+	r := resource{
+		description: v.description,
+		schema: attributes{
+			"name": with(optionalString("Name of the volume, unique in its pool."), required, replaces, isName),
+			"pool": with(optionalString("Name of the pool. Defaults to `default`."), byDefault(defaultPool), isName),
+		},
+		rules: xmlgen.Rules{
+			"name": xmlgen.VolumeRules["name"],
+			"pool": xmlgen.VolumeRules["pool"],
+			"host": {Class: xmlgen.Replace, Note: "Where both hosts see the same file, it is kept."},
+		},
+		create: v.create,
+		read: func(ctx context.Context, c *call) error {
+			_, err := findConfigVolume(ctx, c)
+			return err
+		},
+		update:  moveConfigVolume,
+		delete:  func(ctx context.Context, c *call) error { return deleteVolume(ctx, c, configVolumeKey(c.Id())) },
+		plan:    planConfigVolume,
+		movable: true,
+		validate: func(ctx context.Context, config raw) error {
+			if name := config.str("name"); strings.Contains(name, ";") {
+				return report.Errorf("name", "%q contains a semicolon, which ends the volume's key in the resource's ID; remove it", name)
+			}
+			return v.validate(ctx, config)
+		},
+	}
+	for name, attribute := range v.content {
+		if attribute.DiffSuppressFunc == nil {
+			with(attribute, sameWhen(seed.SameText))
+		}
+		r.schema[name] = with(attribute, replaces)
+		r.rules[name] = xmlgen.Rule{Class: xmlgen.Replace}
+	}
+	if v.parse != nil {
+		r.importer = v.takeOver
+	}
+	return r
+}
+
+func (v configVolume) create(ctx context.Context, c *call) error {
+	data, err := v.render(c.config())
+	if err != nil {
+		return err
+	}
+	if len(data) > seed.MaxSize {
+		return fmt.Errorf("its content is larger than %d MiB; let the guest download the large parts", seed.MaxSize>>20)
+	}
+	return storage.Put(ctx, c.host, c.Get("pool").(string), c.Get("name").(string), data, func(key string) {
+		c.SetId(key + ";" + uuid.NewString())
+	})
+}
+
+// findConfigVolume returns nil for a volume that has vanished, and takes it out of state.
+func findConfigVolume(ctx context.Context, c *call) (*xmlgen.Volume, error) {
+	volume, err := storage.Find(ctx, c.host, configVolumeKey(c.Id()))
+	if session.IsNotFound(err) {
+		c.SetId("")
+		return nil, nil
+	}
+	return volume, err
+}
+
+func (v configVolume) takeOver(ctx context.Context, c *call) error {
+	id, suffix, _ := strings.Cut(c.Id(), ";")
+	volume, err := importedVolume(ctx, c, id)
+	if err != nil {
+		return err
+	}
+	if err := v.download(ctx, c, volume); err != nil {
+		return fmt.Errorf("%s cannot be imported as this resource, but can as a libvirt_volume: %w", volume.Path, err)
+	}
+	// The UUID is fixed because a plan imports anew each time.
+	c.SetId(volume.Key + ";" + cmp.Or(suffix, uuid.Nil.String()))
+	return c.set(values{"name": volume.Name, "pool": volume.Pool})
+}
+
+// errForeignContent marks a volume that was read, or was too large to, and is not of the expected kind.
+var errForeignContent = errors.New("its content is of another kind")
+
+// download reads the volume's content into state.
+func (v configVolume) download(ctx context.Context, c *call, volume *xmlgen.Volume) error {
+	if volume.File && volume.Length > seed.MaxSize {
+		return fmt.Errorf("%w: it is larger than %d MiB", errForeignContent, seed.MaxSize>>20)
+	}
+	data, err := storage.Get(ctx, c.host, volume.Key, seed.MaxSize)
+	if err != nil {
+		return err
+	}
+	texts, err := v.parse(data)
+	if err != nil {
+		return fmt.Errorf("%w: %w", errForeignContent, err)
+	}
+	changed := values{}
+	for name, text := range texts {
+		if !utf8.ValidString(text) {
+			return fmt.Errorf("%w: %s would be binary, and Terraform holds only text", errForeignContent, name)
+		}
+		if text != c.Get(name) {
+			changed[name] = text
+		}
+	}
+	return c.set(changed)
+}
+
+// planConfigVolume keeps a file that both hosts see, because a guest that migrates has it open.
+func planConfigVolume(ctx context.Context, p *planning) error {
+	if p.Id() == "" {
+		return nil
+	}
+	if p.move == nil {
+		if p.HasChange("pool") {
+			return p.ForceNew("pool")
+		}
+		return nil
+	}
+	shared, err := storage.SharedVolume(ctx, p.move.from, p.move.to, configVolumeKey(p.Id()))
+	if shared || err != nil {
+		return err
+	}
+	return p.ForceNew("host_uri")
+}
+
+func moveConfigVolume(ctx context.Context, c *call) error {
+	if c.move == nil {
+		return nil
+	}
+	key, pool := configVolumeKey(c.Id()), c.Get("pool").(string)
+	there, err := storage.FindName(ctx, c.host, pool, c.Get("name").(string))
+	if session.IsNotFound(err) || err == nil && there.Key != key {
+		return report.Errorf("pool", "%s has no pool %q that holds %s; declare one on that directory first", c.host, pool, key)
+	}
+	return err
+}
+
+func configVolumeKey(id string) string {
+	key, _, _ := strings.Cut(id, ";")
+	return key
+}
