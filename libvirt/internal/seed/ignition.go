@@ -69,7 +69,7 @@ func CheckIgnition(data []byte) error {
 	err := json.Unmarshal(data, &object)
 	if syntax := new(json.SyntaxError); errors.As(err, &syntax) {
 		line := 1 + bytes.Count(data[:max(syntax.Offset-1, 0)], []byte("\n"))
-		return fmt.Errorf("it is not JSON (line %d); convert Butane YAML with butane first", line)
+		return fmt.Errorf("it is not JSON (line %d). JSON has no comments or trailing commas, and Butane YAML must go through butane first", line)
 	}
 	if err != nil || object == nil {
 		return errors.New("it is JSON, but not an object such as {\"ignition\": {\"version\": \"3.4.0\"}}")
