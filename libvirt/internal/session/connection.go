@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"strings"
 	"time"
 
 	"github.com/digitalocean/go-libvirt"
@@ -11,10 +12,7 @@ import (
 	"terraform-provider-libvirt/transport"
 )
 
-const (
-	procedureConnectOpen = 1
-	procedureAuthPolkit  = 70
-)
+const procedureAuthPolkit = 70
 
 // A connection is an opened libvirt connection. Its net.Conn takes whole packets, while the client sends none.
 type connection struct {
@@ -55,7 +53,7 @@ func (h *Host) explainOpen(g *guard, err error) error {
 	case isAnswer(err) && g.lastCall.Load() == procedureAuthPolkit:
 		return transport.Errorf(transport.HopAuthentication, "polkit refused access (%v); add the user to the group libvirt and log in again, "+
 			"or allow the action org.libvirt.unix.manage in a polkit rule", err)
-	case Is(err, libvirt.ErrAuthFailed) && g.lastCall.Load() == procedureConnectOpen:
+	case isAnswer(err) && strings.HasSuffix(err.Error(), "authentication required"):
 		// go-libvirt passes over the one method that it lacks.
 		return transport.Errorf(transport.HopAuthentication, "the daemon demands SASL, which the provider does not speak (%v); "+
 			"connect with qemu+ssh://, or with qemu+tls:// and auth_tls = \"none\"", err)
