@@ -3,6 +3,7 @@ package libvirt
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"os"
 
 	"github.com/hashicorp/terraform-plugin-sdk/v2/diag"
@@ -75,14 +76,23 @@ func configure(_ context.Context, d *schema.ResourceData) (any, diag.Diagnostics
 	for name, uri := range uris {
 		if byURI[uri] == nil {
 			dialer, err := transport.New(uri, options)
-			if err != nil && name == "" {
-				return nil, diagnose("Invalid libvirt URI", report.Errorf("uri", "%w", err))
-			} else if err != nil {
-				return nil, diagnose("Invalid libvirt URI", report.Errorf("hosts", "%q: %w", name, err))
+			if err != nil {
+				return nil, diagnose("Invalid libvirt URI", blameURI(config, name, err))
 			}
 			byURI[uri] = session.New(dialer)
 		}
 		s.hosts.byName[name] = byURI[uri]
 	}
 	return s, nil
+}
+
+// blameURI says where a host's URI came from.
+func blameURI(config raw, name string, err error) error {
+	switch {
+	case name != "":
+		return report.Errorf("hosts", "%q: %w", name, err)
+	case config.str("uri") == "":
+		return fmt.Errorf("LIBVIRT_DEFAULT_URI: %w", err)
+	}
+	return report.Errorf("uri", "%w", err)
 }

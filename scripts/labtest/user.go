@@ -81,6 +81,9 @@ func (u *User) SessionOverSSH() string { return "qemu+ssh://" + u.Name + "@kvm-a
 func (u *User) StartSession(t testing.TB) Host {
 	t.Helper()
 	writeFile(t, filepath.Join(u.Home, ".config", "libvirt", "qemu.conf"), "security_driver = \"none\"\nmax_core = 0\nstdio_handler = \"file\"\n")
+	// The system daemon's findings spare this one from probing every QEMU again.
+	Run(t, "sh", "-ec", `mkdir -p "$0"; [ ! -d "$1" ] || cp -r "$1" "$0"`,
+		filepath.Join(u.Home, ".cache", "libvirt", "qemu", "cache"), "/var/cache/libvirt/qemu/capabilities")
 	u.Own(t, u.Home)
 	StartServer(t, u.Command(nil, "libvirtd"), "unix", u.SessionSocket())
 	host := Host("qemu+unix:///session?socket=" + u.SessionSocket())

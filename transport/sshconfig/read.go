@@ -105,7 +105,7 @@ func (r *reader) set(keyword string, value setting) {
 		if !slices.Contains(old.words, value.words[0]) {
 			r.settings[keyword] = setting{append(old.words, value.words[0]), value.place}
 		}
-	case strings.HasPrefix(keyword, "proxy") && r.word("proxyjump")+r.word("proxycommand") != "":
+	case keyword == "proxyjump" && r.word("proxycommand") != "", keyword == "proxycommand" && unlessNone(r.word("proxyjump")) != "":
 		// Whichever of the two comes first shuts out the other.
 	case !isSet:
 		r.settings[keyword] = value

@@ -61,19 +61,23 @@ func tcpRelay(t testing.TB, link labtest.Link) *labtest.Relay {
 }
 
 // overRelays runs a test over each remote transport. The URI ends ready for a parameter.
-func overRelays(t *testing.T, link labtest.Link, test func(t *testing.T, relay *labtest.Relay, uri string)) {
+func overRelays(t *testing.T, test func(t *testing.T, relay *labtest.Relay, uri string)) {
 	t.Helper()
 	labtest.Require(t)
 	t.Parallel()
+	// These tests mostly wait, so they run side by side whatever -parallel allows.
+	var transports sync.WaitGroup
+	defer transports.Wait()
 	for name, target := range map[string]struct{ address, uri string }{
 		"tcp":    {"kvm-a:16509", "qemu+tcp://%s/system?"},
 		"ssh":    {"kvm-a:22", "qemu+ssh://root@%s/system?no_verify=1&"},
 		"sshcmd": {"kvm-a:22", "qemu+sshcmd://root@%s/system?no_verify=1&"},
 	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			relay := labtest.NewRelay(t, target.address, link)
-			test(t, relay, fmt.Sprintf(target.uri, relay.Addr()))
+		transports.Go(func() {
+			t.Run(name, func(t *testing.T) {
+				relay := labtest.NewRelay(t, target.address, labtest.Link{})
+				test(t, relay, fmt.Sprintf(target.uri, relay.Addr()))
+			})
 		})
 	}
 }
@@ -95,7 +99,7 @@ func newPool(t testing.TB) (libvirt.StoragePool, libvirt.StorageVol, string) {
 }
 
 func TestOneLoginServesParallelCalls(t *testing.T) {
-	overRelays(t, labtest.Link{}, func(t *testing.T, relay *labtest.Relay, uri string) {
+	overRelays(t, func(t *testing.T, relay *labtest.Relay, uri string) {
 		h := hostAt(t, uri)
 		ask := func(l *libvirt.Libvirt) error { _, err := l.ConnectGetHostname(); return err }
 		var calls errgroup.Group
@@ -188,7 +192,7 @@ func TestWriteHappensOnceAcrossADrop(t *testing.T) {
 }
 
 func TestStreamReportsADrop(t *testing.T) {
-	overRelays(t, labtest.Link{}, func(t *testing.T, relay *labtest.Relay, uri string) {
+	overRelays(t, func(t *testing.T, relay *labtest.Relay, uri string) {
 		h := hostAt(t, uri)
 		_, volume, _ := newPool(t)
 		data := bytes.Repeat([]byte("0123456789abcdef"), 6<<20/16)
@@ -231,7 +235,7 @@ func TestDaemonRestartIsSurvived(t *testing.T) {
 }
 
 func TestCancellingEndsCallsToASilentHost(t *testing.T) {
-	overRelays(t, labtest.Link{}, func(t *testing.T, relay *labtest.Relay, uri string) {
+	overRelays(t, func(t *testing.T, relay *labtest.Relay, uri string) {
 		// With this timeout, only the cancellation can end the calls.
 		h, undialled := hostAt(t, uri+"timeout=60000"), hostAt(t, uri+"timeout=60000")
 		requireHostname(t, h, "kvm-a")

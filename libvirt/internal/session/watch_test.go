@@ -18,7 +18,7 @@ import (
 )
 
 func TestSilentHostFailsEveryKindOfCall(t *testing.T) {
-	overRelays(t, labtest.Link{}, func(t *testing.T, relay *labtest.Relay, uri string) {
+	overRelays(t, func(t *testing.T, relay *labtest.Relay, uri string) {
 		h := hostAt(t, uri+"timeout=8")
 		requireHostname(t, h, "kvm-a")
 		_, volume, _ := newPool(t)
@@ -92,7 +92,7 @@ func TestSlowCallsOutliveTheTimeout(t *testing.T) {
 }
 
 func TestKeepalivesHoldAnIdleLink(t *testing.T) {
-	overRelays(t, labtest.Link{}, func(t *testing.T, relay *labtest.Relay, uri string) {
+	overRelays(t, func(t *testing.T, relay *labtest.Relay, uri string) {
 		h := hostAt(t, uri+"timeout=8")
 		requireHostname(t, h, "kvm-a")
 		before := relay.Traffic()
