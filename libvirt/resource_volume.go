@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -34,7 +35,7 @@ func volumeResource() resource {
 			"size": with(optionalInt("Size in bytes that the guest sees. Defaults to that of the source or base, and cannot be less."),
 				computed, between(1, math.MaxInt)),
 			"format": with(optionalString("Disk format, such as `qcow2` or `raw`. Defaults to `qcow2`, for a clone to its base's, and with `source` to what the content is."),
-				computed, oneOf("qcow2", "raw", "iso", "qcow", "qed", "vmdk", "vdi", "vpc", "vhd", "bochs", "cloop", "cow", "dmg", "ploop", "fat", "dir", "none", "unknown")),
+				computed),
 			"base_volume_id":   optionalString("ID of the volume to layer this one on."),
 			"base_volume_name": with(optionalString("Name of the volume to layer this one on, instead of `base_volume_id`."), isName),
 			"base_volume_pool": with(optionalString("Pool of `base_volume_name`. Defaults to `pool`."), isName),
@@ -74,6 +75,10 @@ func stylesheetOf(r raw) string { return strings.TrimSpace(r.get("xml").first().
 func validateVolume(ctx context.Context, config raw) error {
 	spec := decodeVolume(config)
 	noSource := spec.Source.Location == "" && config.get("source").known()
+	if !slices.Contains([]string{"", "qcow2", "raw", "iso", "qcow", "qed", "vmdk", "vdi", "vpc"}, spec.Format) {
+		// Only a warning, since each type of pool has formats of its own.
+		report.Warnf(ctx, "Unusual format", "format %q is not one that a directory pool can create. The usual ones are qcow2 and raw.", spec.Format)
+	}
 	noBaseName := spec.Base.Name == "" && config.get("base_volume_name").known()
 	switch {
 	case spec.Base.Key != "" && spec.Base.Name != "":

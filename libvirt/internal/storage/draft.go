@@ -2,82 +2,18 @@ package storage
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/digitalocean/go-libvirt"
 	"golang.org/x/sync/errgroup"
 
+	"terraform-provider-libvirt/libvirt/internal/poll"
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/xmlgen"
 )
-
-// scratchPrefix starts the names of the provider's short-lived volumes and pools.
-const scratchPrefix = "terraform-scratch-"
-
-func scratchName(purpose, subject string) string {
-	return fmt.Sprintf("%s%s-%.12x", scratchPrefix, purpose, sha256.Sum256([]byte(subject)))
-}
-
-// markerName is the empty volume that stands beside a volume until it is whole. Volumes have no metadata and
-// cannot be renamed, so this is how a later run, on any machine, knows a half-made one for ours.
-func markerName(volume string) string { return scratchName("unfinished", volume) }
-
-func markerOf(volume *xmlgen.Volume) libvirt.StorageVol {
-	return libvirt.StorageVol{Pool: volume.Pool, Name: markerName(volume.Name), Key: markerName(volume.Name)}
-}
-
-func exists(handle libvirt.StorageVol) session.TookEffect {
-	return func(l *libvirt.Libvirt) (bool, error) {
-		_, err := l.StorageVolGetPath(handle)
-		return err == nil, session.IgnoreNotFound(err)
-	}
-}
-
-func (p pool) makeEmpty(ctx context.Context, name string) error {
-	files, err := p.holdsFiles(ctx)
-	if err != nil {
-		return err
-	}
-	def := xmlgen.VolumeDef{Name: name, Format: xmlgen.FormatRaw}
-	if !files {
-		def.Capacity = 1
-	}
-	text, err := def.XML()
-	if err != nil {
-		return err
-	}
-	brief, cancel := session.Cleanup(ctx)
-	defer cancel()
-	return p.started(brief, func() error { return p.host.Write(brief, p.creation(text), exists(p.handle(name))) })
-}
-
-func (p pool) creation(text string) session.Call {
-	return func(l *libvirt.Libvirt) error {
-		_, err := l.StorageVolCreateXML(p.StoragePool, text, 0)
-		return err
-	}
-}
-
-// remove deletes a volume, waiting while libvirt is still building it or copying from it.
-func remove(ctx context.Context, h *session.Host, handle libvirt.StorageVol) error {
-	return session.IgnoreNotFound(whileRefused(ctx, libvirt.ErrOperationInvalid, copyTime, func() error {
-		err := h.Write(ctx, func(l *libvirt.Libvirt) error { return l.StorageVolDelete(handle, 0) }, nil)
-		if session.Is(err, libvirt.ErrOperationInvalid) {
-			// An inactive pool gives the same refusal.
-			p, missing := poolNamed(ctx, h, handle.Pool)
-			if missing == nil {
-				missing = p.start(ctx)
-			}
-			if missing != nil {
-				return missing
-			}
-		}
-		return err
-	}))
-}
 
 // A draft is a volume being made, under a name that was free.
 type draft struct {
@@ -142,11 +78,35 @@ func (d *draft) claim(ctx context.Context) error {
 	case err != nil:
 		return err
 	}
+	if err := d.awaitOtherWriter(ctx, volume); err != nil {
+		return err
+	}
 	report.Progressf(ctx, "Removing the half-made %s that an earlier apply left", volume.Path)
 	if err := refuseIfBacking(ctx, d.host, volume); err != nil {
 		return err
 	}
 	return remove(ctx, d.host, handleOf(volume))
+}
+
+// awaitOtherWriter tells a live apply from a dead one: it waits while the volume changes, and sees if the marker goes.
+func (d *draft) awaitOtherWriter(ctx context.Context, volume *xmlgen.Volume) error {
+	const quietTime = time.Second
+	changed := time.Now()
+	return poll.Until(ctx, func() (_ bool, err error) {
+		if d.marked, err = session.Read(ctx, d.host, exists(d.marker())); err != nil {
+			return false, err
+		}
+		now, err := d.volume(ctx, d.name)
+		switch {
+		case err != nil:
+			return true, session.IgnoreNotFound(err)
+		case !d.marked:
+			return false, d.taken()
+		case now.Modified != volume.Modified:
+			volume, changed = now, time.Now()
+		}
+		return time.Since(changed) > quietTime, nil
+	})
 }
 
 // look asks its three questions in one round trip.
@@ -191,7 +151,16 @@ func (d *draft) create(ctx context.Context, def xmlgen.VolumeDef) error {
 	}
 	brief, cancel := session.Cleanup(ctx)
 	defer cancel()
-	return d.begin(brief, def, func(text string) error { return d.host.Write(brief, d.creation(text), exists(d.handle(d.name))) })
+	return d.begin(brief, def, func(text string) error {
+		return d.track(d.host.Write(brief, d.creation(text), exists(d.handle(d.name))))
+	})
+}
+
+// track notes what a creation left. When libvirt answers with an error it has made nothing,
+// so a volume of this name is someone else's.
+func (d *draft) track(err error) error {
+	d.begun = !errors.As(err, new(libvirt.Error))
+	return err
 }
 
 // createSlowly makes a volume that libvirt has to fill. A call that was cut off may have left anything, so it starts over.
@@ -200,10 +169,7 @@ func (d *draft) createSlowly(ctx context.Context, def xmlgen.VolumeDef, creation
 		return err
 	}
 	return d.begin(ctx, def, func(text string) error {
-		return d.again(ctx, func() error {
-			d.begun = true
-			return d.host.Stream(ctx, creation(text))
-		})
+		return d.again(ctx, func() error { return d.track(d.host.Stream(ctx, creation(text))) })
 	})
 }
 
@@ -213,11 +179,8 @@ func (d *draft) begin(ctx context.Context, def xmlgen.VolumeDef, create func(tex
 	if err != nil {
 		return err
 	}
-	err = d.started(ctx, func() error { return create(text) })
-	// When libvirt answers with an error it has made nothing, so a volume of this name is someone else's.
-	answered := errors.As(err, new(libvirt.Error))
-	if d.begun = !answered; err == nil {
-		return nil
+	if err = d.started(ctx, func() error { return create(text) }); err == nil || d.begun {
+		return err
 	}
 	if session.Is(err, libvirt.ErrStorageVolExist, libvirt.ErrOperationInvalid, libvirt.ErrInternalError) && d.rescan(ctx, settleTime) == nil {
 		if found, _ := session.Read(ctx, d.host, exists(d.handle(d.name))); found {

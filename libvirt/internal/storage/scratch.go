@@ -1,0 +1,77 @@
+package storage
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+
+	"github.com/digitalocean/go-libvirt"
+
+	"terraform-provider-libvirt/libvirt/internal/session"
+	"terraform-provider-libvirt/xmlgen"
+)
+
+// scratchPrefix starts the names of the provider's short-lived volumes and pools.
+const scratchPrefix = "terraform-scratch-"
+
+func scratchName(purpose, subject string) string {
+	return fmt.Sprintf("%s%s-%.12x", scratchPrefix, purpose, sha256.Sum256([]byte(subject)))
+}
+
+// markerName is the empty volume that stands beside a volume until it is whole. Volumes have no metadata and
+// cannot be renamed, so this is how a later run, on any machine, knows a half-made one for ours.
+func markerName(volume string) string { return scratchName("unfinished", volume) }
+
+func markerOf(volume *xmlgen.Volume) libvirt.StorageVol {
+	return libvirt.StorageVol{Pool: volume.Pool, Name: markerName(volume.Name), Key: markerName(volume.Name)}
+}
+
+func exists(handle libvirt.StorageVol) session.TookEffect {
+	return func(l *libvirt.Libvirt) (bool, error) {
+		_, err := l.StorageVolGetPath(handle)
+		return err == nil, session.IgnoreNotFound(err)
+	}
+}
+
+func (p pool) makeEmpty(ctx context.Context, name string) error {
+	files, err := p.holdsFiles(ctx)
+	if err != nil {
+		return err
+	}
+	def := xmlgen.VolumeDef{Name: name, Format: xmlgen.FormatRaw}
+	if !files {
+		def.Capacity = 1
+	}
+	text, err := def.XML()
+	if err != nil {
+		return err
+	}
+	brief, cancel := session.Cleanup(ctx)
+	defer cancel()
+	return p.started(brief, func() error { return p.host.Write(brief, p.creation(text), exists(p.handle(name))) })
+}
+
+func (p pool) creation(text string) session.Call {
+	return func(l *libvirt.Libvirt) error {
+		_, err := l.StorageVolCreateXML(p.StoragePool, text, 0)
+		return err
+	}
+}
+
+// remove deletes a volume, waiting while libvirt is still building it or copying from it.
+func remove(ctx context.Context, h *session.Host, handle libvirt.StorageVol) error {
+	return session.IgnoreNotFound(whileRefused(ctx, libvirt.ErrOperationInvalid, copyTime, func() error {
+		err := h.Write(ctx, func(l *libvirt.Libvirt) error { return l.StorageVolDelete(handle, 0) }, nil)
+		if session.Is(err, libvirt.ErrOperationInvalid) {
+			// An inactive pool gives the same refusal.
+			p, missing := poolNamed(ctx, h, handle.Pool)
+			if missing == nil {
+				missing = p.start(ctx)
+			}
+			if missing != nil {
+				return missing
+			}
+		}
+		return err
+	}))
+}

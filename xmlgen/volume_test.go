@@ -1,0 +1,66 @@
+package xmlgen
+
+import (
+	"math/rand/v2"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+)
+
+func awkwardStorageName(random *rand.Rand) string {
+	letters := []rune(`ab <>&"'é日]];`)
+	name := "v"
+	for range random.IntN(12) {
+		name += string(letters[random.IntN(len(letters))])
+	}
+	return name
+}
+
+func TestVolumeAndPoolXMLRoundTrip(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 4))
+	for range 200 {
+		def := VolumeDef{
+			Name: awkwardStorageName(random), Format: FormatQCOW2, Capacity: random.Uint64(),
+			Backing: &BackingFile{Path: "/" + awkwardStorageName(random), Format: FormatISO},
+		}
+		text, err := def.XML()
+		if err == nil {
+			text, err = def.FixUp(text)
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+		volume, _ := ReadVolume("p", text)
+		if diff := cmp.Diff(&Volume{Capacity: def.Capacity, VolumeRef: VolumeRef{
+			Pool: "p", Name: def.Name, Format: FormatQCOW2, Backing: []BackingFile{{def.Backing.Path, FormatRaw}},
+		}}, volume); diff != "" {
+			t.Fatal(diff)
+		}
+
+		want := &Pool{Name: def.Name, Type: PoolLogical, Path: def.Backing.Path, Group: awkwardStorageName(random), Devices: []string{"/a", def.Name}}
+		text, _ = want.XML()
+		pool, _ := ReadPool(text)
+		if diff := cmp.Diff(want, pool); diff != "" {
+			t.Fatal(diff)
+		}
+	}
+}
+
+func TestVolumeFixUpLeavesTheStylesheetsChoices(t *testing.T) {
+	def := VolumeDef{Name: "v"}
+	for target, want := range map[string]string{
+		`<format type="qcow2"/>`:                      `<format type="qcow2"/><compat>1.1</compat>`,
+		`<format type="qcow2"/><compat>0.10</compat>`: `<format type="qcow2"/><compat>0.10</compat>`,
+		`<format type="raw"/>`:                        `<format type="raw"/>`,
+	} {
+		if got, err := def.FixUp("<volume><name>v</name><target>" + target + "</target></volume>"); !strings.Contains(got, "<target>"+want+"</target>") {
+			t.Errorf("%s became %s, %v", target, got, err)
+		}
+	}
+	for _, result := range []string{"", "text", "<volume><name>other</name></volume>", "<pool><name>v</name></pool>"} {
+		if _, err := def.FixUp(result); err == nil {
+			t.Errorf("%q was accepted", result)
+		}
+	}
+}
