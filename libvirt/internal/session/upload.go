@@ -2,12 +2,11 @@ package session
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"io"
-	"net"
 
 	"github.com/digitalocean/go-libvirt"
 	"github.com/digitalocean/go-libvirt/socket"
@@ -16,20 +15,16 @@ import (
 // Volume transfers speak the protocol themselves. go-libvirt cannot send holes, never ends a download,
 // and deadlocks when a failing stream is answered twice.
 const (
-	remoteProgram   = 0x20008086
-	procConnectOpen = 1
-	procAuthList    = 66
-	procAuthPolkit  = 70
-	procVolUpload   = 208
-	procVolDownload = 209
-	typeStreamHole  = 6
-	authPolkit      = 2
+	remoteProgram        = 0x20008086
+	procedureAuthList    = 66
+	procedureVolUpload   = 208
+	procedureVolDownload = 209
+	frameOfHole          = 6
+	authPolkit           = 2
 
-	headerLength   = 28
-	largestPayload = 256<<10 - headerLength
-	largestPacket  = 32 << 20
-	// idleWires stays well below the ten sessions that sshd allows by default.
-	idleWires = 4
+	largestPayload = 1 << 20
+	// idleWires and maxIdle together stay below sshd's MaxSessions.
+	idleWires = 3
 )
 
 // An UploadStream takes a volume's content in order.
@@ -37,7 +32,7 @@ type UploadStream struct{ wire *wire }
 
 func (s UploadStream) Write(data []byte) (int, error) {
 	for sent := 0; sent < len(data); sent += largestPayload {
-		if err := s.wire.send(socket.Stream, socket.StatusContinue, data[sent:min(sent+largestPayload, len(data))]); err != nil {
+		if err := s.wire.send(frameOfStream, socket.StatusContinue, data[sent:min(sent+largestPayload, len(data))]); err != nil {
 			return sent, err
 		}
 	}
@@ -46,7 +41,7 @@ func (s UploadStream) Write(data []byte) (int, error) {
 
 // Skip leaves a hole, and cuts the file off at its end. The upload must be sparse.
 func (s UploadStream) Skip(length uint64) error {
-	return s.wire.send(typeStreamHole, socket.StatusContinue, xdr(nil).hyper(length).word(0))
+	return s.wire.send(frameOfHole, socket.StatusContinue, xdr(nil).hyper(length).word(0))
 }
 
 // Upload writes a volume from its start, once. IsDropped tells the caller whether to try again.
@@ -56,7 +51,7 @@ func (h *Host) Upload(ctx context.Context, volume libvirt.StorageVol, sparse boo
 	if sparse {
 		flags = libvirt.StorageVolUploadSparseStream
 	}
-	return h.transfer(ctx, procVolUpload, volumeRange(volume, 0, 0).word(uint32(flags)), func(w *wire) error {
+	return h.transfer(ctx, procedureVolUpload, volumeRange(volume, 0, 0).word(uint32(flags)), func(w *wire) error {
 		verdict := make(chan error, 1)
 		go func() {
 			_, err := w.receive()
@@ -69,7 +64,7 @@ func (h *Host) Upload(ctx context.Context, volume libvirt.StorageVol, sparse boo
 		if err == nil {
 			err = w.finish()
 		}
-		if err != nil && !IsDropped(err) {
+		if err != nil && w.drop() == nil {
 			return err
 		}
 		return <-verdict
@@ -78,7 +73,7 @@ func (h *Host) Upload(ctx context.Context, volume libvirt.StorageVol, sparse boo
 
 // Download returns up to length bytes of a volume, once. IsDropped tells the caller whether to try again.
 func (h *Host) Download(ctx context.Context, volume libvirt.StorageVol, offset, length uint64) (content []byte, err error) {
-	err = h.transfer(ctx, procVolDownload, volumeRange(volume, offset, length).word(0), func(w *wire) error {
+	err = h.transfer(ctx, procedureVolDownload, volumeRange(volume, offset, length).word(0), func(w *wire) error {
 		for {
 			data, err := w.receive()
 			if err != nil {
@@ -110,11 +105,9 @@ func (h *Host) transfer(ctx context.Context, procedure uint32, arguments xdr, st
 	select {
 	case w = <-idle:
 	default:
-		conn, err := h.dialer.Dial(ctx)
-		if err != nil {
+		if w, err = h.dialWire(ctx); err != nil {
 			return err
 		}
-		w = &wire{Conn: conn, in: bufio.NewReader(conn), out: bufio.NewWriterSize(conn, 64<<10)}
 	}
 
 	stop := context.AfterFunc(ctx, func() { _ = w.Close() })
@@ -146,21 +139,34 @@ func (h *Host) transfer(ctx context.Context, procedure uint32, arguments xdr, st
 	return err
 }
 
+// dialWire leaves waiting for a daemon, and explaining a refusal, to the shared connection.
+func (h *Host) dialWire(ctx context.Context) (*wire, error) {
+	if _, err := h.shared(ctx); err != nil {
+		return nil, err
+	}
+	conn, err := h.dialer.Dial(ctx)
+	if err != nil {
+		return nil, cmp.Or[error](ctx.Err(), &dropError{err})
+	}
+	g := newGuard(conn)
+	go h.watch(g)
+	return &wire{guard: g, out: bufio.NewWriterSize(g, 64<<10)}, nil
+}
+
 // A wire is a connection that carries one call or stream at a time.
 type wire struct {
-	net.Conn
-	in                *bufio.Reader
+	*guard
 	out               *bufio.Writer
 	procedure, serial uint32
 }
 
 func (w *wire) open(name string) error {
-	methods, err := w.call(procAuthList, nil)
+	methods, err := w.call(procedureAuthList, nil)
 	if err == nil && len(methods) >= 8 && binary.BigEndian.Uint32(methods[4:]) == authPolkit {
-		_, err = w.call(procAuthPolkit, nil)
+		_, err = w.call(procedureAuthPolkit, nil)
 	}
 	if err == nil {
-		_, err = w.call(procConnectOpen, xdr(nil).word(1).text(name).word(0))
+		_, err = w.call(procedureConnectOpen, xdr(nil).word(1).text(name).word(0))
 	}
 	return err
 }
@@ -168,58 +174,51 @@ func (w *wire) open(name string) error {
 func (w *wire) call(procedure uint32, arguments xdr) ([]byte, error) {
 	w.procedure = procedure
 	w.serial++
-	if err := errors.Join(w.send(socket.Call, socket.StatusOK, arguments), w.lost(w.out.Flush())); err != nil {
+	if err := w.send(frameOfCall, socket.StatusOK, arguments); err != nil {
 		return nil, err
 	}
 	return w.receive()
 }
 
 func (w *wire) finish() error {
-	return errors.Join(w.send(socket.Stream, socket.StatusOK, nil), w.lost(w.out.Flush()))
+	return w.send(frameOfStream, socket.StatusOK, nil)
 }
 
+// send gathers the small packets of a stream. It never holds back part of a packet, which would block pings.
 func (w *wire) send(kind, status uint32, payload []byte) error {
-	header := xdr(w.out.AvailableBuffer()).word(uint32(headerLength + len(payload))).
-		word(remoteProgram).word(1).word(w.procedure).word(kind).word(w.serial).word(status)
+	length := frameHeaderSize + len(payload)
+	flush := status == socket.StatusOK || length > w.out.Available()
+	header := xdr(w.out.AvailableBuffer()).word(uint32(length)).word(remoteProgram).word(1).word(w.procedure).word(kind).word(w.serial).word(status)
 	_, err := w.out.Write(header)
 	if err == nil {
 		_, err = w.out.Write(payload)
 	}
-	return w.lost(err)
+	if err == nil && flush {
+		err = w.out.Flush()
+	}
+	return err
 }
 
 // receive returns the next payload of the current call, or the daemon's error.
 func (w *wire) receive() ([]byte, error) {
+	const serial, status = 5, 6
 	for {
-		var packet struct {
-			Length uint32
-			socket.Header
+		header := make(frameHeader, frameHeaderSize)
+		if _, err := io.ReadFull(w, header); err != nil {
+			return nil, err
 		}
-		if err := binary.Read(w.in, binary.BigEndian, &packet); err != nil {
-			return nil, w.lost(err)
-		}
-		if packet.Length < headerLength || packet.Length > largestPacket {
-			return nil, fmt.Errorf("the daemon sent a packet of %d bytes", packet.Length)
-		}
-		payload := make([]byte, packet.Length-headerLength)
-		if _, err := io.ReadFull(w.in, payload); err != nil {
-			return nil, w.lost(err)
+		payload := make([]byte, header.payloadSize())
+		if _, err := io.ReadFull(w, payload); err != nil {
+			return nil, err
 		}
 		switch {
-		case packet.Program != remoteProgram || uint32(packet.Serial) != w.serial:
-		case packet.Status == socket.StatusError:
+		case header.program() != remoteProgram || header.word(serial) != w.serial:
+		case header.word(status) == socket.StatusError:
 			return nil, remoteError(payload)
 		default:
 			return payload, nil
 		}
 	}
-}
-
-func (w *wire) lost(err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("%w: %w", libvirt.ErrInterrupted, err)
 }
 
 // remoteError decodes a code, a domain and an optional message.
