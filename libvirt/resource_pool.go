@@ -175,15 +175,18 @@ func readPool(ctx context.Context, c *call) error {
 	target, _ := c.Get("target.0.path").(string)
 	stylesheet, _ := c.Get("xml.0.xslt").(string)
 	// The user's spelling stands, and what libvirt or a stylesheet made of it is not drift.
-	if stored := cmp.Or(older, target); stored != "" && (samePath(stored, pool.Path) || pool.Type != xmlgen.PoolDir || strings.TrimSpace(stylesheet) != "") {
-		pool.Path = stored
+	spelled := func(stored string) string {
+		if stored != "" && (samePath(stored, pool.Path) || pool.Type != xmlgen.PoolDir || strings.TrimSpace(stylesheet) != "") {
+			return stored
+		}
+		return pool.Path
 	}
 	state := values{
-		"name": pool.Name, "type": cmp.Or(c.Get("type").(string), pool.Type), "target": []any{values{"path": pool.Path}}, "imported": c.Get("imported"),
-		"capacity": int(pool.Capacity), "allocation": int(pool.Allocation), "available": int(pool.Available),
+		"name": pool.Name, "type": cmp.Or(c.Get("type").(string), pool.Type), "target": []any{values{"path": spelled(cmp.Or(target, older))}},
+		"capacity": int(pool.Capacity), "allocation": int(pool.Allocation), "available": int(pool.Available), "imported": c.Get("imported"),
 	}
 	if older != "" {
-		state["path"] = pool.Path
+		state["path"] = spelled(older)
 	}
 	return c.set(state)
 }

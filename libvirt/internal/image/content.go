@@ -96,13 +96,14 @@ func (c *Content) inspect() error {
 		c.DiskSize = c.Length
 	}
 	switch {
-	case !c.source.IsRemote():
+	case !c.source.isRemote():
 	case len(head) == 0:
 		return report.Errorf("source", "%s is empty", c.source)
 	case isWebPage(head):
 		return report.Errorf("source", "%s is an HTML page, not an image; use the direct download link, and check whether it needs a login", c.source)
 	case c.namesFile:
-		return c.source.NamesHostFile()
+		return report.Errorf("source", "%s names a backing or data file, which would show that file of the host to the guest. "+
+			"Use a self-contained image; \"qemu-img convert\" makes one", c.source)
 	}
 	return nil
 }

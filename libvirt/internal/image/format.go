@@ -56,8 +56,19 @@ func readHeader(head []byte) (Header, error) {
 		header.Copyable = true
 		// A VMDK descriptor is nothing but names of other files.
 		header.namesFile = bytes.HasPrefix(head, []byte("# Disk DescriptorFile"))
+	case "qcow":
+		header.namesFile = !allZero(head, 8, 16)
+	case "qed":
+		header.namesFile = len(head) > 16 && head[16]&1 != 0
+	case "vmdk":
+		// One without a capacity of its own takes its data from the files that its descriptor lists.
+		header.namesFile = allZero(head, 12, 20) || bytes.Contains(head, []byte("parentFileNameHint"))
 	}
 	return header, nil
+}
+
+func allZero(data []byte, start, end int) bool {
+	return len(data) >= end && bytes.Equal(data[start:end], zeros[:end-start])
 }
 
 func readQCOW2(head []byte) (Header, error) {

@@ -212,6 +212,25 @@ func TestFormatComesFromContent(t *testing.T) {
 	requireError(t, load(t, Source{Location: fileOf(t, "cut", qcow2Header(func(h []byte) { h[45] = 3 }))}, 0).err, "cut short")
 }
 
+func TestEveryOverlayFormatIsRecognised(t *testing.T) {
+	if _, err := exec.LookPath("qemu-img"); err != nil {
+		t.Skip("needs qemu-img on PATH, to make the images")
+	}
+	t.Chdir(t.TempDir())
+	for _, format := range []string{"qcow", "qcow2", "qed", "vmdk"} {
+		for _, args := range [][]string{{"base", "1M"}, {"-F", format, "-b", "base", "overlay"}} {
+			if output, err := exec.Command("qemu-img", append([]string{"create", "-f", format}, args...)...).CombinedOutput(); err != nil {
+				t.Fatalf("%v: %s", err, output)
+			}
+		}
+		for file, want := range map[string]bool{"base": false, "overlay": true} {
+			if o := load(t, Source{Location: file}, 0); o.err != nil || o.Format != format || o.namesFile != want {
+				t.Errorf("%s %s: got %+v, %v", format, file, o.Header, o.err)
+			}
+		}
+	}
+}
+
 func TestLocationsAsPeopleWriteThem(t *testing.T) {
 	content := noise(100, 5)
 	file := fileOf(t, "my disk#1 100%.img", content)

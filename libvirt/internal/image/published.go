@@ -24,7 +24,7 @@ type published struct {
 }
 
 func (r *Resolved) openPublished(ctx context.Context) (p *published, err error) {
-	if r.IsRemote() {
+	if r.isRemote() {
 		p, err = r.openRemote(ctx)
 	} else {
 		var file *os.File

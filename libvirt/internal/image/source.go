@@ -116,7 +116,7 @@ func (s Source) Resolve(ctx context.Context) (*Resolved, error) {
 		return nil, report.Errorf("checksum", "%w", err)
 	}
 	switch {
-	case !r.IsRemote():
+	case !r.isRemote():
 		info, err := os.Stat(where.file)
 		if err != nil {
 			return nil, report.Errorf("source", "%w; the path is read on the machine that runs Terraform", err)
@@ -135,14 +135,8 @@ func (s Source) Resolve(ctx context.Context) (*Resolved, error) {
 	return r, nil
 }
 
-// IsRemote reports whether the image is downloaded.
-func (r *Resolved) IsRemote() bool { return r.url != nil }
+// isRemote reports whether the image is downloaded.
+func (r *Resolved) isRemote() bool { return r.url != nil }
 
 // Identity is equal for sources that give the same content during one run. It holds no secret.
 func (r *Resolved) Identity() string { return fmt.Sprint(r.identity, " ", r.keepPacked) }
-
-// NamesHostFile is the refusal of a download that refers to another file.
-func (r *Resolved) NamesHostFile() error {
-	return report.Errorf("source", "%s names a backing or data file, which would show that file of the host to the guest. "+
-		"Use a self-contained image; \"qemu-img convert\" makes one", r)
-}

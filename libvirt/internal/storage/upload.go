@@ -82,8 +82,6 @@ func (d *draft) uploadImage(ctx context.Context, source *image.Resolved, size ui
 	switch {
 	case err != nil:
 		return nil, false, err
-	case source.IsRemote() && len(volume.Backing) > 0:
-		return nil, false, source.NamesHostFile()
 	case !d.files:
 		return volume, false, nil
 	}
