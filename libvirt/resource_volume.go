@@ -159,7 +159,7 @@ func warnIfLarger(ctx context.Context, volume *xmlgen.Volume, size uint64) {
 }
 
 func updateVolume(ctx context.Context, c *call) error {
-	before, after := decodeVolume(c.state()), decodeVolume(c.config())
+	before, after := decodeVolume(c.state()), decodeVolume(c.planned())
 	if c.move != nil {
 		if err := checkVolumeMove(ctx, c.move, c.Id()); err != nil {
 			return err

@@ -24,7 +24,6 @@ import (
 // Procedures, by their numbers in remote_protocol.x.
 const (
 	callPoolRefresh   = 83
-	callVolumeCreate  = 93
 	callVolumeXML     = 99
 	callVolumeCopy    = 125
 	storageLabAddress = "127.0.0.1:16509"

@@ -228,10 +228,14 @@ resource "libvirt_volume" "base" {
 	}
 	labtest.A.Virsh(t, "pool-define-as", w.Name+"-stopped", "dir", "--target", filepath.Dir(overlays[1]))
 
+	// libvirt fails to describe a QED overlay, which must not stop the search.
+	unreadable := filepath.Join(w.Dir, "stopped", "unreadable")
+	labtest.Run(t, "qemu-img", "create", "-f", "qed", "-F", "qcow2", "-b", overlays[1], unreadable)
+
 	output, _ := w.Try("destroy", "-auto-approve")
 	labtest.RequireText(t, output, "is the backing file of", overlays[0], overlays[1])
 	requireFiles(t, inOwnPool(w, ""), "base", "by-hand")
-	for _, overlay := range overlays {
+	for _, overlay := range append(overlays, unreadable) {
 		_ = os.Remove(overlay)
 	}
 	labtest.A.Sweep(t, w.Name+"-stopped")

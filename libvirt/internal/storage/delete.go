@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"terraform-provider-libvirt/libvirt/internal/poll"
+	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/xmlgen"
 )
@@ -181,7 +182,12 @@ func (s *survey) addVolumes(ctx context.Context, p pool) error {
 			if err == nil {
 				s.note(handle.Key, volume)
 			}
-			return unlessVanished(err)
+			if err = unlessVanished(err); errors.As(err, new(libvirt.Error)) {
+				// One file that libvirt chokes on must not block every deletion on the host.
+				report.Warnf(ctx, "A volume could not be checked", "libvirt cannot say whether %s has a backing file: %v", handle.Key, err)
+				return nil
+			}
+			return err
 		})
 	}
 	return errors.Join(unlessVanished(err), group.Wait())
