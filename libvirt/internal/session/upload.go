@@ -16,6 +16,7 @@ import (
 // and deadlocks when a failing stream is answered twice.
 const (
 	remoteProgram        = 0x20008086
+	procedureConnectOpen = 1
 	procedureAuthList    = 66
 	procedureVolUpload   = 208
 	procedureVolDownload = 209
