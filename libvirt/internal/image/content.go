@@ -184,8 +184,10 @@ func (c *Content) read(buffer []byte) (next chunk, err error) {
 		n, err = file.ReadAt(buffer, start)
 	} else {
 		// io.ReadFull would turn the end into the error that a truncated archive gives.
-		for more := 0; n < len(buffer) && err == nil; n += more {
+		for n < len(buffer) && err == nil {
+			var more int
 			more, err = c.unpacked.Read(buffer[n:])
+			n += more
 		}
 	}
 	next.data = buffer[:n]

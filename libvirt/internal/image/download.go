@@ -103,7 +103,7 @@ func (d *download) begin(cached version) error {
 	if cached.ETag != "" {
 		header.Set("If-None-Match", cached.ETag)
 	}
-	response, err := d.get(header)
+	response, err := d.get(header) //nolint:bodyclose // d.Close closes it.
 	if err != nil {
 		return err
 	}
@@ -140,7 +140,7 @@ func (d *download) get(header http.Header) (*http.Response, error) {
 		password, _ := user.Password()
 		request.SetBasicAuth(user.Username(), password)
 	}
-	response, err := client.Do(request) //nolint:bodyclose // Close does.
+	response, err := client.Do(request)
 	if err != nil {
 		return nil, withoutURL(err)
 	}
@@ -235,7 +235,7 @@ func (d *download) resume() error {
 		header.Set("Range", fmt.Sprintf("bytes=%d-", d.offset))
 		header.Set("If-Range", condition)
 	}
-	response, err := d.get(header)
+	response, err := d.get(header) //nolint:bodyclose // d.Close closes it.
 	if err != nil {
 		return err
 	}

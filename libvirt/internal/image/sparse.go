@@ -19,9 +19,9 @@ func Sparsely(sink Sink, content []byte) error {
 		block := content[offset:min(offset+blockSize, len(content))]
 		return bytes.Equal(block, zeros[:len(block)])
 	}
-	for start, end := 0, 0; start < len(content); start = end {
-		hole := isZero(start)
-		for end = start + blockSize; end < len(content) && isZero(end) == hole; {
+	for start := 0; start < len(content); {
+		hole, end := isZero(start), start+blockSize
+		for end < len(content) && isZero(end) == hole {
 			end += blockSize
 		}
 		end = min(end, len(content))
@@ -34,6 +34,7 @@ func Sparsely(sink Sink, content []byte) error {
 		if err != nil {
 			return err
 		}
+		start = end
 	}
 	return nil
 }
