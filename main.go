@@ -24,5 +24,5 @@ func main() {
 		fmt.Println("terraform-provider-libvirt", version)
 		return
 	}
-	plugin.Serve(&plugin.ServeOpts{ProviderFunc: libvirt.Provider, ProviderAddr: address, Debug: *debug})
+	plugin.Serve(&plugin.ServeOpts{GRPCProviderFunc: libvirt.Server, ProviderAddr: address, Debug: *debug})
 }

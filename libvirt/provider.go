@@ -20,6 +20,7 @@ func resources() map[string]resource {
 		// Networks.
 
 		// Guests.
+		domainType: domainResource(),
 	}
 }
 
@@ -34,6 +35,7 @@ func dataSources() map[string]dataSource {
 		// Hosts.
 
 		// Guests.
+		domainType: domainDataSource(),
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-sdk/v2/helper/schema"
 	"github.com/hashicorp/terraform-plugin-sdk/v2/helper/validation"
 
+	"terraform-provider-libvirt/libvirt/internal/domain"
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/transport"
@@ -22,8 +23,7 @@ type settings struct {
 	hosts hosts
 	// cacheDir is cache_dir as the user wrote it.
 	cacheDir string
-	// restartTurns holds a token for each guest that is restarting.
-	restartTurns chan struct{}
+	restarts *domain.RestartGate
 }
 
 func providerSchema() attributes {
@@ -49,8 +49,8 @@ func providerSchema() attributes {
 
 func configure(_ context.Context, d *schema.ResourceData) (any, diag.Diagnostics) {
 	s := &settings{
-		cacheDir:     d.Get("cache_dir").(string),
-		restartTurns: make(chan struct{}, max(1, d.Get("max_parallel_restarts").(int))),
+		cacheDir: d.Get("cache_dir").(string),
+		restarts: domain.NewRestartGate(max(1, d.Get("max_parallel_restarts").(int))),
 	}
 	config := raw{d.GetRawConfig()}
 	if s.hosts.unknown = !config.get("uri").known() || !config.get("hosts").known() || !config.get("ssh").known(); s.hosts.unknown {

@@ -3,6 +3,7 @@ package xmlgen
 import (
 	"encoding/xml"
 	"fmt"
+	"slices"
 )
 
 // MarkNamespace is the XML namespace of what the provider keeps in objects' metadata.
@@ -17,8 +18,14 @@ type DomainMark struct {
 	XMLName xml.Name `xml:"managed"`
 	// Unfinished is set until create succeeds, so that the next apply may take a half-made domain over.
 	Unfinished bool `xml:"unfinished,attr,omitempty"`
-	// Classic is set on a domain that classic made, which may not have all that its state says.
-	Classic bool `xml:"classic,attr,omitempty"`
+	// Partial is set on a mark that holds only released disks, in a domain that the provider has not yet updated.
+	Partial bool `xml:"partial,attr,omitempty"`
+	// Fingerprint identifies the configuration that an unfinished domain was made from.
+	Fingerprint string `xml:"fingerprint,attr,omitempty"`
+	// Generation counts the definitions that needed a restart. A running guest has the one it booted with.
+	Generation int `xml:"generation,attr,omitempty"`
+	// OwnsNVRAM is set if libvirt made the NVRAM file for this guest.
+	OwnsNVRAM bool `xml:"owns-nvram,attr,omitempty"`
 	// NoRestart and ShutdownTimeout repeat the domain's settings for a volume's Delete, which cannot see them.
 	NoRestart       bool `xml:"no-restart,attr,omitempty"`
 	ShutdownTimeout int  `xml:"shutdown-timeout,attr,omitempty"`
@@ -26,6 +33,10 @@ type DomainMark struct {
 	Text string `xml:"text,omitempty"`
 	// Reservations are the DHCP entries that were made for this domain, and go with it.
 	Reservations []Reservation `xml:"reservation"`
+	// Fixed are the addresses that the configuration gives to NICs, as opposed to observed ones.
+	Fixed []FixedAddress `xml:"fixed"`
+	// Unapplied names the attributes in which a domain that classic made differs from its state.
+	Unapplied []string `xml:"unapplied"`
 	// Released are the disks that were taken out so that their volumes could be deleted.
 	Released []ReleasedDisk `xml:"released"`
 }
@@ -39,9 +50,18 @@ type Reservation struct {
 	Name    string `xml:"name,attr,omitempty"`
 }
 
+// FixedAddress is one entry of a NIC's addresses attribute.
+type FixedAddress struct {
+	MAC string `xml:"mac,attr"`
+	IP  string `xml:"ip,attr"`
+}
+
 // ReleasedDisk remembers a disk as it was defined, so that it can return to the same place.
 type ReleasedDisk struct {
-	Path string `xml:"path,attr"`
+	// Key is the volume's key.
+	Key string `xml:"key,attr"`
+	// Boot is set on the disk that the guest boots from.
+	Boot bool   `xml:"boot,attr,omitempty"`
 	XML  string `xml:",chardata"`
 }
 
@@ -56,4 +76,31 @@ func ReadDomainMark(domainXML string) (*DomainMark, error) {
 		return nil, fmt.Errorf("reading the domain's metadata: %w", err)
 	}
 	return domain.Metadata.Mark, nil
+}
+
+// FixedOf returns the fixed addresses of the NIC with a MAC.
+func (m *DomainMark) FixedOf(mac string) []string {
+	var addresses []string
+	for _, fixed := range m.Fixed {
+		if SameMAC(fixed.MAC, mac) {
+			addresses = append(addresses, fixed.IP)
+		}
+	}
+	return addresses
+}
+
+// XML returns the mark as libvirt's metadata calls take it, without its namespace.
+func (m *DomainMark) XML() (string, error) {
+	plain := *m
+	plain.XMLName = xml.Name{}
+	text, err := xml.Marshal(plain)
+	return string(text), err
+}
+
+// Complete reports whether the provider has created or updated the domain. The mark may be nil.
+func (m *DomainMark) Complete() bool { return m != nil && !m.Partial }
+
+// HasReleased reports whether a volume was taken out to be deleted. The mark may be nil.
+func (m *DomainMark) HasReleased(key string) bool {
+	return m != nil && slices.ContainsFunc(m.Released, func(r ReleasedDisk) bool { return r.Key == key })
 }

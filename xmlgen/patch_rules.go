@@ -14,8 +14,8 @@ type elementRule struct {
 	repeats bool
 	// keys identify an element among its siblings, strongest first.
 	keys []func(*node) string
-	// weakKey identifies an element that was edited, but proves nothing about one that is new.
-	weakKey      func(*node) string
+	// weakKeys identify an element that was edited, but prove nothing about one that is new.
+	weakKeys     []func(*node) string
 	sequence     sequence
 	dependencies []dependency
 }
@@ -68,12 +68,18 @@ func diskSeedKey(n *node) string {
 
 func nicKey(n *node) string { return strings.ToLower(valueAt(n, "mac/@address")) }
 
-const seedSerial = "cloudinit"
+func emptyDriveKey(n *node) string {
+	if diskSourceKey(n) != "" {
+		return ""
+	}
+	return valueAt(n, "target/@bus")
+}
 
 // elementRules is keyed by "parent/element", or by "element" under any parent.
 var elementRules = map[string]elementRule{
 	"devices/disk": {
-		repeats: true, keys: []func(*node) string{diskSourceKey, diskSeedKey}, weakKey: diskTargetKey,
+		repeats: true, keys: []func(*node) string{diskSourceKey, diskSeedKey},
+		weakKeys: []func(*node) string{diskTargetKey, emptyDriveKey},
 		dependencies: []dependency{
 			{on: []string{"source"}, paths: []string{"@type", "source", "backingStore", "driver/@type"}},
 			{on: []string{"target/@bus"}, paths: []string{"address", "target/@dev"}},
@@ -95,7 +101,7 @@ var elementRules = map[string]elementRule{
 		{on: []string{"@model"}, paths: []string{"address"}},
 		{on: []string{"backend/@type"}, paths: []string{"backend"}},
 	}},
-	"devices/controller": {repeats: true, weakKey: keyAt("@type")},
+	"devices/controller": {repeats: true, weakKeys: []func(*node) string{keyAt("@type")}},
 	"devices/channel":    keyed("target/@name"),
 	"devices/console":    {sequence: ownedSequence},
 	"devices/emulator":   {},
@@ -151,32 +157,29 @@ func ruleFor(n *node) elementRule {
 
 type nodeTest = func(a, b *node) bool
 
-func (r elementRule) keyTests() []nodeTest {
+func keyTests(keys []func(*node) string) []nodeTest {
 	var tests []nodeTest
-	for _, key := range r.keys {
+	for _, key := range keys {
 		tests = append(tests, byKey(key))
 	}
 	return tests
 }
 
 func (r elementRule) editedTests() []nodeTest {
-	switch {
-	case r.weakKey != nil:
-		return []nodeTest{byKey(r.weakKey)}
-	case !r.repeats:
+	if !r.repeats {
 		return []nodeTest{inOrder[*node]}
 	}
-	return nil
+	return keyTests(r.weakKeys)
 }
 
 // renderedTests pair the old rendering with the new one.
 func (r elementRule) renderedTests() []nodeTest {
-	return slices.Concat([]nodeTest{sameTree}, r.keyTests(), r.editedTests())
+	return slices.Concat([]nodeTest{sameTree}, keyTests(r.keys), r.editedTests())
 }
 
 // storedTests pair the old rendering with libvirt's copy of it.
 func (r elementRule) storedTests() []nodeTest {
-	return slices.Concat(r.keyTests(), []nodeTest{sameTree, within, withinNumbers}, r.editedTests())
+	return slices.Concat(keyTests(r.keys), []nodeTest{sameTree, within, withinNumbers}, r.editedTests())
 }
 
 // addedTests pair a new element with one that is there already.
@@ -184,7 +187,7 @@ func (r elementRule) addedTests() []nodeTest {
 	if !r.repeats {
 		return []nodeTest{within, inOrder[*node]}
 	}
-	return append(r.keyTests(), within, withinNumbers)
+	return append(keyTests(r.keys), within, withinNumbers)
 }
 
 // withinNumbers is within for addresses, which libvirt respells: 0x1 becomes 0x01, and 2 becomes 0x02.

@@ -82,7 +82,12 @@ func Name(t testing.TB) string {
 // Subnet reserves a /24 that no other test uses, and returns its first three bytes, such as "10.100.7".
 func Subnet(t testing.TB) string {
 	t.Helper()
+	// A test that was killed may have left a network behind.
+	routes := Run(t, "ip", "route")
 	for i := range 250 {
+		if strings.Contains(routes, fmt.Sprintf("10.100.%d.", i)) {
+			continue
+		}
 		lock := flock.New(filepath.Join(Require(t), fmt.Sprintf("subnet-%d.lock", i)))
 		if locked, err := lock.TryLock(); locked && err == nil {
 			t.Cleanup(func() { _ = lock.Unlock() })

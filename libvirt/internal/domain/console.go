@@ -1,0 +1,74 @@
+package domain
+
+import (
+	"cmp"
+	"context"
+	"regexp"
+	"strings"
+	"sync"
+	"unicode"
+
+	"github.com/digitalocean/go-libvirt"
+
+	"terraform-provider-libvirt/xmlgen"
+)
+
+const (
+	consoleBytes = 8 << 10
+	consoleLines = 15
+)
+
+// A consoleRecording keeps the end of what a guest prints during a wait: libvirt keeps no history.
+type consoleRecording struct {
+	stop context.CancelFunc
+
+	mu   sync.Mutex
+	tail []byte
+}
+
+func (g guest) recordConsole(ctx context.Context, spec *xmlgen.Domain) *consoleRecording {
+	ctx, stop := context.WithCancel(ctx)
+	recording := &consoleRecording{stop: stop}
+	if len(spec.Consoles) > 0 {
+		// A console that is no pty, or that someone else has open, just yields nothing.
+		go func() {
+			_ = g.host.Stream(ctx, func(l *libvirt.Libvirt) error { return l.DomainOpenConsole(g.handle, nil, recording, 0) })
+		}()
+	}
+	return recording
+}
+
+func (r *consoleRecording) Write(output []byte) (int, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.tail = append(r.tail, output...)
+	r.tail = r.tail[max(0, len(r.tail)-consoleBytes):]
+	return len(output), nil
+}
+
+func (r *consoleRecording) lastLines(spec *xmlgen.Domain) string {
+	if len(spec.Consoles) == 0 {
+		return `The guest has no serial console. To see its output here, add: console { type = "pty", target_port = "0" }`
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	lines := strings.FieldsFunc(printable(string(r.tail)), func(r rune) bool { return r == '\n' })
+	if file := cmp.Or(spec.Consoles[0].LogFile, spec.Consoles[0].SourcePath); len(lines) == 0 && file != "" {
+		return "The serial console's output is in " + file + " on the host."
+	} else if len(lines) == 0 {
+		return "The serial console printed nothing."
+	}
+	return "Last lines of the serial console:\n  " + strings.Join(lines[max(0, len(lines)-consoleLines):], "\n  ")
+}
+
+var escapeSequence = regexp.MustCompile(`\x1b(\[[0-9;?]*[ -/]*[@-~]|.)`)
+
+// printable keeps a guest's output from controlling the user's terminal.
+func printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if r == '\n' || unicode.IsPrint(r) {
+			return r
+		}
+		return -1
+	}, escapeSequence.ReplaceAllString(text, ""))
+}

@@ -1,0 +1,118 @@
+package domain
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"strings"
+
+	"github.com/digitalocean/go-libvirt"
+
+	"terraform-provider-libvirt/libvirt/internal/report"
+	"terraform-provider-libvirt/libvirt/internal/session"
+	"terraform-provider-libvirt/libvirt/internal/storage"
+	"terraform-provider-libvirt/xmlgen"
+)
+
+// Delete removes a guest and its DHCP reservations. Its volumes stay.
+func Delete(ctx context.Context, h *session.Host, id string, inState *xmlgen.Domain, policy Policy) error {
+	g, err := guestByID(h, id)
+	if err != nil {
+		return err
+	}
+	unlock, err := g.lock(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+
+	s, err := g.inspect(ctx)
+	if session.IsNotFound(err) {
+		left, err := unrecordedReservations(ctx, h, inState)
+		if err != nil {
+			return err
+		}
+		return unreserveAll(ctx, h, left)
+	} else if err != nil {
+		return err
+	}
+	owned, err := ownedReservations(ctx, h, s.stored, inState)
+	if err != nil {
+		return err
+	}
+	if policy.GracefulDestroy && (s.active() || s.saved) {
+		if err := g.shutDown(ctx, s, policy.ShutdownTimeout); err != nil {
+			return session.IgnoreNotFound(err)
+		}
+	}
+	if !s.active() {
+		return g.undefine(ctx, s.stored, owned)
+	}
+	return g.remove(ctx, s.stored, owned)
+}
+
+// remove powers the guest off and undefines it. It succeeds if the guest is not there.
+func (g guest) remove(ctx context.Context, stored *xmlgen.Definition, owned reservations) error {
+	if err := session.IgnoreNotFound(g.powerOff(ctx)); err != nil {
+		return err
+	}
+	return g.undefine(ctx, stored, owned)
+}
+
+func (g guest) undefine(ctx context.Context, stored *xmlgen.Definition, owned reservations) error {
+	// The definition holds the record of the reservations, so it goes last.
+	if err := unreserveAll(ctx, g.host, owned); err != nil {
+		return err
+	}
+	flags, err := g.nvramFlag(ctx, stored)
+	if err != nil {
+		return err
+	}
+	defer g.forget(ctx)
+	flags |= libvirt.DomainUndefineManagedSave | libvirt.DomainUndefineSnapshotsMetadata
+	// Daemons before 5.6 know no checkpoints, and drivers other than QEMU's none of the flags.
+	for _, flags := range []libvirt.DomainUndefineFlagsValues{flags | libvirt.DomainUndefineCheckpointsMetadata, flags, 0} {
+		err = g.host.Write(ctx, func(l *libvirt.Libvirt) error { return l.DomainUndefineFlags(g.handle, flags) }, nil)
+		if !session.Is(err, libvirt.ErrInvalidArg, libvirt.ErrNoSupport) {
+			break
+		}
+	}
+	if err := session.IgnoreNotFound(err); err != nil {
+		return fmt.Errorf("undefining the guest: %w", err)
+	}
+	return nil
+}
+
+// nvramFlag deletes the NVRAM file only if it was made for this guest, and no other uses it.
+func (g guest) nvramFlag(ctx context.Context, stored *xmlgen.Definition) (libvirt.DomainUndefineFlagsValues, error) {
+	nvram := stored.Spec().NVRAM
+	if nvram == nil || nvram.File == "" {
+		return libvirt.DomainUndefineNvram, nil
+	}
+	file, mark := nvram.File, markOf(stored)
+	byLibvirt := path.Base(path.Dir(file)) == "nvram" && strings.HasPrefix(path.Base(file), stored.Name()+"_VARS.")
+	fromTemplate := mark.OwnsNVRAM || mark.Partial && nvram.Template != "" && strings.Contains(path.Base(file), stored.Name())
+	if byLibvirt || fromTemplate {
+		others, err := guestsWhere(ctx, g.host, func(d *xmlgen.Definition) bool {
+			other := d.Spec().NVRAM
+			return d.UUID() != g.id() && other != nil && other.File == file
+		})
+		if err != nil || len(others) == 0 {
+			return libvirt.DomainUndefineNvram, err
+		}
+	}
+	report.Warnf(ctx, "NVRAM file kept", "%s may not belong to %q alone, so it stays on the host.", file, stored.Name())
+	return libvirt.DomainUndefineKeepNvram, nil
+}
+
+// willOwnNVRAM reports whether libvirt is going to make the file that nvram names, as far as that can be known.
+func willOwnNVRAM(ctx context.Context, h *session.Host, spec *xmlgen.Domain) (bool, error) {
+	if spec.NVRAM == nil || spec.NVRAM.File == "" || !spec.NamesFirmware() {
+		return false, nil
+	}
+	if spec.NVRAM.Template == "" && !strings.Contains(path.Base(spec.NVRAM.File), spec.Name) {
+		return false, nil
+	}
+	_, err := storage.Resolve(ctx, h, spec.NVRAM.File)
+	return session.IsNotFound(err), session.IgnoreNotFound(err)
+}

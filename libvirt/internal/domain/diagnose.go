@@ -1,0 +1,71 @@
+package domain
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/digitalocean/go-libvirt"
+
+	"terraform-provider-libvirt/libvirt/internal/report"
+	"terraform-provider-libvirt/libvirt/internal/session"
+	"terraform-provider-libvirt/xmlgen"
+)
+
+// diagnose explains a wait that failed.
+func (g guest) diagnose(ctx context.Context, spec *xmlgen.Domain, c condition, cause error, console *consoleRecording) error {
+	if errors.Is(ctx.Err(), context.Canceled) {
+		return report.Errorf(c.attribute, "waiting for %s: %w", c.goal, ctx.Err())
+	}
+	timedOut := ctx.Err() != nil
+	ctx, cancel := session.Cleanup(ctx)
+	defer cancel()
+
+	var evidence []string
+	switch {
+	case timedOut:
+		cause = context.DeadlineExceeded
+		evidence = append(evidence, "Likely cause: "+c.explain(ctx)+".")
+	case errors.Is(cause, errStopped):
+		evidence = append(evidence, fmt.Sprintf("Likely cause: the guest crashed or powered itself off, or its disk's pool is full. "+
+			"QEMU's log on the host, libvirt/qemu/%s.log, has more.", spec.Name))
+	}
+	evidence = append(evidence, console.lastLines(spec))
+	if path, err := g.screenshot(ctx); err == nil {
+		evidence = append(evidence, "Screenshot: "+path)
+	}
+	return report.Errorf(c.attribute, "waiting for %s: %w\n\n%s", c.goal, cause, strings.Join(evidence, "\n\n"))
+}
+
+func (g guest) explainNoAddress(ctx context.Context, spec *xmlgen.Domain, nic xmlgen.NIC) string {
+	info, _ := networkOf(ctx, g.host, nic)
+	servesDHCP := info != nil && info.ServesDHCP()
+	var causes []string
+	if g.isSilent(ctx, nic) {
+		causes = append(causes, "the guest sent no packet on this NIC, so it did not boot, or never brought the NIC up")
+	} else if servesDHCP {
+		causes = append(causes, "the guest sends packets but got no lease; it may not ask for DHCP on this NIC, or the host's firewall may drop the requests")
+	}
+	switch {
+	case info != nil && info.TakesReservations() && !servesDHCP:
+		causes = append(causes, fmt.Sprintf("network %q has no DHCP; enable it, or give the guest a static address and set qemu_agent", info.Name))
+	case !servesDHCP && !spec.QemuAgent:
+		causes = append(causes, "libvirt sees no leases on a bridged or user NIC, and qemu_agent is not set; set it, and run qemu-guest-agent in the guest")
+	case !servesDHCP:
+		causes = append(causes, "the guest agent reported no usable address; check that qemu-guest-agent runs, and that a DHCP server serves this NIC")
+	}
+	return strings.Join(causes, "; and ")
+}
+
+func (g guest) isSilent(ctx context.Context, nic xmlgen.NIC) bool {
+	live, err := g.live(ctx)
+	if err != nil || live.HostDeviceOf(nic.MAC) == "" {
+		return false
+	}
+	sent, err := session.Read(ctx, g.host, func(l *libvirt.Libvirt) (int64, error) {
+		_, _, _, _, _, packets, _, _, err := l.DomainInterfaceStats(g.handle, live.HostDeviceOf(nic.MAC))
+		return packets, err
+	})
+	return err == nil && sent == 0
+}

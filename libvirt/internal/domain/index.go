@@ -1,0 +1,91 @@
+package domain
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/digitalocean/go-libvirt"
+	"golang.org/x/sync/errgroup"
+
+	"terraform-provider-libvirt/libvirt/internal/session"
+	"terraform-provider-libvirt/xmlgen"
+)
+
+// An index remembers a host's guests for one run, so that many questions about all of them cost one pass.
+type index struct {
+	// statuses holds what refresh saw, for the plan that follows it.
+	statuses sync.Map
+	// definitions holds each guest's stored and live definitions.
+	definitions sync.Map
+}
+
+func indexOf(ctx context.Context, h *session.Host) *index {
+	// The index must be reachable after cancellation, to forget what cleaning up has changed.
+	i, _ := session.Cached(context.WithoutCancel(ctx), h, "domain index", func() (*index, error) { return new(index), nil })
+	return i
+}
+
+func (g guest) forget(ctx context.Context) {
+	i := indexOf(ctx, g.host)
+	i.statuses.Delete(g.handle.UUID)
+	i.definitions.Delete(g.handle.UUID)
+}
+
+const parallelReads = 16
+
+// guestsWhere lists the guests whose stored or live definition passes the test.
+func guestsWhere(ctx context.Context, h *session.Host, test func(*xmlgen.Definition) bool) ([]guest, error) {
+	handles, err := session.Read(ctx, h, func(l *libvirt.Libvirt) ([]libvirt.Domain, error) {
+		handles, _, err := l.ConnectListAllDomains(1, 0)
+		return handles, err
+	})
+	if err != nil {
+		return nil, err
+	}
+	definitions := make([][]*xmlgen.Definition, len(handles))
+	var group errgroup.Group
+	group.SetLimit(parallelReads)
+	for i, handle := range handles {
+		group.Go(func() (err error) {
+			definitions[i], err = guest{h, handle}.indexed(ctx)
+			return session.IgnoreNotFound(err)
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	var guests []guest
+	for i, handle := range handles {
+		if slices.ContainsFunc(definitions[i], test) {
+			guests = append(guests, guest{h, handle})
+		}
+	}
+	return guests, nil
+}
+
+func (g guest) indexed(ctx context.Context) ([]*xmlgen.Definition, error) {
+	unlock, err := g.host.Lock(ctx, "indexing "+g.id())
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+	known := &indexOf(ctx, g.host).definitions
+	if definitions, ok := known.Load(g.handle.UUID); ok {
+		return definitions.([]*xmlgen.Definition), nil
+	}
+	stored, err := g.inactive(ctx)
+	if err != nil {
+		return nil, err
+	}
+	definitions := []*xmlgen.Definition{stored}
+	if g.handle.ID > 0 {
+		live, err := g.live(ctx)
+		if err != nil {
+			return nil, err
+		}
+		definitions = append(definitions, live)
+	}
+	known.Store(g.handle.UUID, definitions)
+	return definitions, nil
+}

@@ -1,0 +1,121 @@
+package domain
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"terraform-provider-libvirt/libvirt/internal/network"
+	"terraform-provider-libvirt/libvirt/internal/report"
+	"terraform-provider-libvirt/libvirt/internal/session"
+	"terraform-provider-libvirt/xmlgen"
+)
+
+func nicAttribute(index int, name string) string {
+	return strings.TrimSuffix(fmt.Sprintf("network_interface.%d.%s", index, name), ".")
+}
+
+// networkOf returns the NIC's network, or nil if it is on none or the network is gone.
+func networkOf(ctx context.Context, h *session.Host, nic xmlgen.NIC) (*network.Info, error) {
+	if nic.NetworkName == "" {
+		return nil, nil
+	}
+	info, err := network.FindCached(ctx, h, nic.NetworkName)
+	if err != nil {
+		return nil, session.IgnoreNotFound(err)
+	}
+	return info, nil
+}
+
+// completeNIC finds a new or moved NIC's network, and gives the NIC a MAC if it has none.
+// It returns whether that MAC was left behind by the guest's predecessor.
+func completeNIC(ctx context.Context, h *session.Host, spec *xmlgen.Domain, index int) (inherited bool, err error) {
+	nic := &spec.NICs[index]
+	if nic.OnNetwork() {
+		attribute, wanted := "network_name", nic.NetworkName
+		if wanted == "" {
+			attribute, wanted = "network_id", nic.NetworkID
+		}
+		info, err := network.FindCached(ctx, h, wanted)
+		if session.IsNotFound(err) {
+			return false, report.Errorf(nicAttribute(index, attribute), "%s has no network %q; create it, or name another", h, wanted)
+		} else if err != nil {
+			return false, err
+		}
+		if nic.NetworkID != "" && !strings.EqualFold(nic.NetworkID, info.UUID) {
+			return false, report.Errorf(nicAttribute(index, "network_id"), "it is not the ID of network_name %q; set only one of them", info.Name)
+		}
+		nic.NetworkName, nic.NetworkID = info.Name, cmp.Or(nic.NetworkID, info.UUID)
+		if nic.MAC == "" {
+			if nic.MAC, err = inheritMAC(ctx, h, spec, *nic, info); err != nil || nic.MAC != "" {
+				return true, err
+			}
+		}
+	}
+	if nic.MAC == "" {
+		var random [3]byte
+		_, _ = rand.Read(random[:]) // it never fails
+		nic.MAC = fmt.Sprintf("52:54:00:%02X:%02X:%02X", random[0], random[1], random[2])
+	}
+	return false, nil
+}
+
+// inheritMAC finds the MAC of a guest that is gone, and whose lease or reservation is for this NIC.
+// With any other MAC, dnsmasq would withhold the fixed address until the old lease expires.
+func inheritMAC(ctx context.Context, h *session.Host, spec *xmlgen.Domain, nic xmlgen.NIC, info *network.Info) (string, error) {
+	isFixed := func(ip string) bool {
+		return slices.ContainsFunc(nic.Addresses, func(fixed string) bool { return sameIP(fixed, ip) })
+	}
+	var candidates []string
+	for _, r := range info.Reservations() {
+		switch ours := r.Name == cmp.Or(nic.Hostname, spec.Name); {
+		case ours && (isFixed(r.IP) || len(nic.Addresses) == 0 && nic.WaitForLease):
+			candidates = append(candidates, r.MAC)
+		case isFixed(r.IP) && r.MAC != "":
+			return "", nil // it is someone else's, which reserving reports
+		}
+	}
+	if len(nic.Addresses) > 0 {
+		leases, err := leasesOn(ctx, h, info, "")
+		if err != nil {
+			return "", err
+		}
+		for _, lease := range leases {
+			if isFixed(lease.ip.String()) {
+				candidates = append(candidates, lease.mac)
+			}
+		}
+	}
+	for _, mac := range candidates {
+		if mac == "" || slices.ContainsFunc(spec.NICs, func(other xmlgen.NIC) bool { return xmlgen.SameMAC(other.MAC, mac) }) {
+			continue
+		}
+		holders, err := guestsWhere(ctx, h, func(d *xmlgen.Definition) bool { return slices.Contains(d.MACs(), strings.ToLower(mac)) })
+		if err != nil || len(holders) == 0 {
+			return strings.ToUpper(mac), err
+		}
+	}
+	return "", nil
+}
+
+func sameIP(a, b string) bool {
+	first, err := netip.ParseAddr(a)
+	second, _ := netip.ParseAddr(b)
+	return err == nil && first == second
+}
+
+// completeDisks gives a WWN to each SCSI disk that is new to that bus.
+func completeDisks(disks, before []xmlgen.Disk) {
+	for i, old := range xmlgen.PairDisks(disks, before) {
+		disk := &disks[i]
+		if disk.EffectiveBus() == "scsi" && !disk.IsCDROM() && disk.WWN == "" && (old < 0 || before[old].EffectiveBus() != "scsi") {
+			var random [5]byte
+			_, _ = rand.Read(random[:]) // it never fails
+			disk.WWN = fmt.Sprintf("05abcd%x", random)
+		}
+	}
+}

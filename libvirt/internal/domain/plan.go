@@ -1,0 +1,109 @@
+package domain
+
+import (
+	"context"
+	"slices"
+
+	"terraform-provider-libvirt/libvirt/internal/session"
+	"terraform-provider-libvirt/xmlgen"
+)
+
+// Policy is how a guest may be stopped.
+type Policy struct {
+	// NoRestart saves a change that needs a restart without making one.
+	NoRestart bool
+	// ShutdownTimeout is in seconds; zero is the default.
+	ShutdownTimeout int
+	GracefulDestroy bool
+}
+
+// Outlook is what an update would do, beyond what comparing attributes shows.
+type Outlook struct {
+	// Vanished is set if the guest no longer exists.
+	Vanished bool
+	// Reasons are the attributes whose change needs a restart that the guest would notice.
+	Reasons []string
+	// Released is set if a disk was taken out for its volume's deletion, and an update has yet to follow.
+	Released bool
+	// Readdressed is set if the fixed addresses change, even where no attribute differs.
+	Readdressed bool
+}
+
+// pendingReason stands among the reasons for changes that an earlier apply stored.
+const pendingReason = "pending_restart"
+
+// Plan says what updating a guest from before to after needs. after's NICs hold only configured addresses.
+func Plan(ctx context.Context, h *session.Host, id string, before, after *xmlgen.Domain, wasPending bool) (Outlook, error) {
+	g, err := guestByID(h, id)
+	if err != nil {
+		return Outlook{}, err
+	}
+	var s *status
+	if refreshed, ok := indexOf(ctx, h).statuses.Load(g.handle.UUID); ok {
+		s = refreshed.(*status)
+	} else if s, err = g.inspect(ctx); err != nil {
+		return Outlook{Vanished: session.IsNotFound(err)}, session.IgnoreNotFound(err)
+	}
+
+	var outlook Outlook
+	if outlook.Reasons, err = restartReasons(ctx, h, s, before, after, wasPending); err != nil {
+		return outlook, err
+	}
+	outlook.Released = len(markOf(s.stored).Released) > 0
+	outlook.Readdressed, err = addressesDiffer(ctx, h, markOf(s.stored), after)
+	return outlook, err
+}
+
+// restartReasons must give the same answer when Terraform plans again during apply, by which time
+// deleting a volume may have stopped the guest. So state, not the host, says whether the guest runs.
+func restartReasons(ctx context.Context, h *session.Host, s *status, before, after *xmlgen.Domain, wasPending bool) ([]string, error) {
+	asleep := !before.Running && (s.active() || s.saved)
+	if !asleep && !(before.Running && after.Running) {
+		return nil, nil
+	}
+	facts := xmlgen.Guest{HasSeedDrive: s.stored.HasSeedDrive()}
+	boot := s.stored.BootSource()
+	if facts.BootSource = boot.Source(); boot.Volume != "" && !slices.Equal(before.Disks, after.Disks) {
+		// The volume may be gone by now, but it is among the old disks under its name.
+		for _, use := range before.VolumeUses() {
+			ref := xmlgen.VolumeRef{Key: use.Key}
+			if err := session.IgnoreNotFound(locate(ctx, h, &ref, s.stored.Restored(before.Uses))); err != nil {
+				return nil, err
+			}
+			if ref.Pool == boot.Pool && ref.Name == boot.Volume {
+				facts.BootSource = use.Key
+			}
+		}
+	}
+
+	var reasons []string
+	for _, change := range xmlgen.ClassifyDomain(before, after, facts) {
+		// A saved guest wakes with the definition it had, so one that is to stay off can take no change live.
+		if change.Class == xmlgen.Restart || s.saved && !after.Running && change.Class == xmlgen.Live && xmlgen.IsInDefinition(change.Attribute) {
+			reasons = append(reasons, change.Attribute)
+		}
+	}
+	if wasPending {
+		reasons = append(reasons, pendingReason)
+	}
+	slices.Sort(reasons)
+	return slices.Compact(reasons), nil
+}
+
+// addressesDiffer notices what Terraform cannot: addresses is computed, so removing it,
+// or setting it to what the guest has anyway, is no difference to state.
+func addressesDiffer(ctx context.Context, h *session.Host, mark xmlgen.DomainMark, spec *xmlgen.Domain) (bool, error) {
+	for _, nic := range spec.NICs {
+		if !mark.Partial && !slices.Equal(mark.FixedOf(nic.MAC), nic.Addresses) {
+			return true, nil
+		}
+		if len(nic.Addresses) == 0 {
+			continue
+		}
+		info, err := networkOf(ctx, h, nic)
+		if err != nil || len(stillReserved(spec, nic, info)) != len(nic.Addresses) {
+			return true, err
+		}
+	}
+	return false, nil
+}

@@ -1,0 +1,217 @@
+package domain
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/digitalocean/go-libvirt"
+	"libvirt.org/go/libvirtxml"
+
+	"terraform-provider-libvirt/libvirt/internal/report"
+	"terraform-provider-libvirt/libvirt/internal/session"
+	"terraform-provider-libvirt/libvirt/internal/xslt"
+	"terraform-provider-libvirt/xmlgen"
+)
+
+// typeOverride is classic's variable for running configurations without KVM. It changes the XML, not state.
+const typeOverride = "TERRAFORM_LIBVIRT_TEST_DOMAIN_TYPE"
+
+const (
+	fwCfgSysinfoSince     session.Version = 6_005_000
+	virtiofsSince         session.Version = 6_002_000
+	firmwareFeaturesSince session.Version = 7_002_000
+	passtSince            session.Version = 9_000_000
+	readOnlyVirtiofsSince session.Version = 11_000_000
+)
+
+// basePlatform holds what is the same for every rendering of a domain with that architecture.
+func basePlatform(ctx context.Context, h *session.Host, arch string) (*xmlgen.Platform, *libvirtxml.Caps, error) {
+	caps, err := h.Capabilities(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	version, err := h.Version(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	p := &xmlgen.Platform{RNG: cmp.Or(os.Getenv("TF_LIBVIRT_RNG_DEV"), "/dev/urandom"), SysinfoFwCfg: version >= fwCfgSysinfoSince}
+	if caps.Host.CPU != nil {
+		p.HostArch = caps.Host.CPU.Arch
+	}
+	p.Arch = cmp.Or(arch, p.HostArch)
+	return p, caps, nil
+}
+
+// newPlatform chooses the type and machine of a new domain, and stores them in the spec.
+func newPlatform(ctx context.Context, h *session.Host, spec *xmlgen.Domain, typeIsSet bool) (*xmlgen.Platform, error) {
+	p, caps, err := basePlatform(ctx, h, spec.Arch)
+	if err != nil {
+		return nil, err
+	}
+	emulation, err := xmlgen.EmulationOf(caps, p.Arch)
+	if err != nil {
+		return nil, report.Errorf("arch", "%w", err)
+	}
+
+	switch p.Type = cmp.Or(os.Getenv(typeOverride), spec.Type); {
+	case emulation.Offers(p.Type):
+	case p.Type == "kvm" && !typeIsSet:
+		p.Type, spec.Type = "qemu", "qemu"
+		report.Warnf(ctx, "Guest runs without KVM", "%s has no KVM for %s, so guests are emulated, which is slow. "+
+			"Enable virtualisation and load the kvm module, or set type = \"qemu\" to accept this.", h, p.Arch)
+	default:
+		return nil, report.Errorf("type", "%s cannot run %s guests of type %q; enable it there, or set type = \"qemu\" to emulate", h, p.Arch, p.Type)
+	}
+
+	spec.Machine = cmp.Or(spec.Machine, emulation.DefaultMachine(spec.SecureBoot))
+	if p.Machine, err = canonicalMachine(emulation, spec); err != nil {
+		return nil, err
+	}
+	return p, probeFeatures(ctx, h, spec, p)
+}
+
+func canonicalMachine(emulation xmlgen.Emulation, spec *xmlgen.Domain) (string, error) {
+	machine, offered := emulation.Canonical(spec.Machine)
+	// Capabilities describe only the usual emulator.
+	if !offered && (spec.Emulator == "" || spec.Emulator == emulation.Emulator()) {
+		return "", report.Errorf("machine", "the host's QEMU has no machine type %q; it has %s, among others",
+			spec.Machine, strings.Join(emulation.Aliases(), ", "))
+	}
+	return machine, nil
+}
+
+// storedPlatform renders a spec as the stored definition was rendered. An alias still stands for
+// the machine version that it meant at the time, whatever it means after an upgrade of QEMU.
+func storedPlatform(ctx context.Context, h *session.Host, spec *xmlgen.Domain, stored *xmlgen.Definition) (*xmlgen.Platform, xmlgen.Emulation, error) {
+	actual := stored.Spec()
+	p, caps, err := basePlatform(ctx, h, actual.Arch)
+	if err != nil {
+		return nil, xmlgen.Emulation{}, err
+	}
+	// A host that has lost the emulator must not block reading or destroying.
+	emulation, _ := xmlgen.EmulationOf(caps, p.Arch)
+	p.Type, p.Passt = actual.Type, stored.UsesPasst()
+	p.Machine, _ = emulation.Canonical(spec.Machine)
+	isAlias := p.Machine != spec.Machine || xmlgen.MachineFamily(spec.Machine) == spec.Machine
+	if spec.Machine == "" || isAlias && xmlgen.MachineFamily(spec.Machine) == xmlgen.MachineFamily(actual.Machine) {
+		p.Machine = actual.Machine
+	}
+	p.Volumes, err = attachedVolumes(ctx, h, spec, stored)
+	return p, emulation, err
+}
+
+// probeFeatures asks the host about what the spec needs, and fails if the host is too old for it.
+func probeFeatures(ctx context.Context, h *session.Host, spec *xmlgen.Domain, p *xmlgen.Platform) (err error) {
+	if spec.Firmware == xmlgen.EFI || spec.Firmware == "" && spec.SecureBoot {
+		if err := h.Require(ctx, "choosing UEFI firmware", firmwareFeaturesSince); err != nil {
+			return report.Errorf("firmware", "%w; give the firmware's path instead", err)
+		}
+	}
+	for i, f := range spec.Filesystems {
+		if f.Driver != xmlgen.Virtiofs {
+			continue
+		}
+		if err := h.Require(ctx, "virtiofs", virtiofsSince); err != nil {
+			return report.Errorf(fmt.Sprintf("filesystem.%d.driver", i), "%w", err)
+		}
+		if err := h.Require(ctx, "read-only virtiofs", readOnlyVirtiofsSince); err != nil && f.ReadOnly {
+			return report.Errorf(fmt.Sprintf("filesystem.%d.readonly", i), "%w; set readonly = false", err)
+		}
+	}
+	if spec.Graphics == nil {
+		if p.Graphics, err = graphicsOf(ctx, h, spec.Emulator, p); err != nil {
+			return err
+		}
+	}
+	if slices.ContainsFunc(spec.NICs, func(nic xmlgen.NIC) bool { return len(nic.PortForwards) > 0 }) {
+		p.Passt, err = hasPasst(ctx, h, p)
+	}
+	return err
+}
+
+func optional(text string) libvirt.OptString {
+	if text == "" {
+		return nil
+	}
+	return libvirt.OptString{text}
+}
+
+func graphicsOf(ctx context.Context, h *session.Host, emulator string, p *xmlgen.Platform) ([]string, error) {
+	return session.Cached(ctx, h, "graphics "+emulator+" "+p.Arch, func() ([]string, error) {
+		text, err := session.SlowRead(ctx, h, func(l *libvirt.Libvirt) (string, error) {
+			return l.ConnectGetDomainCapabilities(optional(emulator), optional(p.Arch), optional(p.Machine), optional(p.Type), 0)
+		})
+		var caps libvirtxml.DomainCaps
+		if err != nil || caps.Unmarshal(text) != nil || caps.Devices == nil || caps.Devices.Graphics == nil {
+			// Defining the domain gives the better error, if there is one.
+			return nil, ignoreRefusal(err)
+		}
+		kinds := []string{}
+		for _, enum := range caps.Devices.Graphics.Enums {
+			kinds = append(kinds, enum.Values...)
+		}
+		return kinds, nil
+	})
+}
+
+// hasPasst tries it, because distributions patch passt out of versions that have it.
+func hasPasst(ctx context.Context, h *session.Host, p *xmlgen.Platform) (bool, error) {
+	return session.Cached(ctx, h, "passt", func() (bool, error) {
+		if version, err := h.Version(ctx); err != nil || version < passtSince {
+			return false, err
+		}
+		trial := *p
+		trial.Passt = true
+		nic := xmlgen.NIC{NICSource: xmlgen.NICSource{User: true}, PortForwards: []xmlgen.PortForward{{HostPort: 2222, GuestPort: 22}}}
+		text, err := xmlgen.RenderDomain(&xmlgen.Domain{
+			Name: "passt", Arch: p.Arch, VCPU: 1, Memory: 64, NICs: []xmlgen.NIC{nic}, Graphics: &xmlgen.Graphics{Type: "vnc"},
+		}, &trial)
+		if err != nil {
+			return false, err
+		}
+		_, err = session.SlowRead(ctx, h, func(l *libvirt.Libvirt) (string, error) { return l.ConnectDomainXMLToNative("qemu-argv", text, 0) })
+		return err == nil, ignoreRefusal(err)
+	})
+}
+
+// ignoreRefusal drops an error that is the daemon's answer, and keeps one that is a failure to ask.
+func ignoreRefusal(err error) error {
+	if isRefusal(err) {
+		return nil
+	}
+	return err
+}
+
+// render takes a spec the whole way to what libvirt is given.
+func render(ctx context.Context, spec *xmlgen.Domain, p *xmlgen.Platform) (r xmlgen.Renderings, err error) {
+	plain, err := xmlgen.RenderDomain(spec, p)
+	if err != nil {
+		return r, err
+	}
+	if r.Plain, err = xmlgen.ParseDefinition(plain); err != nil {
+		return r, err
+	}
+	r.Plain.FixUp(spec, p)
+	if r.Styled = r.Plain; strings.TrimSpace(spec.XSLT()) == "" {
+		return r, nil
+	}
+	styled, err := xslt.Transform(ctx, spec.XSLT(), plain)
+	if err == nil {
+		r.Styled, err = xmlgen.ParseDefinition(styled)
+	}
+	if err != nil {
+		return r, report.Errorf("xml.0.xslt", "%w", err)
+	}
+	r.Styled.FixUp(spec, p)
+	return r, nil
+}
+
+func isRefusal(err error) bool {
+	_, refused := errors.AsType[libvirt.Error](err)
+	return refused
+}

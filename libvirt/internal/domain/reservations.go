@@ -1,0 +1,199 @@
+package domain
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/digitalocean/go-libvirt"
+
+	"terraform-provider-libvirt/libvirt/internal/network"
+	"terraform-provider-libvirt/libvirt/internal/report"
+	"terraform-provider-libvirt/libvirt/internal/session"
+	"terraform-provider-libvirt/xmlgen"
+)
+
+type reservations = []xmlgen.Reservation
+
+func reservationFor(spec *xmlgen.Domain, nic xmlgen.NIC, ip string) xmlgen.Reservation {
+	mac, _ := xmlgen.ParseMAC(nic.MAC)
+	return xmlgen.Reservation{Network: nic.NetworkName, MAC: mac, IP: ip, Name: cmp.Or(nic.Hostname, spec.Name)}
+}
+
+// fixedReservations lists the entries that a NIC's addresses need. DHCP gives a MAC one IPv4 address: the last, as in classic.
+func fixedReservations(spec *xmlgen.Domain, nic xmlgen.NIC, info *network.Info) reservations {
+	if info == nil || !info.TakesReservations() {
+		return nil
+	}
+	var v4, v6 reservations
+	for _, text := range nic.Addresses {
+		if ip, err := netip.ParseAddr(text); err == nil && ip.Is4() {
+			v4 = reservations{reservationFor(spec, nic, ip.String())}
+		} else if err == nil && !ip.IsLinkLocalUnicast() {
+			v6 = append(v6, reservationFor(spec, nic, ip.String()))
+		}
+	}
+	return append(v4, v6...)
+}
+
+func sameEntry(r xmlgen.Reservation) func(xmlgen.Reservation) bool {
+	return func(other xmlgen.Reservation) bool {
+		return r.Network == other.Network && xmlgen.SameMAC(r.MAC, other.MAC) && sameIP(r.IP, other.IP)
+	}
+}
+
+// entriesOf lists the network's entries for a NIC. Those for IPv6 have no MAC, and go by name.
+func entriesOf(spec *xmlgen.Domain, nic xmlgen.NIC, info *network.Info) reservations {
+	if info == nil {
+		return nil
+	}
+	var entries reservations
+	for _, r := range info.Reservations() {
+		if r.MAC != "" && xmlgen.SameMAC(r.MAC, nic.MAC) || r.MAC == "" && strings.Contains(r.IP, ":") && r.Name == cmp.Or(nic.Hostname, spec.Name) {
+			r.Network, r.MAC = info.Name, strings.ToLower(nic.MAC)
+			entries = append(entries, r)
+		}
+	}
+	return entries
+}
+
+// unrecordedReservations finds the entries of a domain that has no record of them, because classic made
+// it or because it has vanished. They are those that creating it would have made.
+func unrecordedReservations(ctx context.Context, h *session.Host, spec *xmlgen.Domain) (reservations, error) {
+	var found reservations
+	for _, nic := range spec.NICs {
+		info, err := networkOf(ctx, h, nic)
+		if err != nil {
+			return nil, err
+		}
+		for _, r := range entriesOf(spec, nic, info) {
+			inState := slices.ContainsFunc(nic.Addresses, func(ip string) bool { return sameIP(ip, r.IP) })
+			if r.Name == spec.Name || r.Name != "" && r.Name == nic.Hostname && (inState || nic.WaitForLease) {
+				found = append(found, r)
+			}
+		}
+	}
+	return found, nil
+}
+
+// ownedReservations lists the entries that go with the guest.
+func ownedReservations(ctx context.Context, h *session.Host, stored *xmlgen.Definition, inState *xmlgen.Domain) (reservations, error) {
+	switch {
+	case stored.Mark.Complete():
+		return stored.Mark.Reservations, nil
+	case stored.ClassicShape():
+		return unrecordedReservations(ctx, h, inState)
+	}
+	return nil, nil
+}
+
+// planReservations checks a spec's fixed addresses, and records in the mark which entries the guest is to own.
+// It returns the entries to write. An entry that someone else made for the same NIC stays theirs.
+func planReservations(ctx context.Context, h *session.Host, spec *xmlgen.Domain, old xmlgen.DomainMark, mark *xmlgen.DomainMark) (reservations, error) {
+	mark.Reservations, mark.Fixed = nil, nil
+	var writes reservations
+	for i, nic := range spec.NICs {
+		info, err := networkOf(ctx, h, nic)
+		if err != nil {
+			return nil, err
+		}
+		for _, ip := range nic.Addresses {
+			mark.Fixed = append(mark.Fixed, xmlgen.FixedAddress{MAC: strings.ToLower(nic.MAC), IP: ip})
+		}
+		wanted := fixedReservations(spec, nic, info)
+		if info != nil && len(nic.Addresses) > 0 && !info.TakesReservations() {
+			report.Warnf(ctx, "Addresses are not reserved", "%s: libvirt hands out no addresses on network %q, so the guest must configure them itself.",
+				nicAttribute(i, "addresses"), info.Name)
+		}
+		if len(nic.Addresses) == 0 && nic.WaitForLease && len(old.FixedOf(nic.MAC)) == 0 {
+			wanted = pinsOf(spec, nic, info, old.Reservations)
+		}
+		for _, r := range wanted {
+			owned := slices.ContainsFunc(old.Reservations, sameEntry(r))
+			// An address that moves between this guest's NICs is free by the time it is reserved.
+			movesHere := slices.ContainsFunc(old.Reservations, func(o xmlgen.Reservation) bool { return o.Network == r.Network && sameIP(o.IP, r.IP) })
+			exists, err := network.CheckReservation(ctx, h, r)
+			if err != nil && !(movesHere && !owned) {
+				return nil, report.Errorf(nicAttribute(i, "addresses"), "%w", err)
+			}
+			if owned || !exists {
+				mark.Reservations = append(mark.Reservations, r)
+			}
+			if !exists || owned && !slices.Contains(old.Reservations, r) {
+				writes = append(writes, r)
+			}
+		}
+	}
+	return writes, nil
+}
+
+// pinsOf lists the NIC's leases that were pinned and are still in its network.
+func pinsOf(spec *xmlgen.Domain, nic xmlgen.NIC, info *network.Info, owned reservations) reservations {
+	var pins reservations
+	for _, r := range entriesOf(spec, nic, info) {
+		if slices.ContainsFunc(owned, sameEntry(r)) {
+			pins = append(pins, reservationFor(spec, nic, r.IP))
+		}
+	}
+	return pins
+}
+
+func reserveAll(ctx context.Context, h *session.Host, entries reservations) error {
+	for _, r := range entries {
+		if err := network.Reserve(ctx, h, r); err != nil {
+			return fmt.Errorf("reserving the address %s: %w", r.IP, err)
+		}
+	}
+	return nil
+}
+
+func unreserveAll(ctx context.Context, h *session.Host, entries reservations) error {
+	var errs []error
+	for _, r := range entries {
+		if err := network.Unreserve(ctx, h, r); err != nil {
+			errs = append(errs, fmt.Errorf("releasing the address %s: %w", r.IP, err))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func except(entries, others reservations) reservations {
+	return slices.DeleteFunc(slices.Clone(entries), func(r xmlgen.Reservation) bool { return slices.ContainsFunc(others, sameEntry(r)) })
+}
+
+// pinLeases reserves the IPv4 lease of each NIC that only waited for one, as classic does, so that the address lasts.
+func (g guest) pinLeases(ctx context.Context, spec *xmlgen.Domain, mark *xmlgen.DomainMark) error {
+	var pins reservations
+	for _, nic := range spec.NICs {
+		if !nic.WaitForLease || len(nic.Addresses) > 0 {
+			continue
+		}
+		info, err := networkOf(ctx, g.host, nic)
+		if err != nil {
+			return err
+		}
+		if info == nil || len(entriesOf(spec, nic, info)) > 0 {
+			continue
+		}
+		leases, err := leasesOn(ctx, g.host, info, nic.MAC)
+		if err != nil {
+			return err
+		}
+		if at := slices.IndexFunc(leases, func(l lease) bool { return l.ip.Is4() }); at >= 0 {
+			pins = append(pins, reservationFor(spec, nic, leases[at].ip.String()))
+		}
+	}
+	if len(pins) == 0 {
+		return nil
+	}
+	// The record comes first, so that no entry can exist without it.
+	mark.Reservations = append(except(mark.Reservations, pins), pins...)
+	if err := g.setMark(ctx, *mark, libvirt.DomainAffectConfig); err != nil {
+		return err
+	}
+	return reserveAll(ctx, g.host, pins)
+}

@@ -1,0 +1,119 @@
+package domain
+
+import (
+	"context"
+	"path"
+	"strings"
+
+	"github.com/digitalocean/go-libvirt"
+	"golang.org/x/sync/errgroup"
+
+	"terraform-provider-libvirt/libvirt/internal/report"
+	"terraform-provider-libvirt/libvirt/internal/session"
+	"terraform-provider-libvirt/libvirt/internal/storage"
+	"terraform-provider-libvirt/xmlgen"
+)
+
+type volumes = map[string]xmlgen.VolumeRef
+
+func eachVolume(spec *xmlgen.Domain, describe func(xmlgen.VolumeUse) (xmlgen.VolumeRef, error)) (volumes, error) {
+	uses := spec.VolumeUses()
+	refs := make([]xmlgen.VolumeRef, len(uses))
+	var group errgroup.Group
+	for i, use := range uses {
+		group.Go(func() (err error) {
+			refs[i], err = describe(use)
+			return err
+		})
+	}
+	err := group.Wait()
+	found := volumes{}
+	for i, use := range uses {
+		found[use.Key] = refs[i]
+	}
+	return found, err
+}
+
+// resolveVolumes describes the volumes that a spec needs. Those among known stay as they are attached.
+func resolveVolumes(ctx context.Context, h *session.Host, spec *xmlgen.Domain, known volumes) (volumes, error) {
+	return eachVolume(spec, func(use xmlgen.VolumeUse) (xmlgen.VolumeRef, error) {
+		if ref, ok := known[use.Key]; ok {
+			return ref, nil
+		}
+		if use.Optional && strings.HasSuffix(use.Key, ".iso") {
+			return xmlgen.VolumeRef{}, nil
+		}
+		ref, err := storage.Resolve(ctx, h, use.Key)
+		switch {
+		case session.IsNotFound(err) && use.Optional:
+			return xmlgen.VolumeRef{}, nil
+		case session.IsNotFound(err):
+			return xmlgen.VolumeRef{}, report.Errorf(use.Attribute, "no pool on %s has the volume %q; use the id of a resource on that host", h, use.Key)
+		case err != nil:
+			return xmlgen.VolumeRef{}, report.Errorf(use.Attribute, "%w", err)
+		}
+		return *ref, nil
+	})
+}
+
+// attachedVolumes describes a spec's volumes as the stored definition has them. One that is gone has no Key.
+func attachedVolumes(ctx context.Context, h *session.Host, spec *xmlgen.Domain, stored *xmlgen.Definition) (volumes, error) {
+	return eachVolume(spec, func(use xmlgen.VolumeUse) (xmlgen.VolumeRef, error) {
+		ref := xmlgen.VolumeRef{Key: use.Key, Path: use.Key, File: strings.HasPrefix(use.Key, "/")}
+		var err error
+		if !use.Optional {
+			err = locate(ctx, h, &ref, stored)
+		}
+		ref, _ = stored.AsAttached(ref)
+		if session.IsNotFound(err) {
+			ref.Key, err = "", nil
+		}
+		return ref, err
+	})
+}
+
+// locate fills in a volume's pool and name, in one request where its pool is active and its key is its path.
+func locate(ctx context.Context, h *session.Host, ref *xmlgen.VolumeRef, stored *xmlgen.Definition) error {
+	volume, err := session.Read(ctx, h, func(l *libvirt.Libvirt) (libvirt.StorageVol, error) { return l.StorageVolLookupByKey(ref.Key) })
+	if err == nil && ref.File {
+		ref.Pool, ref.Name = volume.Pool, volume.Name
+		return nil
+	}
+	resolved, err := storage.Resolve(ctx, h, ref.Key)
+	if err == nil {
+		ref.Pool, ref.Name, ref.Path, ref.File = resolved.Pool, resolved.Name, resolved.Path, resolved.File
+		return nil
+	}
+	for _, source := range stored.DiskSources() {
+		if source.Volume == path.Base(ref.Key) {
+			ref.Pool, ref.Name = source.Pool, source.Volume
+		}
+	}
+	return err
+}
+
+// nameVolumes turns the disks that were read from XML into volume_id, where they are volumes.
+func nameVolumes(ctx context.Context, h *session.Host, spec, prior *xmlgen.Domain) error {
+	for i := range spec.Disks {
+		disk := &spec.Disks[i]
+		var (
+			ref *xmlgen.VolumeRef
+			err error
+		)
+		switch {
+		case disk.Volume != "":
+			if ref, err = storage.ResolveName(ctx, h, disk.Pool, disk.Volume); session.IsNotFound(err) {
+				ref = &xmlgen.VolumeRef{Key: disk.Source()}
+			}
+		case disk.VolumeID == "" && disk.File != "" && !disk.IsCDROM() && !prior.Uses(disk.File):
+			ref, err = storage.Resolve(ctx, h, disk.File)
+		}
+		if err := session.IgnoreNotFound(err); err != nil {
+			return err
+		}
+		if ref != nil {
+			disk.DiskSource = xmlgen.DiskSource{VolumeID: ref.Key}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,154 @@
+package domain
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/digitalocean/go-libvirt"
+
+	"terraform-provider-libvirt/libvirt/internal/poll"
+	"terraform-provider-libvirt/libvirt/internal/report"
+	"terraform-provider-libvirt/xmlgen"
+)
+
+// A watch holds what the host knew of a guest's NICs before they came up. That proves nothing about the guest now.
+type watch struct {
+	leases []lease
+	arp    byMAC
+	// onlyFixed makes a NIC with fixed addresses wait for one of those, where it had another before.
+	onlyFixed bool
+}
+
+func hasWaits(spec *xmlgen.Domain) bool {
+	return spec.WaitFor != nil && *spec.WaitFor != (xmlgen.WaitFor{}) || slices.ContainsFunc(spec.NICs, func(nic xmlgen.NIC) bool { return nic.WaitForLease })
+}
+
+func (g guest) watchNICs(ctx context.Context, spec *xmlgen.Domain, comesUp func(mac string) bool) (*watch, error) {
+	w := &watch{arp: byMAC{}}
+	for _, nic := range spec.NICs {
+		if !nic.WaitForLease || !comesUp(nic.MAC) {
+			continue
+		}
+		leases, err := g.leasedTo(ctx, nic)
+		if err != nil {
+			return nil, err
+		}
+		for _, l := range leases {
+			// A lease that never expires looks the same after a renewal.
+			if l.expiry != 0 {
+				w.leases, w.arp[l.mac] = append(w.leases, l), append(w.arp[l.mac], l.ip)
+			}
+		}
+	}
+	return w, nil
+}
+
+// startWatched starts a guest, and returns the watch for its waits.
+func (g guest) startWatched(ctx context.Context, spec *xmlgen.Domain, definition *xmlgen.Definition) (*watch, error) {
+	w, err := g.watchNICs(ctx, spec, func(string) bool { return true })
+	if err != nil {
+		return nil, err
+	}
+	return w, g.start(ctx, definition)
+}
+
+// A condition is one thing to wait for.
+type condition struct {
+	attribute, goal string
+	check           func(context.Context) (bool, error)
+	// explain gives the likely cause of a timeout.
+	explain func(context.Context) string
+}
+
+var errStopped = errors.New("the guest stopped running")
+
+// await waits for each of the spec's conditions in turn. A failure comes with its likely cause and the evidence.
+func (g guest) await(ctx context.Context, spec *xmlgen.Domain, w *watch) error {
+	if !hasWaits(spec) {
+		return nil
+	}
+	console := g.recordConsole(ctx, spec)
+	defer console.stop()
+
+	for _, c := range g.conditions(spec, w) {
+		began, logged := time.Now(), time.Now()
+		err := poll.Until(ctx, func() (bool, error) {
+			if met, err := c.check(ctx); met || err != nil {
+				return met, err
+			}
+			if time.Since(logged) > progressInterval {
+				logged = time.Now()
+				report.Progressf(ctx, "guest %s: waiting for %s, %s so far", spec.Name, c.goal, time.Since(began).Round(time.Second))
+			}
+			p, err := g.currentPower(ctx)
+			if err == nil && !p.running() {
+				err = fmt.Errorf("%w: it is %s", errStopped, p)
+			}
+			return false, err
+		})
+		if err != nil {
+			return g.diagnose(ctx, spec, c, err, console)
+		}
+	}
+	return nil
+}
+
+const progressInterval = 10 * time.Second
+
+func (g guest) conditions(spec *xmlgen.Domain, w *watch) []condition {
+	var all []condition
+	for i, nic := range spec.NICs {
+		if nic.WaitForLease {
+			all = append(all, condition{
+				attribute: nicAttribute(i, "wait_for_lease"), goal: "an address on NIC " + nic.MAC,
+				check:   g.addressCheck(spec, nic, w),
+				explain: func(ctx context.Context) string { return g.explainNoAddress(ctx, spec, nic) },
+			})
+		}
+	}
+	if spec.WaitFor != nil && spec.WaitFor.Port != 0 {
+		all = append(all, g.portCondition(spec))
+	}
+	if spec.WaitFor != nil && spec.WaitFor.CloudInit {
+		all = append(all, g.cloudInitCondition())
+	}
+	return all
+}
+
+// slowSourceInterval spares the daemon's log, which gets an error for each question to an absent agent.
+const slowSourceInterval = time.Second
+
+func (g guest) addressCheck(spec *xmlgen.Domain, nic xmlgen.NIC, w *watch) func(context.Context) (bool, error) {
+	fixed := parseIPs(nic.Addresses)
+	satisfies := func(ip netip.Addr) bool {
+		return usable(ip) && (!w.onlyFixed || len(w.arp.of(nic)) == 0 || len(fixed) == 0 || slices.Contains(fixed, ip))
+	}
+	var asked time.Time
+	return func(ctx context.Context) (bool, error) {
+		leases, err := g.leasedTo(ctx, nic)
+		if at := slices.IndexFunc(leases, func(l lease) bool { return satisfies(l.ip) && !slices.Contains(w.leases, l) }); at >= 0 {
+			if ip := leases[at].ip; ip.Is4() && slices.ContainsFunc(fixed, netip.Addr.Is4) && !slices.Contains(fixed, ip) {
+				report.Warnf(ctx, "Guest has another address", "%q got %s on NIC %s instead of its fixed address, which may still be leased to another MAC.",
+					spec.Name, ip, nic.MAC)
+			}
+			return true, nil
+		}
+		if err != nil || time.Since(asked) < slowSourceInterval {
+			return false, err
+		}
+		defer func() { asked = time.Now() }()
+
+		if spec.QemuAgent {
+			agent, err := g.reported(ctx, libvirt.DomainInterfaceAddressesSrcAgent)
+			if err != nil || slices.ContainsFunc(agent.of(nic), satisfies) {
+				return true, err
+			}
+		}
+		arp, err := g.reported(ctx, libvirt.DomainInterfaceAddressesSrcArp)
+		return slices.ContainsFunc(arp.of(nic), func(ip netip.Addr) bool { return satisfies(ip) && !slices.Contains(w.arp.of(nic), ip) }), err
+	}
+}

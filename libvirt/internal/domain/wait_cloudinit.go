@@ -1,0 +1,98 @@
+package domain
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/digitalocean/go-libvirt"
+
+	"terraform-provider-libvirt/libvirt/internal/session"
+)
+
+// cloudInitResult is written when cloud-init has finished, anew at each boot.
+const cloudInitResult = "/run/cloud-init/result.json"
+
+func (g guest) cloudInitCondition() condition {
+	var (
+		asked    time.Time
+		answered bool
+	)
+	return condition{
+		attribute: "wait_for.0.cloud_init", goal: "cloud-init to finish",
+		check: func(ctx context.Context) (bool, error) {
+			if time.Since(asked) < slowSourceInterval {
+				return false, nil
+			}
+			content, err := g.readGuestFile(ctx, cloudInitResult)
+			asked = time.Now()
+			if isRefusal(err) && (strings.Contains(err.Error(), "has been disabled") || strings.Contains(err.Error(), "not allowed")) {
+				return false, fmt.Errorf("the guest's agent does not let files be read; allow guest-file-open, -read and -close in it: %w", err)
+			}
+			answered = answered || err == nil || isRefusal(err) && strings.Contains(err.Error(), cloudInitResult)
+			if err != nil {
+				return false, ignoreRefusal(err)
+			}
+			return cloudInitOutcome(content)
+		},
+		explain: func(context.Context) string {
+			if !answered {
+				return "the guest agent never answered; install qemu-guest-agent in the image, or through user data"
+			}
+			return "the agent answers, but " + cloudInitResult + " does not exist: cloud-init is still running, or is absent or disabled"
+		},
+	}
+}
+
+func cloudInitOutcome(content []byte) (finished bool, err error) {
+	var result struct {
+		V1 *struct{ Errors []string }
+	}
+	// A file that does not parse is still being written.
+	if json.Unmarshal(content, &result) != nil || result.V1 == nil {
+		return false, nil
+	}
+	if len(result.V1.Errors) > 0 {
+		return true, fmt.Errorf("cloud-init failed; /var/log/cloud-init-output.log in the guest has more: %s", printable(strings.Join(result.V1.Errors, "; ")))
+	}
+	return true, nil
+}
+
+type agentArguments struct {
+	Path   string `json:"path,omitempty"`
+	Handle *int64 `json:"handle,omitempty"`
+	Count  int    `json:"count,omitempty"`
+}
+
+func askAgent[T any](ctx context.Context, g guest, command string, arguments agentArguments) (T, error) {
+	var reply struct{ Return T }
+	request, err := json.Marshal(struct {
+		Execute   string         `json:"execute"`
+		Arguments agentArguments `json:"arguments"`
+	}{command, arguments})
+	if err != nil {
+		return reply.Return, err
+	}
+	text, err := session.SlowRead(ctx, g.host, func(l *libvirt.Libvirt) (libvirt.OptString, error) {
+		return l.QEMUDomainAgentCommand(g.handle, string(request), int32(agentPatience.Seconds()), 0)
+	})
+	if err == nil && len(text) > 0 {
+		err = json.Unmarshal([]byte(text[0]), &reply)
+	}
+	return reply.Return, err
+}
+
+func (g guest) readGuestFile(ctx context.Context, path string) ([]byte, error) {
+	const limit = 64 << 10
+	handle, err := askAgent[int64](ctx, g, "guest-file-open", agentArguments{Path: path})
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _, _ = askAgent[struct{}](ctx, g, "guest-file-close", agentArguments{Handle: &handle}) }()
+	read, err := askAgent[struct {
+		Content []byte `json:"buf-b64"`
+	}](ctx, g, "guest-file-read", agentArguments{Handle: &handle, Count: limit})
+	return read.Content, err
+}

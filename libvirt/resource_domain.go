@@ -1,0 +1,97 @@
+package libvirt
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"terraform-provider-libvirt/libvirt/internal/domain"
+	"terraform-provider-libvirt/libvirt/internal/session"
+	"terraform-provider-libvirt/xmlgen"
+)
+
+const domainType = "libvirt_domain"
+
+func domainResource() resource {
+	return resource{
+		description:   "A virtual machine. Changes are applied live where they can be, and otherwise by a restart that the plan announces.",
+		schema:        domainSchema(),
+		rules:         xmlgen.DomainRules,
+		createTimeout: 5 * time.Minute,
+		create:        createDomain, read: readDomain, update: updateDomain, delete: deleteDomain,
+		importer: importDomain, plan: planDomain, validate: validateDomain,
+	}
+}
+
+func createDomain(ctx context.Context, c *call) error {
+	_, spec := domainSpecs(c, c.config())
+	observed, err := domain.Create(ctx, c.host, domain.Creation{
+		Spec: spec, Policy: domainPolicy(c.config()), TypeIsSet: c.config().str("type") != "", Exists: c.SetId,
+	})
+	if err != nil {
+		// A guest that stays in state, tainted, is destroyed by its MACs.
+		return errors.Join(err, storeDomain(c, &domain.Observed{Spec: spec}))
+	}
+	return storeDomain(c, observed)
+}
+
+func readDomain(ctx context.Context, c *call) error {
+	prior := decodeSpec[xmlgen.Domain](c.Get)
+	if prior.Name == "" {
+		return readImportedDomain(ctx, c)
+	}
+	observed, err := domain.Read(ctx, c.host, c.Id(), prior)
+	if err != nil {
+		return err
+	} else if observed == nil {
+		c.SetId("")
+		return nil
+	}
+	return storeDomain(c, observed)
+}
+
+func importDomain(ctx context.Context, c *call) error {
+	id, err := domain.Find(ctx, c.host, c.Id())
+	if session.IsNotFound(err) {
+		return fmt.Errorf("%s has no domain with the name or UUID %q", c.host, c.Id())
+	}
+	c.SetId(id)
+	return err
+}
+
+func readImportedDomain(ctx context.Context, c *call) error {
+	observed, err := domain.Import(ctx, c.host, c.Id())
+	if err != nil {
+		return err
+	}
+	policy := values{}
+	if observed.Policy.NoRestart {
+		policy["restart_on_change"] = false
+	}
+	if observed.Policy.ShutdownTimeout != 0 {
+		policy["shutdown_timeout"] = observed.Policy.ShutdownTimeout
+	}
+	return errors.Join(c.set(policy), storeDomain(c, observed))
+}
+
+func updateDomain(ctx context.Context, c *call) error {
+	before, after := domainSpecs(c, c.config())
+	var storeErr error
+	observed, err := domain.Update(ctx, c.host, domain.Change{
+		ID: c.Id(), Before: before, After: after, Policy: domainPolicy(c.config()),
+		Announced: len(c.planned().strings("restart_reasons")) > 0, Restarts: c.restarts,
+		Applied: func(spec *xmlgen.Domain) {
+			c.Partial(false)
+			storeErr = storeDomain(c, &domain.Observed{Spec: spec, IPs: c.state().strings("ip_addresses")})
+		},
+	})
+	if err != nil {
+		return errors.Join(err, storeErr)
+	}
+	return storeDomain(c, observed)
+}
+
+func deleteDomain(ctx context.Context, c *call) error {
+	return domain.Delete(ctx, c.host, c.Id(), decodeSpec[xmlgen.Domain](c.Get), domainPolicy(c.state()))
+}

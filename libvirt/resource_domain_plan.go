@@ -1,0 +1,119 @@
+package libvirt
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/hashicorp/terraform-plugin-sdk/v2/helper/schema"
+
+	"terraform-provider-libvirt/libvirt/internal/domain"
+	"terraform-provider-libvirt/libvirt/internal/report"
+	"terraform-provider-libvirt/xmlgen"
+)
+
+// suppressing hides a difference that the configuration as a whole shows to be none.
+func suppressing(isNone func(key string, d *schema.ResourceData) bool) option {
+	return func(s *schema.Schema) {
+		s.DiffSuppressFunc = func(key, _, _ string, d *schema.ResourceData) bool { return d.Id() != "" && isNone(key, d) }
+	}
+}
+
+// typeIsUnchanged lets an unset type stand for whichever the guest has, and state from before the attribute for any.
+func typeIsUnchanged(_ string, d *schema.ResourceData) bool {
+	state, config := raw{d.GetRawState()}, raw{d.GetRawConfig()}
+	return !state.null() && (config.get("type").null() || state.str("type") == "")
+}
+
+// addressesAreHeld hides the observed addresses beside the configured ones. planDomain checks the reservations.
+func addressesAreHeld(key string, d *schema.ResourceData) bool {
+	index, _ := strconv.Atoi(strings.Split(key, ".")[1])
+	state, config := raw{d.GetRawState()}.get("network_interface").at(index), raw{d.GetRawConfig()}.get("network_interface").at(index)
+	return !state.null() && !config.null() && config.get("addresses").known() &&
+		!slices.ContainsFunc(config.strings("addresses"), func(ip string) bool { return !slices.Contains(state.strings("addresses"), ip) })
+}
+
+func planDomain(ctx context.Context, p *planning) error {
+	before, after := domainSpecs(p, p.config())
+	if err := checkMachine(p, after); err != nil || p.Id() == "" {
+		return err
+	}
+	if p.HasChange("fw_cfg_name") && after.Ignition != "" && before.FwCfgName != "" {
+		return p.ForceNew("fw_cfg_name")
+	}
+	// State from classic lacks these, which the SDK would plan as values to come.
+	for _, name := range []string{"ip_addresses", "restart_reasons", "cpu", "nvram"} {
+		if len(p.config().get(name).list()) == 0 && p.config().get(name).known() {
+			if err := p.Clear(name); err != nil {
+				return err
+			}
+		}
+	}
+
+	policy, wasPending := domainPolicy(p.config()), p.state().flag("pending_restart")
+	var outlook domain.Outlook
+	if !p.hosts.unknown {
+		host, err := p.hosts.holding(p.state().str("host"), p.state().str("host_uri"))
+		if err != nil {
+			return err
+		}
+		if outlook, err = domain.Plan(ctx, host, p.Id(), before, after, wasPending); err != nil {
+			return err
+		}
+	}
+	if outlook.Vanished {
+		// Only a changed attribute can force a replacement, which this one needs for its Delete.
+		return errors.Join(p.SetNew("pending_restart", !wasPending), p.ForceNew("pending_restart"))
+	}
+
+	differs := len(p.GetChangedKeysPrefix("")) > 0 || policy != domainPolicy(p.state())
+	restarts := len(outlook.Reasons) > 0 && !policy.NoRestart
+	if !differs && !restarts && !outlook.Released && !outlook.Readdressed {
+		return nil
+	}
+	undecided := !policy.NoRestart && (p.hosts.unknown || !restartInputsKnown(p.config()))
+	moves := p.HasChanges("network_interface", "running", "qemu_agent") || outlook.Readdressed
+	return announce(p, outlook.Reasons, restarts, undecided, moves)
+}
+
+// announce sets the computed attributes of an update.
+func announce(p *planning, reasons []string, restarts, undecided, moves bool) error {
+	var errs []error
+	switch {
+	case undecided:
+		errs = append(errs, p.SetNewComputed("restart_reasons"))
+	case restarts:
+		errs = append(errs, p.SetNew("restart_reasons", reasons))
+	}
+	if undecided || restarts || moves {
+		errs = append(errs, p.SetNewComputed("ip_address"), p.SetNewComputed("ip_addresses"))
+	}
+	// Being unknown, it also makes Terraform call the update when no attribute differs by then: a replaced volume keeps its ID.
+	if len(reasons) > 0 && !restarts && !undecided && restartInputsKnown(p.config()) && !p.state().flag("pending_restart") {
+		return errors.Join(append(errs, p.SetNew("pending_restart", true))...)
+	}
+	return errors.Join(append(errs, p.SetNewComputed("pending_restart"))...)
+}
+
+func restartInputsKnown(config raw) bool {
+	for name, rule := range xmlgen.DomainRules {
+		if (rule.Class == xmlgen.Restart || xmlgen.IsInDefinition(name)) && !config.get(name).known() {
+			return false
+		}
+	}
+	return config.get("running").known() && config.get("restart_on_change").known()
+}
+
+// checkMachine needs the plan, because cpu and machine keep their values from state when they are unset.
+func checkMachine(p *planning, spec *xmlgen.Domain) error {
+	config := p.config()
+	if _, err := spec.Topology(); err != nil && config.get("cpu").known() && config.get("vcpu").known() && config.get("max_vcpu").known() {
+		return report.Errorf("cpu", "%w", err)
+	}
+	if spec.SecureBoot && !slices.Contains([]string{"", "q35", "virt"}, xmlgen.MachineFamily(spec.Machine)) {
+		return report.Errorf("secure_boot", "machine %q has no Secure Boot; set machine = \"q35\"", spec.Machine)
+	}
+	return nil
+}

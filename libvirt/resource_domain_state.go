@@ -1,0 +1,62 @@
+package libvirt
+
+import (
+	"terraform-provider-libvirt/libvirt/internal/domain"
+	"terraform-provider-libvirt/xmlgen"
+)
+
+// changing is a resource in a plan or an apply.
+type changing interface {
+	Get(name string) any
+	GetChange(name string) (before, after any)
+}
+
+// domainSpecs returns the domain as state has it, and as it is to be.
+func domainSpecs(d changing, config raw) (before, after *xmlgen.Domain) {
+	before = decodeSpec[xmlgen.Domain](func(name string) any {
+		was, _ := d.GetChange(name)
+		return was
+	})
+	after = decodeSpec[xmlgen.Domain](d.Get)
+
+	// The SDK carries computed values over by position, so devices come from what the user wrote.
+	written := decodeSpec[xmlgen.Domain](config.plain)
+	after.Disks = xmlgen.ContinueDisks(written.Disks, before.Disks)
+	after.NICs = xmlgen.ContinueNICs(written.NICs, before.NICs)
+	if written.CPU != nil && written.CPU.Model != "" && after.CPU != nil {
+		after.CPU.Mode = written.CPU.Mode
+	}
+	if before.Name != "" {
+		// These differ only where the difference is suppressed, or replaces the domain.
+		after.Type, after.Ignition = before.Type, before.Ignition
+		if xmlgen.SameConfigVolume(before.CloudInit, after.CloudInit) {
+			after.CloudInit = before.CloudInit
+		}
+	}
+	return before, after
+}
+
+func domainPolicy(r raw) domain.Policy {
+	return domain.Policy{
+		NoRestart:       !r.flagOr("restart_on_change", true),
+		ShutdownTimeout: r.integer("shutdown_timeout"),
+		GracefulDestroy: r.flag("graceful_destroy"),
+	}
+}
+
+func addressValues(observed *domain.Observed) values {
+	first := ""
+	if len(observed.IPs) > 0 {
+		first = observed.IPs[0]
+	}
+	return values{"ip_address": first, "ip_addresses": observed.IPs}
+}
+
+func storeDomain(c *call, observed *domain.Observed) error {
+	stored := encodeSpec(observed.Spec)
+	for name, value := range addressValues(observed) {
+		stored[name] = value
+	}
+	stored["pending_restart"], stored["restart_reasons"] = observed.PendingRestart, []string{}
+	return c.set(stored)
+}

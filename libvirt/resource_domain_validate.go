@@ -1,0 +1,204 @@
+package libvirt
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"terraform-provider-libvirt/libvirt/internal/report"
+	"terraform-provider-libvirt/xmlgen"
+)
+
+func parsedBy[T any](parse func(string) (T, error)) option {
+	return validated(checkString(func(value string) error {
+		_, err := parse(value)
+		return err
+	}))
+}
+
+func checkConfigVolumeID(id string) error {
+	if key, _, found := strings.Cut(id, ";"); !found || key == "" {
+		return fmt.Errorf("%q is not the ID of a cloud-init disk or ignition file; use that resource's id attribute", id)
+	}
+	return nil
+}
+
+func checkIPv4(address string) error {
+	if ip, err := netip.ParseAddr(address); err != nil || !ip.Is4() {
+		return fmt.Errorf("%q is not an IPv4 address such as 127.0.0.1, or 0.0.0.0 for all", address)
+	}
+	return nil
+}
+
+var (
+	modelName = regexp.MustCompile(`^[\w-]+$`)
+	serialID  = regexp.MustCompile(`^[\w .+-]+$`)
+	wwnDigits = regexp.MustCompile(`^(0x)?[[:xdigit:]]{16}$`)
+)
+
+func checkModel(model string) error {
+	if !modelName.MatchString(model) {
+		return fmt.Errorf("%q is not the name of a model, such as virtio or e1000e", model)
+	}
+	return nil
+}
+
+func checkSerial(serial string) error {
+	if serial == "cloudinit" || serial == "ignition" {
+		return fmt.Errorf("%q marks a disk that the provider adds itself; choose another", serial)
+	} else if !serialID.MatchString(serial) {
+		return fmt.Errorf("%q may hold only ASCII letters, digits, spaces and _.+-", serial)
+	}
+	return nil
+}
+
+func noEffect(ctx context.Context, attribute, why string) {
+	report.Warnf(ctx, "Attribute has no effect", "%s: %s.", attribute, why)
+}
+
+// validateDomain sees unknown values as unset, so it reports only what is wrong whatever they turn out to be.
+func validateDomain(ctx context.Context, config raw) error {
+	spec := decodeSpec[xmlgen.Domain](config.plain)
+	for _, name := range []string{"vcpu", "memory"} {
+		if config.get(name).readable() && config.integer(name) == 0 {
+			return report.Errorf(name, "it must be at least 1")
+		}
+	}
+	if len(config.get("nvram").list()) > 0 && !spec.NamesFirmware() && config.get("firmware").known() && config.get("secure_boot").known() {
+		noEffect(ctx, "nvram", "it applies only together with firmware")
+	}
+	if spec.WaitFor != nil && spec.WaitFor.Port != 0 && len(spec.NICs) == 0 && config.get("network_interface").known() {
+		return report.Errorf("wait_for.0.port", "the guest has no network_interface to be reached through; add one")
+	}
+	if cpu := spec.CPU; cpu != nil && cpu.Model != "" && cpu.Mode != "" && cpu.Mode != "custom" {
+		return report.Errorf("cpu.0.model", "it contradicts mode %q; remove one of them", cpu.Mode)
+	}
+	warnOfDisplay(ctx, spec, config)
+	return errors.Join(validateDisks(ctx, spec, config), validateNICs(ctx, spec, config), validateHostDevices(spec, config))
+}
+
+// setAmong lists the attributes of a block that have a value, known or not.
+func setAmong(block raw, names ...string) []string {
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+		return block.get(name).known() && block.str(name) == "" && !block.flag(name)
+	})
+}
+
+// warnOfLosers says which of several sources wins. An unknown one may yet be empty.
+func warnOfLosers(ctx context.Context, path string, block raw, sources []string) {
+	known := slices.DeleteFunc(slices.Clone(sources), func(name string) bool { return !block.get(name).known() })
+	for _, loser := range known[min(1, len(known)):] {
+		if loser != "network_id" {
+			noEffect(ctx, path+"."+loser, known[0]+" takes precedence")
+		}
+	}
+}
+
+func validateDisks(ctx context.Context, spec *xmlgen.Domain, config raw) error {
+	var orders []int
+	for i, disk := range spec.Disks {
+		path, block := fmt.Sprintf("disk.%d", i), config.get("disk").at(i)
+		sources := setAmong(block, "volume_id", "url", "file", "block_device")
+		warnOfLosers(ctx, path, block, sources)
+		switch bus := disk.EffectiveBus(); {
+		case !block.known():
+		case len(sources) == 0 && !disk.CDROM && config.get("xml").known() && spec.XSLT() == "":
+			return report.Errorf(path, "it has no source; set volume_id, url, file or block_device, or cdrom = true for an empty drive")
+		case disk.SCSI && disk.Bus != "" && disk.Bus != "scsi":
+			return report.Errorf(path+".bus", "%q contradicts scsi = true; remove one of them", disk.Bus)
+		case disk.IsCDROM() && bus == "virtio":
+			return report.Errorf(path+".bus", "virtio has no CD-ROM drives; use scsi or sata")
+		case disk.IO == "native" && disk.Cache != "none" && disk.Cache != "directsync":
+			return report.Errorf(path+".io", `"native" needs cache = "none" or "directsync"`)
+		case disk.SCSI && bus != "scsi":
+			noEffect(ctx, path+".scsi", `a name ending in .iso takes precedence; set bus = "scsi"`)
+		case disk.WWN != "" && bus != "scsi":
+			noEffect(ctx, path+".wwn", "it applies only to SCSI disks")
+		case disk.WWN != "" && !wwnDigits.MatchString(disk.WWN):
+			return report.Errorf(path+".wwn", "%q is not 16 hexadecimal digits", disk.WWN)
+		}
+		if disk.BootOrder > 0 && len(spec.BootDevices) > 0 {
+			return report.Errorf(path+".boot_order", "libvirt takes either this or boot_device; remove one of them")
+		} else if disk.BootOrder > 0 && slices.Contains(orders, disk.BootOrder) {
+			return report.Errorf(path+".boot_order", "another disk has place %d too; give each its own", disk.BootOrder)
+		}
+		orders = append(orders, disk.BootOrder)
+	}
+	return nil
+}
+
+func validateNICs(ctx context.Context, spec *xmlgen.Domain, config raw) error {
+	for i, nic := range spec.NICs {
+		path, block := fmt.Sprintf("network_interface.%d", i), config.get("network_interface").at(i)
+		sources := setAmong(block, "network_name", "network_id", "bridge", "vepa", "private", "macvtap", "passthrough", "user")
+		warnOfLosers(ctx, path, block, sources)
+		onNetwork := len(setAmong(block, "network_name", "network_id")) > 0
+
+		if nic.MAC != "" && slices.ContainsFunc(spec.NICs[:i], func(other xmlgen.NIC) bool { return xmlgen.SameMAC(other.MAC, nic.MAC) }) {
+			return report.Errorf(path+".mac", "another NIC of this guest has %s too; give each its own", nic.MAC)
+		}
+		if len(nic.Addresses) > 0 && !onNetwork {
+			noEffect(ctx, path+".addresses", "only a libvirt network can reserve addresses, so the guest must configure them itself")
+		} else if v4 := slices.DeleteFunc(slices.Clone(nic.Addresses), func(ip string) bool { return checkIPv4(ip) != nil }); len(v4) > 1 {
+			noEffect(ctx, path+".addresses", "DHCP gives a NIC one IPv4 address, so only the last, "+v4[len(v4)-1]+", is reserved")
+		}
+		if !block.known() {
+			continue
+		}
+		switch {
+		case len(nic.PortForwards) > 0 && !nic.IsUser():
+			return report.Errorf(path+".port_forward", "only a NIC with user = true and no other source can forward ports")
+		case nic.SecurityGroup != "" && !onNetwork && nic.Bridge == "":
+			return report.Errorf(path+".security_group", "libvirt filters only NICs on a network or bridge")
+		case nic.IsUser() && (nic.MTU != 0 || nic.VLAN != 0 || nic.VirtualPort != ""):
+			return report.Errorf(path, "a user NIC takes no mtu, vlan or virtualport")
+		case nic.IsUser() && nic.WaitForLease && config.get("qemu_agent").known() && !spec.QemuAgent:
+			return report.Errorf(path+".wait_for_lease", "only the guest agent knows a user NIC's address; set qemu_agent = true, or use wait_for { port }")
+		case nic.Hostname != "" && (!onNetwork || len(nic.Addresses) == 0 && !nic.WaitForLease):
+			noEffect(ctx, path+".hostname", "it names a DHCP reservation, which needs a libvirt network and addresses or wait_for_lease")
+		}
+	}
+	return nil
+}
+
+func validateHostDevices(spec *xmlgen.Domain, config raw) error {
+	for i, block := range config.get("hostdev").list() {
+		if set := setAmong(block, "pci", "usb"); block.known() && len(set) != 1 {
+			return report.Errorf(fmt.Sprintf("hostdev.%d", i), "set exactly one of pci and usb")
+		}
+	}
+	for i, f := range spec.Filesystems {
+		if f.Driver == xmlgen.Virtiofs && f.AccessMode != "" && f.AccessMode != "passthrough" {
+			return report.Errorf(fmt.Sprintf("filesystem.%d.accessmode", i), "virtiofs has only passthrough; remove accessmode")
+		}
+	}
+	return nil
+}
+
+func warnOfDisplay(ctx context.Context, spec *xmlgen.Domain, config raw) {
+	for i, console := range spec.Consoles {
+		path := fmt.Sprintf("console.%d", i)
+		if _, err := strconv.ParseUint(console.TargetPort, 10, 16); err != nil && console.TargetPort != "" {
+			noEffect(ctx, path+".target_port", "it is not a number from 0 to 65535")
+		}
+		if config.get("console").at(i).known() && console.Type != "pty" && console.Type != "tcp" && console.SourcePath == "" {
+			noEffect(ctx, path+".type", "without source_path the console is a pty")
+		}
+	}
+	if g := spec.Graphics; g != nil && config.get("graphics").known() {
+		if !slices.Contains([]string{"", "none", "address", "network", "socket"}, g.ListenType) {
+			noEffect(ctx, "graphics.0.listen_type", "it is not address, network or socket, so it means none")
+		}
+		if g.ListenType != "address" && g.ListenAddress != "" && g.ListenAddress != xmlgen.DefaultListenAddress {
+			noEffect(ctx, "graphics.0.listen_address", `it applies only with listen_type = "address"`)
+		}
+		if g.WebSocket != 0 && g.Type != "vnc" {
+			noEffect(ctx, "graphics.0.websocket", `it applies only with type = "vnc"`)
+		}
+	}
+}

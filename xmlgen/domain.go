@@ -1,0 +1,90 @@
+package xmlgen
+
+// Domain is a libvirt_domain: its fields mirror the resource's attributes, which their tags name.
+//
+// A tag's option says how a field reads back:
+//   - none: the host's value wins where it differs from what the field renders to;
+//   - filled: likewise, but while the field is unset, libvirt's default is no difference;
+//   - computed: while the field is unset, it takes libvirt's value;
+//   - local: the definition does not hold it, or not in a form to compare.
+type Domain struct {
+	Name        string `attr:"name"`
+	Description string `attr:"description"`
+	Metadata    string `attr:"metadata,local"`
+
+	Type     string `attr:"type,local"`
+	Arch     string `attr:"arch,computed"`
+	Machine  string `attr:"machine,computed"`
+	Emulator string `attr:"emulator,computed"`
+
+	VCPU      int  `attr:"vcpu"`
+	MaxVCPU   int  `attr:"max_vcpu"`
+	CPU       *CPU `attr:"cpu,computed"`
+	Memory    int  `attr:"memory"`
+	MaxMemory int  `attr:"max_memory"`
+
+	Firmware    string              `attr:"firmware"`
+	SecureBoot  bool                `attr:"secure_boot"`
+	NVRAM       *NVRAM              `attr:"nvram,computed"`
+	Kernel      string              `attr:"kernel"`
+	Initrd      string              `attr:"initrd"`
+	Cmdline     []map[string]string `attr:"cmdline"`
+	BootDevices []BootDevice        `attr:"boot_device"`
+
+	Disks       []Disk       `attr:"disk,local"`
+	CloudInit   string       `attr:"cloudinit,local"`
+	Ignition    string       `attr:"coreos_ignition,local"`
+	FwCfgName   string       `attr:"fw_cfg_name,local"`
+	NICs        []NIC        `attr:"network_interface,local"`
+	Consoles    []Console    `attr:"console,local"`
+	Filesystems []Filesystem `attr:"filesystem,local"`
+	Hostdevs    []Hostdev    `attr:"hostdev,local"`
+	Graphics    *Graphics    `attr:"graphics"`
+	Video       *Video       `attr:"video,filled"`
+	TPM         *TPM         `attr:"tpm"`
+	XML         *Stylesheet  `attr:"xml,local"`
+
+	Running   bool     `attr:"running,local"`
+	Autostart bool     `attr:"autostart,local"`
+	QemuAgent bool     `attr:"qemu_agent,local"`
+	WaitFor   *WaitFor `attr:"wait_for,local"`
+}
+
+// Stylesheet is the xml block.
+type Stylesheet struct {
+	XSLT string `attr:"xslt"`
+}
+
+// WaitFor lists the conditions that a guest must meet after it starts.
+type WaitFor struct {
+	Port      int  `attr:"port"`
+	CloudInit bool `attr:"cloud_init"`
+}
+
+// XSLT returns the user's stylesheet, if any.
+func (d *Domain) XSLT() string { return valueOf(d.XML).XSLT }
+
+// valueOf reads an absent block as an empty one.
+func valueOf[T any](block *T) (value T) {
+	if block != nil {
+		value = *block
+	}
+	return value
+}
+
+// Platform is what rendering needs to know of the host.
+type Platform struct {
+	HostArch string
+	// Type, Arch and Machine are the domain's, with defaults applied and the machine's alias resolved.
+	Type, Arch, Machine string
+	// Graphics lists the kinds of graphics that QEMU has. Nil means unknown.
+	Graphics []string
+	// SysinfoFwCfg is set if libvirt takes fw_cfg files as sysinfo.
+	SysinfoFwCfg bool
+	// Passt is set if user NICs can use passt.
+	Passt bool
+	// RNG is the host's source of randomness.
+	RNG string
+	// Volumes are the volumes that the domain uses, by the key or path that it names them with.
+	Volumes map[string]VolumeRef
+}

@@ -1,0 +1,210 @@
+package xmlgen
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// DomainRules give each attribute of libvirt_domain its class. ClassifyDomain applies the exceptions in the notes.
+var DomainRules = Rules{
+	"host":            {Class: Live, Note: "Another hypervisor means a migration, which needs storage that both hosts see."},
+	"name":            {Class: Replace},
+	"arch":            {Class: Replace},
+	"type":            {Class: Replace},
+	"coreos_ignition": {Class: Replace, Note: "Ignition runs only at the first boot."},
+	"fw_cfg_name":     {Class: Replace, Note: "Without `coreos_ignition` it changes nothing."},
+
+	"description":       {Class: Live},
+	"metadata":          {Class: Live},
+	"autostart":         {Class: Live},
+	"running":           {Class: Live},
+	"qemu_agent":        {Class: Live},
+	"wait_for":          {Class: Live},
+	"restart_on_change": {Class: Live},
+	"shutdown_timeout":  {Class: Live},
+	"graceful_destroy":  {Class: Live},
+	"vcpu":              {Class: Live, Note: "Past `max_vcpu`, without it, or off x86, it is a restart."},
+	"memory":            {Class: Live, Note: "Past `max_memory`, or without it, it is a restart."},
+	"cloudinit":         {Class: Live, Note: "A guest that never had one needs a restart to get the drive."},
+
+	"disk":            {Class: Live, Note: "Adding a CD-ROM drive or an IDE or SATA disk, or taking the boot disk away, is a restart."},
+	"disk.scsi":       {Class: Restart},
+	"disk.wwn":        {Class: Restart},
+	"disk.bus":        {Class: Restart},
+	"disk.cache":      {Class: Restart},
+	"disk.io":         {Class: Restart},
+	"disk.discard":    {Class: Restart},
+	"disk.serial":     {Class: Restart},
+	"disk.readonly":   {Class: Restart},
+	"disk.cdrom":      {Class: Restart},
+	"disk.boot_order": {Class: Restart},
+
+	"network_interface":              {Class: Live},
+	"network_interface.model":        {Class: Restart},
+	"network_interface.mtu":          {Class: Restart},
+	"network_interface.vlan":         {Class: Restart},
+	"network_interface.virtualport":  {Class: Restart},
+	"network_interface.port_forward": {Class: Restart, Note: "So is any change to a NIC that has one."},
+
+	"machine": {Class: Restart}, "emulator": {Class: Restart}, "max_vcpu": {Class: Restart}, "max_memory": {Class: Restart},
+	"cpu": {Class: Restart}, "firmware": {Class: Restart}, "secure_boot": {Class: Restart}, "nvram": {Class: Restart},
+	"kernel": {Class: Restart}, "initrd": {Class: Restart}, "cmdline": {Class: Restart}, "boot_device": {Class: Restart},
+	"console": {Class: Restart}, "filesystem": {Class: Restart}, "hostdev": {Class: Restart}, "graphics": {Class: Restart},
+	"video": {Class: Restart}, "tpm": {Class: Restart}, "xml": {Class: Restart},
+}
+
+// Guest is what a change's class depends on besides the two specs.
+type Guest struct {
+	HasSeedDrive bool
+	// BootSource is the key or path of the disk that the guest boots from.
+	BootSource string
+}
+
+// A DomainChange is one changed attribute, such as "memory" or "disk.1.cache".
+type DomainChange struct {
+	Attribute string
+	Class     Class
+}
+
+type domainChanges []DomainChange
+
+// add records a change with the class of its rule, or with Restart if an exception applies.
+func (c *domainChanges) add(attribute string, exception bool) {
+	steps := slices.DeleteFunc(strings.Split(attribute, "."), func(step string) bool { return step[0] <= '9' })
+	rule, _ := DomainRules.For(strings.Join(steps, "."))
+	if exception {
+		rule.Class = max(rule.Class, Restart)
+	}
+	*c = append(*c, DomainChange{Attribute: attribute, Class: rule.Class})
+}
+
+// ClassifyDomain lists what differs between two specs, with what it takes to apply each.
+// after's disks and NICs must have been continued from before's.
+func ClassifyDomain(before, after *Domain, guest Guest) []DomainChange {
+	var changes domainChanges
+	for _, name := range differing(before, after) {
+		switch name {
+		case "disk":
+			changes.addDisks(before.Disks, after.Disks, guest)
+		case "network_interface":
+			changes.addNICs(before.NICs, after.NICs)
+		case "vcpu":
+			changes.add(name, before.VCPULimit() != after.VCPULimit() || !IsX86(before.Arch))
+		case "memory":
+			changes.add(name, before.MemoryLimit() != after.MemoryLimit())
+		case "cloudinit":
+			changes.add(name, after.CloudInit != "" && !guest.HasSeedDrive)
+		default:
+			if !meansTheSame(name, before, after) {
+				changes.add(name, false)
+			}
+		}
+	}
+	return changes
+}
+
+func meansTheSame(attribute string, before, after *Domain) bool {
+	switch attribute {
+	case "cmdline":
+		return joinCmdline(before.Cmdline) == joinCmdline(after.Cmdline)
+	case "boot_device":
+		return slices.Equal(bootOrder(before.BootDevices), bootOrder(after.BootDevices))
+	case "xml":
+		return strings.TrimSpace(before.XSLT()) == strings.TrimSpace(after.XSLT())
+	case "max_memory":
+		return before.MemoryLimit() == after.MemoryLimit()
+	case "fw_cfg_name":
+		return after.Ignition == ""
+	case "coreos_ignition":
+		return SameConfigVolume(before.Ignition, after.Ignition)
+	}
+	return false
+}
+
+// ContinueDisks gives disks without a configured WWN that of the disks they continue.
+func ContinueDisks(configured, before []Disk) []Disk {
+	disks := slices.Clone(configured)
+	for i, old := range PairDisks(configured, before) {
+		if old >= 0 && disks[i].WWN == "" {
+			disks[i].WWN = before[old].WWN
+		}
+	}
+	return disks
+}
+
+// settings is the disk without its source, and with one spelling for each setting.
+func (d Disk) settings() Disk {
+	d.Bus, d.CDROM, d.SCSI, d.DiskSource = d.EffectiveBus(), d.IsCDROM(), false, DiskSource{}
+	if d.Bus != "scsi" {
+		d.WWN = ""
+	}
+	d.ReadOnly = d.ReadOnly || d.CDROM
+	d.Cache = unless(d.Cache, "default")
+	return d
+}
+
+func (c *domainChanges) addDisks(before, after []Disk, guest Guest) {
+	cold := func(d Disk) bool {
+		return !isHotpluggable(d.EffectiveBus()) || strings.TrimSuffix(d.Source(), missingSuffix) == guest.BootSource
+	}
+	partners := PairDisks(after, before)
+	for i, disk := range after {
+		path := fmt.Sprintf("disk.%d", i)
+		if partners[i] < 0 {
+			c.add(path, disk.IsCDROM() || cold(disk) || disk.BootOrder > 0)
+			continue
+		}
+		was := before[partners[i]]
+		if was.Source() != disk.Source() {
+			c.add(path, !disk.IsCDROM() && (cold(was) || cold(disk) || disk.BootOrder > 0))
+		}
+		for _, name := range differing(new(was.settings()), new(disk.settings())) {
+			c.add(path+"."+name, false)
+		}
+	}
+	for _, gone := range unpaired(before, partners) {
+		c.add("disk", !gone.IsCDROM() && cold(gone))
+	}
+}
+
+// settings is the NIC without what is not in its XML, and with one spelling for each setting.
+func (n NIC) settings() NIC {
+	n.NICSource, n.Addresses, n.Hostname, n.WaitForLease = NICSource{}, nil, "", false
+	n.MAC, _ = ParseMAC(n.MAC)
+	n.Model = unless(n.Model, "virtio")
+	n.PortForwards = slices.Clone(n.PortForwards)
+	for i, forward := range n.PortForwards {
+		n.PortForwards[i] = forward.Complete()
+	}
+	return n
+}
+
+func (c *domainChanges) addNICs(before, after []NIC) {
+	partners := PairNICs(after, before)
+	for i, nic := range after {
+		path := fmt.Sprintf("network_interface.%d", i)
+		forwards := len(nic.PortForwards) > 0
+		if partners[i] < 0 {
+			c.add(path, forwards)
+			continue
+		}
+		was := before[partners[i]]
+		forwards = forwards || len(was.PortForwards) > 0
+		if !sameNICSource(was, nic) {
+			c.add(path, forwards)
+		}
+		for _, name := range differing(new(was.settings()), new(nic.settings())) {
+			c.add(path+"."+name, forwards)
+		}
+	}
+	for _, gone := range unpaired(before, partners) {
+		c.add("network_interface", len(gone.PortForwards) > 0)
+	}
+}
+
+// IsInDefinition reports whether a live attribute describes the machine, and not how the provider treats it.
+func IsInDefinition(attribute string) bool {
+	top, _, _ := strings.Cut(attribute, ".")
+	return slices.Contains([]string{"vcpu", "memory", "cloudinit", "disk", "network_interface"}, top)
+}

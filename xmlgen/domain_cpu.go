@@ -1,0 +1,83 @@
+package xmlgen
+
+import (
+	"cmp"
+	"fmt"
+
+	"libvirt.org/go/libvirtxml"
+)
+
+// CPU is the cpu block.
+type CPU struct {
+	Mode    string `attr:"mode,computed"`
+	Model   string `attr:"model,filled"`
+	Sockets int    `attr:"sockets"`
+	Cores   int    `attr:"cores"`
+	Threads int    `attr:"threads"`
+}
+
+// VCPULimit is the number of CPUs that the guest can have without a restart.
+func (d *Domain) VCPULimit() int { return max(d.VCPU, d.MaxVCPU) }
+
+// Topology completes the CPU topology, or returns nil if none is set.
+func (d *Domain) Topology() (*libvirtxml.DomainCPUTopology, error) {
+	cpu, total := valueOf(d.CPU), d.VCPULimit()
+	if cpu.Sockets == 0 && cpu.Cores == 0 && cpu.Threads == 0 {
+		return nil, nil
+	}
+	t := &libvirtxml.DomainCPUTopology{Sockets: cpu.Sockets, Cores: cpu.Cores, Threads: max(cpu.Threads, 1)}
+	if t.Sockets == 0 {
+		t.Cores = max(t.Cores, 1)
+		t.Sockets = max(total/(t.Cores*t.Threads), 1)
+	} else if t.Cores == 0 {
+		t.Cores = max(total/(t.Sockets*t.Threads), 1)
+	}
+	if product := t.Sockets * t.Cores * t.Threads; product != total {
+		return nil, fmt.Errorf("%d sockets of %d cores with %d threads make %d CPUs, but vcpu and max_vcpu ask for %d; make them agree",
+			t.Sockets, t.Cores, t.Threads, product, total)
+	}
+	return t, nil
+}
+
+func renderCPU(x *libvirtxml.Domain, d *Domain, p *Platform) error {
+	cpu := valueOf(d.CPU)
+	// A contradiction is refused at plan time. One read from a host that was edited by hand must still render.
+	topology, _ := d.Topology()
+	x.CPU = &libvirtxml.DomainCPU{Mode: cpu.Mode, Topology: topology}
+	if cpu.Model != "" {
+		x.CPU.Mode, x.CPU.Model = cmp.Or(cpu.Mode, "custom"), &libvirtxml.DomainCPUModel{Value: cpu.Model}
+	}
+
+	x.VCPU = &libvirtxml.DomainVCPU{Value: uint(d.VCPULimit())}
+	if d.VCPU < d.MaxVCPU {
+		x.VCPU.Current = uint(d.VCPU)
+	}
+	if d.MaxVCPU > 0 && IsX86(p.Arch) {
+		// Only CPUs marked hotpluggable can be taken from a running guest.
+		x.VCPUs = new(libvirtxml.DomainVCPUs)
+		for id := range uint(d.VCPULimit()) {
+			x.VCPUs.VCPU = append(x.VCPUs.VCPU,
+				libvirtxml.DomainVCPUsVCPU{Id: &id, Enabled: yesOrNo(id < uint(d.VCPU)), Hotpluggable: yesOrNo(id > 0)})
+		}
+	}
+	return nil
+}
+
+func parseCPU(x *Definition, d *Domain) {
+	limit := numberAt(x.root, "vcpu")
+	d.VCPU = cmp.Or(numberAt(x.root, "vcpu/@current"), limit)
+	d.MaxVCPU = unless(limit, d.VCPU)
+
+	element := elementAt(x.root, "cpu")
+	if element == nil {
+		return
+	}
+	cpu := CPU{
+		Mode: valueAt(element, "@mode"), Model: valueAt(element, "model"),
+		Sockets: numberAt(element, "topology/@sockets"), Threads: numberAt(element, "topology/@threads"),
+		Cores: numberAt(element, "topology/@cores") * max(numberAt(element, "topology/@dies"), 1) * max(numberAt(element, "topology/@clusters"), 1),
+	}
+	if cpu != (CPU{}) {
+		d.CPU = &cpu
+	}
+}

@@ -1,0 +1,161 @@
+package xmlgen
+
+import (
+	"slices"
+	"strings"
+)
+
+// FixUp makes XML in classic's shape work on this host. It runs after the user's stylesheet,
+// and changes only what is still as it was generated, or what libvirt would refuse.
+func (d *Definition) FixUp(spec *Domain, p *Platform) {
+	attachVolumesAsFiles(d, p)
+	moveCDROMsOffIDE(d)
+	renameDuplicateTargets(d, nil)
+	labelIgnition(d, spec, p)
+	fitDefaultGraphics(d, spec, p)
+	chooseARMCPU(d, p)
+	spellOutDefaults(d)
+}
+
+// attachVolumesAsFiles names each file, because AppArmor's helper does not look into pools.
+func attachVolumesAsFiles(x *Definition, p *Platform) {
+	for _, disk := range x.devices("disk") {
+		source, _ := parseDiskSource(disk)
+		for _, ref := range p.Volumes {
+			if !ref.File || !source.is(&ref) {
+				continue
+			}
+			removeAt(disk, "source/@pool")
+			removeAt(disk, "source/@volume")
+			setAt(disk, "@type", "file")
+			setAt(disk, "source/@file", ref.Path)
+			if elementAt(disk, "backingStore") == nil && valueAt(disk, "driver/@type") == "qcow2" {
+				addBackingChain(disk, ref.Backing)
+			}
+			break
+		}
+	}
+}
+
+func addBackingChain(layer *node, chain []BackingFile) {
+	for _, backing := range chain {
+		// libvirt follows the rest by itself, from the image's header.
+		if !strings.HasPrefix(backing.Path, "/") || backing.Format == "" {
+			return
+		}
+		layer = layer.CreateElement("backingStore")
+		setAt(layer, "format/@type", backing.Format)
+		if strings.HasPrefix(backing.Path, "/dev/") && !strings.HasPrefix(backing.Path, "/dev/shm/") {
+			setAt(layer, "@type", "block")
+			setAt(layer, "source/@dev", backing.Path)
+		} else {
+			setAt(layer, "@type", "file")
+			setAt(layer, "source/@file", backing.Path)
+		}
+	}
+}
+
+// is reports whether a source that was read from XML is the volume.
+func (s DiskSource) is(ref *VolumeRef) bool {
+	if s.Volume != "" {
+		return s.Pool == ref.Pool && s.Volume == ref.Name
+	}
+	return s.Source() != "" && (s.Source() == ref.Path || s.Source() == ref.Key)
+}
+
+func isCDROM(disk *node) bool { return valueAt(disk, "@device") == "cdrom" }
+
+func moveCDROMsOffIDE(x *Definition) {
+	bus := cdromBus(valueAt(x.root, "os/type/@machine"))
+	for _, disk := range x.devices("disk") {
+		if bus != "ide" && isCDROM(disk) && valueAt(disk, "target/@bus") == "ide" {
+			moveToBus(x, disk, bus)
+		}
+	}
+}
+
+func moveToBus(x *Definition, disk *node, bus string) {
+	removeAt(disk, "address")
+	setAt(disk, "target/@bus", bus)
+	setAt(disk, "target/@dev", freeTarget(x, targetPrefix(bus)))
+	if bus == "scsi" && scsiController(x) == nil {
+		controller := disk.Parent().CreateElement("controller")
+		setAt(controller, "@type", "scsi")
+		setAt(controller, "@model", "virtio-scsi")
+	}
+}
+
+func scsiController(x *Definition) *node {
+	return x.root.FindElement("devices/controller[@type='scsi']")
+}
+
+func diskTarget(disk *node) string { return valueAt(disk, "target/@dev") }
+
+func freeTarget(x *Definition, prefix string) string {
+	for i := 0; ; i++ {
+		if name := targetName(prefix, i); !slices.ContainsFunc(x.devices("disk"), func(disk *node) bool { return diskTarget(disk) == name }) {
+			return name
+		}
+	}
+}
+
+// renameDuplicateTargets finds a place for each disk whose target is taken. The settled disks keep theirs.
+func renameDuplicateTargets(x *Definition, settled []*node) {
+	const lastIDE = "hdd"
+	var taken []string
+	for _, disk := range settled {
+		taken = append(taken, diskTarget(disk))
+	}
+	for _, disk := range x.devices("disk") {
+		if slices.Contains(settled, disk) {
+			continue
+		}
+		bus := valueAt(disk, "target/@bus")
+		if slices.Contains(taken, diskTarget(disk)) {
+			moveToBus(x, disk, bus)
+		}
+		if bus == "ide" && diskTarget(disk) > lastIDE {
+			moveToBus(x, disk, "sata")
+		}
+		taken = append(taken, diskTarget(disk))
+	}
+}
+
+// chooseARMCPU replaces QEMU's default for aarch64, a 32-bit CPU that boots no 64-bit firmware.
+func chooseARMCPU(x *Definition, p *Platform) {
+	if p.Arch != "aarch64" || unless(valueAt(x.root, "cpu/@mode"), "custom") != "" || valueAt(x.root, "cpu/model") != "" {
+		return
+	}
+	if valueAt(x.root, "@type") == "kvm" {
+		setAt(x.root, "cpu/@mode", "host-passthrough")
+		return
+	}
+	setAt(x.root, "cpu/@mode", "custom")
+	setAt(x.root, "cpu/model", "cortex-a57")
+}
+
+// spellOutDefaults adds what libvirt would derive, so that an update changes it too.
+func spellOutDefaults(x *Definition) {
+	if memory := elementAt(x.root, "memory"); memory != nil && elementAt(x.root, "currentMemory") == nil && elementAt(x.root, "cpu/numa") == nil {
+		setAt(x.root, "currentMemory", memory.Text())
+		copyAt(elementAt(x.root, "currentMemory"), memory, "@unit")
+	}
+	if x.root.FindElement("os/boot") == nil && x.root.FindElement("devices/*/boot") == nil {
+		setAt(x.root, "os/boot/@dev", "hd")
+	}
+}
+
+// hotplugPorts is as many as virt-install adds; more exhaust the I/O space of a PC's firmware.
+const hotplugPorts = 14
+
+// AddHotplugPorts leaves room for devices to be attached live: PCI Express cannot add ports while it runs.
+func (d *Definition) AddHotplugPorts() {
+	if !isPCIe(valueAt(d.root, "os/type/@machine")) || d.root.FindElement("devices/controller[@type='pci']") != nil {
+		return
+	}
+	for _, model := range append([]string{"pcie-root"}, slices.Repeat([]string{"pcie-root-port"}, hotplugPorts)...) {
+		controller := makeAt(d.root, "devices").CreateElement("controller")
+		setAt(controller, "@type", "pci")
+		setAt(controller, "@model", model)
+	}
+}

@@ -1,0 +1,95 @@
+package xmlgen
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"libvirt.org/go/libvirtxml"
+)
+
+// Graphics is the graphics block.
+type Graphics struct {
+	Type          string `attr:"type"`
+	Autoport      bool   `attr:"autoport"`
+	ListenType    string `attr:"listen_type"`
+	ListenAddress string `attr:"listen_address"`
+	WebSocket     int    `attr:"websocket"`
+}
+
+// Video is the video block.
+type Video struct {
+	Type string `attr:"type"`
+}
+
+// DefaultListenAddress is the default of a graphics block's listen_address.
+const DefaultListenAddress = "127.0.0.1"
+
+func renderGraphics(x *libvirtxml.Domain, d *Domain, p *Platform) error {
+	if d.Video != nil {
+		x.Devices.Videos = []libvirtxml.DomainVideo{{Model: libvirtxml.DomainVideoModel{Type: d.Video.Type}}}
+	}
+	g := d.Graphics
+	if g == nil {
+		if p.HostArch != "aarch64" && p.HostArch != "s390x" && !strings.HasPrefix(p.HostArch, "ppc64") {
+			x.Devices.Graphics = []libvirtxml.DomainGraphic{{Spice: &libvirtxml.DomainGraphicSpice{AutoPort: "yes"}}}
+		}
+		return nil
+	}
+
+	var listener libvirtxml.DomainGraphicListener
+	switch g.ListenType {
+	case "address":
+		listener.Address = &libvirtxml.DomainGraphicListenerAddress{Address: g.ListenAddress}
+	case "network":
+		listener.Network = new(libvirtxml.DomainGraphicListenerNetwork)
+	case "socket":
+		listener.Socket = new(libvirtxml.DomainGraphicListenerSocket)
+	}
+	listeners, autoport := []libvirtxml.DomainGraphicListener{listener}, yesOrNo(g.Autoport)
+	graphic := libvirtxml.DomainGraphic{Spice: &libvirtxml.DomainGraphicSpice{AutoPort: autoport, Listeners: listeners}}
+	if g.Type == "vnc" {
+		graphic = libvirtxml.DomainGraphic{VNC: &libvirtxml.DomainGraphicVNC{AutoPort: autoport, WebSocket: g.WebSocket, Listeners: listeners}}
+	}
+	x.Devices.Graphics = []libvirtxml.DomainGraphic{graphic}
+	return nil
+}
+
+func parseGraphics(x *Definition, d *Domain) {
+	if model := valueAt(x.root, "devices/video/model/@type"); model != "" {
+		d.Video = &Video{Type: model}
+	}
+	n := elementAt(x.root, "devices/graphics")
+	if n == nil || valueAt(n, "@type") != "spice" && valueAt(n, "@type") != "vnc" {
+		return
+	}
+	g := Graphics{Type: valueAt(n, "@type"), Autoport: true, ListenType: cmp.Or(valueAt(n, "listen/@type"), "address"), ListenAddress: DefaultListenAddress}
+	if g.ListenType == "address" || g.ListenType == "network" {
+		g.Autoport, g.WebSocket = valueAt(n, "@autoport") == "yes", numberAt(n, "@websocket")
+	}
+	if g.ListenType == "address" {
+		address := cmp.Or(valueAt(n, "listen/@address"), valueAt(n, "@listen"))
+		if address == "" && g.Autoport && g.WebSocket == 0 {
+			return // what a domain without the block gets
+		}
+		g.ListenAddress = cmp.Or(address, DefaultListenAddress)
+	}
+	d.Graphics = &g
+}
+
+// fitDefaultGraphics replaces the default SPICE display where QEMU was built without it.
+func fitDefaultGraphics(x *Definition, d *Domain, p *Platform) {
+	if d.Graphics != nil || p.Graphics == nil || slices.Contains(p.Graphics, "spice") {
+		return
+	}
+	for _, n := range x.devices("graphics") {
+		if valueAt(n, "@type") != "spice" || len(n.Attr) != 2 || len(n.ChildElements()) > 0 {
+			continue
+		}
+		if slices.Contains(p.Graphics, "vnc") {
+			setAt(n, "@type", "vnc")
+		} else {
+			n.Parent().RemoveChild(n)
+		}
+	}
+}

@@ -1,0 +1,77 @@
+package xmlgen
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"libvirt.org/go/libvirtxml"
+)
+
+// DefaultFwCfgName is where ignition looks for its configuration.
+const DefaultFwCfgName = "opt/com.coreos/config"
+
+const ignitionSerial = "ignition"
+
+func renderIgnition(x *libvirtxml.Domain, d *Domain, p *Platform) error {
+	switch key := VolumeKey(d.Ignition); {
+	case key == "":
+	case IsX86(p.Arch) || p.Arch == "aarch64":
+		addQEMUArguments(x, "-fw_cfg", fwCfgArgument(d))
+	case strings.HasPrefix(p.Arch, "s390") || strings.HasPrefix(p.Arch, "ppc64"):
+		x.Devices.Disks = slices.Insert(x.Devices.Disks, 0, libvirtxml.DomainDisk{
+			Device: "disk", Serial: ignitionSerial, ReadOnly: new(libvirtxml.DomainDiskReadOnly),
+			Driver: &libvirtxml.DomainDiskDriver{Name: "qemu", Type: "raw"},
+			Source: p.pathSource(key),
+			Target: &libvirtxml.DomainDiskTarget{Dev: "vdb", Bus: "virtio"},
+		})
+	default:
+		return fmt.Errorf("coreos_ignition: ignition has no way into a guest on %s", p.Arch)
+	}
+	return nil
+}
+
+// fwCfgArgument doubles commas, which would otherwise start another of QEMU's options.
+func fwCfgArgument(d *Domain) string {
+	escape := strings.NewReplacer(",", ",,").Replace
+	return "name=" + escape(d.FwCfgName) + ",file=" + escape(VolumeKey(d.Ignition))
+}
+
+// labelIgnition passes the file as sysinfo, so that AppArmor and SELinux let QEMU read it.
+func labelIgnition(x *Definition, d *Domain, p *Platform) {
+	arguments := x.qemuArguments()
+	at := slices.IndexFunc(arguments, func(n *node) bool { return valueAt(n, "@value") == fwCfgArgument(d) })
+	// libvirt takes only names under opt/.
+	if !p.SysinfoFwCfg || !strings.HasPrefix(d.FwCfgName, "opt/") || at < 1 || valueAt(arguments[at-1], "@value") != "-fw_cfg" {
+		return
+	}
+	commandline := arguments[at].Parent()
+	commandline.RemoveChild(arguments[at-1])
+	commandline.RemoveChild(arguments[at])
+	if len(commandline.ChildElements()) == 0 {
+		x.root.RemoveChild(commandline)
+	}
+	sysinfo := x.root.CreateElement("sysinfo")
+	setAt(sysinfo, "@type", "fwcfg")
+	setAt(sysinfo, "entry/@name", d.FwCfgName)
+	setAt(sysinfo, "entry/@file", VolumeKey(d.Ignition))
+}
+
+func parseIgnition(x *Definition, d *Domain) {
+	d.FwCfgName = DefaultFwCfgName
+	for _, entry := range x.root.FindElements("sysinfo[@type='fwcfg']/entry[@file]") {
+		d.FwCfgName, d.Ignition = valueAt(entry, "@name"), valueAt(entry, "@file")
+	}
+	unescape := strings.NewReplacer(",,", ",").Replace
+	for _, argument := range x.qemuArguments() {
+		options, isNamed := strings.CutPrefix(valueAt(argument, "@value"), "name=")
+		if name, file, found := strings.Cut(options, ",file="); isNamed && found {
+			d.FwCfgName, d.Ignition = unescape(name), unescape(file)
+		}
+	}
+	for _, disk := range x.devices("disk") {
+		if source, _ := parseDiskSource(disk); valueAt(disk, "serial") == ignitionSerial {
+			d.Ignition = source.Source()
+		}
+	}
+}

@@ -1,0 +1,258 @@
+package xmlgen
+
+import (
+	"slices"
+)
+
+// An Action is something that can be done to a running guest's devices.
+type Action int
+
+// The actions.
+const (
+	Attach Action = iota
+	Detach
+	// ChangeMedium inserts or ejects a CD.
+	ChangeMedium
+	// Rewire plugs a NIC into something else, or changes its filter.
+	Rewire
+)
+
+// A Step is one action on one device.
+type Step struct {
+	Action Action
+	// Device names the device for the user.
+	Device string
+	// XML is the device as it is to be, or is to be removed. Undo is the device as it was.
+	XML, Undo string
+	// MAC is set for a NIC, and Target for a disk.
+	MAC, Target string
+	// Moved is set if rewiring takes the NIC to another network.
+	Moved bool
+}
+
+// LivePlan is how a running guest follows a change of its definition.
+type LivePlan struct {
+	Steps []Step
+	// VCPU and Memory (MiB) are zero if they stay.
+	VCPU, Memory int
+	// Pending is set if part of the change takes effect only at the next start.
+	Pending bool
+}
+
+// PlanLive compares the stored definition with its successor. The guest's live XML tells what is done already.
+// NICs whose MAC passes replug are unplugged and plugged in again.
+func PlanLive(stored, patched, live *Definition, replug func(mac string) bool) LivePlan {
+	plan := LivePlan{Pending: !sameTree(coldParts(stored), coldParts(patched))}
+	plan.planDisks(stored, patched, live)
+	plan.planNICs(stored, patched, live, replug)
+	// Removals come first: they free the targets and slots that additions may take.
+	slices.SortStableFunc(plan.Steps, func(a, b Step) int { return a.Action.turn() - b.Action.turn() })
+
+	was, wanted, running := stored.Spec(), patched.Spec(), live.Spec()
+	if wanted.VCPU != was.VCPU && wanted.VCPULimit() == was.VCPULimit() {
+		if wanted.VCPU <= running.VCPULimit() && IsX86(wanted.Arch) {
+			plan.VCPU = wanted.VCPU
+		} else {
+			plan.Pending = true
+		}
+	}
+	if wanted.Memory != was.Memory && wanted.MemoryLimit() == was.MemoryLimit() {
+		if wanted.Memory <= running.MemoryLimit() {
+			plan.Memory = wanted.Memory
+		} else {
+			plan.Pending = true
+		}
+	}
+	return plan
+}
+
+func (a Action) turn() int {
+	if a == Detach {
+		return 0
+	}
+	return 1
+}
+
+// coldParts is the definition without all that can change live.
+func coldParts(x *Definition) *node {
+	cold := x.clone()
+	for _, path := range []string{"title", "description", "metadata", "currentMemory", "vcpu/@current", "vcpus"} {
+		removeAt(cold.root, path)
+	}
+	for _, n := range slices.Concat(cold.devices("disk"), cold.devices("interface"), cold.root.FindElements("devices/controller[@type='scsi']")) {
+		n.Parent().RemoveChild(n)
+	}
+	return cold.root
+}
+
+func stripped(n *node, paths ...string) *node {
+	n = portable(n)
+	for _, path := range paths {
+		removeAt(n, path)
+	}
+	return n
+}
+
+// hotKey tells disks apart by their data, and drives by their place, since media come and go.
+func hotKey(disk *node) string {
+	if isCDROM(disk) {
+		return "drive " + valueAt(disk, "target/@bus") + diskTarget(disk)
+	}
+	return diskSourceKey(disk)
+}
+
+func partnerIn(candidates []*node, n *node, key func(*node) string) *node {
+	if at := pair([]*node{n}, candidates, byKey(key))[0]; at >= 0 {
+		return candidates[at]
+	}
+	return nil
+}
+
+func (p *LivePlan) diskStep(action Action, disk, was *node) {
+	step := Step{Action: action, Device: "disk " + diskTarget(disk), Target: diskTarget(disk), XML: treeText(disk)}
+	if was != nil {
+		step.Undo = treeText(was)
+	}
+	p.Steps = append(p.Steps, step)
+}
+
+func (p *LivePlan) planDisks(stored, patched, live *Definition) {
+	old, disks, running := stored.devices("disk"), patched.devices("disk"), live.devices("disk")
+	partners := pair(disks, old, byKey(hotKey))
+
+	for _, gone := range unpaired(old, partners) {
+		switch attached := partnerIn(running, gone, hotKey); {
+		case attached == nil:
+		case isCDROM(attached):
+			p.changeMedium(attached, emptied(attached))
+		case gone == stored.bootDisk() || !isHotpluggable(valueAt(attached, "target/@bus")):
+			p.Pending = true
+		default:
+			p.diskStep(Detach, attached, nil)
+			running = slices.DeleteFunc(slices.Clone(running), func(n *node) bool { return n == attached })
+		}
+	}
+
+	medium := []string{"@type", "source", "backingStore", "driver/@type", "readonly"}
+	needsController := scsiController(live) == nil && scsiController(patched) != nil
+	for i, disk := range disks {
+		attached := partnerIn(running, disk, hotKey)
+		if partners[i] >= 0 {
+			if was := old[partners[i]]; !isCDROM(disk) || attached == nil {
+				p.Pending = p.Pending || !sameTree(was, disk)
+			} else if !sameTree(was, disk) {
+				p.Pending = p.Pending || !sameTree(stripped(was, medium...), stripped(disk, medium...))
+				p.changeMedium(attached, disk)
+			}
+			continue
+		}
+		switch bus := valueAt(disk, "target/@bus"); {
+		case attached != nil && isCDROM(disk):
+			p.changeMedium(attached, disk)
+		case attached != nil:
+		case isCDROM(disk) || !isHotpluggable(bus) || elementAt(disk, "boot") != nil || partnerIn(running, disk, diskTarget) != nil:
+			p.Pending = true
+		default:
+			if bus == "scsi" && needsController {
+				p.Steps = append(p.Steps, Step{Action: Attach, Device: "SCSI controller", XML: treeText(stripped(scsiController(patched), "address"))})
+				needsController = false
+			}
+			p.diskStep(Attach, disk, nil)
+		}
+	}
+}
+
+// changeMedium puts what wanted holds into the running drive, which libvirt wants described as it is.
+func (p *LivePlan) changeMedium(drive, wanted *node) {
+	if diskSourceKey(drive) == diskSourceKey(wanted) {
+		return
+	}
+	changed := portable(drive)
+	for _, path := range []string{"@type", "source", "backingStore", "driver/@type"} {
+		copyAt(changed, wanted, path)
+	}
+	p.diskStep(ChangeMedium, changed, stripped(drive, "source/@index"))
+}
+
+func (p *LivePlan) planNICs(stored, patched, live *Definition, replug func(mac string) bool) {
+	old, nics, running := stored.devices("interface"), patched.devices("interface"), live.devices("interface")
+	step := func(action Action, nic *node) Step {
+		return Step{Action: action, Device: "NIC " + nicKey(nic), MAC: nicKey(nic), XML: treeText(stripped(nic, "target", "alias", "source/@portid"))}
+	}
+	partners := pair(nics, old, byKey(nicKey))
+	for _, gone := range unpaired(old, partners) {
+		if attached := partnerIn(running, gone, nicKey); attached != nil {
+			p.Steps = append(p.Steps, step(Detach, attached))
+		}
+	}
+
+	wiring := []string{"@type", "source", "filterref"}
+	for i, nic := range nics {
+		attached := partnerIn(running, nic, nicKey)
+		if partners[i] < 0 || attached == nil {
+			if attached == nil && (partners[i] < 0 || !sameTree(old[partners[i]], nic)) {
+				p.Steps = append(p.Steps, step(Attach, nic))
+			}
+			continue
+		}
+
+		was := old[partners[i]]
+		p.Pending = p.Pending || !sameTree(stripped(was, wiring...), stripped(nic, wiring...))
+		rewired := portable(was)
+		for _, path := range wiring {
+			copyAt(rewired, nic, path)
+		}
+		copyAt(rewired, attached, "address")
+		copyAt(rewired, attached, "model")
+		moved := !sameAt(was, nic, "@type") || !sameAt(was, nic, "source")
+		switch {
+		case replug(nicKey(nic)) || moved && (!isBridged(was) || !isBridged(nic)):
+			p.Steps = append(p.Steps, step(Detach, attached), step(Attach, rewired))
+		case moved || !sameAt(was, nic, "filterref"):
+			rewire := step(Rewire, rewired)
+			rewire.Undo, rewire.Moved = treeText(was), moved
+			p.Steps = append(p.Steps, rewire)
+		}
+	}
+}
+
+func isBridged(nic *node) bool {
+	return valueAt(nic, "@type") == "network" || valueAt(nic, "@type") == "bridge"
+}
+
+// Has reports whether the device of a step is still in a live definition.
+func (d *Definition) Has(step Step) bool {
+	if step.MAC != "" {
+		return slices.Contains(d.MACs(), step.MAC)
+	} else if step.Target == "" {
+		return scsiController(d) != nil
+	}
+	return slices.ContainsFunc(d.devices("disk"), func(disk *node) bool { return diskTarget(disk) == step.Target })
+}
+
+// WithLink returns the XML of a step's NIC with its link up or down.
+func (s Step) WithLink(state string) (string, error) {
+	nic, err := parseTree(s.XML)
+	if err != nil {
+		return "", err
+	}
+	setAt(nic, "link/@state", state)
+	return treeText(nic), nil
+}
+
+// Reversed returns the step that undoes this one.
+func (s Step) Reversed() Step {
+	switch s.Action {
+	case Attach:
+		s.Action = Detach
+	case Detach:
+		s.Action = Attach
+	default:
+		s.XML, s.Undo = s.Undo, s.XML
+	}
+	return s
+}
+
+func (a Action) String() string {
+	return [...]string{Attach: "attaching", Detach: "detaching", ChangeMedium: "changing the CD of", Rewire: "rewiring"}[a]
+}

@@ -1,0 +1,197 @@
+package xmlgen
+
+import (
+	"cmp"
+	"reflect"
+	"slices"
+	"strings"
+)
+
+// Renderings are a spec's XML without and with the user's stylesheet, both fixed up.
+type Renderings struct {
+	Plain, Styled *Definition
+}
+
+// views are the three readings that decide what becomes of a value in state.
+type views[T any] struct {
+	// plain is what the value renders to, and styled what the stylesheet makes of that.
+	plain, styled T
+	actual        T
+}
+
+// Reconcile returns what state should hold, given what it held. A value keeps the user's spelling unless the
+// host differs from what that value renders to; what the stylesheet decides is never a difference.
+func (d *Definition) Reconcile(prior *Domain, rendered Renderings) *Domain {
+	v := views[*Domain]{rendered.Plain.Spec(), rendered.Styled.Spec(), d.Spec()}
+	ignoreRespelling(v)
+
+	result := settle(*prior, views[Domain]{*v.plain, *v.styled, *v.actual})
+	if !sameText(prior.Metadata, v.actual.Metadata) {
+		result.Metadata = v.actual.Metadata
+	}
+	if v.plain.CloudInit == v.styled.CloudInit && v.styled.CloudInit != v.actual.CloudInit {
+		result.CloudInit = ForeignID(v.actual.CloudInit)
+	}
+
+	result.Disks = settleList(prior.Disks, views[[]Disk]{v.plain.Disks, v.styled.Disks, v.actual.Disks},
+		byKey(Disk.Source), func(a, b Disk) bool { return a.IsCDROM() == b.IsCDROM() })
+	result.NICs = settleList(prior.NICs, views[[]NIC]{v.plain.NICs, v.styled.NICs, v.actual.NICs},
+		sameNICMAC, sameNICSource)
+	result.Consoles = settleList(prior.Consoles, views[[]Console]{v.plain.Consoles, v.styled.Consoles, v.actual.Consoles},
+		byKey(func(c Console) string { return cmp.Or(c.TargetType, "serial") }), inOrder[Console])
+	result.Filesystems = settleList(prior.Filesystems, views[[]Filesystem]{v.plain.Filesystems, v.styled.Filesystems, v.actual.Filesystems},
+		byKey(func(f Filesystem) string { return f.Target }), byKey(func(f Filesystem) string { return f.Source }))
+	result.Hostdevs = settleList(prior.Hostdevs, views[[]Hostdev]{v.plain.Hostdevs, v.styled.Hostdevs, v.actual.Hostdevs},
+		func(a, b Hostdev) bool { return a == b })
+	return &result
+}
+
+// foreignSuffix ends the ID of a configuration volume that was read from the host, where its random part is not kept.
+const foreignSuffix = ";00000000-0000-0000-0000-000000000000"
+
+// ForeignID makes a cloud-init or ignition ID from a volume key.
+func ForeignID(key string) string {
+	if key == "" {
+		return ""
+	}
+	return key + foreignSuffix
+}
+
+// SameConfigVolume reports whether an ID in state stands for the configured one.
+func SameConfigVolume(inState, configured string) bool {
+	return inState == configured || inState == ForeignID(VolumeKey(configured))
+}
+
+// sameText allows for what an XML parser does to line ends and blank text.
+func sameText(a, b string) bool {
+	plain := strings.NewReplacer("\r\n", "\n", "\r", "\n")
+	return strings.TrimSpace(plain.Replace(a)) == strings.TrimSpace(plain.Replace(b))
+}
+
+// ignoreRespelling undoes what libvirt does to values that mean the same.
+func ignoreRespelling(v views[*Domain]) {
+	if sameText(v.styled.Description, v.actual.Description) {
+		v.actual.Description = v.styled.Description
+	}
+	// Some releases of libvirt store the firmware they chose in place of the request to choose.
+	if v.styled.Firmware == EFI && strings.HasPrefix(v.actual.Firmware, "/") {
+		v.actual.Firmware, v.actual.SecureBoot = EFI, v.styled.SecureBoot
+	}
+	// They also list the features of their choice, even where none was asked for.
+	if v.styled.Arch == "aarch64" && !v.styled.SecureBoot {
+		v.actual.SecureBoot = false
+	}
+}
+
+// settle decides each field of a block.
+func settle[T any](prior T, v views[T]) T {
+	settleFields(reflect.ValueOf(&prior), views[reflect.Value]{reflect.ValueOf(v.plain), reflect.ValueOf(v.styled), reflect.ValueOf(v.actual)})
+	return prior
+}
+
+func settleFields(result reflect.Value, v views[reflect.Value]) {
+	plains, styleds, actuals := fieldsOf(v.plain), fieldsOf(v.styled), fieldsOf(v.actual)
+	for i, field := range fieldsOf(result) {
+		plain, styled, actual := plains[i].Value, styleds[i].Value, actuals[i].Value
+		isBlock := field.Value.Kind() == reflect.Pointer
+		switch {
+		case field.readBack == "local":
+		case isBlock && !actual.IsNil() && (field.readBack == "computed" || !field.Value.IsNil() && !plain.IsNil() && !styled.IsNil()):
+			block := filledCopy(field.Value)
+			settleFields(block, views[reflect.Value]{filledCopy(plain), filledCopy(styled), actual})
+			field.Value.Set(block)
+		case !alike(plain, styled):
+		case field.readBack == "computed" && field.Value.IsZero():
+			field.Value.Set(actual)
+		case field.readBack != "" && (plain.IsZero() || field.Value.IsZero()):
+		case isBlock && field.readBack == "computed":
+			// libvirt drops a block that says nothing, such as a custom CPU without a model.
+			block := filledCopy(field.Value)
+			settleFields(block, views[reflect.Value]{plain, styled, filledCopy(actual)})
+			field.Value.Set(block)
+		case !alike(styled, actual):
+			field.Value.Set(actual)
+		}
+	}
+}
+
+// filledCopy returns a pointer to a copy of the block, or to an empty one.
+func filledCopy(block reflect.Value) reflect.Value {
+	clone := reflect.New(block.Type().Elem())
+	if !block.IsNil() {
+		clone.Elem().Set(block.Elem())
+	}
+	return clone
+}
+
+// settleList follows each device from state through the renderings to the host. Devices that
+// the stylesheet added stay out of state; those added by hand go at its end.
+func settleList[T any](prior []T, v views[[]T], identity ...func(a, b T) bool) []T {
+	loosely := append(slices.Clone(identity), inOrder[T])
+	// A rendering holds the devices of state in their order, except where the strongest test says otherwise.
+	inPlain := pair(prior, v.plain, identity[0], inOrder[T])
+	inStyled := pair(v.plain, v.styled, loosely...)
+	inActual := pair(v.styled, v.actual, identity...)
+
+	var result []T
+	for i, device := range prior {
+		if inPlain[i] < 0 || inStyled[inPlain[i]] < 0 {
+			result = append(result, device)
+			continue
+		}
+		styled := inStyled[inPlain[i]]
+		if actual := inActual[styled]; actual >= 0 {
+			result = append(result, settle(device, views[T]{v.plain[inPlain[i]], v.styled[styled], v.actual[actual]}))
+		}
+	}
+	return append(result, unpaired(v.actual, inActual)...)
+}
+
+// ClassicUnapplied lists the attributes in which a domain that classic made may differ from its state
+// through no edit on the host: classic stored them without applying them, or never read them, or lacks them.
+var ClassicUnapplied = []string{
+	"metadata", "arch", "machine", "emulator", "kernel", "initrd", "boot_device", "disk", "cloudinit", "network_interface",
+	"console", "filesystem", "graphics", "video", "tpm", "hostdev", "cpu", "max_vcpu", "max_memory", "firmware", "secure_boot",
+}
+
+// Excuse puts prior's values back into the attributes that are excused, and returns those that differed.
+func (d *Domain) Excuse(prior *Domain, excused []string) []string {
+	var mismatched []string
+	priors := Attributes(reflect.ValueOf(prior))
+	for i, attribute := range Attributes(reflect.ValueOf(d)) {
+		was := priors[i].Value
+		// Classic replaced the domain for another number of disks, so that is an edit on the host.
+		recounted := attribute.Name == "disk" && len(d.Disks) != len(prior.Disks)
+		if slices.Contains(excused, attribute.Name) && !recounted && !fills(attribute.Value, was, attribute.readBack == "computed") {
+			mismatched = append(mismatched, attribute.Name)
+			attribute.Value.Set(was)
+		}
+	}
+	return mismatched
+}
+
+// fills reports whether value is prior with nothing but computed fields filled in.
+func fills(value, prior reflect.Value, computed bool) bool {
+	switch {
+	case alike(value, prior):
+		return true
+	case value.Kind() == reflect.Pointer && !value.IsNil() && (computed || !prior.IsNil()):
+		return fills(value.Elem(), filledCopy(prior).Elem(), false)
+	case value.Kind() == reflect.Slice && value.Len() == prior.Len():
+		for i := range value.Len() {
+			if !fills(value.Index(i), prior.Index(i), false) {
+				return false
+			}
+		}
+		return true
+	case value.Kind() == reflect.Struct:
+		priors := Attributes(prior)
+		for i, field := range Attributes(value) {
+			if !fills(field.Value, priors[i].Value, field.readBack == "computed") {
+				return false
+			}
+		}
+		return true
+	}
+	return computed && prior.IsZero()
+}

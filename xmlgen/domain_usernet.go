@@ -1,0 +1,116 @@
+package xmlgen
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"libvirt.org/go/libvirtxml"
+)
+
+// PortForward makes a port of a guest with a user NIC reachable on the host.
+type PortForward struct {
+	HostPort  int    `attr:"host_port"`
+	GuestPort int    `attr:"guest_port"`
+	Protocol  string `attr:"protocol"`
+	Address   string `attr:"address"`
+}
+
+const (
+	forwardProtocol = "tcp"
+	forwardAddress  = "127.0.0.1"
+)
+
+// Complete applies the defaults: TCP, on loopback.
+func (f PortForward) Complete() PortForward {
+	f.Protocol, f.Address = cmp.Or(f.Protocol, forwardProtocol), cmp.Or(f.Address, forwardAddress)
+	return f
+}
+
+func (f PortForward) withoutDefaults() PortForward {
+	f.Protocol, f.Address = unless(f.Protocol, forwardProtocol), unless(f.Address, forwardAddress)
+	return f
+}
+
+func renderPasst(x *libvirtxml.DomainInterface, forwards []PortForward) {
+	for _, forward := range forwards {
+		forward = forward.Complete()
+		x.Backend = &libvirtxml.DomainInterfaceBackend{Type: "passt"}
+		x.PortForward = append(x.PortForward, libvirtxml.DomainInterfaceSourcePortForward{
+			Proto: forward.Protocol, Address: forward.Address,
+			Ranges: []libvirtxml.DomainInterfaceSourcePortForwardRange{{Start: uint(forward.HostPort), To: uint(forward.GuestPort)}},
+		})
+	}
+}
+
+func parsePasst(nic *node) []PortForward {
+	var forwards []PortForward
+	for _, n := range nic.SelectElements("portForward") {
+		for _, ports := range n.SelectElements("range") {
+			forwards = append(forwards, PortForward{
+				Protocol: valueAt(n, "@proto"), Address: cmp.Or(valueAt(n, "@address"), "0.0.0.0"),
+				HostPort: numberAt(ports, "@start"), GuestPort: cmp.Or(numberAt(ports, "@to"), numberAt(ports, "@start")),
+			}.withoutDefaults())
+		}
+	}
+	return forwards
+}
+
+// UsesPasst reports whether a NIC of the definition runs through passt.
+func (d *Definition) UsesPasst() bool {
+	return slices.ContainsFunc(d.devices("interface"), func(n *node) bool { return valueAt(n, "backend/@type") == "passt" })
+}
+
+// UsesUserNet reports whether a NIC of the definition forwards ports through QEMU's own networking.
+func (d *Definition) UsesUserNet() bool { return len(parseUserNets(d)) > 0 }
+
+const (
+	virtioNetDevice = "virtio-net-pci"
+	// firstUserNetSlot is far from the PCI slots that libvirt hands out, which knows nothing of these NICs.
+	firstUserNetSlot = 0x19
+)
+
+// userNetArguments spell a NIC for QEMU itself, because libvirt has no element for its port forwards.
+func userNetArguments(nic NIC, index int, p *Platform) []string {
+	id := fmt.Sprintf("tfuser%d", index)
+	netdev := "user,id=" + id
+	for _, forward := range nic.PortForwards {
+		forward = forward.Complete()
+		netdev += fmt.Sprintf(",hostfwd=%s:%s:%d-:%d", forward.Protocol, forward.Address, forward.HostPort, forward.GuestPort)
+	}
+	bus := "pci.0"
+	if isPCIe(p.Machine) {
+		bus = "pcie.0"
+	}
+	mac, _ := ParseMAC(nic.MAC)
+	device := fmt.Sprintf("%s,netdev=%s,mac=%s,bus=%s,addr=%#x", cmp.Or(unless(nic.Model, "virtio"), virtioNetDevice), id, mac, bus, firstUserNetSlot-index)
+	return []string{"-netdev", netdev, "-device", device}
+}
+
+var (
+	userNetDevice  = regexp.MustCompile(`^([\w-]+),netdev=tfuser\d+,mac=([0-9a-f:]+)`)
+	userNetForward = regexp.MustCompile(`,hostfwd=(\w+):([^,]*):(\d+)-:(\d+)`)
+)
+
+func parseUserNets(x *Definition) []NIC {
+	var nics []NIC
+	arguments := x.qemuArguments()
+	for i := 2; i < len(arguments); i++ {
+		device := userNetDevice.FindStringSubmatch(valueAt(arguments[i], "@value"))
+		if device == nil {
+			continue
+		}
+		nic := NIC{NICSource: NICSource{User: true}, Model: unless(device[1], virtioNetDevice), MAC: strings.ToUpper(device[2])}
+		for _, match := range userNetForward.FindAllStringSubmatch(valueAt(arguments[i-2], "@value"), -1) {
+			hostPort, _ := strconv.Atoi(match[3])
+			guestPort, _ := strconv.Atoi(match[4])
+			forward := PortForward{Protocol: match[1], Address: match[2], HostPort: hostPort, GuestPort: guestPort}
+			nic.PortForwards = append(nic.PortForwards, forward.withoutDefaults())
+		}
+		nics = append(nics, nic)
+	}
+	return nics
+}

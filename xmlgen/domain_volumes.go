@@ -1,0 +1,240 @@
+package xmlgen
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// An Attachment is a disk or drive of a definition that holds a volume.
+type Attachment struct {
+	Target string
+	CDROM  bool
+	// Live is set if it can leave a running guest: it is a medium, or a hot-pluggable disk that the guest does not boot from.
+	Live bool
+	// Boot is set on the disk that the guest boots from.
+	Boot bool
+	disk *node
+}
+
+// Removal returns the step that takes the volume out of the running guest.
+func (a Attachment) Removal() Step {
+	step := Step{Action: Detach, Device: "disk " + a.Target, Target: a.Target, XML: treeText(a.disk)}
+	if a.CDROM {
+		step.Action, step.XML = ChangeMedium, treeText(emptied(a.disk))
+	}
+	return step
+}
+
+func emptied(drive *node) *node {
+	drive = portable(drive)
+	removeAt(drive, "source")
+	removeAt(drive, "backingStore")
+	setAt(drive, "@type", "file")
+	return drive
+}
+
+func isHotpluggable(bus string) bool { return bus == "virtio" || bus == "scsi" || bus == "usb" }
+
+// AttachmentsOf finds the disks and drives that hold a volume.
+func (d *Definition) AttachmentsOf(ref *VolumeRef) []Attachment {
+	var found []Attachment
+	for _, disk := range d.devices("disk") {
+		if source, _ := parseDiskSource(disk); source.is(ref) {
+			boot := disk == d.bootDisk()
+			found = append(found, Attachment{
+				Target: diskTarget(disk), CDROM: isCDROM(disk), Boot: boot, disk: disk,
+				Live: isCDROM(disk) || !boot && isHotpluggable(valueAt(disk, "target/@bus")),
+			})
+		}
+	}
+	return found
+}
+
+// IsBackedBy reports whether the definition lists a volume as the backing file of a disk.
+func (d *Definition) IsBackedBy(ref *VolumeRef) bool {
+	return ref.Path != "" && slices.ContainsFunc(d.root.FindElements("devices/disk//backingStore/source"), func(source *node) bool {
+		return cmp.Or(valueAt(source, "@file"), valueAt(source, "@dev")) == ref.Path
+	})
+}
+
+// bootDisk returns the hard disk that the guest boots from, if it has one.
+func (d *Definition) bootDisk() *node {
+	if d.Mark != nil {
+		for _, released := range d.Mark.Released {
+			if disk, err := parseTree(released.XML); err == nil && released.Boot {
+				disks := d.devices("disk")
+				if at := slices.IndexFunc(disks, func(n *node) bool { return diskSourceKey(n) == diskSourceKey(disk) }); at >= 0 {
+					return disks[at]
+				}
+				return nil
+			}
+		}
+	}
+	var first *node
+	for _, disk := range d.devices("disk") {
+		if isCDROM(disk) || valueAt(disk, "serial") == ignitionSerial {
+			continue
+		}
+		order := numberAt(disk, "boot/@order")
+		if first == nil || order > 0 && order < cmp.Or(numberAt(first, "boot/@order"), order+1) {
+			first = disk
+		}
+	}
+	return first
+}
+
+// Release returns the definition without a volume. Drives stay, empty. The mark remembers what was there.
+func (d *Definition) Release(ref *VolumeRef, mark DomainMark) *Definition {
+	released := d.clone()
+	mark.Released = slices.Clone(mark.Released)
+	for _, attached := range released.AttachmentsOf(ref) {
+		mark.Released = append(mark.Released, ReleasedDisk{Key: ref.Key, Boot: attached.Boot, XML: treeText(attached.disk)})
+		devices := attached.disk.Parent()
+		if attached.CDROM {
+			devices.InsertChildAt(attached.disk.Index(), emptied(attached.disk))
+		}
+		devices.RemoveChild(attached.disk)
+	}
+	released.Mark = &mark
+	return released
+}
+
+// Restored returns the definition with the released disks back in their places, those whose keys pass the test.
+func (d *Definition) Restored(wanted func(key string) bool) *Definition {
+	restored := d.clone()
+	if d.Mark == nil {
+		return restored
+	}
+	for _, released := range d.Mark.Released {
+		disk, err := parseTree(released.XML)
+		if err != nil || !wanted(released.Key) {
+			continue
+		}
+		devices := makeAt(restored.root, "devices")
+		disks := restored.devices("disk")
+		at := slices.IndexFunc(disks, func(n *node) bool { return diskTarget(n) == diskTarget(disk) })
+		if at >= 0 && diskSourceKey(disks[at]) != "" {
+			continue // its place was taken by hand
+		} else if at >= 0 {
+			devices.RemoveChild(disks[at])
+		}
+		// libvirt boots the first bus it meets, so the boot disk goes first again.
+		if released.Boot {
+			devices.InsertChildAt(0, disk)
+		} else {
+			devices.AddChild(disk)
+		}
+	}
+	return restored
+}
+
+// AsAttached completes a volume's reference from the disk that holds it, so that it renders as it is defined.
+// It reports false if no disk holds it.
+func (d *Definition) AsAttached(ref VolumeRef) (VolumeRef, bool) {
+	for _, attached := range d.AttachmentsOf(&ref) {
+		source, _ := parseDiskSource(attached.disk)
+		ref.Format, ref.File = valueAt(attached.disk, "driver/@type"), source.File != ""
+		ref.Path = cmp.Or(source.File, source.BlockDevice, ref.Path)
+		return ref, true
+	}
+	return ref, false
+}
+
+// DiskSources lists the sources of all disks and drives.
+func (d *Definition) DiskSources() []DiskSource {
+	var sources []DiskSource
+	for _, disk := range d.devices("disk") {
+		if source, ok := parseDiskSource(disk); ok && source.Source() != "" {
+			sources = append(sources, source)
+		}
+	}
+	return sources
+}
+
+// BootSource returns the source of the disk that the guest boots from, released or not.
+func (d *Definition) BootSource() DiskSource {
+	disk := d.Restored(func(string) bool { return true }).bootDisk()
+	if disk == nil {
+		return DiskSource{}
+	}
+	source, _ := parseDiskSource(disk)
+	return source
+}
+
+// seedDrive returns the drive for the cloud-init disk. Classic before 0.7.0 gave it no serial.
+func (d *Definition) seedDrive() *node {
+	drives := d.devices("disk")
+	at := slices.IndexFunc(drives, func(n *node) bool { return diskSeedKey(n) != "" })
+	if at < 0 && d.ClassicShape() {
+		// A disk block's CD-ROM is at hdd only as the fourth one.
+		hasThird := slices.ContainsFunc(drives, func(n *node) bool { return diskTarget(n) == "hdc" })
+		at = slices.IndexFunc(drives, func(n *node) bool { return isCDROM(n) && diskTarget(n) == seedTarget && !hasThird })
+	}
+	if at < 0 {
+		return nil
+	}
+	return drives[at]
+}
+
+// HasSeedDrive reports whether a cloud-init disk can be inserted without adding a drive.
+func (d *Definition) HasSeedDrive() bool { return d.seedDrive() != nil }
+
+// A VolumeUse is an attribute that names a volume, or a file that may be one.
+type VolumeUse struct {
+	Attribute, Key string
+	// Optional is set for a path, which need not be in any pool.
+	Optional bool
+}
+
+// VolumeUses lists the volumes and files that the domain names.
+func (d *Domain) VolumeUses() []VolumeUse {
+	uses := []VolumeUse{{Attribute: "cloudinit", Key: VolumeKey(d.CloudInit)}, {Attribute: "coreos_ignition", Key: VolumeKey(d.Ignition)}}
+	for i, disk := range d.Disks {
+		if disk.VolumeID != "" {
+			uses = append(uses, VolumeUse{Attribute: fmt.Sprintf("disk.%d.volume_id", i), Key: disk.VolumeID})
+		} else if disk.URL == "" {
+			uses = append(uses, VolumeUse{Attribute: fmt.Sprintf("disk.%d.file", i), Key: disk.File, Optional: true})
+		}
+	}
+	return slices.DeleteFunc(uses, func(use VolumeUse) bool { return use.Key == "" })
+}
+
+// Uses reports whether the domain names a volume or file.
+func (d *Domain) Uses(key string) bool {
+	return slices.ContainsFunc(d.VolumeUses(), func(use VolumeUse) bool { return use.Key == key })
+}
+
+// missingSuffix shows in state that a volume is gone, so that it differs even from a new volume with the same key.
+const missingSuffix = " (missing)"
+
+// FlagMissing marks the domain's references to a volume that no longer exists.
+func (d *Domain) FlagMissing(key string) {
+	if VolumeKey(d.CloudInit) == key {
+		d.CloudInit += missingSuffix
+	}
+	for i := range d.Disks {
+		if d.Disks[i].VolumeID == key {
+			d.Disks[i].VolumeID += missingSuffix
+		}
+	}
+}
+
+// Unflagged returns the domain without the marks of FlagMissing, and the keys that had them.
+func (d *Domain) Unflagged() (*Domain, []string) {
+	plain := *d
+	plain.Disks = slices.Clone(d.Disks)
+	references := []*string{&plain.CloudInit}
+	for i := range plain.Disks {
+		references = append(references, &plain.Disks[i].VolumeID)
+	}
+	var keys []string
+	for _, reference := range references {
+		var flagged bool
+		if *reference, flagged = strings.CutSuffix(*reference, missingSuffix); flagged {
+			keys = append(keys, VolumeKey(*reference))
+		}
+	}
+	return &plain, keys
+}
