@@ -47,7 +47,7 @@ func (v configVolume) resource() resource {
 			return err
 		},
 		update:  moveConfigVolume,
-		delete:  func(ctx context.Context, c *call) error { return deleteVolume(ctx, c, configVolumeKey(c.Id())) },
+		delete:  func(ctx context.Context, c *call) error { return deleteVolume(ctx, c, xmlgen.VolumeKey(c.Id())) },
 		plan:    planConfigVolume,
 		movable: true,
 		validate: func(ctx context.Context, config raw) error {
@@ -85,7 +85,7 @@ func (v configVolume) create(ctx context.Context, c *call) error {
 
 // findConfigVolume returns nil for a volume that has vanished, and takes it out of state.
 func findConfigVolume(ctx context.Context, c *call) (*xmlgen.Volume, error) {
-	volume, err := storage.Find(ctx, c.host, configVolumeKey(c.Id()))
+	volume, err := storage.Find(ctx, c.host, xmlgen.VolumeKey(c.Id()))
 	if session.IsNotFound(err) {
 		c.SetId("")
 		return nil, nil
@@ -146,7 +146,7 @@ func planConfigVolume(ctx context.Context, p *planning) error {
 		}
 		return nil
 	}
-	shared, err := storage.SharedVolume(ctx, p.move.from, p.move.to, configVolumeKey(p.Id()))
+	shared, err := storage.SharedVolume(ctx, p.move.from, p.move.to, xmlgen.VolumeKey(p.Id()))
 	if shared || err != nil {
 		return err
 	}
@@ -157,15 +157,10 @@ func moveConfigVolume(ctx context.Context, c *call) error {
 	if c.move == nil {
 		return nil
 	}
-	key, pool := configVolumeKey(c.Id()), c.Get("pool").(string)
+	key, pool := xmlgen.VolumeKey(c.Id()), c.Get("pool").(string)
 	there, err := storage.FindName(ctx, c.host, pool, c.Get("name").(string))
 	if session.IsNotFound(err) || err == nil && there.Key != key {
 		return report.Errorf("pool", "%s has no pool %q that holds %s; declare one on that directory first", c.host, pool, key)
 	}
 	return err
-}
-
-func configVolumeKey(id string) string {
-	key, _, _ := strings.Cut(id, ";")
-	return key
 }
