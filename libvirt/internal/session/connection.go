@@ -14,7 +14,7 @@ import (
 
 const procedureAuthPolkit = 70
 
-// A connection is an opened libvirt connection. Its net.Conn takes whole packets, while the client sends none.
+// A connection is an opened libvirt connection.
 type connection struct {
 	net.Conn
 	guard  *guard
