@@ -18,6 +18,8 @@ func resources() map[string]resource {
 		"libvirt_ignition":       ignitionResource(),
 
 		// Networks.
+		"libvirt_network":        networkResource(),
+		"libvirt_security_group": securityGroupResource(),
 
 		// Guests.
 		domainType: domainResource(),
@@ -31,8 +33,16 @@ func dataSources() map[string]dataSource {
 		"libvirt_volume": volumeDataSource(),
 
 		// Networks.
+		"libvirt_network":                          networkDataSource(),
+		"libvirt_network_dns_host_template":        dnsHostTemplateDataSource(),
+		"libvirt_network_dns_srv_template":         dnsSRVTemplateDataSource(),
+		"libvirt_network_dnsmasq_options_template": dnsmasqOptionsTemplateDataSource(),
 
 		// Hosts.
+		"libvirt_hosts":            hostsDataSource(),
+		"libvirt_node_info":        nodeInfoDataSource(),
+		"libvirt_node_devices":     nodeDevicesDataSource(),
+		"libvirt_node_device_info": nodeDeviceInfoDataSource(),
 
 		// Guests.
 		domainType: domainDataSource(),

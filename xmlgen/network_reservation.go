@@ -59,8 +59,7 @@ func classfulBits(address netip.Addr) int {
 
 // subnetIndex returns the index of the ip element that holds the address, or -1.
 func subnetIndex(network *libvirtxml.Network, address string) int {
-	parsed, _ := netip.ParseAddr(address)
-	return slices.IndexFunc(network.IPs, func(ip libvirtxml.NetworkIP) bool { return NetworkSubnet(ip).Contains(parsed) })
+	return slices.IndexFunc(network.IPs, func(ip libvirtxml.NetworkIP) bool { return holds(NetworkSubnet(ip), address) })
 }
 
 // canonicalIP returns an address in its usual spelling, and anything else unchanged.
@@ -128,44 +127,6 @@ func (r Reservation) sameHolder(other Reservation) bool {
 	return r.Name != "" && r.Name == other.Name
 }
 
-// NetworkUpdate is one request to change a section of a network without a restart.
-type NetworkUpdate struct {
-	Command NetworkCommand
-	Section NetworkSection
-	// Parent is the index of the ip element, or -1.
-	Parent int
-	XML    string
-}
-
-// NetworkCommand is libvirt's virNetworkUpdateCommand.
-type NetworkCommand uint32
-
-// The commands in use.
-const (
-	NetworkModify NetworkCommand = 1
-	NetworkDelete NetworkCommand = 2
-	NetworkAdd    NetworkCommand = 3
-)
-
-// NetworkSection is libvirt's virNetworkUpdateSection.
-type NetworkSection uint32
-
-// The sections that change live.
-const (
-	SectionDHCPHost  NetworkSection = 4
-	SectionDHCPRange NetworkSection = 5
-	SectionDNSHost   NetworkSection = 10
-	SectionDNSSRV    NetworkSection = 12
-)
-
-type marshaller interface{ Marshal() (string, error) }
-
-func newNetworkUpdate(command NetworkCommand, section NetworkSection, parent int, element marshaller) NetworkUpdate {
-	// Structs of strings and numbers always marshal.
-	text, _ := element.Marshal()
-	return NetworkUpdate{Command: command, Section: section, Parent: parent, XML: text}
-}
-
 // ReserveUpdate returns the request that gives the network the reservation, or nil if it has it.
 // The earlier IPv4 address of the same MAC gives way, since a MAC can have only one.
 func ReserveUpdate(network *libvirtxml.Network, r Reservation) (*NetworkUpdate, error) {
@@ -199,8 +160,7 @@ func ReserveUpdate(network *libvirtxml.Network, r Reservation) (*NetworkUpdate, 
 		return nil, nil
 	}
 	entry := r.entry()
-	update := newNetworkUpdate(command, SectionDHCPHost, parent, &entry)
-	return &update, nil
+	return &NetworkUpdate{command, SectionDHCPHost, parent, elementXML(&entry)}, nil
 }
 
 // HasReservation reports whether the network reserves the address for the MAC, under any name.
@@ -217,8 +177,7 @@ func UnreserveUpdate(network *libvirtxml.Network, r Reservation) *NetworkUpdate 
 	}
 	r.Name = ""
 	entry := r.entry()
-	update := newNetworkUpdate(NetworkDelete, SectionDHCPHost, subnetIndex(network, r.IP), &entry)
-	return &update
+	return &NetworkUpdate{NetworkDelete, SectionDHCPHost, subnetIndex(network, r.IP), elementXML(&entry)}
 }
 
 // reservableSubnet returns the index of the ip element in which a guest may have the address.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/digitalocean/go-libvirt"
 	"github.com/google/uuid"
+	"golang.org/x/sync/errgroup"
 	"libvirt.org/go/libvirtxml"
 
 	"terraform-provider-libvirt/libvirt/internal/session"
@@ -21,7 +22,8 @@ type Info struct {
 	Handle     libvirt.Network
 	Definition *libvirtxml.Network
 	// XML is the text of Definition.
-	XML string
+	XML  string
+	mark xmlgen.NetworkMark
 }
 
 // ServesDHCP reports whether libvirt runs a DHCP server on the network.
@@ -64,14 +66,49 @@ func lookUp(ctx context.Context, h *session.Host, nameOrUUID string) (libvirt.Ne
 // describe reads the stored definition, or with no flags the one in effect.
 func describe(ctx context.Context, h *session.Host, handle libvirt.Network, flags libvirt.NetworkXMLFlags) (*Info, error) {
 	text, err := session.Read(ctx, h, func(l *libvirt.Libvirt) (string, error) { return l.NetworkGetXMLDesc(handle, uint32(flags)) })
-	definition := new(libvirtxml.Network)
+	var info *Info
 	if err == nil {
-		err = definition.Unmarshal(text)
+		info, err = parse(handle, text)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("reading network %q: %w", handle.Name, err)
 	}
-	return &Info{Name: handle.Name, UUID: uuid.UUID(handle.UUID).String(), Handle: handle, Definition: definition, XML: text}, nil
+	return info, nil
+}
+
+func parse(handle libvirt.Network, text string) (info *Info, err error) {
+	info = &Info{Name: handle.Name, UUID: uuid.UUID(handle.UUID).String(), Handle: handle, Definition: new(libvirtxml.Network), XML: text}
+	if err := info.Definition.Unmarshal(text); err != nil {
+		return nil, err
+	}
+	info.mark, err = xmlgen.ReadNetworkMark(text)
+	return info, err
+}
+
+func (n *Info) spec() xmlgen.Network { return xmlgen.NetworkOf(n.Definition) }
+
+// A snapshot is a network's two definitions. They are the same while it is inactive.
+type snapshot struct {
+	stored, live *Info
+	active       bool
+}
+
+func inspect(ctx context.Context, h *session.Host, handle libvirt.Network) (n snapshot, err error) {
+	var reads errgroup.Group
+	reads.Go(func() (err error) {
+		n.stored, err = describe(ctx, h, handle, libvirt.NetworkXMLInactive)
+		return err
+	})
+	reads.Go(func() (err error) {
+		n.live, err = describe(ctx, h, handle, 0)
+		return err
+	})
+	reads.Go(func() (err error) {
+		n.active, err = isActive(ctx, h, handle)
+		return err
+	})
+	err = reads.Wait()
+	return n, err
 }
 
 // memory is what this process remembers of one host's networks.

@@ -6,10 +6,12 @@ import (
 
 	"github.com/digitalocean/go-libvirt"
 
+	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/session"
+	"terraform-provider-libvirt/xmlgen"
 )
 
-// Start starts the network unless it is active.
+// Start starts the network unless it is active, and then reconnects the guests that were running on it.
 func Start(ctx context.Context, h *session.Host, name string) error {
 	info, err := FindCached(ctx, h, name)
 	if err != nil {
@@ -23,7 +25,18 @@ func Start(ctx context.Context, h *session.Host, name string) error {
 		return err
 	}
 	defer release()
-	return setActive(ctx, h, info.Handle, true)
+	if active, err := isActive(ctx, h, info.Handle); active || err != nil {
+		return err
+	}
+	return bringUp(ctx, h, info.Handle, reconnection{direct: true})
+}
+
+// bringUp starts the network and reconnects its running guests.
+func bringUp(ctx context.Context, h *session.Host, handle libvirt.Network, r reconnection) error {
+	if err := setActive(ctx, h, handle, true); err != nil {
+		return err
+	}
+	return r.run(ctx, h, handle)
 }
 
 func isActive(ctx context.Context, h *session.Host, handle libvirt.Network) (bool, error) {
@@ -51,6 +64,59 @@ func setActive(ctx context.Context, h *session.Host, handle libvirt.Network, act
 	}, nil)
 	if err != nil {
 		return fmt.Errorf("%s network %q: %w", verb, handle.Name, err)
+	}
+	return nil
+}
+
+// define stores the XML, which has a UUID, with the mark. A running network stays as it is.
+func define(ctx context.Context, h *session.Host, text string, mark xmlgen.NetworkMark) error {
+	text, err := xmlgen.MarkNetwork(text, mark)
+	if err != nil {
+		return err
+	}
+	// libvirt can give two networks that are defined at once the same bridge.
+	unlock, err := h.Lock(ctx, "define network")
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	err = h.Write(ctx, func(l *libvirt.Libvirt) error {
+		_, err := l.NetworkDefineXML(text)
+		return err
+	}, nil)
+	if err != nil {
+		return fmt.Errorf("defining the network: %w", err)
+	}
+	return nil
+}
+
+// remark replaces the mark in the stored definition.
+func remark(ctx context.Context, h *session.Host, handle libvirt.Network, mark xmlgen.NetworkMark) error {
+	stored, err := describe(ctx, h, handle, libvirt.NetworkXMLInactive)
+	if err != nil {
+		return err
+	}
+	return define(ctx, h, stored.XML, mark)
+}
+
+func autostarts(ctx context.Context, h *session.Host, handle libvirt.Network) (bool, error) {
+	on, err := session.Read(ctx, h, func(l *libvirt.Libvirt) (int32, error) { return l.NetworkGetAutostart(handle) })
+	if err != nil {
+		return false, fmt.Errorf("reading whether network %q starts with the host: %w", handle.Name, err)
+	}
+	return on == 1, nil
+}
+
+func setAutostart(ctx context.Context, h *session.Host, handle libvirt.Network, on bool) error {
+	if now, err := autostarts(ctx, h, handle); now == on || err != nil {
+		return err
+	}
+	var flag int32
+	if on {
+		flag = 1
+	}
+	if err := h.Write(ctx, func(l *libvirt.Libvirt) error { return l.NetworkSetAutostart(handle, flag) }, nil); err != nil {
+		return report.Errorf("autostart", "%w", err)
 	}
 	return nil
 }

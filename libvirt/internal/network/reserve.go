@@ -5,22 +5,29 @@ import (
 	"fmt"
 
 	"github.com/digitalocean/go-libvirt"
-	"golang.org/x/sync/errgroup"
 	"libvirt.org/go/libvirtxml"
 
 	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/xmlgen"
 )
 
-// attempts bounds how often a reservation is worked out anew because others changed the network meanwhile.
-const attempts = 4
-
-// Reserve gives the network the DHCP entry, live and stored. It replaces the MAC's earlier IPv4 entry.
-// A name that dnsmasq cannot take, or that another entry has, is left out.
+// Reserve gives the network the DHCP entry, live and stored. It replaces the MAC's earlier IPv4 entry,
+// unless the network's own configuration declares that. A name that dnsmasq cannot take, or that another entry has, is left out.
 func Reserve(ctx context.Context, h *session.Host, r xmlgen.Reservation) error {
-	return edit(ctx, h, r.Network, func(definition *libvirtxml.Network) (*xmlgen.NetworkUpdate, error) {
-		return xmlgen.ReserveUpdate(definition, r)
-	})
+	return edit(ctx, h, r.Network, reserving(r))
+}
+
+func reserving(r xmlgen.Reservation) editor {
+	return func(definition *libvirtxml.Network, mark xmlgen.NetworkMark) (*xmlgen.NetworkUpdate, error) {
+		declared, found := mark.Owner(xmlgen.NetworkReservations(definition), r)
+		switch {
+		case !found:
+			return xmlgen.ReserveUpdate(definition, r)
+		case xmlgen.HasReservation(definition, r):
+			return nil, nil
+		}
+		return nil, fmt.Errorf("a dhcp.host block of network %q gives this NIC %s, not %s; make them agree", r.Network, declared.IP, r.IP)
+	}
 }
 
 // CheckReservation fails as Reserve would, but changes nothing. It reports whether the MAC already has the address.
@@ -29,30 +36,33 @@ func CheckReservation(ctx context.Context, h *session.Host, r xmlgen.Reservation
 	if err != nil {
 		return false, err
 	}
-	if _, err := xmlgen.ReserveUpdate(info.Definition, r); err != nil {
+	if _, err := reserving(r)(info.Definition, info.mark); err != nil {
 		return false, err
 	}
 	return xmlgen.HasReservation(info.Definition, r), nil
 }
 
-// Unreserve removes the entry with that address and MAC. It succeeds if the entry or the network is gone.
+// Unreserve removes the entry with that address and MAC, unless the network's own configuration declares it.
+// It succeeds if the entry or the network is gone.
 func Unreserve(ctx context.Context, h *session.Host, r xmlgen.Reservation) error {
-	return session.IgnoreNotFound(edit(ctx, h, r.Network, func(definition *libvirtxml.Network) (*xmlgen.NetworkUpdate, error) {
+	return session.IgnoreNotFound(edit(ctx, h, r.Network, func(definition *libvirtxml.Network, mark xmlgen.NetworkMark) (*xmlgen.NetworkUpdate, error) {
+		if _, declared := mark.Owner(xmlgen.NetworkReservations(definition), r); declared {
+			return nil, nil
+		}
 		return xmlgen.UnreserveUpdate(definition, r), nil
 	}))
 }
 
 // An editor returns the request that a definition needs, or nil.
-type editor func(*libvirtxml.Network) (*xmlgen.NetworkUpdate, error)
+type editor func(*libvirtxml.Network, xmlgen.NetworkMark) (*xmlgen.NetworkUpdate, error)
 
-// edit reads outside the lock, so that only the write waits its turn. libvirt refuses a request
-// that a parallel one has made wrong, and then it is worked out again.
+// edit reads outside the lock, so that only the write waits its turn.
 func edit(ctx context.Context, h *session.Host, name string, needed editor) error {
 	handle, err := lookUp(ctx, h, name)
 	if err != nil {
 		return err
 	}
-	for attempt := 1; ; attempt++ {
+	return retryRefused(func() error {
 		writes, err := neededWrites(ctx, h, handle, needed)
 		if err != nil || len(writes) == 0 {
 			return err
@@ -61,12 +71,21 @@ func edit(ctx context.Context, h *session.Host, name string, needed editor) erro
 		if err != nil {
 			return err
 		}
-		err = send(ctx, h, handle, writes)
-		release()
-		if attempt == attempts || !session.Is(err, libvirt.ErrOperationInvalid) {
-			return err
+		defer release()
+		return send(ctx, h, handle, writes)
+	})
+}
+
+// retryRefused reads and writes again when libvirt refuses a request that another one has made wrong:
+// a parallel one, or its own first copy from before the link dropped.
+func retryRefused(readAndWrite func() error) (err error) {
+	const attempts = 4
+	for range attempts {
+		if err = readAndWrite(); !session.Is(err, libvirt.ErrOperationInvalid) {
+			break
 		}
 	}
+	return err
 }
 
 // A write is a request for the live definition, the stored one or both.
@@ -80,13 +99,13 @@ func neededWrites(ctx context.Context, h *session.Host, handle libvirt.Network, 
 	if err != nil {
 		return nil, err
 	}
-	stored, err := needed(n.stored.Definition)
+	stored, err := needed(n.stored.Definition, n.stored.mark)
 	if err != nil {
 		return nil, err
 	}
 	var live *xmlgen.NetworkUpdate
 	if n.active {
-		if live, err = needed(n.live.Definition); err != nil {
+		if live, err = needed(n.live.Definition, n.stored.mark); err != nil {
 			return nil, fmt.Errorf("the running network differs from its stored definition, which may need a restart: %w", err)
 		}
 	}
@@ -101,30 +120,6 @@ func neededWrites(ctx context.Context, h *session.Host, handle libvirt.Network, 
 		writes = append(writes, write{*stored, libvirt.NetworkUpdateAffectConfig})
 	}
 	return writes, nil
-}
-
-// A snapshot is a network's two definitions. They are the same while it is inactive.
-type snapshot struct {
-	stored, live *Info
-	active       bool
-}
-
-func inspect(ctx context.Context, h *session.Host, handle libvirt.Network) (n snapshot, err error) {
-	var reads errgroup.Group
-	reads.Go(func() (err error) {
-		n.stored, err = describe(ctx, h, handle, libvirt.NetworkXMLInactive)
-		return err
-	})
-	reads.Go(func() (err error) {
-		n.live, err = describe(ctx, h, handle, 0)
-		return err
-	})
-	reads.Go(func() (err error) {
-		n.active, err = isActive(ctx, h, handle)
-		return err
-	})
-	err = reads.Wait()
-	return n, err
 }
 
 func send(ctx context.Context, h *session.Host, handle libvirt.Network, writes []write) error {

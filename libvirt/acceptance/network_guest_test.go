@@ -1,0 +1,66 @@
+package acceptance
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"terraform-provider-libvirt/libvirt/internal/poll"
+	"terraform-provider-libvirt/scripts/labtest"
+)
+
+func (w netspace) awaitLease(network, address string) {
+	w.t.Helper()
+	leased, err := poll.Within(w.t.Context(), 5*time.Minute, func() (bool, error) {
+		return strings.Contains(w.virsh("net-dhcp-leases", network), w.expand(address)+"/"), nil
+	})
+	if !leased {
+		w.t.Fatalf("no guest leased %s (%v)", w.expand(address), err)
+	}
+}
+
+func TestGuestsKeepAddressesAndLinksWhenTheirNetworkIsReplaced(t *testing.T) {
+	t.Parallel()
+	w := newNetspace(t)
+	const stack = `
+resource "libvirt_network" "n" {
+  name      = "NAME"
+  addresses = ["SUBNET.0/24"]
+  domain    = "one.test"
+}
+data "libvirt_network" "n" { name = libvirt_network.n.name }
+output "seen" {
+  value = jsonencode({
+    leases       = [for l in data.libvirt_network.n.leases : "${l.ip}/${l.prefix} ${l.mac} ${l.hostname}"]
+    reservations = [for r in data.libvirt_network.n.reservations : r.ip]
+    facts        = [for n in [data.libvirt_network.n] : [n.id == libvirt_network.n.id, n.mode, n.addresses, n.gateways, n.dhcp_ranges, n.active]]
+  })
+}`
+	apply := func(args ...string) string { return w.Run(append([]string{"apply", "-auto-approve"}, args...)...) }
+	w.config(stack)
+	apply()
+	w.guest("marked", labtest.Guest(t, "tiny"), `<tf:managed xmlns:tf="urn:terraform-provider-libvirt:1">
+		<tf:reservation network="NAME" mac="52:54:00:00:00:01" ip="SUBNET.11" name="marked"/>
+		<tf:reservation network="NAME" mac="52:54:00:00:00:01" ip="fd00::11"/></tf:managed>`, virtioNIC("network", "NAME", "52:54:00:00:00:01", ""))
+	w.guest("classic", "", "", virtioNIC("network", "NAME", "52:54:00:00:00:02", ""))
+	for _, entry := range []string{"01' name='marked' ip='SUBNET.11", "02' ip='SUBNET.12", "03' ip='SUBNET.13"} {
+		w.virsh("net-update", "NAME", "add", "ip-dhcp-host", "<host mac='52:54:00:00:00:"+entry+"'/>", "--live", "--config")
+	}
+	w.virsh("start", "NAME-marked")
+	w.awaitLease("NAME", "SUBNET.11")
+	process := w.virsh("domid", "NAME-marked")
+
+	w.config(strings.Replace(stack, "one.test", "two.test", 1))
+	w.require(apply(), `+ "domain"`)
+	w.require(w.OutputString("seen"), `"leases":["SUBNET.11/24 52:54:00:00:00:01 marked"]`, `"reservations":["SUBNET.11","SUBNET.12","SUBNET.13"]`,
+		`[true,"nat",["SUBNET.0/24"],["SUBNET.1"],[{"end":"SUBNET.254","start":"SUBNET.2"}],true]`)
+	requireTinyGuestAt(t, w.subnet+".11")
+
+	w.require(apply("-replace=libvirt_network.n"), "no longer has room for the reservation of fd00::11")
+	w.requireXML("NAME", "name='marked' ip='SUBNET.11'", "ip='SUBNET.12'", "!SUBNET.13'")
+	w.require(w.virsh("domif-getlink", "NAME-marked", "52:54:00:00:00:01"), "up")
+	requireTinyGuestAt(t, w.subnet+".11")
+	if w.virsh("domid", "NAME-marked") != process {
+		t.Fatal("the guest restarted")
+	}
+}

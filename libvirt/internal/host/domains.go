@@ -1,0 +1,50 @@
+// Package host reads facts about a hypervisor: its size, its devices and its guests.
+package host
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/digitalocean/go-libvirt"
+	"golang.org/x/sync/errgroup"
+
+	"terraform-provider-libvirt/libvirt/internal/session"
+)
+
+// parallelReads leaves one of the five requests that libvirtd serves per connection to others.
+const parallelReads = 4
+
+// A Domain is a guest and its XML.
+type Domain struct {
+	libvirt.Domain
+	XML string
+}
+
+// Domains reads the XML of every domain that the filter lets through. One that vanishes meanwhile is left out.
+func Domains(ctx context.Context, h *session.Host, filter libvirt.ConnectListAllDomainsFlags, flags libvirt.DomainXMLFlags) ([]Domain, error) {
+	handles, err := session.Read(ctx, h, func(l *libvirt.Libvirt) ([]libvirt.Domain, error) {
+		handles, _, err := l.ConnectListAllDomains(1, filter)
+		return handles, err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("listing domains: %w", err)
+	}
+	domains := make([]Domain, len(handles))
+	reads, ctx := errgroup.WithContext(ctx)
+	reads.SetLimit(parallelReads)
+	for i, handle := range handles {
+		reads.Go(func() error {
+			text, err := session.Read(ctx, h, func(l *libvirt.Libvirt) (string, error) { return l.DomainGetXMLDesc(handle, flags) })
+			if err = session.IgnoreNotFound(err); err != nil {
+				return fmt.Errorf("reading domain %q: %w", handle.Name, err)
+			}
+			domains[i] = Domain{handle, text}
+			return nil
+		})
+	}
+	if err := reads.Wait(); err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(domains, func(d Domain) bool { return d.XML == "" }), nil
+}

@@ -1,0 +1,150 @@
+package network
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/digitalocean/go-libvirt"
+	"github.com/google/uuid"
+
+	"terraform-provider-libvirt/libvirt/internal/report"
+	"terraform-provider-libvirt/libvirt/internal/session"
+	"terraform-provider-libvirt/libvirt/internal/xslt"
+	"terraform-provider-libvirt/xmlgen"
+)
+
+// ErrExists means that a network which this provider did not leave unfinished has the name.
+var ErrExists = errors.New("a network of this name exists")
+
+// A rendering is a network after its stylesheet.
+type rendering struct {
+	xml  string
+	spec xmlgen.Network
+}
+
+func render(ctx context.Context, spec xmlgen.Network) (r rendering, err error) {
+	if r.xml, err = spec.Render(); err != nil {
+		return r, err
+	}
+	if r.xml, err = xslt.Transform(ctx, spec.Stylesheet, r.xml); err == nil {
+		r.spec, err = xmlgen.ParseNetwork(r.xml)
+	}
+	if err != nil {
+		return r, report.Errorf("xml.0.xslt", "%w", err)
+	}
+	return r, nil
+}
+
+// Create defines and starts a network, and returns its UUID. After a failure it returns a UUID only if it could not clean up.
+// Guests that used an earlier network of this name get their reservations and their links back.
+func Create(ctx context.Context, h *session.Host, spec xmlgen.Network, autostart bool) (string, error) {
+	wanted, err := render(ctx, spec)
+	if err != nil {
+		return "", err
+	}
+	name := wanted.spec.Name
+	release, err := lock(ctx, h, name)
+	if err != nil {
+		return "", err
+	}
+	defer release()
+	if err := removeUnfinished(ctx, h, name); err != nil {
+		return "", err
+	}
+	reservations, err := earlierReservations(ctx, h, name)
+	if err != nil {
+		return "", err
+	}
+	text, dropped, err := xmlgen.NewNetwork(wanted.xml, uuid.NewString(), reservations)
+	if err != nil {
+		return "", err
+	}
+	handle, err := handleOf(text)
+	if err != nil {
+		return "", err
+	}
+
+	id := uuid.UUID(handle.UUID).String()
+	if err := build(ctx, h, handle, text, wanted.spec, autostart); err != nil {
+		ctx, cancel := session.Cleanup(ctx)
+		defer cancel()
+		if removeErr := removeUnfinished(ctx, h, name); removeErr != nil && !errors.Is(removeErr, ErrExists) {
+			return id, errors.Join(err, removeErr)
+		}
+		return "", err
+	}
+	warnDropped(ctx, name, dropped)
+	return id, nil
+}
+
+func handleOf(text string) (libvirt.Network, error) {
+	info, err := parse(libvirt.Network{}, text)
+	if err != nil {
+		return libvirt.Network{}, err
+	}
+	id, err := uuid.Parse(info.Definition.UUID)
+	if err != nil {
+		return libvirt.Network{}, report.Errorf("xml.0.xslt", "it gives the network the UUID %q, which is malformed", info.Definition.UUID)
+	}
+	return libvirt.Network{Name: info.Definition.Name, UUID: libvirt.UUID(id)}, nil
+}
+
+func build(ctx context.Context, h *session.Host, handle libvirt.Network, text string, spec xmlgen.Network, autostart bool) error {
+	if err := define(ctx, h, text, xmlgen.NetworkMark{Unfinished: true}); err != nil {
+		return err
+	}
+	if err := setAutostart(ctx, h, handle, autostart); err != nil {
+		return err
+	}
+	if err := bringUp(ctx, h, handle, reconnection{direct: spec.Bridge != "", renew: true}); err != nil {
+		return err
+	}
+	return remark(ctx, h, handle, xmlgen.NetworkMark{}.Declaring(spec))
+}
+
+// removeUnfinished makes sure that no network has the name. It removes only one that bears the unfinished mark.
+func removeUnfinished(ctx context.Context, h *session.Host, name string) error {
+	existing, err := Find(ctx, h, name)
+	if err != nil {
+		return session.IgnoreNotFound(err)
+	}
+	if !existing.mark.Unfinished {
+		return ErrExists
+	}
+	return remove(ctx, h, existing.Handle)
+}
+
+// Delete stops and removes a network. It succeeds if the network is gone.
+func Delete(ctx context.Context, h *session.Host, id string) error {
+	info, err := Find(ctx, h, id)
+	if err != nil {
+		return session.IgnoreNotFound(err)
+	}
+	m, err := memoryOf(ctx, h)
+	if err != nil {
+		return err
+	}
+	release, err := lock(ctx, h, info.Name)
+	if err != nil {
+		return err
+	}
+	defer release()
+	m.orphans.Store(info.Name, slices.DeleteFunc(info.Reservations(), func(r xmlgen.Reservation) bool {
+		return slices.Contains(info.mark.Declared, r.IP)
+	}))
+	return remove(ctx, h, info.Handle)
+}
+
+func remove(ctx context.Context, h *session.Host, handle libvirt.Network) error {
+	// A transient network is gone once it stops.
+	if err := setActive(ctx, h, handle, false); err != nil {
+		return session.IgnoreNotFound(err)
+	}
+	err := h.Write(ctx, func(l *libvirt.Libvirt) error { return session.IgnoreNotFound(l.NetworkUndefine(handle)) }, nil)
+	if err != nil {
+		return fmt.Errorf("undefining network %q: %w", handle.Name, err)
+	}
+	return nil
+}

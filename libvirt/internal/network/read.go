@@ -1,0 +1,109 @@
+package network
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/digitalocean/go-libvirt"
+
+	"terraform-provider-libvirt/libvirt/internal/host"
+	"terraform-provider-libvirt/libvirt/internal/session"
+	"terraform-provider-libvirt/xmlgen"
+)
+
+// A Record is a network as state has it.
+type Record struct {
+	Spec xmlgen.Network
+	// Unapplied lists the attributes that classic may have stored without applying them.
+	// Where the host differs in one, both sides stand until the attribute is edited.
+	Unapplied []string
+}
+
+// Status is a network as the host has it.
+type Status struct {
+	Record
+	UUID                              string
+	Active, Autostart, PendingRestart bool
+}
+
+// Read compares the host with what state has, and returns what state should have.
+func Read(ctx context.Context, h *session.Host, id string, prior Record) (*Status, error) {
+	n, status, err := readStatus(ctx, h, id)
+	if err != nil {
+		return nil, err
+	}
+	styled, err := render(ctx, prior.Spec)
+	if err != nil {
+		return nil, err
+	}
+	actuals := []xmlgen.Network{n.stored.spec()}
+	behind, err := n.behind(n.stored)
+	if err != nil {
+		return nil, err
+	}
+	if !behind {
+		// virsh net-update changes only the running network unless told otherwise.
+		actuals = append(actuals, n.live.spec())
+	}
+	actual := prior.Spec.Observe(styled.spec, actuals...)
+	status.Unapplied = among(prior.Unapplied, prior.Spec.Differences(actual))
+	status.Spec = actual.With(status.Unapplied, prior.Spec)
+	status.PendingRestart = n.owesRestart(behind)
+	return status, nil
+}
+
+func among(paths, others []string) []string {
+	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return !slices.Contains(others, path) })
+}
+
+// Import reads all that the host knows of a network, less the reservations of its guests.
+func Import(ctx context.Context, h *session.Host, nameOrUUID string) (*Status, error) {
+	n, status, err := readStatus(ctx, h, nameOrUUID)
+	if err != nil {
+		return nil, err
+	}
+	guests, err := host.Domains(ctx, h, 0, libvirt.DomainXMLInactive)
+	if err != nil {
+		return nil, err
+	}
+	status.Spec = n.stored.spec()
+	for _, guest := range guests {
+		use, err := xmlgen.ReadNetworkUse(guest.XML, n.stored.Name)
+		if err != nil {
+			return nil, fmt.Errorf("domain %q: %w", guest.Name, err)
+		}
+		status.Spec.DHCP.Hosts = slices.DeleteFunc(status.Spec.DHCP.Hosts, func(r xmlgen.Reservation) bool {
+			return slices.Contains(use.MACs, r.MAC) && !slices.Contains(n.stored.mark.Declared, r.IP)
+		})
+	}
+	return status, nil
+}
+
+func readStatus(ctx context.Context, h *session.Host, nameOrUUID string) (snapshot, *Status, error) {
+	handle, err := lookUp(ctx, h, nameOrUUID)
+	if err != nil {
+		return snapshot{}, nil, err
+	}
+	n, err := inspect(ctx, h, handle)
+	if err != nil {
+		return n, nil, err
+	}
+	status := &Status{UUID: n.stored.UUID, Active: n.active}
+	status.Autostart, err = autostarts(ctx, h, handle)
+	return n, status, err
+}
+
+// behind reports whether the running network needs a restart to follow the definition.
+func (n snapshot) behind(definition *Info) (bool, error) {
+	if !n.active {
+		return false, nil
+	}
+	same, err := xmlgen.SameOnceLive(n.live.XML, definition.XML)
+	return !same || len(xmlgen.DiffLive(n.live.Definition, definition.Definition, nil).Blocked) > 0, err
+}
+
+// owesRestart reports whether a restart of ours was put off or cut short.
+func (n snapshot) owesRestart(behind bool) bool {
+	return n.active && (n.stored.mark.Restarting || n.stored.mark.Deferred && behind)
+}

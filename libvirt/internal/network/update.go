@@ -1,0 +1,229 @@
+package network
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/digitalocean/go-libvirt"
+
+	"terraform-provider-libvirt/libvirt/internal/report"
+	"terraform-provider-libvirt/libvirt/internal/session"
+	"terraform-provider-libvirt/xmlgen"
+)
+
+// A Change takes a network from what state has to what is wanted.
+type Change struct {
+	ID     string
+	Prior  Record
+	Wanted xmlgen.Network
+}
+
+// StillUnapplied lists the unapplied attributes that the change does not edit.
+func (c Change) StillUnapplied() []string {
+	edited := c.Prior.Spec.Differences(c.Wanted)
+	return slices.DeleteFunc(slices.Clone(c.Prior.Unapplied), func(path string) bool { return slices.Contains(edited, path) })
+}
+
+// work is what a change needs on the host.
+type work struct {
+	snapshot
+	target *Info
+	// declared are the network's own reservations, old and new.
+	declared []xmlgen.Reservation
+	dropped  []xmlgen.Reservation
+	// reasons are the attributes that need a restart.
+	reasons []string
+}
+
+func prepare(ctx context.Context, h *session.Host, handle libvirt.Network, c Change) (w work, err error) {
+	if w.snapshot, err = inspect(ctx, h, handle); err != nil {
+		return w, err
+	}
+	prior, err := render(ctx, c.Prior.Spec)
+	if err != nil {
+		return w, err
+	}
+	actual := c.Prior.Spec.Canonical().Observe(prior.spec, w.stored.spec())
+	wanted := c.Wanted.With(c.StillUnapplied(), actual)
+	before, err := render(ctx, actual)
+	if err != nil {
+		return w, err
+	}
+	after, err := render(ctx, wanted)
+	if err != nil {
+		return w, err
+	}
+	text, dropped, err := xmlgen.PatchNetwork(w.stored.XML, before.xml, after.xml)
+	if err != nil {
+		return w, err
+	}
+	if w.target, err = parse(handle, text); err != nil {
+		return w, err
+	}
+	w.target.mark = xmlgen.NetworkMark{}.Declaring(after.spec)
+	w.declared, w.dropped = slices.Concat(prior.spec.DHCP.Hosts, after.spec.DHCP.Hosts), dropped
+	w.reasons, err = w.restartReasons(actual, wanted)
+	return w, err
+}
+
+// restartReasons is empty where the running network already is, or can become, what the change asks for.
+// A restart is never made for what someone else stored.
+func (w work) restartReasons(actual, wanted xmlgen.Network) ([]string, error) {
+	behind, err := w.behind(w.target)
+	if err != nil {
+		return nil, err
+	}
+	var reasons []string
+	if behind {
+		if len(xmlgen.DiffLive(w.stored.Definition, w.target.Definition, nil).Blocked) > 0 {
+			reasons = xmlgen.DiffLive(w.live.Definition, w.target.Definition, nil).Blocked
+		}
+		if same, err := xmlgen.SameOnceLive(w.stored.XML, w.target.XML); err != nil {
+			return nil, err
+		} else if edited := actual.RestartReasons(wanted); !same && len(edited) > 0 {
+			reasons = append(reasons, edited...)
+		} else if !same {
+			// The stylesheet made more of a live change.
+			reasons = append(reasons, "xml.xslt")
+		}
+	}
+	if len(reasons) == 0 && w.owesRestart(behind) {
+		reasons = []string{"pending_restart"}
+	}
+	slices.Sort(reasons)
+	return slices.Compact(reasons), nil
+}
+
+// RestartReasons lists the attributes for which the change needs a restart. It fails where Update would refuse.
+func RestartReasons(ctx context.Context, h *session.Host, c Change) ([]string, error) {
+	handle, err := lookUp(ctx, h, c.ID)
+	if err != nil {
+		return nil, err
+	}
+	w, err := prepare(ctx, h, handle, c)
+	return w.reasons, err
+}
+
+// Update applies a change, and leaves the network running. Unless it may restart the network, it stores
+// what needs a restart and reports true. After a failure the network has its old definition.
+func Update(ctx context.Context, h *session.Host, c Change, autostart, mayRestart bool) (deferred bool, err error) {
+	handle, err := lookUp(ctx, h, c.ID)
+	if err != nil {
+		return false, err
+	}
+	release, err := lock(ctx, h, handle.Name)
+	if err != nil {
+		return false, err
+	}
+	defer release()
+	w, err := prepare(ctx, h, handle, c)
+	if err != nil {
+		return false, err
+	}
+	if deferred = len(w.reasons) > 0 && !mayRestart; !w.active || len(w.reasons) > 0 && mayRestart {
+		err = w.restart(ctx, h)
+	} else {
+		err = w.applyLive(ctx, h, deferred)
+	}
+	if err != nil {
+		return false, err
+	}
+	warnDropped(ctx, handle.Name, w.dropped)
+	return deferred, setAutostart(ctx, h, handle, autostart)
+}
+
+func (w work) applyLive(ctx context.Context, h *session.Host, deferred bool) error {
+	mark := w.target.mark
+	mark.Deferred, mark.Restarting = deferred, w.stored.mark.Restarting
+	if err := define(ctx, h, w.target.XML, mark); err != nil {
+		return err
+	}
+	err := w.follow(ctx, h, w.target)
+	if err == nil {
+		return nil
+	}
+	return undo(ctx, err, "The network keeps its old definition.", func(ctx context.Context) error {
+		if err := define(ctx, h, w.stored.XML, w.stored.mark); err != nil {
+			return err
+		}
+		return w.follow(ctx, h, w.live)
+	})
+}
+
+// follow gives the running network the live sections of the target.
+func (w work) follow(ctx context.Context, h *session.Host, target *Info) error {
+	return retryRefused(func() error {
+		live, err := describe(ctx, h, target.Handle, 0)
+		if err != nil {
+			return err
+		}
+		var writes []write
+		for _, update := range xmlgen.DiffLive(live.Definition, target.Definition, w.declared).Updates() {
+			writes = append(writes, write{update, libvirt.NetworkUpdateAffectLive})
+		}
+		return send(ctx, h, live.Handle, writes)
+	})
+}
+
+// restart defines first, so that what libvirt refuses never stops the network.
+func (w work) restart(ctx context.Context, h *session.Host) error {
+	handle, was, becomes := w.stored.Handle, w.live.spec(), w.target.spec()
+	if err := define(ctx, h, w.target.XML, restarting(w.target.mark)); err != nil {
+		return err
+	}
+	report.Progressf(ctx, "Restarting network %q", handle.Name)
+	changed := was.Differences(becomes)
+	err := cycle(ctx, h, handle, w.target.mark, reconnection{
+		direct: !slices.Contains(changed, "bridge"),
+		renew:  slices.Contains(changed, "addresses") || was.OwnsBridge() != becomes.OwnsBridge(),
+	})
+	if err == nil {
+		if slices.Contains(changed, "mtu") && w.active {
+			report.Warnf(ctx, "Guests keep their MTU", "Guests that are running on network %q get its new MTU when they next start.", handle.Name)
+		}
+		return nil
+	}
+	if !w.active {
+		return undo(ctx, err, "The network keeps its old definition, and is still stopped.", func(ctx context.Context) error {
+			return define(ctx, h, w.stored.XML, w.stored.mark)
+		})
+	}
+	return undo(ctx, err, "The network is running again with its old definition.", func(ctx context.Context) error {
+		// The stored definition may itself be waiting for a restart, so the one that is known to work starts.
+		if err := define(ctx, h, w.live.XML, restarting(w.stored.mark)); err != nil {
+			return err
+		}
+		if err := cycle(ctx, h, handle, w.stored.mark, reconnection{direct: true}); err != nil {
+			return err
+		}
+		return define(ctx, h, w.stored.XML, w.stored.mark)
+	})
+}
+
+func restarting(mark xmlgen.NetworkMark) xmlgen.NetworkMark {
+	mark.Restarting = true
+	return mark
+}
+
+// cycle stops the network, starts its stored definition, reconnects its guests and leaves the mark.
+func cycle(ctx context.Context, h *session.Host, handle libvirt.Network, mark xmlgen.NetworkMark, r reconnection) error {
+	if err := setActive(ctx, h, handle, false); err != nil {
+		return err
+	}
+	if err := bringUp(ctx, h, handle, r); err != nil {
+		return err
+	}
+	return remark(ctx, h, handle, mark)
+}
+
+// undo runs even after Ctrl-C, and adds its outcome to the error.
+func undo(ctx context.Context, cause error, outcome string, restore func(context.Context) error) error {
+	ctx, cancel := session.Cleanup(ctx)
+	defer cancel()
+	if err := restore(ctx); err != nil {
+		return errors.Join(cause, fmt.Errorf("putting the old definition back failed too: %w", err))
+	}
+	return fmt.Errorf("%w\n\n%s", cause, outcome)
+}

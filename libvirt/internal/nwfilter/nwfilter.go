@@ -1,0 +1,123 @@
+// Package nwfilter keeps security groups on a host, as libvirt's network filters.
+package nwfilter
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/digitalocean/go-libvirt"
+	"github.com/google/uuid"
+
+	"terraform-provider-libvirt/libvirt/internal/host"
+	"terraform-provider-libvirt/libvirt/internal/session"
+	"terraform-provider-libvirt/xmlgen"
+)
+
+// ErrExists means that a filter has the name.
+var ErrExists = errors.New("a network filter of this name exists")
+
+// Status is a security group as the host has it.
+type Status struct {
+	UUID  string
+	Group xmlgen.SecurityGroup
+	// Deviations are the edits by hand that Group cannot express.
+	Deviations []string
+}
+
+func lookUp(ctx context.Context, h *session.Host, nameOrUUID string) (libvirt.Nwfilter, error) {
+	return session.Read(ctx, h, func(l *libvirt.Libvirt) (libvirt.Nwfilter, error) {
+		if id, err := uuid.Parse(nameOrUUID); err == nil {
+			if handle, err := l.NwfilterLookupByUUID(libvirt.UUID(id)); !session.IsNotFound(err) {
+				return handle, err
+			}
+		}
+		return l.NwfilterLookupByName(nameOrUUID)
+	})
+}
+
+// Create defines the group and returns its UUID. With an error, it returns one only if the group may exist.
+func Create(ctx context.Context, h *session.Host, group xmlgen.SecurityGroup) (string, error) {
+	if _, err := lookUp(ctx, h, group.Name); err == nil {
+		return "", ErrExists
+	} else if !session.IsNotFound(err) {
+		return "", fmt.Errorf("looking for a filter of this name: %w", err)
+	}
+	id := uuid.NewString()
+	err := Update(ctx, h, id, group)
+	if errors.As(err, new(libvirt.Error)) {
+		return "", err
+	}
+	return id, err
+}
+
+// Update replaces the rules. libvirt applies them to running guests, to all or to none.
+func Update(ctx context.Context, h *session.Host, id string, group xmlgen.SecurityGroup) error {
+	err := h.SlowWrite(ctx, func(l *libvirt.Libvirt) error {
+		_, err := l.NwfilterDefineXML(group.Render(id))
+		return err
+	}, nil)
+	if err != nil {
+		return fmt.Errorf("defining the filter: %w", err)
+	}
+	return nil
+}
+
+// Read returns the group in the spelling of prior, where that means the same.
+func Read(ctx context.Context, h *session.Host, nameOrUUID string, prior xmlgen.SecurityGroup) (*Status, error) {
+	handle, err := lookUp(ctx, h, nameOrUUID)
+	if err != nil {
+		return nil, fmt.Errorf("looking up filter %q: %w", nameOrUUID, err)
+	}
+	text, err := session.Read(ctx, h, func(l *libvirt.Libvirt) (string, error) { return l.NwfilterGetXMLDesc(handle, 0) })
+	if err != nil {
+		return nil, fmt.Errorf("reading filter %q: %w", handle.Name, err)
+	}
+	status := &Status{UUID: uuid.UUID(handle.UUID).String()}
+	status.Group, status.Deviations, err = prior.Observe(text)
+	return status, err
+}
+
+// Delete removes the group, and succeeds if it is gone. libvirt protects only running guests,
+// so Delete also refuses while a stopped one needs the group to start.
+func Delete(ctx context.Context, h *session.Host, id string) error {
+	handle, err := lookUp(ctx, h, id)
+	if err != nil {
+		return session.IgnoreNotFound(err)
+	}
+	users, err := usersOf(ctx, h, handle.Name)
+	if err != nil {
+		return err
+	}
+	if len(users) > 0 {
+		return fmt.Errorf("it is in use by these domains: %s. Take it off their NICs and apply that first. "+
+			"To rename a group in one apply, give it lifecycle { create_before_destroy = true }", strings.Join(users, ", "))
+	}
+	if err := h.SlowWrite(ctx, func(l *libvirt.Libvirt) error { return session.IgnoreNotFound(l.NwfilterUndefine(handle)) }, nil); err != nil {
+		return fmt.Errorf("undefining the filter: %w", err)
+	}
+	return nil
+}
+
+func usersOf(ctx context.Context, h *session.Host, name string) ([]string, error) {
+	stored, err := host.Domains(ctx, h, 0, libvirt.DomainXMLInactive)
+	if err != nil {
+		return nil, err
+	}
+	running, err := host.Domains(ctx, h, libvirt.ConnectListDomainsActive, 0)
+	if err != nil {
+		return nil, err
+	}
+	var users []string
+	for _, domain := range append(stored, running...) {
+		if uses, err := xmlgen.UsesFilter(domain.XML, name); err != nil {
+			return nil, fmt.Errorf("domain %q: %w", domain.Name, err)
+		} else if uses {
+			users = append(users, domain.Name)
+		}
+	}
+	slices.Sort(users)
+	return slices.Compact(users), nil
+}

@@ -1,0 +1,120 @@
+package libvirt
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"terraform-provider-libvirt/libvirt/internal/network"
+	"terraform-provider-libvirt/libvirt/internal/report"
+	"terraform-provider-libvirt/libvirt/internal/session"
+	"terraform-provider-libvirt/xmlgen"
+)
+
+func networkResource() resource {
+	return resource{
+		description: "A virtual network: a bridge on the host, with NAT or routing, DHCP and DNS.",
+		schema:      networkSchema(),
+		rules:       xmlgen.NetworkRules,
+		create:      createNetwork,
+		read:        readNetwork,
+		update:      updateNetwork,
+		delete:      func(ctx context.Context, c *call) error { return network.Delete(ctx, c.host, c.Id()) },
+		importer:    importNetwork,
+		plan:        planNetwork,
+		validate:    validateNetwork,
+	}
+}
+
+func createNetwork(ctx context.Context, c *call) error {
+	wanted := wantedNetwork(c.config(), networkModel{})
+	id, err := network.Create(ctx, c.host, wanted.Spec, wanted.autostart)
+	c.SetId(id)
+	if errors.Is(err, network.ErrExists) {
+		return c.nameTaken(err, "libvirt_network")
+	} else if err != nil {
+		return err
+	}
+	return c.storeNetwork(ctx, wanted)
+}
+
+func readNetwork(ctx context.Context, c *call) error {
+	prior := networkInState(c.state())
+	err := c.storeNetwork(ctx, prior)
+	if session.IsNotFound(err) {
+		c.SetId("")
+		return nil
+	}
+	unapplied := mapEach(c.Get("unapplied").([]any), func(path any) string { return path.(string) })
+	if prior.Spec.Domain != "" && !madeByClassic(c.state()) {
+		// Classic also stored this for a network with a domain and no dns block, so it is told only once.
+		unapplied = slices.DeleteFunc(unapplied, func(path string) bool { return path == "dns.enabled" })
+	}
+	if err == nil && len(unapplied) > 0 {
+		report.Warnf(ctx, "Network differs from its state", "dmacvicar/libvirt stored these settings of network %q, but the host does not have them: %s. "+
+			"The network stays as it is. If the configuration asks for one of them, change that attribute and then change it back to apply it.",
+			prior.Spec.Name, strings.Join(unapplied, ", "))
+	}
+	return err
+}
+
+// storeNetwork reads the network into state, keeping the model's spelling.
+func (c *call) storeNetwork(ctx context.Context, m networkModel) error {
+	status, err := network.Read(ctx, c.host, c.Id(), m.Record)
+	if err != nil {
+		return err
+	}
+	return c.setNetwork(m, status)
+}
+
+func (c *call) setNetwork(m networkModel, status *network.Status) error {
+	m.Record, m.autostart = status.Record, status.Autostart
+	m.inherited = slices.DeleteFunc(slices.Clone(m.inherited), func(path string) bool { return path == "active" && status.Active })
+	return errors.Join(c.set(m.values()), c.set(values{
+		"dnsmasq_options": optionsBlock(m.Spec.Options, len(c.Get("dnsmasq_options").([]any)) > 0),
+		"active":          status.Active, "pending_restart": status.PendingRestart, "restart_reasons": []string{},
+	}))
+}
+
+func updateNetwork(ctx context.Context, c *call) error {
+	prior := networkInState(c.state())
+	wanted := wantedNetwork(c.config(), prior)
+	change := network.Change{ID: c.Id(), Prior: prior.Record, Wanted: wanted.Spec}
+	allowed := c.config().flagOr("restart_on_change", true)
+	announced := !c.planned().get("restart_reasons").known() || len(c.planned().strings("restart_reasons")) > 0
+	deferred, err := network.Update(ctx, c.host, change, wanted.autostart, allowed && announced)
+	if err != nil {
+		return err
+	}
+	if deferred && allowed {
+		report.Warnf(ctx, "Network needs a restart", "Network %q changed after the plan, which announced no restart. "+
+			"The new definition is stored; apply again to restart it.", wanted.Spec.Name)
+	} else if deferred {
+		report.Warnf(ctx, "Network needs a restart", "The new definition of network %q is stored, and takes effect at its next start. "+
+			"Set restart_on_change to true to restart it and reconnect its guests.", wanted.Spec.Name)
+	}
+	wanted.Unapplied = change.StillUnapplied()
+	return c.storeNetwork(ctx, wanted)
+}
+
+func importNetwork(ctx context.Context, c *call) error {
+	status, err := network.Import(ctx, c.host, c.Id())
+	if err != nil {
+		return err
+	}
+	c.SetId(status.UUID)
+	// With both blocks in state, a configuration that spells their defaults out plans nothing.
+	status.Spec.DNS.Declared = status.Spec.OwnsBridge()
+	return c.setNetwork(networkModel{hasDHCP: status.Spec.OwnsBridge(), inherited: networkInheritable}, status)
+}
+
+// nameTaken adds the way out to the error for a name that is in use.
+func (c *call) nameTaken(cause error, typeName string) error {
+	id := c.Get("name").(string)
+	if host := c.Get("host").(string); host != "" {
+		id = host + ":" + id
+	}
+	return report.Errorf("name", "%w already; choose another name, or take it over with:\n\n  terraform import %s.<name> '%s'",
+		cause, typeName, strings.ReplaceAll(id, "'", `'\''`))
+}

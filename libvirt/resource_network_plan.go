@@ -1,0 +1,139 @@
+package libvirt
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"terraform-provider-libvirt/libvirt/internal/network"
+	"terraform-provider-libvirt/libvirt/internal/report"
+	"terraform-provider-libvirt/libvirt/internal/session"
+	"terraform-provider-libvirt/xmlgen"
+)
+
+// validateNetwork warns of what classic accepted to no effect. Errors wait for the plan, which knows what the host already has.
+func validateNetwork(ctx context.Context, config raw) error {
+	n := decodeNetwork(config).Spec
+	records := len(n.DNS.Forwarders)+len(n.DNS.Hosts)+len(n.DNS.SRVs) > 0
+	for _, idle := range []struct {
+		when        bool
+		what, cause string
+	}{
+		{!n.OwnsBridge() && len(n.Addresses) > 0, "addresses", "libvirt gives out no addresses in mode " + n.Mode},
+		{!n.OwnsBridge() && records, "dns", "libvirt serves no DNS in mode " + n.Mode},
+		{n.DNS.Off && records, "dns", "its forwarders, hosts and srvs are not served while enabled is false"},
+		{n.DNS.LocalOnly && n.Domain == "" && config.get("domain").known(), "dns.local_only", "the network has no domain"},
+	} {
+		if idle.when {
+			report.Warnf(ctx, "Setting has no effect", "%s has no effect, because %s.", idle.what, idle.cause)
+		}
+	}
+	return nil
+}
+
+func planNetwork(ctx context.Context, p *planning) error {
+	if p.Id() == "" || p.HasChange("name") || p.move != nil {
+		if !p.config().known() {
+			return nil
+		}
+		return errors.Join(networkFault(decodeNetwork(p.config()).Spec, nil), p.SetNew("restart_reasons", []string{}))
+	}
+	// Classic's state lacks these, which is no reason for an update.
+	for _, name := range []string{"restart_reasons", "pending_restart", "active", "inherited", "unapplied", "autostart"} {
+		if p.state().get(name).null() && p.config().get(name).null() {
+			if err := p.Clear(name); err != nil {
+				return err
+			}
+		}
+	}
+	prior := networkInState(p.state())
+	wanted := wantedNetwork(p.config(), prior)
+	if !p.config().known() || p.host == nil && len(prior.Spec.Differences(wanted.Spec)) > 0 {
+		return planUnknownNetwork(p)
+	}
+	if madeByClassic(p.state()) && p.host != nil && len(prior.Spec.Differences(wanted.Spec)) > 0 {
+		// Without a refresh, state may lack records that classic applied and then forgot.
+		status, err := network.Read(ctx, p.host, p.Id(), prior.Record)
+		if err != nil {
+			return session.IgnoreNotFound(err)
+		}
+		prior.Spec.DNS = status.Spec.DNS
+	}
+	if err := planNetworkDefaults(p, prior, wanted); err != nil {
+		return err
+	}
+	return planNetworkRestart(ctx, p, prior, wanted)
+}
+
+// networkFault returns the first fault of a network, other than those that an imported one came with.
+func networkFault(wanted xmlgen.Network, tolerated []xmlgen.NetworkFault) error {
+	for _, fault := range wanted.Faults() {
+		if !slices.Contains(tolerated, fault) {
+			return report.Errorf(fault.Attribute, "%s", fault.Cause)
+		}
+	}
+	return nil
+}
+
+func planUnknownNetwork(p *planning) error {
+	unknown := []string{"pending_restart", "inherited", "unapplied"}
+	if p.config().flagOr("restart_on_change", true) {
+		unknown = append(unknown, "restart_reasons")
+	}
+	if !p.config().get("mode").known() && p.config().get("bridge").null() {
+		unknown = append(unknown, "bridge")
+	}
+	var errs []error
+	for _, name := range unknown {
+		errs = append(errs, p.SetNewComputed(name))
+	}
+	return errors.Join(errs...)
+}
+
+// planNetworkDefaults plans what the configuration leaves unset, where the SDK would keep state or apply a default.
+func planNetworkDefaults(p *planning, prior, wanted networkModel) error {
+	changed := prior.Spec.Differences(wanted.Spec)
+	var errs []error
+	for name, block := range map[string]struct{ had, has []any }{
+		"dhcp": {prior.dhcpBlock(), wanted.dhcpBlock()},
+		"dns":  {prior.dnsBlock(), wanted.dnsBlock()},
+	} {
+		edited := slices.ContainsFunc(changed, func(path string) bool { return strings.HasPrefix(path, name+".") })
+		switch {
+		case !edited && (len(block.has) <= len(block.had) || slices.Contains(prior.inherited, name)):
+			errs = append(errs, p.Clear(name))
+		case p.config().get(name).first().get("enabled").null():
+			errs = append(errs, p.SetNew(name, block.has))
+		}
+	}
+	if wanted.Spec.Bridge == "" && prior.Spec.OwnsBridge() != wanted.Spec.OwnsBridge() {
+		errs = append(errs, p.SetNewComputed("bridge"))
+	} else if p.state().str("bridge") == wanted.Spec.Bridge {
+		errs = append(errs, p.Clear("bridge"))
+	}
+	return errors.Join(errs...)
+}
+
+func planNetworkRestart(ctx context.Context, p *planning, prior, wanted networkModel) error {
+	allowed, pending := p.config().flagOr("restart_on_change", true), p.state().flag("pending_restart")
+	if !p.state().flagOr("active", true) && !slices.Contains(prior.inherited, "active") {
+		if err := p.SetNew("active", true); err != nil {
+			return err
+		}
+	}
+	if p.host == nil || len(prior.Spec.Canonical().Differences(wanted.Spec.Canonical())) == 0 && !(pending && allowed) {
+		return nil
+	}
+	if err := networkFault(wanted.Spec, prior.Spec.Faults()); err != nil {
+		return err
+	}
+	reasons, err := network.RestartReasons(ctx, p.host, network.Change{ID: p.Id(), Prior: prior.Record, Wanted: wanted.Spec})
+	if err != nil {
+		return session.IgnoreNotFound(err)
+	}
+	if !allowed {
+		return p.SetNew("pending_restart", len(reasons) > 0)
+	}
+	return errors.Join(p.SetNew("restart_reasons", reasons), p.SetNew("pending_restart", false))
+}

@@ -1,0 +1,84 @@
+package xmlgen
+
+import (
+	"encoding/xml"
+	"fmt"
+	"slices"
+)
+
+// NetworkMark is the provider's note in a network's metadata. A network with nothing to note has none.
+type NetworkMark struct {
+	XMLName xml.Name `xml:"urn:terraform-provider-libvirt:1 managed"`
+	// Unfinished is set until create succeeds, so that the next apply may take a half-made network over.
+	Unfinished bool `xml:"unfinished,attr,omitempty"`
+	// Restarting is set until a restart has reconnected the guests.
+	Restarting bool `xml:"restarting,attr,omitempty"`
+	// Deferred is set when a change was stored without the restart that it needs.
+	Deferred bool `xml:"deferred,attr,omitempty"`
+	// Declared are the addresses that the network's own configuration reserves, and guests must leave alone.
+	Declared []string `xml:"declared"`
+}
+
+// ReadNetworkMark returns the mark in a network's XML, which is zero if there is none.
+func ReadNetworkMark(networkXML string) (NetworkMark, error) {
+	var network struct {
+		Metadata struct{ Mark NetworkMark } `xml:"metadata"`
+	}
+	if err := xml.Unmarshal([]byte(networkXML), &network); err != nil {
+		return NetworkMark{}, fmt.Errorf("reading the network's metadata: %w", err)
+	}
+	return network.Metadata.Mark, nil
+}
+
+// Declaring returns the mark with the network's own reservations.
+func (m NetworkMark) Declaring(n Network) NetworkMark {
+	m.Declared = nil
+	for _, host := range n.DHCP.Hosts {
+		m.Declared = append(m.Declared, canonicalIP(host.IP))
+	}
+	return m
+}
+
+// Owner returns the entry among held that the network's configuration declares for the same guest and family as r.
+func (m NetworkMark) Owner(held []Reservation, r Reservation) (Reservation, bool) {
+	for _, entry := range held {
+		if slices.Contains(m.Declared, entry.IP) && entry.sameHolder(r) && (entry.IP == canonicalIP(r.IP) || !isIPv6(entry.IP) && !isIPv6(r.IP)) {
+			return entry, true
+		}
+	}
+	return Reservation{}, false
+}
+
+// MarkNetwork returns the network's XML with the mark in place of its earlier one.
+func MarkNetwork(networkXML string, mark NetworkMark) (string, error) {
+	network, err := parseTree(networkXML)
+	if err != nil {
+		return "", err
+	}
+	metadata := makeAt(network, "metadata")
+	for _, earlier := range childrenOfKind(metadata, MarkNamespace+" managed") {
+		metadata.RemoveChild(earlier)
+	}
+	element := metadata.CreateElement(MarkPrefix + ":managed")
+	element.CreateAttr("xmlns:"+MarkPrefix, MarkNamespace)
+	for name, set := range map[string]bool{"unfinished": mark.Unfinished, "restarting": mark.Restarting, "deferred": mark.Deferred} {
+		if set {
+			element.CreateAttr(name, "true")
+		}
+	}
+	element.SortAttrs()
+	for _, address := range mark.Declared {
+		element.CreateElement(MarkPrefix + ":declared").SetText(address)
+	}
+	if len(attributesOf(element))+len(element.Child) == 0 {
+		metadata.RemoveChild(element)
+	}
+	removeIfEmpty(metadata)
+	return treeText(network), nil
+}
+
+func removeIfEmpty(n *node) {
+	if n != nil && len(attributesOf(n))+len(n.ChildElements()) == 0 {
+		n.Parent().RemoveChild(n)
+	}
+}

@@ -1,0 +1,113 @@
+package xmlgen
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+
+	"libvirt.org/go/libvirtxml"
+)
+
+// ParseNetwork reads a network's XML as NetworkOf does.
+func ParseNetwork(text string) (Network, error) {
+	var definition libvirtxml.Network
+	if err := definition.Unmarshal(text); err != nil {
+		return Network{}, fmt.Errorf("reading the network's XML: %w", err)
+	}
+	return NetworkOf(&definition), nil
+}
+
+// NetworkOf reads a definition back. DHCP.Hosts has every reservation, whoever made it.
+func NetworkOf(definition *libvirtxml.Network) Network {
+	n := Network{Name: definition.Name, Mode: ModeIsolated, DNS: dnsOf(definition.DNS)}
+	if definition.Forward != nil {
+		n.Mode = cmp.Or(definition.Forward.Mode, ModeNAT)
+	}
+	if definition.Bridge != nil {
+		n.Bridge = definition.Bridge.Name
+	}
+	if definition.MTU != nil {
+		n.MTU = int(definition.MTU.Size)
+	}
+	if definition.Domain != nil {
+		n.Domain, n.DNS.LocalOnly = definition.Domain.Name, definition.Domain.LocalOnly == "yes"
+	}
+	for _, route := range definition.Routes {
+		n.Routes = append(n.Routes, routeOf(route))
+	}
+	if definition.DnsmasqOptions != nil {
+		for _, option := range definition.DnsmasqOptions.Option {
+			name, value, _ := strings.Cut(option.Value, "=")
+			n.Options = append(n.Options, DnsmasqOption{Name: name, Value: value})
+		}
+	}
+	for _, ip := range definition.IPs {
+		n.Addresses = append(n.Addresses, NetworkSubnet(ip).String())
+		for _, entry := range dhcpOf(ip).Hosts {
+			n.DHCP.Hosts = append(n.DHCP.Hosts, reservationOf(entry))
+		}
+	}
+	ranges := NetworkRanges(definition)
+	defaults := n.ranges()
+	n.DHCP.Off = len(ranges) == 0 && len(n.Addresses) > 0
+	for _, r := range ranges {
+		alone := !slices.ContainsFunc(ranges, func(other DHCPRange) bool { return other != r && isIPv6(other.Start) == isIPv6(r.Start) })
+		if !alone || !slices.Contains(defaults, r) {
+			n.DHCP.Ranges = append(n.DHCP.Ranges, r)
+		}
+	}
+	return n
+}
+
+// NetworkRanges lists a definition's DHCP ranges, the default ones too.
+func NetworkRanges(definition *libvirtxml.Network) []DHCPRange {
+	var ranges []DHCPRange
+	for _, ip := range definition.IPs {
+		for _, r := range dhcpOf(ip).Ranges {
+			ranges = append(ranges, DHCPRange{Start: canonicalIP(r.Start), End: canonicalIP(r.End)})
+		}
+	}
+	return ranges
+}
+
+func routeOf(route libvirtxml.NetworkRoute) Route {
+	destination := maskedPrefix(route.Address, route.Netmask, route.Prefix, func(address netip.Addr) int {
+		if address.IsUnspecified() {
+			return 0
+		}
+		return classfulBits(address)
+	})
+	return Route{CIDR: destination.String(), Gateway: canonicalIP(route.Gateway)}
+}
+
+func dnsOf(definition *libvirtxml.NetworkDNS) DNS {
+	if definition == nil {
+		return DNS{}
+	}
+	dns := DNS{Declared: true, Off: definition.Enable == "no"}
+	for _, forwarder := range definition.Forwarders {
+		dns.Forwarders = append(dns.Forwarders, Forwarder{Address: canonicalIP(forwarder.Addr), Domain: forwarder.Domain})
+	}
+	for _, host := range definition.Host {
+		for _, name := range host.Hostnames {
+			dns.Hosts = append(dns.Hosts, DNSHost{IP: canonicalIP(host.IP), Hostname: name.Hostname})
+		}
+	}
+	for _, srv := range definition.SRVs {
+		dns.SRVs = append(dns.SRVs, SRV{
+			Service: srv.Service, Protocol: srv.Protocol, Domain: srv.Domain, Target: srv.Target,
+			Port: srvText(srv.Port), Priority: srvText(srv.Priority), Weight: srvText(srv.Weight),
+		})
+	}
+	return dns
+}
+
+func srvText(number uint) string {
+	if number == 0 {
+		return ""
+	}
+	return strconv.FormatUint(uint64(number), 10)
+}
