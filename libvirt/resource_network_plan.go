@@ -40,12 +40,8 @@ func planNetwork(ctx context.Context, p *planning) error {
 		return errors.Join(networkFault(decodeNetwork(p.config()).Spec, nil), p.SetNew("restart_reasons", []string{}))
 	}
 	// Classic's state lacks these, which is no reason for an update.
-	for _, name := range []string{"restart_reasons", "pending_restart", "active", "inherited", "unapplied", "autostart"} {
-		if p.state().get(name).null() && p.config().get(name).null() {
-			if err := p.Clear(name); err != nil {
-				return err
-			}
-		}
+	if err := p.keepUnset("restart_reasons", "pending_restart", "active", "inherited", "unapplied", "autostart"); err != nil {
+		return err
 	}
 	prior := networkInState(p.state())
 	wanted := wantedNetwork(p.config(), prior)
@@ -94,6 +90,9 @@ func planUnknownNetwork(p *planning) error {
 // planNetworkDefaults plans what the configuration leaves unset, where the SDK would keep state or apply a default.
 func planNetworkDefaults(p *planning, prior, wanted networkModel) error {
 	changed := prior.Spec.Differences(wanted.Spec)
+	if xmlgen.SameSRVs(prior.Spec.DNS.SRVs, wanted.Spec.DNS.SRVs) {
+		changed = slices.DeleteFunc(changed, func(path string) bool { return path == "dns.srvs" })
+	}
 	var errs []error
 	for name, block := range map[string]struct{ had, has []any }{
 		"dhcp": {prior.dhcpBlock(), wanted.dhcpBlock()},

@@ -153,3 +153,8 @@ func declaredAmong(held, declared []Reservation) []Reservation {
 func (r Reservation) isVersionOf(other Reservation) bool {
 	return isIPv6(r.IP) == isIPv6(other.IP) && r.sameHolder(other) || r.IP == other.IP && r.Name != "" && r.Name == other.Name
 }
+
+// SameSRVs reports whether two lists make the same records, in whatever order and spelling of their numbers.
+func SameSRVs(a, b []SRV) bool {
+	return sameItems(dnsOf(DNS{SRVs: a}.definition()).SRVs, dnsOf(DNS{SRVs: b}.definition()).SRVs)
+}

@@ -1,6 +1,7 @@
 package acceptance
 
 import (
+	"net"
 	"strings"
 	"testing"
 	"time"
@@ -17,6 +18,16 @@ func (w netspace) awaitLease(network, address string) {
 	if !leased {
 		w.t.Fatalf("no guest leased %s (%v)", w.expand(address), err)
 	}
+}
+
+// awaitGuestAt allows for the seconds that a bridge with STP takes to open a new port.
+func (w netspace) awaitGuestAt(address string) {
+	w.t.Helper()
+	_, _ = poll.Within(w.t.Context(), time.Minute, func() (bool, error) {
+		conn, err := net.DialTimeout("tcp", w.expand(address)+":8080", time.Second)
+		return err == nil && conn.Close() == nil, nil
+	})
+	requireTinyGuestAt(w.t, w.expand(address))
 }
 
 func TestGuestsKeepAddressesAndLinksWhenTheirNetworkIsReplaced(t *testing.T) {
@@ -54,12 +65,12 @@ output "seen" {
 	w.require(apply(), `+ "domain"`)
 	w.require(w.OutputString("seen"), `"leases":["SUBNET.11/24 52:54:00:00:00:01 marked"]`, `"reservations":["SUBNET.11","SUBNET.12","SUBNET.13"]`,
 		`[true,"nat",["SUBNET.0/24"],["SUBNET.1"],[{"end":"SUBNET.254","start":"SUBNET.2"}],true]`)
-	requireTinyGuestAt(t, w.subnet+".11")
+	w.awaitGuestAt("SUBNET.11")
 
 	w.require(apply("-replace=libvirt_network.n"), "no longer has room for the reservation of fd00::11")
 	w.requireXML("NAME", "name='marked' ip='SUBNET.11'", "ip='SUBNET.12'", "!SUBNET.13'")
 	w.require(w.virsh("domif-getlink", "NAME-marked", "52:54:00:00:00:01"), "up")
-	requireTinyGuestAt(t, w.subnet+".11")
+	w.awaitGuestAt("SUBNET.11")
 	if w.virsh("domid", "NAME-marked") != process {
 		t.Fatal("the guest restarted")
 	}

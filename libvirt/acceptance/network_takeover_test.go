@@ -175,7 +175,7 @@ func TestNetworksImportAndGenerateTheirConfiguration(t *testing.T) {
 		w.require(generated, `"SUBNET.0/25"`, `"SUBNET.128/26"`, `"SUBNET.12"`, `"SUBNET.30"`, `"389"`, `"cache-size"`, `"SUBNET.8"`, `"lab.test"`, "1400")
 		w.reject(generated, `"SUBNET.11"`)
 
-		w.WriteFile("generated.tf", strings.NewReplacer(w.expand(`"SUBNET.30"`), w.expand(`"SUBNET.40"`), `"b"`, `"c"`).Replace(generated))
+		w.WriteFile("generated.tf", strings.NewReplacer(w.expand(`"SUBNET.30"`), w.expand(`"SUBNET.40"`), `= "b"`, `= "c"`).Replace(generated))
 		w.require(w.Apply(), `restart_reasons = [ + "dns.hosts", ]`)
 		w.requireXML("NAME", "address='SUBNET.126' netmask=", "<tftp root='/srv'/>", "end='SUBNET.40'", "ip='SUBNET.11'", ">c<", "!>b<", "!SUBNET.30")
 	})
