@@ -80,3 +80,33 @@ func TestNewBaseImageUnderOverlays(t *testing.T) {
 	requireOpenDisk(t, w, "old", "second")
 	w.Destroy()
 }
+
+// QEMU cannot open an image while another volume is being copied from it.
+func TestGuestsStartOnVolumesOfOneImage(t *testing.T) {
+	t.Parallel()
+	w := labtest.NewWorkspace(t)
+	qcow2Of(t, w, "image", noiseOf(16*mebibyte))
+	w.Config(ownPool+`
+resource "libvirt_volume" "early" {
+  name   = "early"
+  pool   = libvirt_pool.own.name
+  source = "image"
+}
+resource "libvirt_volume" "late" {
+  count  = 4
+  name   = "late${count.index}"
+  pool   = libvirt_volume.early.pool
+  source = "image"
+}
+resource "libvirt_domain" "guest" {
+  name   = "NAME-early"
+  type   = "qemu"
+  memory = 64
+  disk { volume_id = libvirt_volume.early.id }
+}`, w.Dir).Apply()
+	requireOpenDisk(t, w, "early", "image")
+	for i := range 4 {
+		requireSameDisk(t, inOwnPool(w, fmt.Sprint("late", i)), filepath.Join(w.Dir, "image"))
+	}
+	w.Destroy()
+}
