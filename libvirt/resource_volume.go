@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"terraform-provider-libvirt/libvirt/internal/domain"
 	"terraform-provider-libvirt/libvirt/internal/image"
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/session"
@@ -172,7 +173,7 @@ func updateVolume(ctx context.Context, c *call) error {
 		}
 	}
 	if c.HasChange("size") {
-		volume, err := storage.Grow(ctx, c.host, c.Id(), after.Size, growInGuest)
+		volume, err := storage.Grow(ctx, c.host, c.Id(), after.Size, domain.GrowDisk)
 		if err != nil {
 			return err
 		}
@@ -198,7 +199,7 @@ const taintAdvice = `run "terraform taint" on it and apply again`
 
 // deleteVolume deletes any kind of volume: it refuses a backing file, and takes the volume out of guests first.
 func deleteVolume(ctx context.Context, c *call, key string) error {
-	return storage.Delete(ctx, c.host, key, releaseVolume)
+	return storage.Delete(ctx, c.host, key, domain.ReleaseVolume)
 }
 
 // importedVolume finds the volume that an import ID means, which is its key or "pool/name".
@@ -223,10 +224,4 @@ func importVolume(ctx context.Context, c *call) error {
 		err = c.Set("base_volume_id", backing)
 	}
 	return errors.Join(err, c.Set("imported", true))
-}
-
-func releaseVolume(context.Context, *session.Host, *xmlgen.VolumeRef) error { return nil }
-
-func growInGuest(context.Context, *session.Host, *xmlgen.VolumeRef, uint64) (bool, error) {
-	return false, nil
 }
