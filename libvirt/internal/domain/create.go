@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/digitalocean/go-libvirt"
@@ -174,7 +175,7 @@ func completeNICs(ctx context.Context, h *session.Host, spec *xmlgen.Domain, isN
 			if err != nil {
 				return nil, err
 			}
-			left = append(left, entriesOf(spec, spec.NICs[i], info)...)
+			left = append(left, slices.DeleteFunc(entriesOf(spec, spec.NICs[i], info), info.Declares)...)
 		}
 	}
 	return left, nil

@@ -72,7 +72,7 @@ func unrecordedReservations(ctx context.Context, h *session.Host, spec *xmlgen.D
 		}
 		for _, r := range entriesOf(spec, nic, info) {
 			inState := slices.ContainsFunc(nic.Addresses, func(ip string) bool { return sameIP(ip, r.IP) })
-			if r.Name == spec.Name || r.Name != "" && r.Name == nic.Hostname && (inState || nic.WaitForLease) {
+			if !info.Declares(r) && (r.Name == spec.Name || r.Name != "" && r.Name == nic.Hostname && (inState || nic.WaitForLease)) {
 				found = append(found, r)
 			}
 		}

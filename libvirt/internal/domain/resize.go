@@ -11,20 +11,24 @@ import (
 	"terraform-provider-libvirt/libvirt/internal/session"
 )
 
-// setVCPUs repeats its request: libvirt gives a guest five seconds to free each CPU.
+// setVCPUs repeats a request to shrink: libvirt gives the guest five seconds per CPU, and then reports no clear error.
 func (g guest) setVCPUs(ctx context.Context, count int, patience time.Duration) error {
-	var last error
+	var refusal error
 	done, err := poll.Within(ctx, patience, func() (bool, error) {
-		last = g.host.SlowWrite(ctx, func(l *libvirt.Libvirt) error {
+		live, err := g.live(ctx)
+		if err != nil || live.Spec().VCPU == count {
+			return true, err
+		}
+		refusal = g.host.SlowWrite(ctx, func(l *libvirt.Libvirt) error {
 			return l.DomainSetVcpusFlags(g.handle, uint32(count), uint32(libvirt.DomainVCPULive))
 		}, nil)
-		if session.Is(last, libvirt.ErrOperationTimeout) {
+		if live.Spec().VCPU > count && session.Is(refusal, libvirt.ErrOperationTimeout, libvirt.ErrInternalError) {
 			return false, nil
 		}
-		return true, last
+		return true, refusal
 	})
 	if err == nil && !done {
-		return fmt.Errorf("the guest did not let go of its CPUs within %s (shutdown_timeout); lower max_vcpu too, to restart it: %w", patience, last)
+		return fmt.Errorf("the guest did not let go of its CPUs within %s (shutdown_timeout); lower max_vcpu too, to restart it: %w", patience, refusal)
 	}
 	return err
 }

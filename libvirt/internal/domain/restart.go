@@ -27,7 +27,7 @@ func (r *RestartGate) enter(ctx context.Context) (leave func(), err error) {
 	}
 	if name := r.failed.Load(); name != nil {
 		<-r.turns
-		return nil, fmt.Errorf("it was not restarted, because %q did not pass its waits after a restart; mend that and apply again", *name)
+		return nil, fmt.Errorf("it was not restarted, because %q did not come back as it should from its own restart; mend that and apply again", *name)
 	}
 	return func() { <-r.turns }, nil
 }
@@ -46,6 +46,13 @@ func (u *update) restart(ctx context.Context) error {
 	if err := u.defineNext(ctx); err != nil {
 		return err
 	}
+	if err = u.stopAndStart(ctx); err != nil {
+		u.Restarts.failed.Store(&u.After.Name)
+	}
+	return err
+}
+
+func (u *update) stopAndStart(ctx context.Context) error {
 	if err := u.shutDown(ctx, u.status, u.Policy.ShutdownTimeout); err != nil {
 		return u.rollBack(ctx, err, true)
 	}
@@ -53,8 +60,5 @@ func (u *update) restart(ctx context.Context) error {
 	if err != nil {
 		return u.rollBack(ctx, err, true)
 	}
-	if err = u.finish(ctx, w); err != nil {
-		u.Restarts.failed.Store(&u.After.Name)
-	}
-	return err
+	return u.finish(ctx, w)
 }
