@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"path/filepath"
 	"testing"
 	"time"
 
@@ -53,4 +54,13 @@ func requireTinyGuestAt(t *testing.T, address string) {
 	if body, err := io.ReadAll(response.Body); err != nil || string(body) != "tiny guest\n" {
 		t.Fatalf("%s answered %q, %v", address, body, err)
 	}
+}
+
+// installerISO returns an ISO that does not boot.
+func installerISO(t *testing.T) string {
+	t.Helper()
+	labtest.Require(t)
+	iso := filepath.Join(t.TempDir(), "installer.iso")
+	labtest.Run(t, "genisoimage", "-quiet", "-o", iso, filepath.Join("testdata", "configs", "installer"))
+	return iso
 }

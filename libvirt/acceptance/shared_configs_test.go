@@ -58,9 +58,7 @@ func TestSharedConfigSingleVM(t *testing.T) {
 }
 
 func TestSharedConfigInstaller(t *testing.T) {
-	labtest.Require(t)
-	iso := filepath.Join(t.TempDir(), "installer.iso")
-	labtest.Run(t, "genisoimage", "-quiet", "-o", iso, filepath.Join("testdata", "configs", "installer"))
+	iso := installerISO(t)
 	variables := map[string]any{"iso": iso, "bridge": labtest.Bridge}
 	runSharedConfig(t, "installer", variables, []labtest.Host{labtest.A}, func(*labtest.Workspace) {
 		labtest.RequireText(t, labtest.A.Virsh(t, "dumpxml", "install"),

@@ -1,0 +1,77 @@
+# A guest on the host's LAN. libvirt does not see that network's DHCP server, so the guest agent reports the address.
+terraform {
+  required_providers {
+    libvirt = { source = "terraform.local/local/libvirt" }
+  }
+}
+
+variable "uri" {
+  description = "The hypervisor."
+  default     = "qemu:///system"
+}
+
+variable "name" {
+  description = "Starts the name of everything made."
+  default     = "bridged"
+}
+
+variable "image" {
+  description = "Path or URL of a cloud image."
+  default     = "https://cloud.debian.org/images/cloud/trixie/latest/debian-13-generic-amd64.qcow2"
+}
+
+variable "ssh_keys" {
+  description = "Public keys that may log in as the image's default user."
+  type        = list(string)
+  default     = []
+}
+
+variable "bridge" {
+  description = "A bridge that the hypervisor already has."
+  default     = "br0"
+}
+
+provider "libvirt" {
+  uri = var.uri
+}
+
+resource "libvirt_volume" "root" {
+  name   = "${var.name}.qcow2"
+  source = var.image
+  size   = 20 * 1024 * 1024 * 1024
+}
+
+resource "libvirt_cloudinit_disk" "seed" {
+  name      = "${var.name}-seed.iso"
+  meta_data = yamlencode({ instance-id = var.name, local-hostname = var.name, public-keys = var.ssh_keys })
+  user_data = <<-YAML
+    #cloud-config
+    packages: [qemu-guest-agent]
+    runcmd:
+      - systemctl start --no-block qemu-guest-agent
+  YAML
+}
+
+resource "libvirt_domain" "this" {
+  name       = var.name
+  memory     = 1024
+  qemu_agent = true
+  cloudinit  = libvirt_cloudinit_disk.seed.id
+
+  disk { volume_id = libvirt_volume.root.id }
+
+  network_interface {
+    bridge         = var.bridge
+    wait_for_lease = true
+  }
+
+  console {
+    type        = "pty"
+    target_type = "serial"
+    target_port = "0"
+  }
+}
+
+output "ip_address" {
+  value = libvirt_domain.this.ip_address
+}

@@ -1,0 +1,123 @@
+package acceptance
+
+import (
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"go.yaml.in/yaml/v3"
+
+	"terraform-provider-libvirt/scripts/labtest"
+)
+
+func examplesDir(t *testing.T) string { return filepath.Join(labtest.Root(t), "examples") }
+
+// exampleWorkspace copies an example's sources, and none of the state that trying it may have left.
+func exampleWorkspace(t *testing.T, name string) *labtest.Workspace {
+	t.Helper()
+	w := labtest.NewWorkspace(t)
+	source := os.DirFS(filepath.Join(examplesDir(t), name))
+	for _, pattern := range []string{"*.tf", "*/*.tf"} {
+		files, _ := fs.Glob(source, pattern)
+		for _, file := range files {
+			w.WriteFile(file, contentOf(t, filepath.Join(examplesDir(t), name, file)))
+		}
+	}
+	w.Run("get")
+	return w
+}
+
+// applyExample applies an example under the workspace's name, with the tiny guest unless the variables say otherwise.
+func applyExample(t *testing.T, name string, variables map[string]any) *labtest.Workspace {
+	t.Helper()
+	w := exampleWorkspace(t, name)
+	all := map[string]any{"name": w.Name, "image": labtest.Guest(t, "tiny")}
+	maps.Copy(all, variables)
+	setVariables(w, all)
+	destroyOnFailure(t, w)
+	w.Apply()
+	return w
+}
+
+func TestExamplesAreValid(t *testing.T) {
+	t.Parallel()
+	w := labtest.NewWorkspace(t)
+	w.Run("fmt", "-check", "-diff", "-recursive", examplesDir(t))
+
+	files, _ := filepath.Glob(filepath.Join(examplesDir(t), "*", "main.tf"))
+	if len(files) == 0 {
+		t.Fatal("no example was found")
+	}
+	index := contentOf(t, filepath.Join(examplesDir(t), "README.md"))
+	for _, file := range files {
+		name := filepath.Base(filepath.Dir(file))
+		labtest.RequireText(t, index, "]("+name+"/main.tf)")
+		labtest.RejectText(t, exampleWorkspace(t, name).Run("validate"), "Deprecated")
+	}
+}
+
+func TestExampleCluster(t *testing.T) {
+	t.Parallel()
+	subnet := labtest.Subnet(t)
+	w := applyExample(t, "cluster", map[string]any{"subnet": subnet + ".0/24", "nodes": map[string]any{
+		"control": map[string]any{"group": "control", "number": 10},
+		"worker1": map[string]any{"group": "workers", "number": 21},
+	}})
+	var inventory map[string]struct{ Hosts map[string]map[string]string }
+	if err := yaml.Unmarshal([]byte(w.OutputString("inventory")), &inventory); err != nil {
+		t.Fatal(err)
+	}
+	if inventory["control"].Hosts["control"]["ansible_host"] != subnet+".10" ||
+		inventory["workers"].Hosts["worker1"]["ansible_host"] != subnet+".21" {
+		t.Fatalf("the inventory lacks the fixed addresses: %v", inventory)
+	}
+	requireTinyGuestAt(t, subnet+".21")
+	w.Destroy()
+}
+
+func TestExampleBridged(t *testing.T) {
+	t.Parallel()
+	w := applyExample(t, "bridged", map[string]any{"bridge": labtest.Bridge})
+	requireTinyGuestAt(t, w.OutputString("ip_address"))
+	w.Destroy()
+}
+
+func TestExampleISOInstall(t *testing.T) {
+	t.Parallel()
+	w := applyExample(t, "iso-install", map[string]any{"iso": installerISO(t)})
+	labtest.RequireText(t, labtest.A.Virsh(t, "domblklist", "--details", w.Name), "cdrom sda /var/lib/libvirt/images/"+w.Name+".iso")
+	labtest.RequireText(t, labtest.A.Virsh(t, "dumpxml", w.Name), "<boot order='1'/>", "<boot order='2'/>")
+	w.Destroy()
+}
+
+func TestExampleUEFIWithTPM(t *testing.T) {
+	t.Parallel()
+	w := applyExample(t, "uefi-tpm", map[string]any{"image": labtest.Guest(t, "tiny-efi")})
+	requireTinyGuestAt(t, w.OutputString("ip_address"))
+	labtest.RequireText(t, labtest.A.Virsh(t, "dumpxml", w.Name), "secure='yes'", "<tpm model='tpm-crb'>")
+	w.Destroy()
+}
+
+// The tiny guest has no Ignition, so this checks that QEMU was given the file.
+func TestExampleCoreOS(t *testing.T) {
+	t.Parallel()
+	packed := filepath.Join(t.TempDir(), "coreos.qcow2.xz")
+	labtest.Run(t, "sh", "-c", `xz -0 <"$0" >"$1"`, labtest.Guest(t, "tiny"), packed)
+	w := applyExample(t, "coreos", map[string]any{"image": packed})
+	ignition := "/var/lib/libvirt/images/" + w.Name + ".ign"
+	labtest.RequireText(t, labtest.A.Virsh(t, "dumpxml", w.Name), "opt/com.coreos/config", ignition)
+	labtest.RequireText(t, contentOf(t, ignition), `"data:,`+w.Name+`"`)
+	w.Destroy()
+}
+
+func TestExampleModule(t *testing.T) {
+	t.Parallel()
+	w := applyExample(t, "module", map[string]any{"guests": map[string]string{"web": "small"}})
+	var addresses map[string]string
+	w.Output("ip_addresses", &addresses)
+	requireTinyGuestAt(t, addresses["web"])
+	labtest.RequireText(t, labtest.A.Virsh(t, "dominfo", w.Name+"-web"), "Max memory: 1048576 KiB")
+	w.Destroy()
+}
