@@ -3,6 +3,7 @@ package acceptance
 import (
 	"io/fs"
 	"maps"
+	"net"
 	"os"
 	"path/filepath"
 	"testing"
@@ -120,4 +121,23 @@ func TestExampleModule(t *testing.T) {
 	requireTinyGuestAt(t, addresses["web"])
 	labtest.RequireText(t, labtest.A.Virsh(t, "dominfo", w.Name+"-web"), "Max memory: 1048576 KiB")
 	w.Destroy()
+}
+
+func TestExampleRootless(t *testing.T) {
+	t.Parallel()
+	user := labtest.NewUser(t)
+	session := user.StartSession(t)
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	forwarded := listener.Addr().(*net.TCPAddr)
+	listener.Close()
+
+	w := applyExample(t, "rootless", map[string]any{"uri": session, "directory": user.Home, "ssh_port": forwarded.Port})
+	// QEMU holds the connection until the guest answers, or drops it if the guest is slow to boot.
+	labtest.RequireText(t, labtest.Run(t, "curl", "--silent", "--noproxy", "*", "--max-time", "5",
+		"--retry", "60", "--retry-delay", "1", "--retry-all-errors", "http://"+forwarded.String()), "tiny guest")
+	w.Destroy()
+	session.RequireNothing(t, w.Name)
 }

@@ -57,7 +57,7 @@ resource "libvirt_domain" "guest" {
 
 	n.buildArchive("1.2.3")
 	steps := installSteps(t, "Switch a team's CI")
-	output, err := n.tryShell(strings.Join(steps[:3], "") + "terraform init")
+	output, err := n.tryShell(strings.Join(steps[:3], "") + "rm -r .terraform; terraform init")
 	if err == nil {
 		t.Fatalf("the old lock file should refuse the new binary:\n%s", output)
 	}

@@ -24,7 +24,9 @@ func fixedObjects(t *testing.T, hosts []labtest.Host) (objects []labtest.Object)
 	for _, host := range hosts {
 		objects = append(objects, host.Objects(t, "")...)
 	}
-	return slices.DeleteFunc(objects, func(object labtest.Object) bool { return testName.MatchString(object.Name) })
+	return slices.DeleteFunc(objects, func(object labtest.Object) bool {
+		return testName.MatchString(object.Name) || object.Kind == "volume" && !strings.HasPrefix(object.Name, "/var/lib/libvirt/")
+	})
 }
 
 // runSharedConfig applies a configuration, inspects the result, and requires that destroy leaves nothing.
