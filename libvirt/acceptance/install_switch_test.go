@@ -63,7 +63,7 @@ resource "libvirt_domain" "guest" {
 	}
 	labtest.RequireText(t, output, "doesn't match any of the checksums")
 
-	const inUse = "\n.terraform/providers/*/dmacvicar/libvirt/0.8.3/$platform/terraform-provider-libvirt_v0.8.3 -version\n"
+	const inUse = "\n.terraform/providers/*/dmacvicar/libvirt/0.8.3/$platform/terraform-provider-libvirt_v0.8.3 -version || true\n"
 	labtest.RequireText(t, n.shell(strings.Join(steps[2:], "")+"terraform apply -auto-approve"+inUse),
 		"0 added, 0 changed, 0 destroyed", "terraform-provider-libvirt 1.2.3")
 	labtest.RequireText(t, contentOf(t, filepath.Join(n.Dir, "classic.tfstate")), n.Name)
