@@ -83,12 +83,12 @@ func capabilityAttributes() attributes {
 		"features":   optionalStrings("Offload features (net)."),
 		"link":       stringMap("`speed` and `state` (net)."),
 		"capability": stringMap("`type` of the interface, such as `80203` (net)."),
-		"product":    stringMap("`id` and `name` (pci, usb_device)."),
+		"product":    stringMap("`id` and `name` (pci, usb_device), or `name` (system)."),
 		"vendor":     stringMap("`id` and `name` (pci, usb_device)."),
 		"hardware":   stringMap("`vendor`, `version`, `serial` and `uuid` (system)."),
 		"firmware":   stringMap("`vendor`, `version` and `release_date` (system)."),
 		"iommu_group": with(oneBlock("Devices that can only be passed through together (pci).", reported(attributes{
-			"number": optionalString("Number of the group."),
+			"number": optionalString("Number of the group. Without an IOMMU it is 0, and there are no addresses."),
 			"addresses": {
 				Type: schema.TypeList, Description: "`domain`, `bus`, `slot` and `function` of each, in hexadecimal.",
 				Elem: &schema.Schema{Type: schema.TypeMap, Elem: &schema.Schema{Type: schema.TypeString}},
@@ -99,7 +99,7 @@ func capabilityAttributes() attributes {
 		"type":               "Kind of device, such as `pci`. It is empty for the computer itself.",
 		"class":              "Device class (pci, usb).",
 		"domain":             "PCI domain, in decimal (pci).",
-		"bus":                "Bus number in decimal (pci, usb_device, scsi), or kind of bus (storage).",
+		"bus":                "Bus number, in decimal (pci, usb_device, scsi).",
 		"slot":               "PCI slot, in decimal (pci).",
 		"function":           "PCI function, in decimal (pci).",
 		"device":             "Device number (usb_device).",
@@ -149,7 +149,7 @@ func readNodeDevice(ctx context.Context, c *call) error {
 		capability["iommu_group"] = []any{values{"number": device.IOMMU.Number, "addresses": device.IOMMU.Addresses}}
 	} else if device.Type == "pci" {
 		// As in classic, iommu_group[0] exists for every PCI device.
-		capability["iommu_group"] = []any{values{"number": ""}}
+		capability["iommu_group"] = []any{values{"number": "0"}}
 	}
 	c.SetId(checksumID(text))
 	return c.set(values{

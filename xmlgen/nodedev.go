@@ -2,6 +2,7 @@ package xmlgen
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -35,8 +36,11 @@ var nodeDeviceFacts = map[string][]string{
 	"net":        {"interface", "address"},
 	"scsi_host":  {"host", "unique_id"},
 	"scsi":       {"host", "bus", "target", "lun"},
-	"storage":    {"block", "bus", "drive_type", "model", "serial", "size", "logical_block_size", "num_blocks"},
+	"storage":    {"block", "drive_type", "model", "serial", "size", "logical_block_size", "num_blocks"},
 }
+
+// zeroIfUnknown are the numbers that libvirt may leave out, and that classic then reports as 0.
+var zeroIfUnknown = []string{"unique_id", "size", "logical_block_size", "num_blocks"}
 
 // ParseNodeDevice reads a device as a generic tree, because libvirtxml refuses values that
 // real hosts report, such as the USB port "1.2". A device of an unlisted kind has only its type.
@@ -55,6 +59,9 @@ func ParseNodeDevice(text string) (NodeDevice, error) {
 	}
 	for _, name := range nodeDeviceFacts[device.Type] {
 		device.Facts[name] = valueAt(capability, name)
+		if device.Facts[name] == "" && slices.Contains(zeroIfUnknown, name) {
+			device.Facts[name] = "0"
+		}
 	}
 	group := func(name string, paths ...string) {
 		device.Groups[name] = map[string]string{}
@@ -70,6 +77,7 @@ func ParseNodeDevice(text string) (NodeDevice, error) {
 		}
 		device.IOMMU = iommuGroupOf(capability.SelectElement("iommuGroup"))
 	case "system":
+		device.Groups["product"] = map[string]string{"name": valueAt(capability, "product")}
 		group("hardware", "vendor", "version", "serial", "uuid")
 		group("firmware", "vendor", "version", "release_date")
 	case "net":

@@ -1,0 +1,3 @@
+data "libvirt_node_devices" "pci" {
+  capability = "pci"
+}
