@@ -3,6 +3,7 @@ package libvirt
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"terraform-provider-libvirt/libvirt/internal/network"
 	"terraform-provider-libvirt/xmlgen"
@@ -55,17 +56,24 @@ func wantedNetwork(config raw, prior networkModel) networkModel {
 	if keeps("dhcp", dhcp) {
 		m.Spec.DHCP, m.hasDHCP = prior.Spec.DHCP, prior.hasDHCP
 	}
-	if (dhcp.null() || len(m.Spec.DHCP.Ranges) == 0) && keeps("dhcp.enabled", dhcp.get("enabled")) {
+	if (slices.Contains(m.inherited, "dhcp") || !dhcp.null() && len(m.Spec.DHCP.Ranges) == 0) && keeps("dhcp.enabled", dhcp.get("enabled")) {
 		m.Spec.DHCP.Off = prior.Spec.DHCP.Off
 	}
 	if keeps("dns", dns) {
 		m.Spec.DNS = prior.Spec.DNS
 	}
-	// In some releases of classic, a dns block without enabled turned DNS off.
-	if (dns.null() || prior.Spec.DNS.Declared && prior.Spec.DNS.Off) && keeps("dns.enabled", dns.get("enabled")) {
-		m.Spec.DNS.Off = prior.Spec.DNS.Off && (!dns.null() || slices.Contains(prior.inherited, "dns"))
+	// In some releases of classic, a dns block without enabled turned DNS off. It stays off until the block is edited.
+	unedited := m.Spec
+	unedited.DNS.Off = prior.Spec.DNS.Off
+	if !editsBlock(prior.Spec.Differences(unedited), "dns") && (!dns.null() || slices.Contains(m.inherited, "dns")) &&
+		keeps("dns.enabled", dns.get("enabled")) {
+		m.Spec = unedited
 	}
 	return m
+}
+
+func editsBlock(changed []string, name string) bool {
+	return slices.ContainsFunc(changed, func(path string) bool { return strings.HasPrefix(path, name+".") })
 }
 
 func decodeNetwork(r raw) networkModel {

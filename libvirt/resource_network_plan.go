@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 
 	"terraform-provider-libvirt/libvirt/internal/network"
 	"terraform-provider-libvirt/libvirt/internal/report"
@@ -47,6 +46,9 @@ func planNetwork(ctx context.Context, p *planning) error {
 	wanted := wantedNetwork(p.config(), prior)
 	if !p.config().known() || p.host == nil && len(prior.Spec.Differences(wanted.Spec)) > 0 {
 		return planUnknownNetwork(p)
+	}
+	if err := networkFault(wanted.Spec, prior.Spec.Faults()); err != nil {
+		return err
 	}
 	if madeByClassic(p.state()) && p.host != nil && len(prior.Spec.Differences(wanted.Spec)) > 0 {
 		// Without a refresh, state may lack records that classic applied and then forgot.
@@ -98,9 +100,8 @@ func planNetworkDefaults(p *planning, prior, wanted networkModel) error {
 		"dhcp": {prior.dhcpBlock(), wanted.dhcpBlock()},
 		"dns":  {prior.dnsBlock(), wanted.dnsBlock()},
 	} {
-		edited := slices.ContainsFunc(changed, func(path string) bool { return strings.HasPrefix(path, name+".") })
 		switch {
-		case !edited && (len(block.has) <= len(block.had) || slices.Contains(prior.inherited, name)):
+		case !editsBlock(changed, name) && (len(block.has) <= len(block.had) || slices.Contains(prior.inherited, name)):
 			errs = append(errs, p.Clear(name))
 		case p.config().get(name).first().get("enabled").null():
 			errs = append(errs, p.SetNew(name, block.has))
@@ -123,9 +124,6 @@ func planNetworkRestart(ctx context.Context, p *planning, prior, wanted networkM
 	}
 	if p.host == nil || len(prior.Spec.Canonical().Differences(wanted.Spec.Canonical())) == 0 && !(pending && allowed) {
 		return nil
-	}
-	if err := networkFault(wanted.Spec, prior.Spec.Faults()); err != nil {
-		return err
 	}
 	reasons, err := network.RestartReasons(ctx, p.host, network.Change{ID: p.Id(), Prior: prior.Record, Wanted: wanted.Spec})
 	if err != nil {

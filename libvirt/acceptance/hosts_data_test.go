@@ -2,6 +2,7 @@ package acceptance
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"terraform-provider-libvirt/scripts/labtest"
@@ -39,4 +40,21 @@ output "hosts" { value = concat(data.libvirt_hosts.all.hosts, data.libvirt_hosts
 	if names != "a=kvm-a b=kvm-b b=kvm-b " {
 		t.Fatalf("the hosts are %s", names)
 	}
+}
+
+func TestPlacementExampleSpreadsGuestsAndLeavesThem(t *testing.T) {
+	t.Parallel()
+	second := labtest.SecondHost(t)
+	w := labtest.NewWorkspace(t)
+	t.Cleanup(func() { second.Sweep(t, w.Name) })
+	example := strings.NewReplacer(`"worker-${count.index}"`, `"NAME-${count.index}"`+"\nrunning = false", "> 512", "> 0").
+		Replace(contentOf(t, "../../examples/data-sources/libvirt_hosts/data-source.tf"))
+	provider := fmt.Sprintf("provider \"libvirt\" {\nhosts = { a = %q, b = %q }\n}\n", labtest.A, second)
+	w.Config(provider + example).Apply()
+	if onA, onB := len(labtest.A.Objects(t, w.Name)), len(second.Objects(t, w.Name)); onA+onB != 3 || onA*onB == 0 {
+		t.Fatalf("the hosts have %d and %d guests", onA, onB)
+	}
+	// This turns the ranking round, as a change in free memory would.
+	w.Config(provider + strings.Replace(example, "reverse(", "(", 1)).RequireEmptyPlan()
+	w.Destroy()
 }

@@ -75,3 +75,38 @@ output "seen" {
 		t.Fatal("the guest restarted")
 	}
 }
+
+func TestDomainFollowsItsNetworkThroughReplacements(t *testing.T) {
+	t.Parallel()
+	w := newNetspace(t)
+	stack := func(name, subnet string) netspace {
+		return w.config(`
+resource "libvirt_network" "n" {
+  name      = "` + name + `"
+  mode      = "open"
+  addresses = ["SUBNET.` + subnet + `/25"]
+}
+resource "libvirt_domain" "d" {
+  name   = "NAME"
+  memory = 64
+  network_interface {
+    network_id = libvirt_network.n.id
+    addresses  = [cidrhost(libvirt_network.n.addresses[0], 11)]
+  }
+}`)
+	}
+	stack("NAME", "0").Apply()
+	process := w.virsh("domid", "NAME")
+	w.Apply("-replace=libvirt_network.n")
+	w.requireXML("NAME", "ip='SUBNET.11'")
+	w.requirePorts("NAME", 1)
+	stack("NAME", "128").Apply()
+	w.requireXML("NAME", "ip='SUBNET.139'", "!SUBNET.11'")
+	stack("NAME-renamed", "128").Apply()
+	w.requireXML("NAME-renamed", "ip='SUBNET.139'")
+	w.requirePorts("NAME-renamed", 1)
+	if w.virsh("domid", "NAME") != process {
+		t.Fatal("the guest restarted")
+	}
+	w.Destroy()
+}

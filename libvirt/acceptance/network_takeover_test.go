@@ -58,7 +58,11 @@ func TestNetworksOfOlderClassicPlanNothing(t *testing.T) {
 			w.RequireEmptyPlan()
 
 			// These releases turned DNS off unless told otherwise. A first update leaves that as it is.
-			w.config(strings.Replace(config, `"NAME-plain"`, "\"NAME-plain\"\nmtu = 1280", 1)).Apply()
+			w.config(strings.NewReplacer(
+				`"NAME-plain"`, "\"NAME-plain\"\nmtu = 1280",
+				`"NAME-domain"`, "\"NAME-domain\"\ndns {\nhosts {\nip = \"SUBNET.18\"\nhostname = \"new\"\n}\n}",
+			).Replace(config)).Apply()
+			w.requireXML("NAME-domain", ">new<")
 			w.requireXML("NAME-plain", "<mtu size='1280'/>", "<dns enable='no'/>")
 		})
 	}

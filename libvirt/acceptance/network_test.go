@@ -158,6 +158,13 @@ func TestNetworkChangesLive(t *testing.T) {
 		t.Fatalf("the service is at %v (%v)", found, err)
 	}
 
+	w.network(base + `
+  dhcp {
+    host {
+      name = "lost"
+      ip   = "192.0.2.1"
+    }
+  }`).PlanFails("dhcp.0.host.0.ip: 192.0.2.1 is outside network")
 	w.network(records("120", "9")).PlanFails("clashes with", "52:54:00:00:00:09 (guest)")
 	w.network(base + `dhcp { enabled = false }`).Apply()
 	w.requireXML("NAME", "name='guest' ip='SUBNET.9'", "!<range", "!name='web'", "!<srv", "!both.test")
