@@ -20,7 +20,8 @@ const classicNetworks = "testdata/classic-networks"
 func restoreClassicNetworks(w netspace, release string, started ...string) (names []string) {
 	w.t.Helper()
 	state, networks := contentOf(w.t, filepath.Join(classicNetworks, release, "state.json")), contentOf(w.t, filepath.Join(classicNetworks, release, "networks.xml"))
-	renames := []string{"virbr", "NAME"}
+	// Without its registry, the provider's address suits both tools.
+	renames := []string{"virbr", "NAME", "registry.opentofu.org/", ""}
 	for _, match := range regexp.MustCompile(`<uuid>(.*)</uuid>`).FindAllStringSubmatch(networks, -1) {
 		renames = append(renames, match[1], uuid.NewString())
 	}
@@ -105,7 +106,7 @@ func TestNetworkOfTheOldestClassicPlansNothing(t *testing.T) {
 	w.define("net-define", `<network><name>NAME</name><dns><host ip="SUBNET.2"><hostname>a</hostname></host></dns>
 		<ip family="ipv4" address="SUBNET.1" prefix="24"><dhcp><range start="SUBNET.2" end="SUBNET.254"/></dhcp></ip></network>`)
 	w.WriteFile("terraform.tfstate", w.expand(`{"version":4,"terraform_version":"0.12.0","serial":1,"lineage":"old","resources":[{
-		"mode":"managed","type":"libvirt_network","name":"n","provider":"provider[\"`+w.registry()+`/dmacvicar/libvirt\"]",
+		"mode":"managed","type":"libvirt_network","name":"n","provider":"provider[\"dmacvicar/libvirt\"]",
 		"instances":[{"schema_version":0,"attributes_flat":{
 			"id":"`+w.virsh("net-uuid", "NAME")+`","name":"NAME","mode":"none","bridge":"`+w.bridge("NAME")+`","addresses.#":"1","addresses.0":"SUBNET.0/24",
 			"dns.#":"1","dns.0.enabled":"true","dns.0.hosts.#":"1","dns.0.hosts.0.ip":"SUBNET.2","dns.0.hosts.0.hostname":"a"}}]}]}`))
@@ -119,13 +120,6 @@ func TestNetworkOfTheOldestClassicPlansNothing(t *testing.T) {
     }
   }`).RequireEmptyPlan("-refresh=false")
 	w.RequireEmptyPlan()
-}
-
-func (w netspace) registry() string {
-	if strings.Contains(filepath.Base(w.CLI), "tofu") {
-		return "registry.opentofu.org"
-	}
-	return "registry.terraform.io"
 }
 
 // underEachCLI runs a test with OpenTofu and with Terraform, whose generated configurations differ.

@@ -1,3 +1,4 @@
+// Package host reads facts about a hypervisor: its size, its versions and its devices.
 package host
 
 import (

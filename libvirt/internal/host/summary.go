@@ -25,7 +25,7 @@ type Summary struct {
 // Summarise asks the host.
 func Summarise(ctx context.Context, h *session.Host) (s Summary, err error) {
 	var reads errgroup.Group
-	reads.SetLimit(parallelReads)
+	reads.SetLimit(session.ParallelReads)
 	reads.Go(func() (err error) {
 		s.Node, err = ReadNode(ctx, h)
 		return err

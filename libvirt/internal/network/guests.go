@@ -10,7 +10,6 @@ import (
 
 	"github.com/digitalocean/go-libvirt"
 
-	"terraform-provider-libvirt/libvirt/internal/host"
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/xmlgen"
@@ -29,7 +28,7 @@ func earlierReservations(ctx context.Context, h *session.Host, name string) ([]x
 	remembered, _ := m.orphans.Load(name)
 	orphans, _ := remembered.([]xmlgen.Reservation)
 
-	guests, err := host.Domains(ctx, h, 0, libvirt.DomainXMLInactive)
+	guests, err := h.Domains(ctx, 0, libvirt.DomainXMLInactive)
 	if err != nil {
 		return nil, err
 	}
@@ -98,7 +97,7 @@ func (r reconnection) find(ctx context.Context, h *session.Host, handle libvirt.
 	if err != nil {
 		return nil, err
 	}
-	guests, err := host.Domains(ctx, h, libvirt.ConnectListDomainsActive, 0)
+	guests, err := h.Domains(ctx, libvirt.ConnectListDomainsActive, 0)
 	if err != nil {
 		return nil, err
 	}

@@ -7,7 +7,6 @@ import (
 
 	"github.com/digitalocean/go-libvirt"
 
-	"terraform-provider-libvirt/libvirt/internal/host"
 	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/xmlgen"
 )
@@ -63,7 +62,7 @@ func Import(ctx context.Context, h *session.Host, nameOrUUID string) (*Status, e
 	if err != nil {
 		return nil, err
 	}
-	guests, err := host.Domains(ctx, h, 0, libvirt.DomainXMLInactive)
+	guests, err := h.Domains(ctx, 0, libvirt.DomainXMLInactive)
 	if err != nil {
 		return nil, err
 	}

@@ -11,7 +11,6 @@ import (
 	"github.com/digitalocean/go-libvirt"
 	"github.com/google/uuid"
 
-	"terraform-provider-libvirt/libvirt/internal/host"
 	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/xmlgen"
 )
@@ -102,11 +101,11 @@ func Delete(ctx context.Context, h *session.Host, id string) error {
 }
 
 func usersOf(ctx context.Context, h *session.Host, name string) ([]string, error) {
-	stored, err := host.Domains(ctx, h, 0, libvirt.DomainXMLInactive)
+	stored, err := h.Domains(ctx, 0, libvirt.DomainXMLInactive)
 	if err != nil {
 		return nil, err
 	}
-	running, err := host.Domains(ctx, h, libvirt.ConnectListDomainsActive, 0)
+	running, err := h.Domains(ctx, libvirt.ConnectListDomainsActive, 0)
 	if err != nil {
 		return nil, err
 	}

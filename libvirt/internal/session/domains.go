@@ -1,5 +1,4 @@
-// Package host reads facts about a hypervisor: its size, its devices and its guests.
-package host
+package session
 
 import (
 	"context"
@@ -8,12 +7,10 @@ import (
 
 	"github.com/digitalocean/go-libvirt"
 	"golang.org/x/sync/errgroup"
-
-	"terraform-provider-libvirt/libvirt/internal/session"
 )
 
-// parallelReads leaves one of the five requests that libvirtd serves per connection to others.
-const parallelReads = 4
+// ParallelReads leaves one of the five requests that libvirtd serves per connection to others.
+const ParallelReads = 4
 
 // A Domain is a guest and its XML.
 type Domain struct {
@@ -22,8 +19,8 @@ type Domain struct {
 }
 
 // Domains reads the XML of every domain that the filter lets through. One that vanishes meanwhile is left out.
-func Domains(ctx context.Context, h *session.Host, filter libvirt.ConnectListAllDomainsFlags, flags libvirt.DomainXMLFlags) ([]Domain, error) {
-	handles, err := session.Read(ctx, h, func(l *libvirt.Libvirt) ([]libvirt.Domain, error) {
+func (h *Host) Domains(ctx context.Context, filter libvirt.ConnectListAllDomainsFlags, flags libvirt.DomainXMLFlags) ([]Domain, error) {
+	handles, err := Read(ctx, h, func(l *libvirt.Libvirt) ([]libvirt.Domain, error) {
 		handles, _, err := l.ConnectListAllDomains(1, filter)
 		return handles, err
 	})
@@ -32,11 +29,11 @@ func Domains(ctx context.Context, h *session.Host, filter libvirt.ConnectListAll
 	}
 	domains := make([]Domain, len(handles))
 	reads, ctx := errgroup.WithContext(ctx)
-	reads.SetLimit(parallelReads)
+	reads.SetLimit(ParallelReads)
 	for i, handle := range handles {
 		reads.Go(func() error {
-			text, err := session.Read(ctx, h, func(l *libvirt.Libvirt) (string, error) { return l.DomainGetXMLDesc(handle, flags) })
-			if err = session.IgnoreNotFound(err); err != nil {
+			text, err := Read(ctx, h, func(l *libvirt.Libvirt) (string, error) { return l.DomainGetXMLDesc(handle, flags) })
+			if err = IgnoreNotFound(err); err != nil {
 				return fmt.Errorf("reading domain %q: %w", handle.Name, err)
 			}
 			domains[i] = Domain{handle, text}
