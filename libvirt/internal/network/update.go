@@ -23,6 +23,13 @@ type Change struct {
 // StillUnapplied lists the unapplied attributes that the change does not edit.
 func (c Change) StillUnapplied() []string {
 	edited := c.Prior.Spec.Differences(c.Wanted)
+	// New records and ranges ask for their service, which the host may have off though state says on.
+	if !c.Wanted.DNS.Off && len(among(edited, []string{"dns.forwarders", "dns.hosts", "dns.srvs"})) > 0 {
+		edited = append(edited, "dns.enabled")
+	}
+	if !c.Wanted.DHCP.Off && slices.Contains(edited, "dhcp.range") {
+		edited = append(edited, "dhcp.enabled")
+	}
 	return slices.DeleteFunc(slices.Clone(c.Prior.Unapplied), func(path string) bool { return slices.Contains(edited, path) })
 }
 
