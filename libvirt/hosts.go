@@ -50,6 +50,27 @@ func (h hosts) holding(name, uri string) (*session.Host, error) {
 	return h.named(name)
 }
 
+// besides lists the other hosts, each once.
+func (h hosts) besides(host *session.Host) []*session.Host {
+	var others []*session.Host
+	for _, name := range append(h.names(), "") {
+		if other := h.byName[name]; other != host && !slices.Contains(others, other) {
+			others = append(others, other)
+		}
+	}
+	return others
+}
+
+// nameOf prefers a key of the hosts map to the provider's uri.
+func (h hosts) nameOf(host *session.Host) string {
+	for _, name := range h.names() {
+		if h.byName[name] == host {
+			return name
+		}
+	}
+	return ""
+}
+
 // splitImportID takes the "host:" prefix off an import ID, if it names a host.
 func (h hosts) splitImportID(id string) (name, rest string) {
 	if name, rest, found := strings.Cut(id, ":"); found && name != "" && h.byName[name] != nil {

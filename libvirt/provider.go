@@ -22,7 +22,8 @@ func resources() map[string]resource {
 		"libvirt_security_group": securityGroupResource(),
 
 		// Guests.
-		domainType: domainResource(),
+		domainType:         domainResource(),
+		"libvirt_snapshot": snapshotResource(),
 	}
 }
 

@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/hashicorp/terraform-plugin-sdk/v2/diag"
 	"github.com/hashicorp/terraform-plugin-sdk/v2/helper/schema"
 
+	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/xmlgen"
 )
@@ -79,6 +81,11 @@ type planning struct {
 
 func (p *planning) config() raw { return raw{p.GetRawConfig()} }
 func (p *planning) state() raw  { return raw{p.GetRawState()} }
+
+// isReplaced reports whether an attribute changes whose rule is to replace the resource. Suppressed differences do not count.
+func (p *planning) isReplaced(rules xmlgen.Rules) bool {
+	return slices.ContainsFunc(p.GetChangedKeysPrefix(""), func(key string) bool { return rules[key].Class == xmlgen.Replace })
+}
 
 func hostAttribute() *schema.Schema {
 	return optionalString("Key of the provider's `hosts` that names the hypervisor. Defaults to the one at the provider's `uri`.")
@@ -163,7 +170,13 @@ func (r resource) runRead(ctx context.Context, c *call) error {
 	if err := c.useHoldingHost(); err != nil {
 		return fmt.Errorf("%w\n\nState has it on %s. To rename a host, keep its URI the same for one apply", err, c.Get("host_uri"))
 	}
-	return errors.Join(c.Set("host_uri", c.host.String()), r.read(ctx, c))
+	stored := c.Get("host_uri").(string)
+	err := errors.Join(c.Set("host_uri", c.host.String()), r.read(ctx, c))
+	if c.Id() == "" && stored != "" && stored != c.host.String() {
+		report.Warnf(ctx, "Object is not at the host's new URI", "%q was on %s, and is not on %s, so it leaves state. If it still exists, "+
+			"do not apply: first add the old URI to the provider's hosts, under any name.", c.Get("name"), stored, c.host)
+	}
+	return err
 }
 
 func (r resource) runUpdate(ctx context.Context, c *call) (err error) {
@@ -223,10 +236,7 @@ func (r resource) runPlan(ctx context.Context, d *schema.ResourceDiff, meta any)
 
 func (r resource) planHost(ctx context.Context, p *planning) (err error) {
 	if p.hosts.unknown || !p.NewValueKnown("host") {
-		if p.Id() != "" && (p.HasChange("host") || !p.NewValueKnown("host")) {
-			return p.SetNewComputed("host_uri")
-		}
-		return nil
+		return r.planUnknownHost(p)
 	}
 	name := p.Get("host").(string)
 	if p.host, err = p.hosts.named(name); err != nil || p.Id() == "" {
@@ -239,6 +249,17 @@ func (r resource) planHost(ctx context.Context, p *planning) (err error) {
 		return nil
 	}
 	if err := p.SetNew("host_uri", p.host.String()); err != nil || p.move == nil || r.movable {
+		return err
+	}
+	return p.ForceNew("host_uri")
+}
+
+// planUnknownHost plans the most that the host can call for, because apply cannot turn an update into a replacement.
+func (r resource) planUnknownHost(p *planning) error {
+	if p.Id() == "" || !p.HasChange("host") && p.NewValueKnown("host") {
+		return nil
+	}
+	if err := p.SetNewComputed("host_uri"); err != nil || r.allRules()["host"].Class != xmlgen.Replace {
 		return err
 	}
 	return p.ForceNew("host_uri")

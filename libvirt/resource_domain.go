@@ -20,7 +20,8 @@ func domainResource() resource {
 		rules:         xmlgen.DomainRules,
 		createTimeout: 5 * time.Minute,
 		create:        createDomain, read: readDomain, update: updateDomain, delete: deleteDomain,
-		importer: importDomain, plan: planDomain, validate: validateDomain,
+		importer: importDomain, plan: planDomainAndMove, validate: validateDomain,
+		movable: true,
 	}
 }
 
@@ -41,12 +42,18 @@ func readDomain(ctx context.Context, c *call) error {
 	if prior.Name == "" {
 		return readImportedDomain(ctx, c)
 	}
+	if err := followDomain(ctx, c); err != nil {
+		return err
+	}
 	observed, err := domain.Read(ctx, c.host, c.Id(), prior)
 	if err != nil {
 		return err
 	} else if observed == nil {
 		c.SetId("")
 		return nil
+	}
+	if observed.Spec, err = domain.KeepPoollessVolumes(ctx, c.host, observed.Spec); err != nil {
+		return err
 	}
 	return storeDomain(c, observed)
 }
@@ -76,7 +83,10 @@ func readImportedDomain(ctx context.Context, c *call) error {
 }
 
 func updateDomain(ctx context.Context, c *call) error {
-	before, after := domainSpecs(c, c.config())
+	before, after, err := moveDomain(ctx, c)
+	if err != nil {
+		return err
+	}
 	var storeErr error
 	observed, err := domain.Update(ctx, c.host, domain.Change{
 		ID: c.Id(), Before: before, After: after, Policy: domainPolicy(c.config()),
@@ -93,5 +103,9 @@ func updateDomain(ctx context.Context, c *call) error {
 }
 
 func deleteDomain(ctx context.Context, c *call) error {
-	return domain.Delete(ctx, c.host, c.Id(), decodeSpec[xmlgen.Domain](c.Get), domainPolicy(c.state()))
+	host, err := settleDomain(ctx, c)
+	if err != nil {
+		return err
+	}
+	return domain.Delete(ctx, host, c.Id(), decodeSpec[xmlgen.Domain](c.Get), domainPolicy(c.state()))
 }

@@ -1,0 +1,265 @@
+package domain
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/digitalocean/go-libvirt"
+
+	"terraform-provider-libvirt/libvirt/internal/network"
+	"terraform-provider-libvirt/libvirt/internal/nwfilter"
+	"terraform-provider-libvirt/libvirt/internal/report"
+	"terraform-provider-libvirt/libvirt/internal/session"
+	"terraform-provider-libvirt/libvirt/internal/storage"
+	"terraform-provider-libvirt/xmlgen"
+)
+
+// A moveCheck finds what is in the way of a move. It changes nothing.
+type moveCheck struct {
+	Move
+	route
+	*status
+	// definitions are the stored one and, last, the one in effect.
+	definitions []*xmlgen.Definition
+}
+
+func newMoveCheck(ctx context.Context, r route, m Move) (*moveCheck, error) {
+	s, err := r.source.inspect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	c := &moveCheck{Move: m, route: r, status: s, definitions: []*xmlgen.Definition{s.stored}}
+	if s.active() {
+		live, err := r.source.live(ctx)
+		if err != nil {
+			return nil, err
+		}
+		c.definitions = append(c.definitions, live)
+	}
+	return c, nil
+}
+
+// CheckMove refuses a move for what a plan can know. The rest of the apply may yet
+// make networks on the new host, and take out of the guest the volumes that it replaces.
+func CheckMove(ctx context.Context, m Move) error {
+	r, err := routeOf(m.ID, m.From, m.To)
+	if err != nil {
+		return err
+	}
+	c, err := newMoveCheck(ctx, r, m)
+	if err != nil {
+		return session.IgnoreNotFound(err)
+	}
+	return c.lasting(ctx, func(key string) bool { return m.Before.Uses(key) && !m.After.Uses(key) })
+}
+
+func (c *moveCheck) refuse(format string, args ...any) error {
+	return report.Errorf("host", "%q cannot move to %s: %s", c.stored.Name(), c.To, fmt.Sprintf(format, args...))
+}
+
+func (c *moveCheck) lasting(ctx context.Context, leaving func(key string) bool) error {
+	if err := c.condition(ctx); err != nil {
+		return err
+	}
+	if err := c.vacancy(ctx); err != nil {
+		return err
+	}
+	return c.files(ctx, leaving)
+}
+
+// all makes every check. It returns the move's note, and the reservations to make on the new host.
+func (c *moveCheck) all(ctx context.Context) (note *xmlgen.MoveNote, arriving reservations, err error) {
+	if err := c.lasting(ctx, func(string) bool { return false }); err != nil {
+		return nil, nil, err
+	}
+	if err := c.networks(ctx); err != nil {
+		return nil, nil, err
+	}
+	note = &xmlgen.MoveNote{From: c.From.String(), To: c.To.String(), Running: c.running(), Autostart: c.autostart}
+	if note.Reservations, err = ownedReservations(ctx, c.From, c.stored, c.Before); err != nil {
+		return nil, nil, err
+	}
+	if arriving, err = c.addresses(ctx, note.Reservations); err != nil {
+		return nil, nil, err
+	}
+	note.NVRAM, err = c.nvramLeftBehind(ctx)
+	return note, arriving, err
+}
+
+func (c *moveCheck) condition(ctx context.Context) error {
+	for _, d := range c.definitions {
+		if ties := d.HostTies(); len(ties) > 0 {
+			return c.refuse("it uses %s. Remove that, and apply, before changing host", strings.Join(ties, " and "))
+		}
+	}
+	snapshots, err := c.source.snapshotNames(ctx)
+	switch spec := c.stored.Spec(); {
+	case err != nil:
+		return err
+	case len(snapshots) > 0:
+		return c.refuse("libvirt does not migrate snapshots, and it has: %s. Delete them before changing host", strings.Join(snapshots, ", "))
+	case c.saved:
+		return c.refuse("its memory is saved in a file on %s. Start it before changing host", c.From)
+	case c.active() && !c.running() && c.state != libvirt.DomainPaused:
+		return c.refuse("it is %s. Start it before changing host", c.power)
+	case c.active():
+	case spec.TPM != nil:
+		return c.refuse("the state of its TPM travels only with a running guest. Start it before changing host")
+	case spec.NamesFirmware():
+		if _, shared, err := c.nvram(ctx); shared || err != nil {
+			return err
+		}
+		return c.refuse("its UEFI variables (NVRAM) are in a file on %s, and travel only with a running guest. Start it before changing host", c.From)
+	}
+	return nil
+}
+
+func (c *moveCheck) nvram(ctx context.Context) (file string, shared bool, err error) {
+	if nvram := c.definitions[len(c.definitions)-1].Spec().NVRAM; nvram != nil && nvram.File != "" {
+		shared, err = storage.SharedVolume(ctx, c.From, c.To, nvram.File)
+		return nvram.File, shared, err
+	}
+	return "", false, nil
+}
+
+// nvramLeftBehind returns the file that the old host will no longer need, if it is the guest's to delete.
+func (c *moveCheck) nvramLeftBehind(ctx context.Context) (string, error) {
+	file, shared, err := c.nvram(ctx)
+	if file == "" || shared || err != nil {
+		return "", err
+	}
+	if _, err := storage.Find(ctx, c.To, file); err == nil {
+		return "", c.refuse("its NVRAM would overwrite another file %s there. Remove that one", file)
+	} else if !session.IsNotFound(err) {
+		return "", err
+	}
+	if flag, err := c.source.nvramFlag(ctx, c.definitions[len(c.definitions)-1]); flag != libvirt.DomainUndefineNvram || err != nil {
+		return "", err
+	}
+	return file, nil
+}
+
+func (c *moveCheck) vacancy(ctx context.Context) error {
+	namesake, err := guestByName(ctx, c.To, c.stored.Name())
+	if session.IsNotFound(err) {
+		if _, err = c.target.currentPower(ctx); err == nil {
+			return c.refuse("a domain there has the same UUID. Remove that one")
+		}
+	} else if err == nil {
+		// The copy that an interrupted move left is cleared away before the next one.
+		if note, err := c.stored.MoveNote(); err != nil || note != nil && namesake.id() == c.source.id() {
+			return err
+		}
+		return c.refuse("a domain there has the same name. Rename or remove that one")
+	}
+	return session.IgnoreNotFound(err)
+}
+
+func (c *moveCheck) files(ctx context.Context, leaving func(key string) bool) error {
+	paths, err := c.paths(ctx, leaving)
+	if err != nil {
+		return err
+	}
+	for _, path := range paths {
+		if same, err := c.isShared(ctx, path); err != nil {
+			return fmt.Errorf("finding out whether %s also sees %s: %w", c.To, path, err)
+		} else if !same {
+			return c.refuse("that host does not see the same %s. Put host back, or keep the guest's files on storage that both hosts "+
+				"have at one path. To replace the guest instead, run \"terraform taint\" on it", path)
+		}
+	}
+	return nil
+}
+
+// paths lists all that the guest opens.
+func (c *moveCheck) paths(ctx context.Context, leaving func(key string) bool) ([]string, error) {
+	var paths []string
+	for _, d := range c.definitions {
+		paths = append(paths, d.HostPaths()...)
+		for _, source := range d.DiskSources() {
+			if source.Volume == "" {
+				continue
+			}
+			there, err := storage.FindName(ctx, c.To, source.Pool, source.Volume)
+			if session.IsNotFound(err) {
+				return nil, c.refuse("its definition names volume %q of pool %q, which that host must have first", source.Volume, source.Pool)
+			} else if err != nil {
+				return nil, err
+			}
+			// The pool may have moved ahead of the guest.
+			if here, err := storage.FindName(ctx, c.From, source.Pool, source.Volume); session.IgnoreNotFound(err) != nil {
+				return nil, err
+			} else if err == nil && here.Key != there.Key {
+				return nil, c.refuse("%s is another volume there", source.Source())
+			}
+			paths = append(paths, there.Path)
+		}
+	}
+	slices.Sort(paths)
+	paths = slices.DeleteFunc(slices.Compact(paths), leaving)
+	// Only a running guest's XML is sure to list backing files.
+	for i := 0; i < len(paths) && !c.active(); i++ {
+		volume, err := storage.Find(ctx, c.From, paths[i])
+		if err == nil && volume.BackingPath() != "" && !slices.Contains(paths, volume.BackingPath()) {
+			paths = append(paths, volume.BackingPath())
+		} else if session.IgnoreNotFound(err) != nil {
+			return nil, err
+		}
+	}
+	return paths, nil
+}
+
+// isShared knows a device only by the key that a pool gives it: its path proves nothing.
+func (c *moveCheck) isShared(ctx context.Context, path string) (bool, error) {
+	if !strings.HasPrefix(path, "/dev/") {
+		return storage.SharedVolume(ctx, c.From, c.To, path)
+	}
+	var keys []string
+	for _, h := range []*session.Host{c.From, c.To} {
+		volume, err := storage.Find(ctx, h, path)
+		if err != nil {
+			return false, session.IgnoreNotFound(err)
+		}
+		keys = append(keys, volume.Key)
+	}
+	return keys[0] == keys[1] && !strings.HasPrefix(keys[0], "/"), nil
+}
+
+func (c *moveCheck) networks(ctx context.Context) error {
+	for _, d := range c.definitions {
+		for _, nic := range d.Spec().NICs {
+			if info, err := networkOf(ctx, c.To, nic); err != nil {
+				return err
+			} else if info == nil && nic.NetworkName != "" {
+				return c.refuse("that host has no network %q. Declare one of that name there", nic.NetworkName)
+			}
+			if nic.SecurityGroup == "" {
+				continue
+			}
+			if _, err := nwfilter.Read(ctx, c.To, nic.SecurityGroup, xmlgen.SecurityGroup{}); session.IsNotFound(err) {
+				return c.refuse("that host has no security group %q. Declare one of that name there", nic.SecurityGroup)
+			} else if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// addresses returns the reservations that the new host can take. Only an address that stays configured is worth a refusal.
+func (c *moveCheck) addresses(ctx context.Context, owned reservations) (fitting reservations, err error) {
+	for _, r := range owned {
+		_, err := network.CheckReservation(ctx, c.To, r)
+		switch {
+		case err == nil:
+			fitting = append(fitting, r)
+		case slices.ContainsFunc(c.After.NICs, func(nic xmlgen.NIC) bool { return sharesAny(nic.Addresses, []string{r.IP}) }):
+			return nil, c.refuse("its address %s cannot be reserved there: %v", r.IP, err)
+		default:
+			report.Warnf(ctx, "Address does not move", "%q gets another address than %s when it renews its lease on %s: %v", c.stored.Name(), r.IP, c.To, err)
+		}
+	}
+	return fitting, nil
+}

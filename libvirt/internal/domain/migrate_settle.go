@@ -1,0 +1,124 @@
+package domain
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/digitalocean/go-libvirt"
+
+	"terraform-provider-libvirt/libvirt/internal/poll"
+	"terraform-provider-libvirt/libvirt/internal/session"
+	"terraform-provider-libvirt/libvirt/internal/storage"
+	"terraform-provider-libvirt/xmlgen"
+)
+
+// arrivalPatience is how long a daemon gets to end a migration whose client has gone.
+const arrivalPatience = 20 * time.Second
+
+// setMoveNote writes the note into the stored definition, or with nil removes it.
+func (g guest) setMoveNote(ctx context.Context, note *xmlgen.MoveNote) (err error) {
+	var text, prefix string
+	if note != nil {
+		prefix = xmlgen.MovePrefix
+		if text, err = note.XML(); err != nil {
+			return err
+		}
+	}
+	defer g.forget(ctx)
+	return g.host.SlowWrite(ctx, func(l *libvirt.Libvirt) error {
+		return l.DomainSetMetadata(g.handle, int32(libvirt.DomainMetadataElement),
+			optional(text), optional(prefix), optional(xmlgen.MoveNamespace), libvirt.DomainAffectConfig)
+	}, nil)
+}
+
+func (g guest) moveNote(ctx context.Context) (*xmlgen.MoveNote, error) {
+	stored, err := g.inactive(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return stored.MoveNote()
+}
+
+func unsettled(note *xmlgen.MoveNote, id string, cause error) error {
+	return fmt.Errorf("the guest's move from %s to %s has not ended: %w\n\nApply again when the provider reaches both. If one is gone for good, "+
+		"run on the other: virsh metadata %s %s --config --remove", note.From, note.To, cause, id, xmlgen.MoveNamespace)
+}
+
+// inTransit reports whether the guest is paused only because it is being sent or received.
+func (p power) inTransit() bool {
+	reason := libvirt.DomainPausedReason(p.reason)
+	return p.state == libvirt.DomainPaused && (reason == libvirt.DomainPausedMigration || reason == libvirt.DomainPausedStartingUp)
+}
+
+// arrived reports whether the target's copy is the guest. It is as soon as it may have run: the source's memory is stale from then on.
+func (r route) arrived(ctx context.Context) (bool, error) {
+	var there power
+	ended, err := poll.Within(ctx, arrivalPatience, func() (_ bool, err error) {
+		there, err = r.target.currentPower(ctx)
+		return !there.inTransit(), err
+	})
+	if err != nil {
+		return false, session.IgnoreNotFound(err)
+	}
+	here, err := r.source.currentPower(ctx)
+	switch {
+	case err != nil:
+		return session.IsNotFound(err), session.IgnoreNotFound(err)
+	case !ended:
+		return false, fmt.Errorf("%s is still receiving the guest", r.target.host)
+	case here.running() && there.active():
+		return false, errors.New("both hosts have the guest started; stop the wrong one with virsh destroy")
+	}
+	failed := !there.active() && libvirt.DomainShutoffReason(there.reason) == libvirt.DomainShutoffFailed
+	return !here.running() && !failed, nil
+}
+
+// settle ends a move, however far it got, with the guest on one host and nothing of it on the other. It is safe to repeat.
+func (r route) settle(ctx context.Context, note *xmlgen.MoveNote) (moved bool, err error) {
+	if moved, err = r.arrived(ctx); err != nil {
+		return false, err
+	}
+	keeper, other := r.source, r.target
+	if moved {
+		keeper, other = other, keeper
+	}
+	if err := other.dropCopy(ctx); err != nil {
+		return moved, err
+	}
+	p, err := keeper.currentPower(ctx)
+	if err == nil && p.inTransit() && note.Running {
+		err = keeper.switchPower(ctx, (*libvirt.Libvirt).DomainResume, power.running)
+	}
+	if err != nil {
+		return moved, err
+	}
+	if err := errors.Join(keeper.setAutostart(ctx, note.Autostart), unreserveAll(ctx, other.host, note.Reservations)); err != nil {
+		return moved, err
+	}
+	if note.NVRAM != "" {
+		if err := storage.Delete(ctx, other.host, note.NVRAM, ReleaseVolume); err != nil {
+			return moved, fmt.Errorf("deleting the spare copy of the guest's NVRAM: %w", err)
+		}
+	}
+	return moved, keeper.setMoveNote(ctx, nil)
+}
+
+// dropCopy removes a guest that lives on elsewhere. Its NVRAM and TPM state may be the very files that the other host uses.
+func (g guest) dropCopy(ctx context.Context) (err error) {
+	if err := g.powerOff(ctx); err != nil {
+		return session.IgnoreNotFound(err)
+	}
+	defer g.forget(ctx)
+	// Daemons before 8.9 cannot be told to keep the TPM's state, and cannot share it either.
+	for _, flags := range []libvirt.DomainUndefineFlagsValues{libvirt.DomainUndefineKeepTpm, 0} {
+		err = g.host.Write(ctx, func(l *libvirt.Libvirt) error {
+			return l.DomainUndefineFlags(g.handle, flags|libvirt.DomainUndefineKeepNvram|libvirt.DomainUndefineCheckpointsMetadata)
+		}, nil)
+		if !session.Is(err, libvirt.ErrInvalidArg) {
+			break
+		}
+	}
+	return session.IgnoreNotFound(err)
+}

@@ -1,0 +1,187 @@
+package domain
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/digitalocean/go-libvirt"
+
+	"terraform-provider-libvirt/libvirt/internal/report"
+	"terraform-provider-libvirt/libvirt/internal/session"
+	"terraform-provider-libvirt/xmlgen"
+)
+
+// SnapshotID names a snapshot on a host.
+type SnapshotID struct{ Domain, Name string }
+
+func (id SnapshotID) String() string { return id.Domain + "/" + id.Name }
+
+type snapshot struct {
+	guest
+	ref libvirt.DomainSnapshot
+}
+
+// withSnapshot calls use while nothing else in this process changes the guest.
+func withSnapshot(ctx context.Context, h *session.Host, id SnapshotID, use func(snapshot) error) error {
+	g, err := guestByID(h, id.Domain)
+	if err != nil {
+		return err
+	}
+	unlock, err := g.lock(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	return use(snapshot{g, libvirt.DomainSnapshot{Name: id.Name, Dom: g.handle}})
+}
+
+func (g guest) snapshotNames(ctx context.Context) ([]string, error) {
+	return session.Read(ctx, g.host, func(l *libvirt.Libvirt) (names []string, err error) {
+		refs, _, err := l.DomainListAllSnapshots(g.handle, 1, 0)
+		for _, ref := range refs {
+			names = append(names, ref.Name)
+		}
+		slices.Sort(names)
+		return names, err
+	})
+}
+
+func (s snapshot) record(ctx context.Context) (*xmlgen.StoredSnapshot, error) {
+	text, err := session.Read(ctx, s.host, func(l *libvirt.Libvirt) (string, error) {
+		return l.DomainSnapshotGetXMLDesc(s.ref, uint32(libvirt.DomainSnapshotXMLSecure))
+	})
+	if err != nil {
+		return nil, err
+	}
+	return xmlgen.ParseSnapshot(text)
+}
+
+// ReadSnapshot returns a snapshot. If it or its guest is gone, the error satisfies session.IsNotFound.
+func ReadSnapshot(ctx context.Context, h *session.Host, id SnapshotID) (record *xmlgen.StoredSnapshot, err error) {
+	err = withSnapshot(ctx, h, id, func(s snapshot) (err error) {
+		record, err = s.record(ctx)
+		return err
+	})
+	return record, err
+}
+
+// SnapshotRequest is a request for a new snapshot.
+type SnapshotRequest struct {
+	xmlgen.Snapshot
+	Domain string
+	// MemoryIsSet says that Memory is the user's choice. Otherwise a snapshot has memory if the guest runs.
+	MemoryIsSet bool
+	// Exists is told the ID if the snapshot exists or may exist.
+	Exists func(SnapshotID)
+}
+
+// TakeSnapshot stores the guest's state inside its disks, and leaves the guest as it was.
+func TakeSnapshot(ctx context.Context, h *session.Host, r SnapshotRequest) error {
+	id := SnapshotID{r.Domain, r.Name}
+	return withSnapshot(ctx, h, id, func(s snapshot) error {
+		condition, err := s.inspect(ctx)
+		if session.IsNotFound(err) {
+			return report.Errorf("domain_id", "%s has no domain %s; give the snapshot the same host as its domain", h, r.Domain)
+		} else if err != nil {
+			return err
+		}
+		if _, err := s.record(ctx); err == nil {
+			return report.Errorf("name", "%q already has a snapshot named %q. Choose another name, or adopt it with:\n\n"+
+				"  terraform import libvirt_snapshot.<resource> %q", condition.stored.Name(), r.Name, id)
+		} else if !session.IsNotFound(err) {
+			return err
+		}
+		if err := r.check(condition); err != nil {
+			return err
+		}
+		take := func() error { return s.take(ctx, r, condition.stored.Spec()) }
+		if condition.active() && r.MemoryIsSet && !r.Memory {
+			return s.whileSaved(ctx, condition, take)
+		}
+		return take()
+	})
+}
+
+func (r SnapshotRequest) check(s *status) error {
+	name, disks := s.stored.Name(), s.stored.WritableDisks()
+	if len(disks) == 0 {
+		return report.Errorf("domain_id", "a snapshot is kept inside qcow2 disks, and %q has no writable disk; give it one", name)
+	}
+	for _, disk := range disks {
+		if disk.Format != "qcow2" {
+			return report.Errorf("domain_id", "a snapshot is kept inside qcow2 disks, and disk %s of %q (%s) is %s. "+
+				"Make it a qcow2 volume, or set readonly on it", disk.Target, name, disk.Source(), disk.Format)
+		}
+	}
+	if r.Memory && !s.active() {
+		return report.Errorf("memory", "%q is not running, so it has no memory to keep; start it, or remove memory", name)
+	}
+	return nil
+}
+
+func (s snapshot) take(ctx context.Context, r SnapshotRequest, spec *xmlgen.Domain) error {
+	err := s.host.SlowWrite(ctx, func(l *libvirt.Libvirt) error {
+		_, err := l.DomainSnapshotCreateXML(s.handle, r.XML(), 0)
+		return err
+	}, func(l *libvirt.Libvirt) (bool, error) {
+		_, err := l.DomainSnapshotLookupByName(s.handle, r.Name, 0)
+		return err == nil, session.IgnoreNotFound(err)
+	})
+	if !isRefusal(err) {
+		r.Exists(SnapshotID{r.Domain, r.Name})
+	}
+	switch {
+	case spec.NamesFirmware() && session.Is(err, libvirt.ErrOperationUnsupported, libvirt.ErrConfigUnsupported):
+		return report.Errorf("domain_id", "this libvirt cannot snapshot %q, because a UEFI guest keeps its variables in a raw file. "+
+			"Stop the guest and copy its volumes with clone = true instead: %w", spec.Name, err)
+	case err == nil && (spec.NamesFirmware() || spec.TPM != nil):
+		report.Warnf(ctx, "Snapshot may lack firmware state", "The UEFI variables and TPM state of %q are not on its disks, so a revert may leave them as they are.", spec.Name)
+	}
+	return err
+}
+
+// whileSaved parks a running guest's memory in a file meanwhile: libvirt snapshots disks alone only while no QEMU has them.
+func (g guest) whileSaved(ctx context.Context, s *status, use func() error) error {
+	err := g.switchPower(ctx, func(l *libvirt.Libvirt, d libvirt.Domain) error { return l.DomainManagedSave(d, 0) },
+		func(p power) bool { return !p.active() })
+	if err != nil {
+		return report.Errorf("memory", "saving the guest's memory, to snapshot its disks alone: %w", err)
+	}
+	err = use()
+	ctx, cancel := undoing(ctx)
+	defer cancel()
+	return errors.Join(err, g.start(ctx, s.stored))
+}
+
+// DescribeSnapshot changes a snapshot's description.
+func DescribeSnapshot(ctx context.Context, h *session.Host, id SnapshotID, description string) error {
+	return withSnapshot(ctx, h, id, func(s snapshot) error {
+		record, err := s.record(ctx)
+		if err != nil {
+			return err
+		}
+		return h.Write(ctx, func(l *libvirt.Libvirt) error {
+			flags := libvirt.DomainSnapshotCreateRedefine
+			if current, err := l.DomainSnapshotIsCurrent(s.ref, 0); err != nil {
+				return err
+			} else if current != 0 {
+				flags |= libvirt.DomainSnapshotCreateCurrent
+			}
+			_, err := l.DomainSnapshotCreateXML(s.handle, record.Described(description), uint32(flags))
+			return err
+		}, nil)
+	})
+}
+
+// DeleteSnapshot leaves the guest's current data and its other snapshots as they are. It succeeds if the snapshot is gone.
+func DeleteSnapshot(ctx context.Context, h *session.Host, id SnapshotID) error {
+	return withSnapshot(ctx, h, id, func(s snapshot) error {
+		err := h.SlowWrite(ctx, func(l *libvirt.Libvirt) error { return l.DomainSnapshotDelete(s.ref, 0) }, nil)
+		if err := session.IgnoreNotFound(err); err != nil {
+			return fmt.Errorf("deleting the snapshot: %w", err)
+		}
+		return nil
+	})
+}

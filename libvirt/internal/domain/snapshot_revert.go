@@ -1,0 +1,117 @@
+package domain
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/digitalocean/go-libvirt"
+
+	"terraform-provider-libvirt/libvirt/internal/report"
+	"terraform-provider-libvirt/libvirt/internal/session"
+	"terraform-provider-libvirt/libvirt/internal/storage"
+	"terraform-provider-libvirt/xmlgen"
+)
+
+// Revert takes the guest's disks, and its memory if the snapshot has it, back to the snapshot.
+// libvirt takes the definition back too, but that belongs to the domain's configuration, so it is put back.
+func Revert(ctx context.Context, h *session.Host, id SnapshotID) error {
+	return withSnapshot(ctx, h, id, func(s snapshot) error {
+		record, err := s.record(ctx)
+		if err != nil {
+			return err
+		}
+		before, err := s.inspect(ctx)
+		if err != nil {
+			return err
+		}
+		if err := s.checkRevert(ctx, record, before.stored); err != nil {
+			return report.Errorf("revert_trigger", "%w", err)
+		}
+		if err = s.revert(ctx, record, before); err != nil {
+			err = fmt.Errorf("reverting, which also fails if a volume was replaced after the snapshot was taken: %w", err)
+		}
+		ctx, cancel := undoing(ctx)
+		defer cancel()
+		return errors.Join(err, s.reinstate(ctx, before))
+	})
+}
+
+// checkRevert comes first because libvirt powers the guest off before it looks at the disks.
+func (s snapshot) checkRevert(ctx context.Context, record *xmlgen.StoredSnapshot, stored *xmlgen.Definition) error {
+	then, now := record.Guest.WritableDisks(), stored.WritableDisks()
+	lacks := func(disks []xmlgen.WritableDisk, disk xmlgen.WritableDisk) bool {
+		return !slices.ContainsFunc(disks, func(other xmlgen.WritableDisk) bool { return other.Source() == disk.Source() })
+	}
+	for _, disk := range then {
+		if lacks(now, disk) {
+			return fmt.Errorf("the snapshot covers %s, which is no longer a disk of %q; attach it again first", disk.Source(), stored.Name())
+		}
+	}
+	for _, path := range record.Guest.HostPaths() {
+		if !record.Memory || slices.Contains(stored.HostPaths(), path) {
+			continue
+		}
+		if _, err := storage.Find(ctx, s.host, path); err != nil {
+			return fmt.Errorf("the guest in the snapshot has %s open, which must exist again first: %w", path, err)
+		}
+	}
+	for _, disk := range now {
+		if lacks(then, disk) {
+			report.Warnf(ctx, "Disk is newer than the snapshot", "%s was added to %q after the snapshot, and keeps its data.", disk.Source(), stored.Name())
+		}
+	}
+	return nil
+}
+
+func (s snapshot) revert(ctx context.Context, record *xmlgen.StoredSnapshot, before *status) error {
+	defer s.forget(ctx)
+	// Without force, older daemons refuse a snapshot whose devices differ from the guest's.
+	flags := libvirt.DomainSnapshotRevertForce
+	if record.Memory {
+		flags |= libvirt.DomainSnapshotRevertRunning
+		if err := startDependencies(ctx, s.host, record.Guest); err != nil {
+			return err
+		}
+	}
+	if before.saved {
+		// That memory would wake on disks that no longer match it.
+		if err := s.host.Write(ctx, func(l *libvirt.Libvirt) error { return l.DomainManagedSaveRemove(s.handle, 0) }, nil); err != nil {
+			return err
+		}
+	}
+	return s.host.SlowWrite(ctx, func(l *libvirt.Libvirt) error { return l.DomainRevertToSnapshot(s.ref, uint32(flags)) }, nil)
+}
+
+// reinstate gives the guest the definition that it had, and starts it if it ran.
+// A guest whose memory came back with other hardware is marked as waiting for a restart.
+func (g guest) reinstate(ctx context.Context, before *status) error {
+	now, err := g.inspect(ctx)
+	if err != nil {
+		return err
+	}
+	definition, mark := *before.stored, markOf(before.stored)
+	if now.active() {
+		live, err := g.live(ctx)
+		if err != nil {
+			return err
+		}
+		mark.Generation = generationOf(live)
+		if now.pending || !now.stored.SameHardware(before.stored) {
+			mark.Generation++
+			report.Warnf(ctx, "Guest runs with the snapshot's devices", "%q has changed since the snapshot. It keeps its present definition, "+
+				"which takes effect at its next restart; the next plan shows that.", definition.Name())
+		}
+	}
+	if definition.Mark != nil || mark.Generation > 0 {
+		definition.Mark = &mark
+	}
+	if err := g.define(ctx, &definition); err != nil {
+		return fmt.Errorf("putting the guest's present definition back: %w", err)
+	}
+	if before.running() && !now.active() {
+		return g.start(ctx, &definition)
+	}
+	return nil
+}

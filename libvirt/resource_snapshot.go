@@ -1,0 +1,147 @@
+package libvirt
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/google/uuid"
+
+	"terraform-provider-libvirt/libvirt/internal/domain"
+	"terraform-provider-libvirt/libvirt/internal/report"
+	"terraform-provider-libvirt/libvirt/internal/session"
+	"terraform-provider-libvirt/xmlgen"
+)
+
+func snapshotResource() resource {
+	return resource{
+		description: "A state of a guest to go back to, kept inside its qcow2 disks. Deleting it keeps the guest's current data.",
+		schema: attributes{
+			"domain_id":   with(optionalString("ID of the `libvirt_domain`."), required, replaces, sameWhen(strings.EqualFold)),
+			"name":        with(optionalString("Name of the snapshot, unique for its domain."), required, replaces, isName),
+			"description": text("Description that tools such as virt-manager show."),
+			"memory": with(optionalBool("Also keep the guest's memory, so that a revert resumes it instead of booting it. "+
+				"Defaults to whether the guest runs."), computed, replaces),
+			"revert_trigger": optionalString("Any text. Changing it to anything but empty reverts the guest, which discards all that it has written since the snapshot."),
+			"imported":       importedAttribute(),
+		},
+		rules:  xmlgen.SnapshotRules,
+		create: createSnapshot, read: readSnapshot, update: updateSnapshot,
+		delete: func(ctx context.Context, c *call) error {
+			return domain.DeleteSnapshot(ctx, c.host, snapshotID(c.Id()))
+		},
+		importer: importSnapshot, plan: planSnapshot, validate: validateSnapshot,
+		movable: true,
+	}
+}
+
+func snapshotID(id string) domain.SnapshotID {
+	guest, name, _ := strings.Cut(id, "/")
+	return domain.SnapshotID{Domain: guest, Name: name}
+}
+
+func validateSnapshot(_ context.Context, config raw) error {
+	if id := config.get("domain_id"); id.readable() && uuid.Validate(id.text()) != nil {
+		return report.Errorf("domain_id", "%q is not a UUID; use the id of a libvirt_domain", id.text())
+	}
+	// QEMU also numbers snapshots, and would take such a name for another one's number.
+	if name := config.str("name"); name != "" && (strings.Trim(name, "0123456789") == "" || strings.ContainsAny(name[:1], ".-")) {
+		return report.Errorf("name", "%q is only digits, or starts with a dot or a hyphen; start it with a letter", name)
+	}
+	return nil
+}
+
+func planSnapshot(ctx context.Context, p *planning) error {
+	if p.Id() == "" || p.isReplaced(xmlgen.SnapshotRules) {
+		return nil
+	}
+	if p.move != nil {
+		if err := checkSnapshotMove(ctx, p.move, p.Id()); err != nil {
+			return err
+		}
+	}
+	if p.state().flag("imported") && p.HasChange("revert_trigger") {
+		return p.SetNew("imported", false)
+	}
+	return nil
+}
+
+// checkSnapshotMove passes only a snapshot that was taken to the other host by hand.
+func checkSnapshotMove(ctx context.Context, m *move, id string) error {
+	_, err := domain.ReadSnapshot(ctx, m.to, snapshotID(id))
+	if session.IsNotFound(err) {
+		return report.Errorf("host", "a snapshot cannot move to %s. Put host back, or remove the snapshot and apply before moving its guest", m.to)
+	}
+	return err
+}
+
+func createSnapshot(ctx context.Context, c *call) error {
+	config := c.config()
+	err := domain.TakeSnapshot(ctx, c.host, domain.SnapshotRequest{
+		Snapshot: xmlgen.Snapshot{Name: config.str("name"), Description: config.str("description"), Memory: config.flag("memory")},
+		Domain:   config.str("domain_id"), MemoryIsSet: !config.get("memory").null(),
+		Exists: func(id domain.SnapshotID) { c.SetId(id.String()) },
+	})
+	if err != nil {
+		return err
+	}
+	return readSnapshot(ctx, c)
+}
+
+func readSnapshot(ctx context.Context, c *call) error {
+	id := snapshotID(c.Id())
+	record, err := domain.ReadSnapshot(ctx, c.host, id)
+	if session.IsNotFound(err) {
+		c.SetId("")
+		return nil
+	} else if err != nil {
+		return err
+	}
+	state := values{"domain_id": id.Domain, "name": record.Name, "memory": record.Memory, "imported": c.Get("imported")}
+	// A description of white space alone does not survive in XML.
+	if stored := c.Get("description").(string); strings.TrimSpace(stored) != strings.TrimSpace(record.Description) {
+		state["description"] = record.Description
+	}
+	return c.set(state)
+}
+
+func updateSnapshot(ctx context.Context, c *call) error {
+	if c.move != nil {
+		if err := checkSnapshotMove(ctx, c.move, c.Id()); err != nil {
+			return err
+		}
+	}
+	id := snapshotID(c.Id())
+	if c.HasChange("description") {
+		if err := domain.DescribeSnapshot(ctx, c.host, id, c.planned().str("description")); err != nil {
+			return err
+		}
+	}
+	switch {
+	case !c.HasChange("revert_trigger") || c.planned().str("revert_trigger") == "":
+	case c.state().flag("imported"):
+		report.Warnf(ctx, "The guest was not reverted", "Snapshot %q was imported, so its first revert_trigger was only recorded. Change it again to revert.", id.Name)
+	default:
+		return domain.Revert(ctx, c.host, id)
+	}
+	return nil
+}
+
+func importSnapshot(ctx context.Context, c *call) (err error) {
+	id := snapshotID(c.Id())
+	var record *xmlgen.StoredSnapshot
+	if id.Domain, err = domain.Find(ctx, c.host, id.Domain); err == nil {
+		record, err = domain.ReadSnapshot(ctx, c.host, id)
+	}
+	switch {
+	case session.IsNotFound(err):
+		return fmt.Errorf("%s has no snapshot %q; give the domain's name or UUID, a slash, and the snapshot's name", c.host, c.Id())
+	case err != nil:
+		return err
+	case record.External:
+		return errors.New("it is an external snapshot, and only those inside qcow2 disks can be managed")
+	}
+	c.SetId(id.String())
+	return c.Set("imported", true)
+}

@@ -1,0 +1,90 @@
+package xmlgen
+
+import (
+	"cmp"
+	"encoding/xml"
+	"fmt"
+	"slices"
+)
+
+// The metadata element that holds a MoveNote. libvirt keeps one element per namespace, so it cannot share the mark's.
+const (
+	MoveNamespace = "urn:terraform-provider-libvirt:move:1"
+	MovePrefix    = "tfmove"
+)
+
+// A MoveNote is in a domain's metadata from before it leaves a host until both hosts are in order.
+// It holds all that a later run needs to finish or undo the move.
+type MoveNote struct {
+	XMLName xml.Name `xml:"move"`
+	// From and To are the hosts' URIs, without secrets.
+	From      string `xml:"from,attr"`
+	To        string `xml:"to,attr"`
+	Running   bool   `xml:"running,attr,omitempty"`
+	Autostart bool   `xml:"autostart,attr,omitempty"`
+	// NVRAM is the guest's own file on the first host, of which the second gets a copy.
+	NVRAM        string        `xml:"nvram,attr,omitempty"`
+	Reservations []Reservation `xml:"reservation"`
+}
+
+// XML returns the note as libvirt's metadata calls take it, without its namespace.
+func (n MoveNote) XML() (string, error) {
+	n.XMLName = xml.Name{}
+	text, err := xml.Marshal(n)
+	return string(text), err
+}
+
+// MoveNote returns the note of a move that has not ended, or nil.
+func (d *Definition) MoveNote() (*MoveNote, error) {
+	metadata := elementAt(d.root, "metadata")
+	if metadata == nil {
+		return nil, nil
+	}
+	notes := childrenOfKind(metadata, MoveNamespace+" move")
+	if len(notes) == 0 {
+		return nil, nil
+	}
+	note := new(MoveNote)
+	if err := xml.Unmarshal([]byte(treeText(notes[0])), note); err != nil {
+		return nil, fmt.Errorf("reading the domain's metadata: %w", err)
+	}
+	return note, nil
+}
+
+// HostTies names the devices that exist on one host only.
+func (d *Definition) HostTies() []string {
+	var ties []string
+	for _, tie := range [][2]string{
+		{"hostdev", "a host device (hostdev)"},
+		{"interface[@type='hostdev']", "a NIC that is a host device"},
+		{"tpm/backend[@type='passthrough']", "the host's TPM"},
+		{"filesystem", "a directory of the host (filesystem)"},
+	} {
+		if d.root.FindElement("devices/"+tie[0]) != nil {
+			ties = append(ties, tie[1])
+		}
+	}
+	for _, disk := range d.devices("disk") {
+		if kind := valueAt(disk, "@type"); !slices.Contains([]string{"file", "block", "volume", "network"}, kind) {
+			ties = append(ties, fmt.Sprintf("the %s disk %s", kind, diskTarget(disk)))
+		}
+	}
+	return ties
+}
+
+// HostPaths lists the files and devices that the guest reads by path: disks, their backing files, ignition and kernel.
+func (d *Definition) HostPaths() []string {
+	spec := d.Spec()
+	paths := []string{spec.Kernel, spec.Initrd, valueAt(d.root, "os/dtb")}
+	if len(spec.Ignition) > 0 && spec.Ignition[0] == '/' {
+		paths = append(paths, spec.Ignition)
+	}
+	for _, source := range d.root.FindElements("devices/disk//source") {
+		paths = append(paths, cmp.Or(valueAt(source, "@file"), valueAt(source, "@dev")))
+	}
+	for _, entry := range d.root.FindElements("sysinfo/entry") {
+		paths = append(paths, valueAt(entry, "@file"))
+	}
+	slices.Sort(paths)
+	return slices.DeleteFunc(slices.Compact(paths), func(path string) bool { return path == "" })
+}
