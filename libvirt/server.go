@@ -2,6 +2,7 @@ package libvirt
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/hashicorp/go-cty/cty"
@@ -28,17 +29,40 @@ func (s server) PlanResourceChange(ctx context.Context, req *tfprotov5.PlanResou
 		return resp, err
 	}
 	return resp, s.mendUpdate(req.PriorState, req.Config, resp.PlannedState, func(state, config raw, planned map[string]cty.Value) {
-		if !state.value.RawEquals(cty.ObjectVal(planned)) {
+		switch {
+		case state.value.RawEquals(cty.ObjectVal(planned)):
+		case state.get("host_uri").null() && s.isSettledOnceRead(ctx, req):
+			maps.Copy(planned, state.value.AsValueMap())
+		default:
 			planDevices(state, config, planned)
 			keepNullFlag(state, config, planned)
 		}
 	})
 }
 
+// isSettledOnceRead spares a switch with -refresh=false the differences that come only from how classic read
+// a guest: it stored leases in place of fixed addresses, and the running CPU in place of the configured one.
+func (s server) isSettledOnceRead(ctx context.Context, req *tfprotov5.PlanResourceChangeRequest) bool {
+	read, err := s.ReadResource(ctx, &tfprotov5.ReadResourceRequest{TypeName: req.TypeName, CurrentState: req.PriorState, Private: req.PriorPrivate})
+	if err != nil || failed(read.Diagnostics) {
+		return false
+	}
+	again := *req
+	again.PriorState = read.NewState
+	resp, err := s.GRPCProviderServer.PlanResourceChange(ctx, &again)
+	settled := false
+	return err == nil && !failed(resp.Diagnostics) && s.mendUpdate(read.NewState, req.Config, resp.PlannedState, func(state, _ raw, planned map[string]cty.Value) {
+		settled = state.value.RawEquals(cty.ObjectVal(planned))
+	}) == nil && settled
+}
+
+func failed(diagnostics []*tfprotov5.Diagnostic) bool {
+	return slices.ContainsFunc(diagnostics, func(d *tfprotov5.Diagnostic) bool { return d.Severity == tfprotov5.DiagnosticSeverityError })
+}
+
 func (s server) ApplyResourceChange(ctx context.Context, req *tfprotov5.ApplyResourceChangeRequest) (*tfprotov5.ApplyResourceChangeResponse, error) {
 	resp, err := s.GRPCProviderServer.ApplyResourceChange(ctx, req)
-	if err != nil || req.TypeName != domainType ||
-		slices.ContainsFunc(resp.Diagnostics, func(d *tfprotov5.Diagnostic) bool { return d.Severity == tfprotov5.DiagnosticSeverityError }) {
+	if err != nil || req.TypeName != domainType || failed(resp.Diagnostics) {
 		return resp, err
 	}
 	return resp, s.mendUpdate(req.PriorState, req.Config, resp.NewState, keepNullFlag)

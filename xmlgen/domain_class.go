@@ -24,7 +24,7 @@ var DomainRules = Rules{
 	"restart_on_change": {Class: Live},
 	"shutdown_timeout":  {Class: Live},
 	"graceful_destroy":  {Class: Live},
-	"vcpu":              {Class: Live, Note: "Past `max_vcpu`, without it, or off x86, it is a restart."},
+	"vcpu":              {Class: Live, Note: "Past `max_vcpu`, without it, or off x86, it is a restart; so is lowering it without KVM."},
 	"memory":            {Class: Live, Note: "Past `max_memory`, or without it, it is a restart."},
 	"cloudinit":         {Class: Live, Note: "A guest that never had one needs a restart to get the drive."},
 
@@ -90,7 +90,7 @@ func ClassifyDomain(before, after *Domain, guest Guest) []DomainChange {
 		case "network_interface":
 			changes.addNICs(before.NICs, after.NICs)
 		case "vcpu":
-			changes.add(name, before.VCPULimit() != after.VCPULimit() || !IsX86(before.Arch))
+			changes.add(name, before.VCPULimit() != after.VCPULimit() || !before.plugsCPUs(after.VCPU))
 		case "memory":
 			changes.add(name, before.MemoryLimit() != after.MemoryLimit())
 		case "cloudinit":

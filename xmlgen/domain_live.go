@@ -50,7 +50,7 @@ func PlanLive(stored, patched, live *Definition, replug func(mac string) bool) L
 
 	was, wanted, running := stored.Spec(), patched.Spec(), live.Spec()
 	if wanted.VCPU != was.VCPU && wanted.VCPULimit() == was.VCPULimit() {
-		if wanted.VCPU <= running.VCPULimit() && IsX86(wanted.Arch) {
+		if wanted.VCPU <= running.VCPULimit() && running.plugsCPUs(wanted.VCPU) {
 			plan.VCPU = wanted.VCPU
 		} else {
 			plan.Pending = true

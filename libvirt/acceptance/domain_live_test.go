@@ -59,10 +59,10 @@ func testLiveChanges(t *testing.T, machine string) {
 	second := guest.stored().at("devices/interface[2]/mac")
 
 	// Shrink again. The first NIC goes, the second gets a fixed address, and the third moves.
-	config(blankVolumes("y", "z", "s")+seedHCL("two"), "memory = 256\n"+disksOn("y")+nic("b", waited+"\naddresses = [\""+b+".9\"]")+nic("a", ""))
+	config(blankVolumes("y", "z", "s")+seedHCL("two"), "vcpu = 2\nmemory = 256\n"+disksOn("y")+nic("b", waited+"\naddresses = [\""+b+".9\"]")+nic("a", ""))
 	applyAnnouncing(t, w, "")
 	guest.requirePID(pid)
-	guest.both("!"+diskPath(w, "z"), "!"+diskPath(w, "s"), "!description", "currentMemory[text()='262144']", "vcpu[@current='1']",
+	guest.both("!"+diskPath(w, "z"), "!"+diskPath(w, "s"), "!description", "currentMemory[text()='262144']",
 		"!devices/disk[@device='cdrom']/source[@file]", "!devices/interface[3]", "devices/interface/source[@network='"+w.Name+"-a']")
 	labtest.RequireText(t, guest.sh("ip -4 -o address"), b+".9/")
 	labtest.RejectText(t, labtest.A.Virsh(t, "net-dumpxml", w.Name+"-a"), "<host ")
@@ -71,12 +71,12 @@ func testLiveChanges(t *testing.T, machine string) {
 	}
 
 	// The seed goes back into its drive, and removing addresses is a change, though state shows none.
-	config(blankVolumes("y", "z", "s")+seedHCL("two"), "memory = 256\n"+seed+disksOn("y")+nic("b", "")+nic("a", ""))
+	config(blankVolumes("y", "z", "s")+seedHCL("two"), "vcpu = 2\nmemory = 256\n"+seed+disksOn("y")+nic("b", "")+nic("a", ""))
 	applyAnnouncing(t, w, "")
 	guest.prints(seedText, "two")
 	labtest.RejectText(t, labtest.A.Virsh(t, "net-dumpxml", w.Name+"-b"), "<host ")
 
-	config(blankVolumes("y", "z", "s")+seedHCL("two"), "memory = 32\n"+seed+disksOn("y")+nic("b", "")+nic("a", ""))
+	config(blankVolumes("y", "z", "s")+seedHCL("two"), "vcpu = 2\nmemory = 32\n"+seed+disksOn("y")+nic("b", "")+nic("a", ""))
 	w.ApplyFails("memory: the guest uses")
 	guest.requirePID(pid)
 	guest.both("currentMemory[text()='262144']")
@@ -117,5 +117,22 @@ func TestChangingCDs(t *testing.T) {
 		guest.requirePID(pid)
 		guest.both(c[1])
 	}
+	w.Destroy()
+}
+
+func TestUnplugCPUsUnderKVM(t *testing.T) {
+	labtest.OptIn(t, "LIBVIRT_LAB_KVM", "a lab that was started with KVM, since emulated CPUs cannot be unplugged")
+	w, guest := domainWorkspace(t)
+	config := func(count int) {
+		w.Config(tinyRoot(t) + strings.Replace(guestHCL(fmt.Sprintf("max_vcpu = 2\nvcpu = %d\n", count)+disksOn("root")), `"qemu"`, `"kvm"`, 1))
+	}
+	config(2)
+	w.Apply()
+	guest.prints("nproc", "2")
+	pid := guest.pid()
+	config(1)
+	applyAnnouncing(t, w, "")
+	guest.prints("nproc", "1")
+	guest.requirePID(pid)
 	w.Destroy()
 }

@@ -124,6 +124,10 @@ func excusedIn(stored *xmlgen.Definition) []string {
 // reconcile compares the stored definition with state, and returns what state should hold.
 func (g guest) reconcile(ctx context.Context, stored *xmlgen.Definition, prior *xmlgen.Domain, excused []string) (*xmlgen.Domain, []string, error) {
 	prior, _ = prior.Unflagged()
+	// Classic read the running guest, in which libvirt has turned host-model into a custom CPU.
+	if actual := stored.Spec().CPU; !stored.Mark.Complete() && prior.CPU != nil && *prior.CPU == (xmlgen.CPU{Mode: "custom"}) && actual != nil && actual.Mode == "host-model" {
+		prior.CPU = &xmlgen.CPU{Mode: actual.Mode}
+	}
 	// A disk that was taken out for its volume's replacement is put back by the next update; it is no edit.
 	stored = stored.Restored(prior.Uses)
 	p, emulation, err := storedPlatform(ctx, g.host, prior, stored)
