@@ -143,20 +143,12 @@ func TestWaitsNameTheCause(t *testing.T) {
 		{strings.Replace(waiting(`network_name = "default"`), "20s", "5m", 1), "the guest stopped running: it is shut off"},
 	})
 	w.Config(strings.Replace(natHCL("a", subnet), "mode", "dhcp { enabled = false }\nmode", 1) + hcl)
-	var output strings.Builder
-	apply := w.Command("apply", "-auto-approve")
-	apply.Stdout, apply.Stderr = &output, &output
-	if err := apply.Start(); err != nil {
-		t.Fatal(err)
-	}
+	apply := startApply(t, w)
 	soon(t, "the last guest is destroyed", func() bool {
 		state, _ := labtest.A.TryVirsh("domstate", w.Name+"-3")
 		return state == "running" && vm{t, w.Name + "-3"}.virsh("destroy") == ""
 	})
-	if apply.Wait() == nil {
-		t.Fatal("the apply should fail")
-	}
-	labtest.RequireText(t, output.String(), append(texts, "has no serial console")...)
+	labtest.RequireText(t, apply.fails(t), append(texts, "has no serial console")...)
 	w.Destroy()
 }
 

@@ -4,7 +4,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"os/exec"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -216,4 +218,37 @@ func applyAnnouncing(t *testing.T, w *labtest.Workspace, reasons string) string 
 	output := w.Run("apply", "plan")
 	w.RequireEmptyPlan()
 	return output
+}
+
+// A runningApply is an apply that the test can signal, together with its provider.
+type runningApply struct {
+	*exec.Cmd
+	output *strings.Builder
+}
+
+func startApply(t *testing.T, w *labtest.Workspace) runningApply {
+	t.Helper()
+	apply := runningApply{w.Command("apply", "-auto-approve"), new(strings.Builder)}
+	apply.Stdout, apply.Stderr, apply.SysProcAttr = apply.output, apply.output, &syscall.SysProcAttr{Setpgid: true}
+	if err := apply.Start(); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if apply.ProcessState == nil {
+			apply.signal(syscall.SIGKILL)
+			_ = apply.Wait()
+		}
+	})
+	return apply
+}
+
+func (a runningApply) signal(signal syscall.Signal) { _ = syscall.Kill(-a.Process.Pid, signal) }
+
+// fails waits for the apply, which must fail, and returns what it printed.
+func (a runningApply) fails(t *testing.T) string {
+	t.Helper()
+	if a.Wait() == nil {
+		t.Fatalf("the apply should fail:\n%s", a.output)
+	}
+	return a.output.String()
 }

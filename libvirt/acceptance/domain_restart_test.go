@@ -132,12 +132,7 @@ func TestGuestsRestartInTurn(t *testing.T) {
 
 	// Once a guest fails its waits, the others keep running as they are.
 	config("memory = 66\nnetwork_interface { bridge = \"labbr0\" }\nwait_for { port = 22 }")
-	var output strings.Builder
-	apply := w.Command("apply", "-auto-approve")
-	apply.Stdout, apply.Stderr = &output, &output
-	if err := apply.Start(); err != nil {
-		t.Fatal(err)
-	}
+	apply := startApply(t, w)
 	soon(t, "a restarted guest is powered off", func() bool {
 		for i := range 3 {
 			name := fmt.Sprintf("%s-%d", w.Name, i)
@@ -147,9 +142,10 @@ func TestGuestsRestartInTurn(t *testing.T) {
 		}
 		return false
 	})
-	if apply.Wait() == nil || strings.Count(output.String(), "restarting guest") != 1 {
-		t.Fatalf("one guest should restart, and fail:\n%s", &output)
+	output := apply.fails(t)
+	if strings.Count(output, "restarting guest") != 1 {
+		t.Fatalf("only one guest should restart:\n%s", output)
 	}
-	labtest.RequireText(t, output.String(), "it was not restarted, because")
+	labtest.RequireText(t, output, "it was not restarted, because")
 	w.Destroy()
 }

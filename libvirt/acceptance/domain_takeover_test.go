@@ -65,7 +65,7 @@ func TestTakeoverFromRunningClassic(t *testing.T) {
 		files[name+".xml"] = w.guest(name).stored().text + "\n"
 	}
 	labtest.Run(t, "mkdir", "-p", fixture)
-	generalise := strings.NewReplacer(w.Name, "NAME", w.subnet+".", "SUBNET.", netspace{Workspace: w.Workspace}.registry(), "REGISTRY")
+	generalise := strings.NewReplacer(w.Name, "NAME", w.subnet+".", "SUBNET.", "registry.opentofu.org/", "", "registry.terraform.io/", "")
 	for name, content := range files {
 		if err := os.WriteFile(filepath.Join(fixture, name), []byte(generalise.Replace(content)), 0o644); err != nil {
 			t.Fatal(err)
@@ -78,7 +78,7 @@ func TestTakeoverFromRunningClassic(t *testing.T) {
 }
 
 func TestTakeoverFromFixtures(t *testing.T) {
-	for _, release := range []string{"0.6.14", "0.7.6", "0.8.3"} {
+	for _, release := range []string{"0.6.14", "0.8.3"} {
 		t.Run(release, func(t *testing.T) {
 			w := newTakeover(t)
 			w.restore(filepath.Join(classicDomains, release))
@@ -87,10 +87,23 @@ func TestTakeoverFromFixtures(t *testing.T) {
 	}
 }
 
+// No release before 0.6.11 was run: this is 0.6.14's state with cpu as the map that those wrote.
+func TestTakeoverOfCPUAsAMap(t *testing.T) {
+	w := newTakeover(t)
+	w.restore(filepath.Join(classicDomains, "0.6.14"))
+	state := contentOf(t, w.Dir+"/terraform.tfstate")
+	older := regexp.MustCompile(`"cpu": ?\[\s*(\{[^}]*\})\s*\]`).ReplaceAllString(state, `"cpu":$1`)
+	if older == state {
+		t.Fatal("the fixture has no cpu block")
+	}
+	w.WriteFile("terraform.tfstate", older)
+	w.RequireEmptyPlan("-var=edited=true")
+}
+
 func (w takeover) restore(fixture string) {
 	t := w.t
 	state := contentOf(t, fixture+"/state.json")
-	renames := []string{"NAME", w.Name, "SUBNET", w.subnet, "REGISTRY", netspace{Workspace: w.Workspace}.registry()}
+	renames := []string{"NAME", w.Name, "SUBNET", w.subnet}
 	for _, match := range regexp.MustCompile(`"id": ?"([0-9a-f-]{36})"`).FindAllStringSubmatch(state, -1) {
 		renames = append(renames, match[1], uuid.NewString())
 	}

@@ -1,12 +1,12 @@
 package acceptance
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -36,22 +36,12 @@ func awaitFile(t *testing.T, file string, length int64) {
 }
 
 // startUpload starts an apply, in a process group of its own, and returns when "big" is partly written.
-func startUpload(t *testing.T, w *labtest.Workspace, web *mirror, volume string) (*exec.Cmd, *bytes.Buffer) {
+func startUpload(t *testing.T, w *labtest.Workspace, web *mirror, volume string) (*exec.Cmd, *strings.Builder) {
 	t.Helper()
 	web.holding.Store(true)
-	apply, output := w.Command("apply", "-auto-approve"), new(bytes.Buffer)
-	apply.Stdout, apply.Stderr, apply.SysProcAttr = output, output, &syscall.SysProcAttr{Setpgid: true}
-	if err := apply.Start(); err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() {
-		if apply.ProcessState == nil {
-			_ = syscall.Kill(-apply.Process.Pid, syscall.SIGKILL)
-			_ = apply.Wait()
-		}
-	})
+	apply := startApply(t, w)
 	awaitFile(t, volume, mebibyte)
-	return apply, output
+	return apply.Cmd, apply.output
 }
 
 func TestStoppedUploadConverges(t *testing.T) {

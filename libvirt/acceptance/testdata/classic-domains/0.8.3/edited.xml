@@ -1,6 +1,6 @@
 <domain type='qemu'>
   <name>NAME-edited</name>
-  <uuid>d9e3aacd-70b6-4117-805f-7db254e146bf</uuid>
+  <uuid>4ef46fd3-8f8f-46b5-80f5-57ddb7b64c28</uuid>
   <memory unit='KiB'>65536</memory>
   <currentMemory unit='KiB'>65536</currentMemory>
   <vcpu placement='static'>1</vcpu>
@@ -37,7 +37,7 @@
       <address type='pci' domain='0x0000' bus='0x00' slot='0x04' function='0x0'/>
     </controller>
     <interface type='bridge'>
-      <mac address='52:54:00:6e:fd:8f'/>
+      <mac address='52:54:00:7e:46:43'/>
       <source bridge='labbr0'/>
       <model type='virtio'/>
       <address type='pci' domain='0x0000' bus='0x00' slot='0x03' function='0x0'/>

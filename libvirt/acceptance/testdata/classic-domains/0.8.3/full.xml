@@ -1,6 +1,6 @@
 <domain type='qemu'>
   <name>NAME-full</name>
-  <uuid>c84b3fbf-467e-4420-82d0-0db3d4de52f9</uuid>
+  <uuid>c6e65a6e-10ee-4379-ae69-5685fdb5a4ee</uuid>
   <description>made by classic</description>
   <memory unit='KiB'>65536</memory>
   <currentMemory unit='KiB'>65536</currentMemory>
@@ -48,7 +48,7 @@
       <driver name='qemu' type='qcow2'/>
       <source pool='default' volume='NAME-scsi'/>
       <target dev='sda' bus='scsi'/>
-      <wwn>05abcda5a52e0151</wwn>
+      <wwn>05abcd033938a2bf</wwn>
       <address type='drive' controller='0' bus='0' target='0' unit='0'/>
     </disk>
     <controller type='scsi' index='0' model='virtio-scsi'>
@@ -77,13 +77,13 @@
       <address type='pci' domain='0x0000' bus='0x00' slot='0x04' function='0x0'/>
     </interface>
     <interface type='network'>
-      <mac address='52:54:00:de:c8:d1'/>
+      <mac address='52:54:00:56:4a:71'/>
       <source network='NAME'/>
       <model type='virtio'/>
       <address type='pci' domain='0x0000' bus='0x00' slot='0x05' function='0x0'/>
     </interface>
     <interface type='bridge'>
-      <mac address='52:54:00:f6:8f:2b'/>
+      <mac address='52:54:00:a6:5f:fb'/>
       <source bridge='labbr0'/>
       <model type='virtio'/>
       <address type='pci' domain='0x0000' bus='0x00' slot='0x06' function='0x0'/>

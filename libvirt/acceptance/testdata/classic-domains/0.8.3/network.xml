@@ -1,8 +1,8 @@
 <network>
   <name>NAME</name>
-  <uuid>ee43cb4e-ecd8-4dd3-8ee1-875eb50e2630</uuid>
+  <uuid>c399eecf-db72-48ad-817d-89cbde05c461</uuid>
   <bridge name='NAME' stp='on' delay='0'/>
-  <mac address='52:54:00:bd:d0:d8'/>
+  <mac address='52:54:00:72:2a:7b'/>
   <ip family='ipv4' address='SUBNET.1' prefix='24'>
     <dhcp>
       <range start='SUBNET.2' end='SUBNET.254'/>

@@ -1,6 +1,6 @@
 <domain type='qemu' xmlns:qemu='http://libvirt.org/schemas/domain/qemu/1.0'>
   <name>NAME-styled</name>
-  <uuid>0579aa41-c9b7-42f5-8423-fe987cbdd16d</uuid>
+  <uuid>b289bb43-7d39-42a1-a7e6-d90f29a288c1</uuid>
   <memory unit='KiB'>65536</memory>
   <currentMemory unit='KiB'>65536</currentMemory>
   <vcpu placement='static'>1</vcpu>
@@ -71,7 +71,7 @@
       <address type='pci' domain='0x0000' bus='0x03' slot='0x00' function='0x0'/>
     </controller>
     <interface type='network'>
-      <mac address='52:54:00:52:25:4f'/>
+      <mac address='52:54:00:b6:93:8e'/>
       <source network='NAME'/>
       <model type='e1000e'/>
       <address type='pci' domain='0x0000' bus='0x01' slot='0x00' function='0x0'/>
