@@ -27,6 +27,7 @@ func testLiveChanges(t *testing.T, machine string) {
 			`output "ips" { value = join(" ", libvirt_domain.vm.ip_addresses) }`)
 	}
 	const seed, waited = "cloudinit = libvirt_cloudinit_disk.seed.id\n", "wait_for_lease = true"
+	const moved = `network_interface { network_name = "default" }`
 	seedText := "mount -t iso9660 -r /dev/sr0 /mnt && cat /mnt/user-data; umount /mnt"
 
 	config(blankVolumes("x", "y")+seedHCL("one"), "memory = 256\n"+seed+disksOn("x", "y")+nic("a", waited))
@@ -59,11 +60,11 @@ func testLiveChanges(t *testing.T, machine string) {
 	second := guest.stored().at("devices/interface[2]/mac")
 
 	// Shrink again. The first NIC goes, the second gets a fixed address, and the third moves.
-	config(blankVolumes("y", "z", "s")+seedHCL("two"), "vcpu = 2\nmemory = 256\n"+disksOn("y")+nic("b", waited+"\naddresses = [\""+b+".9\"]")+nic("a", ""))
+	config(blankVolumes("y", "z", "s")+seedHCL("two"), "vcpu = 2\nmemory = 256\n"+disksOn("y")+nic("b", waited+"\naddresses = [\""+b+".9\"]")+moved)
 	applyAnnouncing(t, w, "")
 	guest.requirePID(pid)
 	guest.both("!"+diskPath(w, "z"), "!"+diskPath(w, "s"), "!description", "currentMemory[text()='262144']",
-		"!devices/disk[@device='cdrom']/source[@file]", "!devices/interface[3]", "devices/interface/source[@network='"+w.Name+"-a']")
+		"!devices/disk[@device='cdrom']/source[@file]", "!devices/interface[3]", "devices/interface/source[@network='default']")
 	labtest.RequireText(t, guest.sh("ip -4 -o address"), b+".9/")
 	labtest.RejectText(t, labtest.A.Virsh(t, "net-dumpxml", w.Name+"-a"), "<host ")
 	if got := guest.stored().at("devices/interface[1]/mac"); got != second {
@@ -71,12 +72,12 @@ func testLiveChanges(t *testing.T, machine string) {
 	}
 
 	// The seed goes back into its drive, and removing addresses is a change, though state shows none.
-	config(blankVolumes("y", "z", "s")+seedHCL("two"), "vcpu = 2\nmemory = 256\n"+seed+disksOn("y")+nic("b", "")+nic("a", ""))
+	config(blankVolumes("y", "z", "s")+seedHCL("two"), "vcpu = 2\nmemory = 256\n"+seed+disksOn("y")+nic("b", "")+moved)
 	applyAnnouncing(t, w, "")
 	guest.prints(seedText, "two")
 	labtest.RejectText(t, labtest.A.Virsh(t, "net-dumpxml", w.Name+"-b"), "<host ")
 
-	config(blankVolumes("y", "z", "s")+seedHCL("two"), "vcpu = 2\nmemory = 32\n"+seed+disksOn("y")+nic("b", "")+nic("a", ""))
+	config(blankVolumes("y", "z", "s")+seedHCL("two"), "vcpu = 2\nmemory = 32\n"+seed+disksOn("y")+nic("b", "")+moved)
 	w.ApplyFails("memory: the guest uses")
 	guest.requirePID(pid)
 	guest.both("currentMemory[text()='262144']")
