@@ -25,7 +25,7 @@ acceptance := go test -vet=off -count=1 -timeout 30m -parallel 4 ./libvirt/accep
 # The tests that also run under Terraform: they cover installing, and each kind of resource.
 short := ^Test(SharedConfig|InstallFromArchive|SwitchInCI|ExamplesAreValid)
 
-.PHONY: build install uninstall dist demo test test-terraform test-cloud-init lint docs docs-check setup tofu clean help
+.PHONY: bench build install uninstall dist demo test test-terraform test-cloud-init lint docs docs-check setup tofu clean help
 .NOTPARALLEL:
 
 build: ## build bin/terraform-provider-libvirt
@@ -54,6 +54,11 @@ test-terraform: setup ## run a short set of acceptance tests under Terraform [RU
 
 test-cloud-init: setup ## boot a guest with the real cloud-init (slow)
 	LIBVIRT_LAB_CLOUD_INIT=1 scripts/with-lab cloud $(acceptance) -v -run '^TestRealCloudInit'
+
+bench: ## time real applies in the lab [CLASSIC=binary RUN=pattern RUNS=3 SLOW_RUNS=1]
+	@scripts/setup packages cli
+	scripts/with-lab tiny go test -vet=off -timeout 0 -benchtime 1x -bench "$${RUN:-.}" ./scripts/bench \
+		-classic '$(abspath $(CLASSIC))' -runs '$(or $(RUNS),3)' -slow-runs '$(or $(SLOW_RUNS),1)'
 
 lint: ## run golangci-lint and go vet
 	@scripts/setup golangci-lint

@@ -1,0 +1,132 @@
+package bench
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"terraform-provider-libvirt/scripts/labtest"
+)
+
+const fleet = `
+resource "libvirt_volume" "root" {
+  count = %[1]d
+  name  = "root${count.index}"
+  pool  = "NAME"
+  size  = 1073741824
+}
+resource "libvirt_cloudinit_disk" "seed" {
+  count     = %[1]d
+  name      = "seed${count.index}.iso"
+  pool      = "NAME"
+  user_data = "#cloud-config\nhostname: guest${count.index}\n"
+}
+resource "libvirt_domain" "guest" {
+  count     = %[1]d
+  name      = "NAME-${count.index}"
+  memory    = 64
+  running   = false
+  cloudinit = libvirt_cloudinit_disk.seed[count.index].id
+  disk { volume_id = libvirt_volume.root[count.index].id }
+  network_interface { network_name = "default" }
+}`
+
+func (r rig) requireGuests(count int64) {
+	guests := strings.Count(labtest.A.Virsh(r.b, "list", "--inactive", "--name"), r.Name)
+	if files, err := os.ReadDir(r.inPool("")); int64(guests) != count || int64(len(files)) != 2*count {
+		r.b.Fatalf("the host has %d stopped guests and %d volumes, for a fleet of %d (%v)", guests, len(files), count, err)
+	}
+}
+
+func BenchmarkFleet(b *testing.B) {
+	count := scaled(50)
+	ours, classic := compare(b, *slowRuns, func(b *testing.B, p provider) figures {
+		r := newRig(b, p)
+		r.behind(distant)
+		r.Config(fleet, count)
+		f := figures{"apply-s": r.timedApply()}
+		r.requireGuests(count)
+		f["plan-s"] = r.timed("plan")
+		f["destroy-s"] = r.timed("destroy", "-auto-approve")
+		r.requireGuests(0)
+		return f
+	})
+	addSpeedup("Plan of 50 guests with a disk, an ISO and a NIC each, 40 ms", ours["plan-s"], classic["plan-s"], 3)
+	addSpeedup("… apply", ours["apply-s"], classic["apply-s"], 2)
+	addSpeedup("… destroy", ours["destroy-s"], classic["destroy-s"], 2)
+}
+
+func BenchmarkLargePlan(b *testing.B) {
+	r := newRig(b, thisProvider)
+	planOf := func(count int64) float64 {
+		r.useURI(string(labtest.A))
+		r.Config(fleet, count).Run("apply", "-auto-approve")
+		r.requireGuests(count)
+		r.behind(distant)
+		return medians(b, fmt.Sprint(count), *runs, func(*testing.B) figures { return figures{"s": r.timed("plan", "-detailed-exitcode")} })["s"]
+	}
+	small, large := planOf(scaled(50)), planOf(scaled(500))
+	r.useURI(string(labtest.A))
+	r.Run("destroy", "-auto-approve", "-refresh=false")
+	addRow("Plan of 500 guests, 40 ms", seconds(large), "50 guests: "+seconds(small), large/small, "×", atMost(11))
+}
+
+const leasedGuest = `
+resource "libvirt_volume" "root" {
+  name   = "root"
+  pool   = "NAME"
+  source = %q
+}
+resource "libvirt_domain" "guest" {
+  name   = "NAME"
+  memory = 256
+  disk { volume_id = libvirt_volume.root.id }
+  network_interface {
+    network_name   = "default"
+    mac            = %q
+    wait_for_lease = true
+  }
+}`
+
+func BenchmarkLease(b *testing.B) {
+	image := labtest.Guest(b, "tiny")
+	ours, classic := compare(b, *slowRuns, func(b *testing.B, p provider) figures {
+		r := newRig(b, p)
+		r.behind(wideArea)
+		mac := fmt.Sprintf("52:54:00:%02x:%02x:%02x", rand.N(256), rand.N(256), rand.N(256))
+		r.Config(leasedGuest, image, mac)
+		leased := whenLeased(b.Context(), mac)
+		_, ended := r.creation("libvirt_domain.guest")
+		select {
+		case at := <-leased:
+			return figures{"s": ended.Sub(at).Seconds()}
+		case <-time.After(time.Second):
+			b.Fatal("the guest was created without a lease")
+			return nil
+		}
+	})
+	other := ""
+	if classic != nil {
+		other = "classic: " + seconds(classic["s"])
+	}
+	addRow("From a lease appearing to the create returning, 20 ms", seconds(ours["s"]), other, ours["s"], " s", atMost(0.5))
+}
+
+// whenLeased watches the file from which libvirt answers questions about the default network's leases.
+func whenLeased(ctx context.Context, mac string) <-chan time.Time {
+	leased := make(chan time.Time, 1)
+	go func() {
+		for ; ctx.Err() == nil; time.Sleep(2 * time.Millisecond) {
+			if leases, _ := os.ReadFile("/var/lib/libvirt/dnsmasq/virbr0.status"); bytes.Contains(leases, []byte(mac)) {
+				leased <- time.Now()
+				return
+			}
+		}
+	}()
+	return leased
+}
