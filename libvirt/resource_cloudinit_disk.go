@@ -1,7 +1,6 @@
 package libvirt
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -35,12 +34,9 @@ func cloudInitDiskResource() resource {
 	r.schema["fingerprint"] = with(optionalString("Length and modification time of the volume. "+
 		"A refresh downloads the ISO only when they have changed."), readOnly)
 	r.create = func(ctx context.Context, c *call) error {
-		if err := disk.create(ctx, c); err != nil {
+		volume, err := disk.create(ctx, c)
+		if err != nil {
 			return err
-		}
-		volume, err := findConfigVolume(ctx, c)
-		if volume == nil {
-			return cmp.Or(err, errors.New("the volume was deleted as soon as it was made"))
 		}
 		return c.Set("fingerprint", fingerprint(volume))
 	}

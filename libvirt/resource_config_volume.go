@@ -41,7 +41,10 @@ func (v configVolume) resource() resource {
 			"pool": xmlgen.VolumeRules["pool"],
 			"host": {Class: xmlgen.Replace, Note: "Where both hosts see the same file, it is kept."},
 		},
-		create: v.create,
+		create: func(ctx context.Context, c *call) error {
+			_, err := v.create(ctx, c)
+			return err
+		},
 		read: func(ctx context.Context, c *call) error {
 			_, err := findConfigVolume(ctx, c)
 			return err
@@ -70,13 +73,13 @@ func (v configVolume) resource() resource {
 	return r
 }
 
-func (v configVolume) create(ctx context.Context, c *call) error {
+func (v configVolume) create(ctx context.Context, c *call) (*xmlgen.Volume, error) {
 	data, err := v.render(c.config())
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if len(data) > seed.MaxSize {
-		return fmt.Errorf("its content is larger than %d MiB; let the guest download the large parts", seed.MaxSize>>20)
+		return nil, fmt.Errorf("its content is larger than %d MiB; let the guest download the large parts", seed.MaxSize>>20)
 	}
 	return storage.Put(ctx, c.host, c.Get("pool").(string), c.Get("name").(string), data, func(key string) {
 		c.SetId(key + ";" + uuid.NewString())

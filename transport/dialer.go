@@ -66,6 +66,16 @@ func (d *Dialer) String() string { return d.uri.public }
 // Patience is how long a peer may stay silent, and how long a lost one is dialled again. Together they make the timeout.
 func (d *Dialer) Patience() time.Duration { return d.uri.patience() }
 
+// Window is how many bytes one connection can have on their way to the daemon, or zero if only TCP limits that.
+func (d *Dialer) Window() int {
+	// This is what sshd grants each channel. It has no setting.
+	const sshWindow = 2 << 20
+	if d.uri.transport == overSSH || d.uri.transport == overSystemSSH {
+		return sshWindow
+	}
+	return 0
+}
+
 // Dial opens a connection to the daemon. Closing it ends its reads and writes at once.
 // Where a program carries the connection, that program's failure is the error of the first read.
 func (d *Dialer) Dial(ctx context.Context) (net.Conn, error) {

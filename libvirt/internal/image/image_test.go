@@ -182,12 +182,12 @@ func TestSparseFilesKeepTheirContent(t *testing.T) {
 		pieces := random.IntN(4)
 		for range pieces {
 			at := random.IntN(len(want))
-			end := at + copy(want[at:], noise(random.IntN(blockSize), 4))
+			end := at + copy(want[at:], noise(random.IntN(BlockSize), 4))
 			_, _ = file.WriteAt(want[at:end], int64(at))
 		}
 		_ = file.Truncate(int64(len(want)))
 		_ = file.Close()
-		if o := requireContent(t, Source{Location: file.Name()}, want); o.sent > pieces*2*blockSize {
+		if o := requireContent(t, Source{Location: file.Name()}, want); o.sent > pieces*2*BlockSize {
 			t.Fatalf("%d bytes were sent for %d small pieces", o.sent, pieces)
 		}
 	}

@@ -8,21 +8,21 @@ type Sink interface {
 	Hole(length uint64) error
 }
 
-// blockSize is the smallest hole that file systems keep.
-const blockSize = 4 << 10
+// BlockSize is the smallest hole that file systems keep.
+const BlockSize = 4 << 10
 
 var zeros [256 << 10]byte
 
 // Sparsely gives the content to the sink, with its blocks of zeros as holes.
 func Sparsely(sink Sink, content []byte) error {
 	isZero := func(offset int) bool {
-		block := content[offset:min(offset+blockSize, len(content))]
+		block := content[offset:min(offset+BlockSize, len(content))]
 		return bytes.Equal(block, zeros[:len(block)])
 	}
 	for start := 0; start < len(content); {
-		hole, end := isZero(start), start+blockSize
+		hole, end := isZero(start), start+BlockSize
 		for end < len(content) && isZero(end) == hole {
-			end += blockSize
+			end += BlockSize
 		}
 		end = min(end, len(content))
 		var err error

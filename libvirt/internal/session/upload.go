@@ -7,6 +7,8 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
+	"sync"
+	"time"
 
 	"github.com/digitalocean/go-libvirt"
 	"github.com/digitalocean/go-libvirt/socket"
@@ -24,12 +26,23 @@ const (
 	authPolkit           = 2
 
 	largestPayload = 1 << 20
-	// idleWires and maxIdle together stay below sshd's MaxSessions.
-	idleWires = 3
+	// idleWires is how many transfers Terraform starts at once. No more are kept than were needed together.
+	idleWires = 10
 )
 
 // An UploadStream takes a volume's content in order.
-type UploadStream struct{ wire *wire }
+type UploadStream struct {
+	wire   *wire
+	window int
+	// Finish ends the stream and awaits the daemon's verdict. Upload calls it if fill has not.
+	Finish func() error
+}
+
+// HeldBack reports whether so many bytes, sent in that time, were slowed by the transport's window and not by the link.
+func (s UploadStream) HeldBack(bytes uint64, took time.Duration) bool {
+	onTheirWay := float64(bytes) * s.wire.roundTrip.Seconds() / took.Seconds()
+	return s.window > 0 && onTheirWay > float64(s.window)*0.4
+}
 
 func (s UploadStream) Write(data []byte) (int, error) {
 	for sent := 0; sent < len(data); sent += largestPayload {
@@ -45,30 +58,36 @@ func (s UploadStream) Skip(length uint64) error {
 	return s.wire.send(frameOfHole, socket.StatusContinue, xdr(nil).hyper(length).word(0))
 }
 
-// Upload writes a volume from its start, once. IsDropped tells the caller whether to try again.
+// Upload writes a volume from the offset, once. IsDropped tells the caller whether to try again.
 // libvirt does not report that the last write failed, so the caller must check the result.
-func (h *Host) Upload(ctx context.Context, volume libvirt.StorageVol, sparse bool, fill func(UploadStream) error) error {
+func (h *Host) Upload(ctx context.Context, volume libvirt.StorageVol, offset uint64, sparse bool, fill func(UploadStream) error) error {
 	var flags libvirt.StorageVolUploadFlags
 	if sparse {
 		flags = libvirt.StorageVolUploadSparseStream
 	}
-	return h.transfer(ctx, procedureVolUpload, volumeRange(volume, 0, 0).word(uint32(flags)), func(w *wire) error {
-		verdict := make(chan error, 1)
+	return h.transfer(ctx, procedureVolUpload, volumeRange(volume, offset, 0).word(uint32(flags)), func(w *wire) error {
+		answer := make(chan error, 1)
 		go func() {
 			_, err := w.receive()
 			if err != nil {
 				_ = w.Close()
 			}
-			verdict <- err
+			answer <- err
 		}()
-		err := fill(UploadStream{w})
-		if err == nil {
-			err = w.finish()
+		verdict := sync.OnceValue(func() error { return <-answer })
+		finish := sync.OnceValue(func() error {
+			// A failure to send closes the wire, and so is in the verdict.
+			_ = w.finish()
+			return verdict()
+		})
+		err := fill(UploadStream{wire: w, window: h.dialer.Window(), Finish: finish})
+		switch {
+		case err == nil:
+			return finish()
+		case w.drop() != nil:
+			return cmp.Or(verdict(), err)
 		}
-		if err != nil && w.drop() == nil {
-			return err
-		}
-		return <-verdict
+		return err
 	})
 }
 
@@ -159,6 +178,8 @@ type wire struct {
 	*guard
 	out               *bufio.Writer
 	procedure, serial uint32
+	// roundTrip is the time that the quickest call took.
+	roundTrip time.Duration
 }
 
 func (w *wire) open(name string) error {
@@ -175,6 +196,10 @@ func (w *wire) open(name string) error {
 func (w *wire) call(procedure uint32, arguments xdr) ([]byte, error) {
 	w.procedure = procedure
 	w.serial++
+	defer func(began time.Time) {
+		took := time.Since(began)
+		w.roundTrip = min(took, cmp.Or(w.roundTrip, took))
+	}(time.Now())
 	if err := w.send(frameOfCall, socket.StatusOK, arguments); err != nil {
 		return nil, err
 	}

@@ -27,6 +27,12 @@ func Delete(ctx context.Context, h *session.Host, key string, release Release) e
 	found := false
 	err := visit(ctx, h, key, func(volume *xmlgen.Volume) error {
 		found = true
+		// A volume that went into state half-made still has its marker. Asking meanwhile spares the others a round trip.
+		marker, unmarked := markerOf(handleOf(volume)), make(chan bool, 1)
+		go func() {
+			marked, err := session.Read(ctx, h, exists(marker))
+			unmarked <- !marked && err == nil
+		}()
 		if err := errors.Join(withdraw(ctx, h, volume.Path), refuseIfBacking(ctx, h, volume)); err != nil {
 			return err
 		}
@@ -36,8 +42,10 @@ func Delete(ctx context.Context, h *session.Host, key string, release Release) e
 		if err := remove(ctx, h, handleOf(volume)); err != nil {
 			return fmt.Errorf("deleting %s: %w", volume.Path, err)
 		}
-		// A volume that went into state half-made still has its marker.
-		return remove(ctx, h, markerOf(volume))
+		if <-unmarked {
+			return nil
+		}
+		return remove(ctx, h, marker)
 	})
 	if !found {
 		return session.IgnoreNotFound(err)

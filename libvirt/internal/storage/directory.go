@@ -71,7 +71,7 @@ func inDirectory(ctx context.Context, h *session.Host, directory string, use fun
 func sharedDirectory(ctx context.Context, from, to *session.Host, directory string) (bool, error) {
 	return session.Cached(ctx, from, fmt.Sprintf("shares %s with %s", directory, to), func() (shared bool, err error) {
 		name := scratchName("probe", rand.Text())
-		err = inDirectory(ctx, from, directory, func(here pool) error { return here.makeEmpty(ctx, name) })
+		err = inDirectory(ctx, from, directory, func(here pool) error { return here.makeEmpty(ctx, name, 0) })
 		if err == nil {
 			err = inDirectory(ctx, to, directory, func(there pool) error {
 				_, err := there.find(ctx, name)

@@ -105,7 +105,12 @@ func (d *draft) fromSource(ctx context.Context, spec VolumeSpec) (*xmlgen.Volume
 	if err != nil {
 		return nil, err
 	}
-	grown = grown || spec.Size > volume.Capacity
+	if spec.Size > volume.Capacity {
+		// Growing waits for the copies of this volume, during which only the marker can vouch for it.
+		if grown, err = true, d.mark(ctx, volume.Capacity); err != nil {
+			return nil, err
+		}
+	}
 	if volume, err = d.grow(ctx, volume, spec.Size); err == nil && copyable {
 		all.offer(volume, source.Identity(), grown)
 	}

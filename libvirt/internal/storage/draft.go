@@ -81,6 +81,11 @@ func (d *draft) claim(ctx context.Context) error {
 	if err := d.awaitOtherWriter(ctx, volume); err != nil {
 		return err
 	}
+	if ours, err := isHalfMade(ctx, d.host, handleOf(volume)); err != nil {
+		return session.IgnoreNotFound(err)
+	} else if !ours {
+		return report.Errorf("name", "%w", inDoubt(volume))
+	}
 	report.Progressf(ctx, "Removing the half-made %s that an earlier apply left", volume.Path)
 	if err := refuseIfBacking(ctx, d.host, volume); err != nil {
 		return err
@@ -123,27 +128,6 @@ func (d *draft) look(ctx context.Context) (inUse bool, err error) {
 
 func (d *draft) taken() error { return nameTaken("volume", d.name, d.Name+"/"+d.name) }
 
-func (d *draft) marker() libvirt.StorageVol { return d.handle(markerName(d.name)) }
-
-// mark goes before any work that takes more than one quick call.
-func (d *draft) mark(ctx context.Context) error {
-	if d.marked {
-		return nil
-	}
-	d.marked = true
-	if err := d.makeEmpty(ctx, markerName(d.name)); err != nil {
-		return fmt.Errorf("writing to pool %q: %w", d.Name, err)
-	}
-	return nil
-}
-
-func (d *draft) unmark(ctx context.Context) error {
-	if !d.marked {
-		return nil
-	}
-	return remove(ctx, d.host, d.marker())
-}
-
 // create makes the volume in one quick call, which an interruption does not cut short.
 func (d *draft) create(ctx context.Context, def xmlgen.VolumeDef) error {
 	if err := ctx.Err(); err != nil {
@@ -165,7 +149,7 @@ func (d *draft) track(err error) error {
 
 // createSlowly makes a volume that libvirt has to fill. A call that was cut off may have left anything, so it starts over.
 func (d *draft) createSlowly(ctx context.Context, def xmlgen.VolumeDef, creation func(text string) session.Call) error {
-	if err := d.mark(ctx); err != nil {
+	if err := d.mark(ctx, def.Capacity); err != nil {
 		return err
 	}
 	return d.begin(ctx, def, func(text string) error {

@@ -1,11 +1,14 @@
 package storage
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"path"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/digitalocean/go-libvirt"
 
@@ -56,8 +59,19 @@ func noVolume(keyOrName string) error {
 	return libvirt.Error{Code: uint32(libvirt.ErrNoStorageVol), Message: fmt.Sprintf("the host has no volume %q", keyOrName)}
 }
 
-// listed describes a volume that libvirt lists in an active pool, in two calls.
+// listed describes a volume that libvirt lists in an active pool. That takes two calls, or one once its directory's pool is known.
 func listed(ctx context.Context, h *session.Host, keyOrPath string) (*xmlgen.Volume, error) {
+	pools, err := session.Cached(ctx, h, "pools by directory", func() (*sync.Map, error) { return new(sync.Map), nil })
+	if err != nil {
+		return nil, err
+	}
+	directory, name := path.Split(keyOrPath)
+	if known, ok := pools.Load(directory); ok {
+		volume, err := describe(ctx, h, libvirt.StorageVol{Pool: known.(string), Name: name, Key: name})
+		if err == nil && volume.Path == keyOrPath || err != nil && !errors.As(err, new(libvirt.Error)) {
+			return volume, err
+		}
+	}
 	handle, err := session.Read(ctx, h, func(l *libvirt.Libvirt) (libvirt.StorageVol, error) {
 		if path.IsAbs(keyOrPath) {
 			return l.StorageVolLookupByPath(keyOrPath)
@@ -73,6 +87,9 @@ func listed(ctx context.Context, h *session.Host, keyOrPath string) (*xmlgen.Vol
 	volume, err := describe(ctx, h, handle)
 	if session.Is(err, libvirt.ErrOperationInvalid) {
 		return nil, noVolume(keyOrPath)
+	}
+	if err == nil && volume.Path == keyOrPath {
+		pools.Store(directory, volume.Pool)
 	}
 	return volume, err
 }
@@ -159,10 +176,13 @@ func FindFinished(ctx context.Context, h *session.Host, id string) (*xmlgen.Volu
 	if err != nil {
 		return nil, err
 	}
-	if _, err = describe(ctx, h, markerOf(volume)); err == nil {
-		return nil, fmt.Errorf("%s is half-made: an apply is writing it, or was killed. Applying that configuration again makes it anew", volume.Path)
+	if marked, err := session.Read(ctx, h, exists(markerOf(handleOf(volume)))); !marked || err != nil {
+		return volume, err
 	}
-	return volume, session.IgnoreNotFound(err)
+	if ours, err := isHalfMade(ctx, h, handleOf(volume)); err != nil || !ours {
+		return nil, cmp.Or(err, inDoubt(volume))
+	}
+	return nil, fmt.Errorf("%s is half-made: an apply is writing it, or was killed. Applying that configuration again makes it anew", volume.Path)
 }
 
 // Resolve readies a volume for a guest, and returns it with its whole backing chain.

@@ -177,10 +177,15 @@ func (p pool) contents(ctx context.Context) (names []string, leftovers []libvirt
 		present[volume.Name] = true
 	}
 	for _, volume := range volumes {
+		// A volume that cannot be checked counts as someone else's.
+		halfMade := false
+		if present[markerName(volume.Name)] {
+			halfMade, _ = isHalfMade(ctx, p.host, volume)
+		}
 		switch {
 		case strings.HasPrefix(volume.Name, scratchPrefix):
 			leftovers = append(leftovers, volume)
-		case present[markerName(volume.Name)]:
+		case halfMade:
 			leftovers = slices.Insert(leftovers, 0, volume)
 		case volume.Name != "lost+found":
 			names = append(names, volume.Name)

@@ -18,14 +18,6 @@ func scratchName(purpose, subject string) string {
 	return fmt.Sprintf("%s%s-%.12x", scratchPrefix, purpose, sha256.Sum256([]byte(subject)))
 }
 
-// markerName is the empty volume that stands beside a volume until it is whole. Volumes have no metadata and
-// cannot be renamed, so this is how a later run, on any machine, knows a half-made one for ours.
-func markerName(volume string) string { return scratchName("unfinished", volume) }
-
-func markerOf(volume *xmlgen.Volume) libvirt.StorageVol {
-	return libvirt.StorageVol{Pool: volume.Pool, Name: markerName(volume.Name), Key: markerName(volume.Name)}
-}
-
 func exists(handle libvirt.StorageVol) session.TookEffect {
 	return func(l *libvirt.Libvirt) (bool, error) {
 		_, err := l.StorageVolGetPath(handle)
@@ -33,12 +25,13 @@ func exists(handle libvirt.StorageVol) session.TookEffect {
 	}
 }
 
-func (p pool) makeEmpty(ctx context.Context, name string) error {
+// makeEmpty makes a volume that holds nothing, at that length if it is a file.
+func (p pool) makeEmpty(ctx context.Context, name string, length uint64) error {
 	files, err := p.holdsFiles(ctx)
 	if err != nil {
 		return err
 	}
-	def := xmlgen.VolumeDef{Name: name, Format: xmlgen.FormatRaw}
+	def := xmlgen.VolumeDef{Name: name, Format: xmlgen.FormatRaw, Capacity: length, Sparse: files}
 	if !files {
 		def.Capacity = 1
 	}

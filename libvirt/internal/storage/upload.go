@@ -2,32 +2,33 @@ package storage
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"strings"
-	"sync/atomic"
 
 	"github.com/digitalocean/go-libvirt"
 
 	"terraform-provider-libvirt/libvirt/internal/image"
+	"terraform-provider-libvirt/libvirt/internal/poll"
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/xmlgen"
 )
 
 // Put makes a small raw volume with the content. It calls created if it leaves one on the host, even with an error.
-func Put(ctx context.Context, h *session.Host, pool, name string, content []byte, created func(key string)) error {
-	_, err := makeVolume(ctx, h, pool, name, created, func(d *draft) (volume *xmlgen.Volume, err error) {
+func Put(ctx context.Context, h *session.Host, pool, name string, content []byte, created func(key string)) (*xmlgen.Volume, error) {
+	return makeVolume(ctx, h, pool, name, created, func(d *draft) (volume *xmlgen.Volume, err error) {
+		length := uint64(len(content))
 		err = d.again(ctx, func() (err error) {
-			volume, err = d.upload(ctx, xmlgen.FormatRaw, uint64(len(content)), func(s *sink) error {
-				return image.Sparsely(s, content)
-			})
+			if err = d.mark(ctx, length); err == nil {
+				volume, err = d.upload(ctx, xmlgen.FormatRaw, length, func(s *sink) error { return image.Sparsely(s, content) })
+			}
 			return err
 		})
 		return volume, err
 	})
-	return err
 }
 
 // Get returns a volume's content, and refuses one longer than limit. A missing volume satisfies session.IsNotFound.
@@ -42,9 +43,14 @@ func Get(ctx context.Context, h *session.Host, key string, limit int64) (content
 	return content, err
 }
 
-func download(ctx context.Context, h *session.Host, handle libvirt.StorageVol, offset, length uint64) ([]byte, error) {
+func download(ctx context.Context, h *session.Host, handle libvirt.StorageVol, offset, length uint64) (content []byte, err error) {
 	for attempt := 1; ; attempt++ {
-		if content, err := h.Download(ctx, handle, offset, length); !session.IsDropped(err) || attempt == attempts {
+		// libvirt refuses a transfer in the moment that it opens another of the same volume.
+		err = whileRefused(ctx, libvirt.ErrOperationInvalid, settleTime, func() (err error) {
+			content, err = h.Download(ctx, handle, offset, length)
+			return err
+		})
+		if !session.IsDropped(err) || attempt == attempts {
 			return content, err
 		}
 	}
@@ -66,10 +72,18 @@ func (d *draft) uploadImage(ctx context.Context, source *image.Resolved, size ui
 			return report.Errorf("size", "pool %q cannot grow a volume while it is written, and the image's length is unknown; set size", d.Name)
 		}
 		copyable = content.Copyable
+		if err := d.mark(ctx, 0); err != nil {
+			return err
+		}
+		stamped := &stamper{stamp: stampOf(d.name)}
 		volume, err = d.upload(ctx, content.Format, room, func(s *sink) error {
 			defer heartbeat(ctx, func() string { return s.progress(source.String(), content.Length) })()
-			return content.CopyTo(s)
+			stamped.Sink = s
+			return content.CopyTo(stamped)
 		})
+		if err == nil && stamped.original != nil {
+			volume, err = d.unstamp(ctx, stamped.original)
+		}
 		if err != nil || !d.files || volume.Format == content.Format {
 			return err
 		}
@@ -88,7 +102,7 @@ func (d *draft) uploadImage(ctx context.Context, source *image.Resolved, size ui
 	return volume, copyable, fits(size, volume.Capacity, "image")
 }
 
-// upload creates the volume and has fill write it. room is the capacity of a volume that cannot grow as it is written.
+// upload creates the marked volume and has fill write it. room is the capacity of a volume that cannot grow as it is written.
 func (d *draft) upload(ctx context.Context, format string, room uint64, fill func(*sink) error) (*xmlgen.Volume, error) {
 	def := xmlgen.VolumeDef{Format: xmlgen.FormatRaw, Sparse: d.files}
 	if !d.files {
@@ -96,25 +110,52 @@ func (d *draft) upload(ctx context.Context, format string, room uint64, fill fun
 	} else if format == xmlgen.FormatQCOW2 || format == xmlgen.FormatISO {
 		def.Format = format
 	}
-	if err := d.mark(ctx); err != nil {
-		return nil, err
-	}
 	if err := d.create(ctx, def); err != nil {
 		return nil, err
 	}
 
 	s := &sink{dense: !d.files, stale: def.Format == xmlgen.FormatQCOW2, budget: uncheckedBytes}
 	s.freeSpace = func(needed uint64) (uint64, error) { return d.freeSpace(ctx, needed) }
-	if err := d.host.Upload(ctx, d.handle(d.name), d.files, func(stream session.UploadStream) error {
-		s.stream = stream
-		return fill(s)
-	}); errors.As(err, new(libvirt.Error)) {
-		return nil, d.writeFailed(err)
-	} else if err != nil {
+	if err := d.send(ctx, 0, func(stream session.UploadStream) error {
+		if s.stream = stream; !d.files {
+			// Only in a file can a range's end show that the range was written: a device may hold the same bytes from before.
+			return fill(s)
+		}
+		ranges := d.newRanges(ctx, stream)
+		s.stream = ranges
+		return ranges.close(fill(s))
+	}); err != nil {
 		return nil, err
 	}
 	report.Progressf(ctx, "Wrote %s: %d bytes, of which %d were sent", d.name, s.position.Load(), s.sent.Load())
 	return d.verify(ctx, s)
+}
+
+// send runs one stream that writes from the offset on.
+func (d *draft) send(ctx context.Context, offset uint64, fill func(session.UploadStream) error) (err error) {
+	opened := false
+	// libvirt refuses a transfer in the moment that it opens another of the same volume.
+	_, ended := poll.Within(ctx, settleTime, func() (bool, error) {
+		err = d.host.Upload(ctx, d.handle(d.name), offset, d.files, func(stream session.UploadStream) error {
+			opened = true
+			return fill(stream)
+		})
+		return opened || !session.Is(err, libvirt.ErrOperationInvalid), nil
+	})
+	if errors.As(err, new(libvirt.Error)) && !errors.As(err, new(*report.Error)) {
+		err = d.writeFailed(err)
+	}
+	return cmp.Or(ended, err)
+}
+
+// readBack requires the volume to hold the bytes just before end.
+func (d *draft) readBack(ctx context.Context, sent []byte, end uint64) error {
+	length := uint64(len(sent))
+	written, err := download(ctx, d.host, d.handle(d.name), end-length, length)
+	if err == nil && !bytes.Equal(written, sent) {
+		return d.writeFailed(fmt.Errorf("the bytes before offset %d are not those that were sent", end))
+	}
+	return err
 }
 
 // verify catches a failure of the last write, which libvirt does not report. It writes in order and stops at
@@ -129,13 +170,7 @@ func (d *draft) verify(ctx context.Context, s *sink) (*xmlgen.Volume, error) {
 		return nil, d.writeFailed(fmt.Errorf("only %d of %d bytes were written", volume.Length, length))
 	}
 	if !d.files && length > 0 {
-		tail, err := download(ctx, d.host, handleOf(volume), length-uint64(len(s.tail)), uint64(len(s.tail)))
-		if err != nil {
-			return nil, err
-		}
-		if !bytes.Equal(tail, s.tail) {
-			return nil, d.writeFailed(errors.New("the end of the volume is not what was sent"))
-		}
+		return volume, d.readBack(ctx, s.tail, length)
 	}
 	return volume, nil
 }
@@ -171,67 +206,4 @@ func (d *draft) freeSpace(ctx context.Context, needed uint64) (uint64, error) {
 		return 0, d.full()
 	}
 	return described.Available, nil
-}
-
-// uncheckedBytes are sent without asking how much space is free, which spares small volumes a round trip.
-const uncheckedBytes = 4 << 20
-
-// A sink takes a volume's content as data and holes.
-type sink struct {
-	stream interface {
-		Write([]byte) (int, error)
-		Skip(uint64) error
-	}
-	// dense is for block devices, whose unwritten space holds old data.
-	dense bool
-	// stale is set while the file still holds the empty qcow2 image that it was created as.
-	stale bool
-	// budget is how much may be sent before freeSpace is asked again.
-	budget    uint64
-	freeSpace func(needed uint64) (uint64, error)
-	// tail is the end of the last write to a block device.
-	tail           []byte
-	position, sent atomic.Uint64
-}
-
-// Data sends bytes.
-func (s *sink) Data(data []byte) (err error) {
-	const magic = 4
-	if s.stale {
-		// The byte after qcow2's magic is zero in both images. A hole there cuts off the rest of the old one.
-		s.stale = false
-		return errors.Join(s.Data(data[:magic]), s.Hole(1), s.Data(data[magic+1:]))
-	}
-	length := uint64(len(data))
-	if s.dense {
-		s.tail = append(s.tail[:0], data[max(0, len(data)-4096):]...)
-	} else {
-		if length > s.budget {
-			if s.budget, err = s.freeSpace(length); err != nil {
-				return err
-			}
-		}
-		s.budget -= length
-	}
-	s.position.Add(length)
-	s.sent.Add(length)
-	_, err = s.stream.Write(data)
-	return err
-}
-
-// Hole stands for a run of zeros.
-func (s *sink) Hole(length uint64) error {
-	if s.dense {
-		return image.Zeros(length, s.Data)
-	}
-	s.position.Add(length)
-	return s.stream.Skip(length)
-}
-
-func (s *sink) progress(source string, length uint64) string {
-	total := ""
-	if length > 0 {
-		total = fmt.Sprintf(" of %d", length>>20)
-	}
-	return fmt.Sprintf("Uploading %s: %d%s MiB done, %d MiB sent", source, s.position.Load()>>20, total, s.sent.Load()>>20)
 }

@@ -1,0 +1,53 @@
+package storage
+
+import (
+	"bytes"
+	"slices"
+	"testing"
+
+	"terraform-provider-libvirt/libvirt/internal/image"
+	"terraform-provider-libvirt/xmlgen"
+)
+
+func TestSealNeedsCapacityAndTime(t *testing.T) {
+	marker := &xmlgen.Volume{Length: seal(1 << 30), Modified: "1000.5"}
+	for name, c := range map[string]struct {
+		capacity, allocation uint64
+		modified             string
+		ours                 bool
+	}{
+		"just made":               {1 << 30, 0, "1001.25", true},
+		"still empty":             {0, 0, "1001", true},
+		"a long copy":             {1 << 30, 1 << 30, "1025", true},
+		"another size":            {2 << 30, 0, "1001", false},
+		"made later":              {1 << 30, 1 << 30, "1100", false},
+		"empty and made later":    {0, 0, "1100", false},
+		"an old file moved there": {1 << 30, 0, "900", false},
+		"no time":                 {1 << 30, 0, "", false},
+	} {
+		volume := &xmlgen.Volume{VolumeRef: xmlgen.VolumeRef{File: true}, Capacity: c.capacity, Allocation: c.allocation, Modified: c.modified}
+		if isSealedBy(volume, marker) != c.ours {
+			t.Errorf("%s: ours should be %t", name, c.ours)
+		}
+	}
+}
+
+func TestStampChangesOnlyTheFirstBlock(t *testing.T) {
+	const block = image.BlockSize
+	for _, content := range [][]byte{
+		noise(block - 1), noise(block), noise(3*block + 5), make([]byte, block), make([]byte, 3*block), slices.Concat(make([]byte, block), noise(9)),
+	} {
+		written := &device{t: t}
+		s := &stamper{Sink: &sink{stream: written, dense: true}, stamp: stampOf("disk")}
+		if err := image.Sparsely(s, content); err != nil {
+			t.Fatal(err)
+		}
+		got := written.Bytes()
+		if len(content) >= block && !bytes.HasSuffix(got[:block], s.stamp) {
+			t.Errorf("%d bytes were not stamped", len(content))
+		}
+		if copy(got, s.original); !bytes.Equal(got, content) {
+			t.Errorf("%d bytes were not restored", len(content))
+		}
+	}
+}
