@@ -141,3 +141,16 @@ func TestExampleRootless(t *testing.T) {
 	w.Destroy()
 	session.RequireNothing(t, w.Name)
 }
+
+func TestExampleSnapshot(t *testing.T) {
+	t.Parallel()
+	w := applyExample(t, "snapshot", nil)
+	labtest.A.Virsh(t, "snapshot-create-as", w.Name, "later")
+	labtest.RequireText(t, w.Run("apply", "-auto-approve", "-var=revert=1"), "0 added, 1 changed, 0 destroyed")
+	w.RequireEmptyPlan("-var=revert=1")
+	if current := labtest.A.Virsh(t, "snapshot-current", "--name", w.Name); current != "clean" {
+		t.Fatalf("the guest should be back at the snapshot clean, and is at %q", current)
+	}
+	labtest.A.Virsh(t, "snapshot-delete", w.Name, "later")
+	w.Destroy()
+}
