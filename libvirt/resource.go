@@ -259,8 +259,14 @@ func (r resource) planUnknownHost(p *planning) error {
 	if p.Id() == "" || !p.HasChange("host") && p.NewValueKnown("host") {
 		return nil
 	}
-	if err := p.SetNewComputed("host_uri"); err != nil || r.allRules()["host"].Class != xmlgen.Replace {
-		return err
+	err := p.SetNewComputed("host_uri")
+	switch {
+	case r.allRules()["host"].Class == xmlgen.Replace:
+		return errors.Join(err, p.ForceNew("host_uri"))
+	case r.schema["pool"] != nil && p.differs(p.HasChange("pool"), "pool"):
+		// Another pool means the same file in a move, and otherwise a new, empty one.
+		return report.Errorf("host", "it is not known until apply, and pool may change too, so the plan cannot tell a move "+
+			"from a replacement that erases the volume; first apply what host depends on, with -target")
 	}
-	return p.ForceNew("host_uri")
+	return err
 }

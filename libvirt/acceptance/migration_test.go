@@ -93,6 +93,9 @@ resource "libvirt_cloudinit_disk" "seed" {
 	labtest.RequireText(t, p.Run("plan", "-refresh-only"), "Guest is on another host")
 	p.WriteFile("terraform.tfstate", current)
 	p.RequireEmptyPlan()
+	if cuts := p.toB.Traffic().Cuts; cuts != 2 {
+		t.Fatalf("the link was cut %d times, not twice", cuts)
+	}
 
 	if got := guest.sh("cat /run/proof"); got != "remembered" || guest.live().at("devices/interface/mac") != mac {
 		t.Fatalf("the guest lost its memory or its MAC: %q", got)
@@ -165,6 +168,14 @@ resource "libvirt_domain" "stopped" {
   running   = false
   autostart = true
   cloudinit = libvirt_cloudinit_disk.local.id
+  network_interface { network_name = "default" }
+}
+resource "libvirt_domain" "paused" {
+  host    = local.host
+  name    = "NAME-paused"
+  type    = "qemu"
+  memory  = 32
+  running = false
 }
 resource "libvirt_domain" "uefi" {
   host     = local.host
@@ -203,6 +214,8 @@ resource "libvirt_domain" "networked" {
 		t.Fatal(err)
 	}
 
+	vm{t, p.Name + "-paused"}.virsh("start", "--paused")
+
 	// This is what an apply leaves that is killed when the guest has arrived, but is still defined where it was.
 	interrupted.virsh("metadata", "urn:terraform-provider-libvirt:move:1", "--config", "--key", "tfmove",
 		"--set", fmt.Sprintf(`<move from=%q to=%q running="true" autostart="true"/>`, labtest.A, p.toB.TCPURI()))
@@ -213,6 +226,7 @@ resource "libvirt_domain" "networked" {
 	p.requireOnlyOn(labtest.A, bridged.name, "running")
 	p.requireOnlyOn(labtest.A, p.Name+"-networked", "shut off")
 	p.requireOnlyOn(labtest.B, p.Name+"-stopped", "shut off")
+	p.requireOnlyOn(labtest.B, p.Name+"-paused", "paused")
 	p.requireOnlyOn(labtest.B, p.Name+"-uefi", "running")
 	p.requireOnlyOn(labtest.B, interrupted.name, "running")
 	for _, name := range []string{p.Name + "-stopped", interrupted.name} {

@@ -147,9 +147,11 @@ func (g guest) whileSaved(ctx context.Context, s *status, use func() error) erro
 	err := g.switchPower(ctx, func(l *libvirt.Libvirt, d libvirt.Domain) error { return l.DomainManagedSave(d, 0) },
 		func(p power) bool { return !p.active() })
 	if err != nil {
-		return report.Errorf("memory", "saving the guest's memory, to snapshot its disks alone: %w", err)
+		err = report.Errorf("memory", "saving the guest's memory, to snapshot its disks alone: %w", err)
+	} else {
+		err = use()
 	}
-	err = use()
+	// A save that was interrupted may still have gone through.
 	ctx, cancel := undoing(ctx)
 	defer cancel()
 	return errors.Join(err, g.start(ctx, s.stored))
