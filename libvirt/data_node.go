@@ -87,7 +87,7 @@ func capabilityAttributes() attributes {
 		"vendor":     stringMap("`id` and `name` (pci, usb_device)."),
 		"hardware":   stringMap("`vendor`, `version`, `serial` and `uuid` (system)."),
 		"firmware":   stringMap("`vendor`, `version` and `release_date` (system)."),
-		"iommu_group": with(oneBlock("Devices that can only be passed through together (pci).", reported(attributes{
+		"iommu_group": with(blocks("Devices that can only be passed through together (pci).", reported(attributes{
 			"number": optionalString("Number of the group. Without an IOMMU it is 0, and there are no addresses."),
 			"addresses": {
 				Type: schema.TypeList, Description: "`domain`, `bus`, `slot` and `function` of each, in hexadecimal.",
