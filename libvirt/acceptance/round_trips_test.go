@@ -61,7 +61,9 @@ func TestFleetCostsFewCalls(t *testing.T) {
 		w.Run(step.args...)
 		after := relay.Traffic()
 		calls := func(procedure uint32) int64 { return int64(after.Calls[procedure] - before.Calls[procedure]) }
-		atMost := func(what string, got, most int64) { requireAtMost(t, fmt.Sprint(what, " to ", step.args[0]), got, most) }
+		atMost := func(what string, got, most int64) {
+			requireAtMost(t, fmt.Sprint(what, " to ", step.args[0]), got, most)
+		}
 		atMost("calls", int64(after.TotalCalls()-before.TotalCalls()), guests*step.perGuest+step.once)
 		atMost("connections", int64(after.Connections-before.Connections), step.connections)
 		atMost("pool scans", calls(callPoolRefresh), step.scans)

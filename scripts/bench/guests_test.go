@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -43,16 +44,54 @@ func (r rig) requireGuests(count int64) {
 	}
 }
 
+// timedRefresh times a command that refreshes. Classic can hang for good while it reads ISOs back;
+// such a run is stopped and repeated, and does not count.
+func (r rig) timedRefresh(host *labtest.Relay, args ...string) float64 {
+	if r.provider == thisProvider {
+		return r.timed(args...)
+	}
+	for range 4 {
+		stuck := false
+		if took := stopwatch(r.b, func() { stuck = r.getsStuck(host, args) }); !stuck {
+			return took
+		}
+		r.b.Logf("classic hung in %s", args[0])
+	}
+	r.b.Fatal("classic hangs every time")
+	return 0
+}
+
+func (r rig) getsStuck(host *labtest.Relay, args []string) bool {
+	const silence = 8 * time.Second
+	command, done := r.start(args...)
+	for last := int64(-1); last != host.Traffic().Down; {
+		last = host.Traffic().Down
+		select {
+		case err := <-done:
+			if err != nil {
+				r.b.Fatal(err)
+			}
+			return false
+		case <-time.After(silence):
+		}
+	}
+	for child := range childrenOf(command.Process.Pid) {
+		_ = syscall.Kill(child, syscall.SIGKILL)
+	}
+	<-done
+	return true
+}
+
 func BenchmarkFleet(b *testing.B) {
 	count := scaled(50)
 	ours, classic := compare(b, *slowRuns, func(b *testing.B, p provider) figures {
 		r := newRig(b, p)
-		r.behind(distant)
+		host := r.behind(distant)
 		r.Config(fleet, count)
 		f := figures{"apply-s": r.timedApply()}
 		r.requireGuests(count)
-		f["plan-s"] = r.timed("plan")
-		f["destroy-s"] = r.timed("destroy", "-auto-approve")
+		f["plan-s"] = r.timedRefresh(host, "plan")
+		f["destroy-s"] = r.timedRefresh(host, "destroy", "-auto-approve")
 		r.requireGuests(0)
 		return f
 	})

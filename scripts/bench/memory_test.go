@@ -1,10 +1,7 @@
 package bench
 
 import (
-	"bytes"
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -29,35 +26,21 @@ func BenchmarkMemory(b *testing.B) {
 
 // peakOfApply returns the most resident memory, in bytes, that the kernel recorded for any child of the CLI.
 func (r rig) peakOfApply() (peak float64) {
-	apply, output := r.Command("apply", "-auto-approve"), new(bytes.Buffer)
-	apply.Stdout, apply.Stderr = output, output
-	if err := apply.Start(); err != nil {
-		r.b.Fatal(err)
-	}
-	done := make(chan error, 1)
-	go func() { done <- apply.Wait() }()
+	apply, done := r.start("apply", "-auto-approve")
 	for {
 		select {
 		case <-time.After(50 * time.Millisecond):
-			peak = max(peak, peakOfChildren(apply.Process.Pid))
 		case err := <-done:
 			if err != nil || peak == 0 {
-				r.b.Fatalf("no peak was measured: %v\n%s", err, output)
+				r.b.Fatalf("no peak was measured: %v", err)
 			}
 			return peak
 		}
-	}
-}
-
-func peakOfChildren(parent int) (peak float64) {
-	files, _ := filepath.Glob("/proc/[0-9]*/status")
-	for _, file := range files {
-		status, _ := os.ReadFile(file)
-		if _, rest, found := strings.Cut(string(status), "VmHWM:"); found && bytes.Contains(status, fmt.Appendf(nil, "\nPPid:\t%d\n", parent)) {
+		for _, status := range childrenOf(apply.Process.Pid) {
 			var kibibytes float64
+			_, rest, _ := strings.Cut(status, "VmHWM:")
 			_, _ = fmt.Sscan(rest, &kibibytes)
 			peak = max(peak, kibibytes*1024)
 		}
 	}
-	return peak
 }

@@ -1,12 +1,15 @@
 package bench
 
 import (
+	"bytes"
 	"encoding/json"
+	"fmt"
 	"io"
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -38,11 +41,12 @@ const (
 // A rig is a workspace with an empty pool named NAME. It reaches the host by the local socket until it is put behind a link.
 type rig struct {
 	*labtest.Workspace
-	b *testing.B
+	b        *testing.B
+	provider provider
 }
 
 func newRig(b *testing.B, p provider) rig {
-	r := rig{labtest.NewWorkspace(b), b}
+	r := rig{labtest.NewWorkspace(b), b, p}
 	// The tests' savings are undone, so that both tools run as they do for users.
 	r.Env = []string{"GOGC=100", "TF_DISABLE_PLUGIN_TLS=", "TERRAFORM_LIBVIRT_TEST_DOMAIN_TYPE=qemu"}
 	r.useURI(string(labtest.A))
@@ -77,6 +81,38 @@ func stopwatch(b *testing.B, work func()) float64 {
 func (r rig) timed(args ...string) float64 { return stopwatch(r.b, func() { r.Run(args...) }) }
 
 func (r rig) timedApply() float64 { return r.timed("apply", "-auto-approve") }
+
+// start runs the CLI in the background. An error from done holds what it printed.
+func (r rig) start(args ...string) (command *exec.Cmd, done <-chan error) {
+	command = r.Command(args...)
+	ended := make(chan error, 1)
+	var output bytes.Buffer
+	command.Stdout, command.Stderr = &output, &output
+	if err := command.Start(); err != nil {
+		r.b.Fatal(err)
+	}
+	go func() {
+		if err := command.Wait(); err != nil {
+			ended <- fmt.Errorf("%s: %w\n%s", args[0], err, &output)
+		}
+		close(ended)
+	}()
+	return command, ended
+}
+
+// childrenOf returns the kernel's status of each child, by its process ID.
+func childrenOf(parent int) map[int]string {
+	children := map[int]string{}
+	files, _ := filepath.Glob("/proc/[0-9]*/status")
+	for _, file := range files {
+		var id int
+		_, _ = fmt.Sscanf(file, "/proc/%d", &id)
+		if status, _ := os.ReadFile(file); bytes.Contains(status, fmt.Appendf(nil, "\nPPid:\t%d\n", parent)) {
+			children[id] = string(status)
+		}
+	}
+	return children
+}
 
 // creation applies, and returns when the CLI began and finished creating the resource.
 func (r rig) creation(address string) (began, ended time.Time) {
