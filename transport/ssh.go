@@ -38,12 +38,20 @@ func (r *sshRoute) dial(ctx context.Context) (net.Conn, error) {
 	if r.uri.forwards() {
 		conn, err := r.forward(ctx, client)
 		if err == nil {
+			client.hurried.Do(func() { go r.hurry(context.WithoutCancel(ctx)) })
 			return conn, nil
 		}
 		// sshd gives one answer whether forwarding is forbidden or the socket is missing. A command finds out which.
 		tried = fmt.Sprintf(" (forwarding was tried first: %v)", err)
 	}
 	return r.run(ctx, r.uri.proxyCommand(), tried)
+}
+
+// hurry runs a command that does nothing. Until it has run one, sshd holds each small reply back until the last is acknowledged.
+func (r *sshRoute) hurry(ctx context.Context) {
+	if conn, err := r.run(ctx, "true", ""); err == nil {
+		_ = conn.Close()
+	}
 }
 
 func (r *sshRoute) dialTCP(ctx context.Context, address string) (net.Conn, error) {

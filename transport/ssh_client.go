@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -46,6 +47,7 @@ type sshClient struct {
 	link           *link
 	done           chan struct{}
 	grantsSessions bool
+	hurried        sync.Once
 }
 
 func newSSHClient(client *ssh.Client, address string, l *link, patience time.Duration) *sshClient {
