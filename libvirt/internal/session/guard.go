@@ -28,7 +28,7 @@ const (
 )
 
 // progressSize is how much the peer must accept to count as alive. A few small writes prove nothing: buffers take them.
-const progressSize = 256 << 10
+const progressSize = 128 << 10
 
 type frameHeader []byte
 

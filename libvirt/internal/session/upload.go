@@ -4,9 +4,7 @@ import (
 	"bufio"
 	"cmp"
 	"context"
-	"encoding/binary"
 	"errors"
-	"io"
 	"sync"
 	"time"
 
@@ -25,7 +23,8 @@ const (
 	frameOfHole          = 6
 	authPolkit           = 2
 
-	largestPayload = 1 << 20
+	// largestPayload is small because libvirtd allocates and copies each packet anew, which large ones make slow.
+	largestPayload = progressSize
 	// idleWires is how many transfers Terraform starts at once. No more are kept than were needed together.
 	idleWires = 10
 )
@@ -170,103 +169,5 @@ func (h *Host) dialWire(ctx context.Context) (*wire, error) {
 	}
 	g := newGuard(conn)
 	go h.watch(g)
-	return &wire{guard: g, out: bufio.NewWriterSize(g, 64<<10)}, nil
-}
-
-// A wire is a connection that carries one call or stream at a time.
-type wire struct {
-	*guard
-	out               *bufio.Writer
-	procedure, serial uint32
-	// roundTrip is the time that the quickest call took.
-	roundTrip time.Duration
-}
-
-func (w *wire) open(name string) error {
-	methods, err := w.call(procedureAuthList, nil)
-	if err == nil && len(methods) >= 8 && binary.BigEndian.Uint32(methods[4:]) == authPolkit {
-		_, err = w.call(procedureAuthPolkit, nil)
-	}
-	if err == nil {
-		_, err = w.call(procedureConnectOpen, xdr(nil).word(1).text(name).word(0))
-	}
-	return err
-}
-
-func (w *wire) call(procedure uint32, arguments xdr) ([]byte, error) {
-	w.procedure = procedure
-	w.serial++
-	defer func(began time.Time) {
-		took := time.Since(began)
-		w.roundTrip = min(took, cmp.Or(w.roundTrip, took))
-	}(time.Now())
-	if err := w.send(frameOfCall, socket.StatusOK, arguments); err != nil {
-		return nil, err
-	}
-	return w.receive()
-}
-
-func (w *wire) finish() error {
-	return w.send(frameOfStream, socket.StatusOK, nil)
-}
-
-// send gathers the small packets of a stream. It never holds back part of a packet, which would block pings.
-func (w *wire) send(kind, status uint32, payload []byte) error {
-	length := frameHeaderSize + len(payload)
-	flush := status == socket.StatusOK || length > w.out.Available()
-	header := xdr(w.out.AvailableBuffer()).word(uint32(length)).word(remoteProgram).word(1).word(w.procedure).word(kind).word(w.serial).word(status)
-	_, err := w.out.Write(header)
-	if err == nil {
-		_, err = w.out.Write(payload)
-	}
-	if err == nil && flush {
-		err = w.out.Flush()
-	}
-	return err
-}
-
-// receive returns the next payload of the current call, or the daemon's error.
-func (w *wire) receive() ([]byte, error) {
-	const serial, status = 5, 6
-	for {
-		header := make(frameHeader, frameHeaderSize)
-		if _, err := io.ReadFull(w, header); err != nil {
-			return nil, err
-		}
-		payload := make([]byte, header.payloadSize())
-		if _, err := io.ReadFull(w, payload); err != nil {
-			return nil, err
-		}
-		switch {
-		case header.program() != remoteProgram || header.word(serial) != w.serial:
-		case header.word(status) == socket.StatusError:
-			return nil, remoteError(payload)
-		default:
-			return payload, nil
-		}
-	}
-}
-
-// remoteError decodes a code, a domain and an optional message.
-func remoteError(payload []byte) error {
-	const messageStart = 16
-	if len(payload) < messageStart {
-		return errors.New("the daemon failed without saying why")
-	}
-	message := payload[messageStart:]
-	length := min(uint64(binary.BigEndian.Uint32(payload[12:])), uint64(len(message)))
-	return libvirt.Error{Code: binary.BigEndian.Uint32(payload), Message: string(message[:length])}
-}
-
-type xdr []byte
-
-func (x xdr) word(value uint32) xdr  { return binary.BigEndian.AppendUint32(x, value) }
-func (x xdr) hyper(value uint64) xdr { return binary.BigEndian.AppendUint64(x, value) }
-
-func (x xdr) text(value string) xdr {
-	return append(append(x.word(uint32(len(value))), value...), make([]byte, -len(value)&3)...)
-}
-
-func volumeRange(volume libvirt.StorageVol, offset, length uint64) xdr {
-	return xdr(nil).text(volume.Pool).text(volume.Name).text(volume.Key).hyper(offset).hyper(length)
+	return &wire{guard: g, out: bufio.NewWriterSize(g, frameHeaderSize+largestPayload)}, nil
 }

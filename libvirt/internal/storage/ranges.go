@@ -17,7 +17,7 @@ const (
 
 	pieceSize = 256 << 10
 	// piecesAhead bounds the memory of all uploads to a host, and so how many ranges overlap.
-	piecesAhead = 2 * rangeLength / pieceSize
+	piecesAhead = 3 * rangeLength / pieceSize
 )
 
 // ranges writes a file through one stream, until that proves to be held back by its SSH channel's window.
