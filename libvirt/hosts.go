@@ -14,6 +14,8 @@ import (
 // hosts are the hypervisors of one provider block. The name "" is the one at uri.
 type hosts struct {
 	byName map[string]*session.Host
+	// implicit is set if nothing gave a uri, so that the host named "" is only a guess.
+	implicit bool
 	// unknown is set while the provider's configuration depends on values known only after apply.
 	unknown bool
 }
@@ -42,7 +44,11 @@ func (h hosts) named(name string) (*session.Host, error) {
 // holding finds the host of an object in state. The stored URI comes first, because a name can be
 // renamed or given to another hypervisor, where the object would seem to have vanished.
 func (h hosts) holding(name, uri string) (*session.Host, error) {
-	for _, candidate := range append([]string{name, ""}, h.names()...) {
+	candidates := []string{name}
+	if !h.implicit {
+		candidates = append(candidates, "")
+	}
+	for _, candidate := range append(candidates, h.names()...) {
 		if host := h.byName[candidate]; host != nil && host.String() == uri {
 			return host, nil
 		}

@@ -69,21 +69,30 @@ func configure(_ context.Context, d *schema.ResourceData) (any, diag.Diagnostics
 	if _, ok := uris[""]; ok {
 		return nil, diagnose("Invalid provider configuration", report.Errorf("hosts", "a host's name must not be empty"))
 	}
-	uris[""] = cmp.Or(config.str("uri"), os.Getenv("LIBVIRT_DEFAULT_URI"), defaultURI)
+	given := cmp.Or(config.str("uri"), os.Getenv("LIBVIRT_DEFAULT_URI"))
+	uris[""], s.hosts.implicit = cmp.Or(given, defaultURI), given == ""
 
 	s.hosts.byName = map[string]*session.Host{}
 	byURI := map[string]*session.Host{}
+	var warnings diag.Diagnostics
 	for name, uri := range uris {
 		if byURI[uri] == nil {
 			dialer, err := transport.New(uri, options)
 			if err != nil {
 				return nil, diagnose("Invalid libvirt URI", blameURI(config, name, err))
 			}
+			if dialer.RunsSystemSSH() && options != (transport.Options{}) {
+				warnings = append(warnings, diag.Diagnostic{
+					Severity: diag.Warning, Summary: "The ssh block does not apply to a host",
+					Detail: fmt.Sprintf("%s is reached through the system's ssh, which gets neither the block's credentials nor its host_key. "+
+						"To use them, write qemu+ssh:// without the parameter command.", dialer),
+				})
+			}
 			byURI[uri] = session.New(dialer)
 		}
 		s.hosts.byName[name] = byURI[uri]
 	}
-	return s, nil
+	return s, warnings
 }
 
 // blameURI says where a host's URI came from.

@@ -5,6 +5,8 @@ import (
 	"context"
 	"net"
 	"time"
+
+	"terraform-provider-libvirt/transport/sshconfig"
 )
 
 // Options are SSH credentials given inline instead of through files.
@@ -26,6 +28,7 @@ type tunnel interface {
 type Dialer struct {
 	uri   *uri
 	route route
+	local machine
 }
 
 // New checks the URI. It dials nothing, and reads a file only to look up an alias from libvirt.conf.
@@ -38,7 +41,7 @@ func newDialer(text string, options Options, local machine) (*Dialer, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &Dialer{uri: u}
+	d := &Dialer{uri: u, local: local}
 	switch u.transport {
 	case overUnix:
 		d.route = unixRoute{u, local}
@@ -62,6 +65,28 @@ func (d *Dialer) Name() string { return d.uri.name }
 // String is the URI without its secrets. It keeps only the parameters that choose the daemon,
 // so it stays the same when a password or the path of a key changes.
 func (d *Dialer) String() string { return d.uri.public }
+
+// RunsSystemSSH reports whether the system's ssh carries the connection, which takes no Options.
+func (d *Dialer) RunsSystemSSH() bool { return d.uri.transport == overSystemSSH }
+
+// SessionOwner tells one machine's session daemons apart: by the socket if the URI names one, and else by the user
+// who logs in. It is empty for a system daemon.
+func (d *Dialer) SessionOwner() string {
+	u := d.uri
+	switch {
+	case !u.session:
+		return ""
+	case u.parameters["socket"] != "":
+		return u.parameters["socket"]
+	case u.transport == overUnix:
+		return d.local.ssh().User
+	case u.transport == overSSH || u.transport == overSystemSSH:
+		if host, err := d.local.ssh().Resolve(sshconfig.Destination{Host: u.host, User: u.user, Port: u.port}); err == nil {
+			return host.User
+		}
+	}
+	return u.public
+}
 
 // Patience is how long a peer may stay silent, and how long a lost one is dialled again. Together they make the timeout.
 func (d *Dialer) Patience() time.Duration { return d.uri.patience() }

@@ -50,11 +50,11 @@ func (l sshLogin) hostTrust(host *sshconfig.Host, final bool) (*hostTrust, error
 	}
 
 	switch verify := l.uri.parameters["known_hosts_verify"]; {
-	case verify == "ignore" || l.uri.flag("no_verify"):
-		t.policy = ignoreKeys
-		return t, nil
 	case len(inline) > 0 && final:
 		t.policy, t.pinned = sshconfig.Strict, true
+		return t, nil
+	case verify == "ignore" || l.uri.flag("no_verify"):
+		t.policy = ignoreKeys
 		return t, nil
 	case verify == "auto":
 		t.policy = sshconfig.AcceptNew

@@ -61,6 +61,8 @@ func TestKnownHosts(t *testing.T) {
 
 	c.options.HostKey = wrong
 	c.fails(uri, HopHostKey, fingerprint, "host_key does not list")
+	c.fails(uri+"?no_verify=1", HopHostKey, "host_key does not list")
+	c.fails(uri+"?known_hosts_verify=ignore", HopHostKey, "host_key does not list")
 	know("")
 	c.options.HostKey = wrong + labtest.Run(t, "ssh-keyscan", "-t", "rsa", "-p", sshd.Port, "127.0.0.1")
 	c.fails(labURI, HopHostKey, "host_key does not list")

@@ -64,7 +64,7 @@ func (r tlsRoute) config(files *pki) (*tls.Config, error) {
 		InsecureSkipVerify:   true,
 		GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &files.client, nil },
 	}
-	if r.uri.flag("no_verify") && r.uri.parameters["no_verify"] != "" {
+	if r.uri.flag("no_verify") {
 		return config, nil
 	}
 	config.VerifyConnection = func(state tls.ConnectionState) error { return files.verifyServer(r.uri.host, state.PeerCertificates) }

@@ -150,6 +150,11 @@ func (u *uri) checkParameters() error {
 			}
 		}
 	}
+	for _, name := range []string{"no_verify", "no_tty"} {
+		if _, valid := parseFlag(u.parameters[name]); !valid {
+			return fmt.Errorf("parameter %s cannot be %q; use 1 or 0", name, u.parameters[name])
+		}
+	}
 	u.timeout = defaultTimeout
 	if text := u.parameters["timeout"]; text != "" {
 		seconds, err := strconv.ParseUint(text, 10, 16)
@@ -198,9 +203,18 @@ func (u *uri) address(defaultPort string) string {
 	return net.JoinHostPort(u.host, cmp.Or(u.port, defaultPort))
 }
 
+// flag reads a switch that checkParameters has accepted.
 func (u *uri) flag(name string) bool {
-	value, given := u.parameters[name]
-	return given && value != "0" && value != "false"
+	on, _ := parseFlag(u.parameters[name])
+	return on
+}
+
+func parseFlag(text string) (on, valid bool) {
+	if number, err := strconv.Atoi(text); err == nil {
+		return number != 0, true
+	}
+	on = strings.EqualFold(text, "true")
+	return on, on || text == "" || strings.EqualFold(text, "false")
 }
 
 // choice returns a parameter whose default is auto.

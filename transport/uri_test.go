@@ -51,6 +51,8 @@ func TestBadURIs(t *testing.T) {
 		"qemu+ssh://me:#hunter2@kvm/system":      "percent-encode",
 		"qemu+ssh://me:a@hunter2/b@kvm/system":   "percent-encode",
 		"qemu+ssh://me:hunter2%@kvm/system":      "percent-encode",
+		"qemu+ssh://kvm/system?no_verify=no":     "use 1 or 0",
+		"qemu://kvm/system?no_verify=off":        "use 1 or 0",
 		"qemu:///system?mode=modular":            "use auto, direct, legacy",
 		"qemu+ssh://kvm/system?sshauth=agent,x":  `sshauth cannot be "x"`,
 		"qemu+ssh://kvm/system?timeout=1m":       "whole seconds",
@@ -64,6 +66,14 @@ func TestBadURIs(t *testing.T) {
 		}
 		labtest.RequireText(t, err.Error(), want)
 		labtest.RejectText(t, err.Error(), "hunter2")
+	}
+}
+
+func TestSwitches(t *testing.T) {
+	for value, want := range map[string]bool{"": false, "0": false, "00": false, "False": false, "1": true, "2": true, "TRUE": true} {
+		if u, err := parseURI("qemu://kvm/system?no_verify=" + value); err != nil || u.flag("no_verify") != want {
+			t.Errorf("%q should be %t: %v", value, want, err)
+		}
 	}
 }
 

@@ -137,7 +137,10 @@ func TestSessionDaemonIsAnotherHost(t *testing.T) {
 	t.Parallel()
 	user := labtest.NewUser(t)
 	session := hostAt(t, string(user.StartSession(t)))
-	for uri, want := range map[string]bool{user.SessionOverSSH(): true, string(labtest.A): false} {
+	neighbour := labtest.NewUser(t)
+	for uri, want := range map[string]bool{
+		user.SessionOverSSH(): true, string(labtest.A): false, string(neighbour.StartSession(t)): false, neighbour.SessionOverSSH(): false,
+	} {
 		if same, err := session.SameAs(t.Context(), hostAt(t, uri)); same != want || err != nil {
 			t.Errorf("the same as %s: %t, %v", uri, same, err)
 		}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/digitalocean/go-libvirt"
+	"github.com/google/uuid"
 	"libvirt.org/go/libvirtxml"
 )
 
@@ -83,10 +84,37 @@ func (h *Host) SameAs(ctx context.Context, other *Host) (bool, error) {
 		return false, err
 	}
 	theirs, err := other.identity(ctx)
-	return mine == theirs, err
+	if same := mine == theirs; !same || err != nil || h.dialer.SessionOwner() == other.dialer.SessionOwner() {
+		return same, err
+	}
+	return Cached(ctx, h, "is "+other.String(), func() (bool, error) { return h.sharesMemoryWith(ctx, other) })
 }
 
-// identity joins three facts, because cloned machines share a UUID and a session daemon shares both UUID and name.
+// sharesMemoryWith settles whether two ways into a machine, such as a login and a socket, reach one user's daemon.
+// No call says whose a daemon is, so it makes an empty secret that lives only in memory, and looks for that.
+func (h *Host) sharesMemoryWith(ctx context.Context, other *Host) (bool, error) {
+	id := uuid.New()
+	brief, cancel := Cleanup(ctx)
+	defer cancel()
+	err := h.Write(brief, func(l *libvirt.Libvirt) error {
+		_, err := l.SecretDefineXML(fmt.Sprintf(`<secret ephemeral="yes"><uuid>%s</uuid></secret>`, id), 0)
+		return err
+	}, nil)
+	if err == nil {
+		_, err = Read(brief, other, func(l *libvirt.Libvirt) (libvirt.Secret, error) { return l.SecretLookupByUUID(libvirt.UUID(id)) })
+		undo, cancel := Cleanup(ctx)
+		defer cancel()
+		// What this fails to remove ends with the daemon.
+		_ = h.Write(undo, func(l *libvirt.Libvirt) error { return l.SecretUndefine(libvirt.Secret{UUID: libvirt.UUID(id)}) }, nil)
+	}
+	if isAnswer(err) {
+		// The secret is not there, or a daemon has no driver for secrets, which leaves only the owners to go by.
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// identity joins several facts, because cloned machines share a UUID, and the daemons of one machine both UUID and name.
 func (h *Host) identity(ctx context.Context) (string, error) {
 	return Cached(ctx, h, "identity", func() (string, error) {
 		caps, err := h.Capabilities(ctx)
