@@ -78,7 +78,7 @@ func (c *Content) inspect() error {
 	if c.archive == nil {
 		c.Length = uint64(max(c.from.length, 0))
 	} else {
-		decoder, failure := c.archive.open(c.raw)
+		decoder, failure := c.archive.open(c.ctx, c.raw)
 		if failure != nil {
 			return c.unreadable(failure)
 		}

@@ -267,3 +267,18 @@ func FuzzLocation(f *testing.F) {
 		}
 	})
 }
+
+func TestGzipMayBeFollowedByPaddingOrText(t *testing.T) {
+	for _, content := range [][]byte{noise(9, 1), noise(1<<20, 2)} {
+		archive := packed(t, "gzip", content)
+		for trailer, warnings := range map[string]int{string(make([]byte, 512)): 0, "# fake certificate": 1, "\x00\x00x": 1} {
+			file := append(slices.Clone(archive), trailer...)
+			if o := requireContent(t, Source{Location: fileOf(t, "a.gz", file), Checksum: sha256Of(file)}, content); len(o.warnings) != warnings {
+				t.Errorf("%.20q gave the warnings %v", trailer, o.warnings)
+			}
+		}
+		for _, length := range []int{1, 2, 10, 15} {
+			requireError(t, load(t, Source{Location: fileOf(t, "cut", slices.Concat(archive, archive[:length]))}, 0).err, "truncated or corrupt")
+		}
+	}
+}

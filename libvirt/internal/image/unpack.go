@@ -4,12 +4,15 @@ import (
 	"bufio"
 	"bytes"
 	"compress/bzip2"
+	"context"
 	"errors"
 	"io"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 	"github.com/ulikunitz/xz"
+
+	"terraform-provider-libvirt/libvirt/internal/report"
 )
 
 // unpackLimit bounds what an archive may unpack to, unless the volume's size allows more.
@@ -17,7 +20,7 @@ var unpackLimit uint64 = 64 << 30
 
 type unpacker struct {
 	name string
-	open func(*bufio.Reader) (io.Reader, error)
+	open func(context.Context, *bufio.Reader) (io.Reader, error)
 }
 
 // unpackerFor recognises an archive by its first bytes.
@@ -27,23 +30,60 @@ func unpackerFor(head []byte) *unpacker {
 	}
 	switch {
 	case at(0, "\x1f\x8b\x08"):
-		return &unpacker{"gzip", func(in *bufio.Reader) (io.Reader, error) { return gzip.NewReader(in) }}
+		return &unpacker{"gzip", openGzip}
 	case at(0, "\xfd7zXZ\x00"):
 		return &unpacker{"xz", openXZ}
 	// pzstd starts with a skippable frame.
 	case at(0, "\x28\xb5\x2f\xfd"), at(1, "\x2a\x4d\x18") && head[0]&0xf0 == 0x50:
-		return &unpacker{"zstd", func(in *bufio.Reader) (io.Reader, error) {
+		return &unpacker{"zstd", func(_ context.Context, in *bufio.Reader) (io.Reader, error) {
 			// A lone decoder starts no goroutine, and so needs no closing.
 			return zstd.NewReader(in, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(1<<31))
 		}}
 	case at(0, "BZh") && at(4, "1AY&SY"):
-		return &unpacker{"bzip2", func(in *bufio.Reader) (io.Reader, error) { return bzip2.NewReader(in), nil }}
+		return &unpacker{"bzip2", func(_ context.Context, in *bufio.Reader) (io.Reader, error) { return bzip2.NewReader(in), nil }}
 	}
 	return nil
 }
 
+// openGzip reads members for as long as they follow each other. Like gzip, it accepts padding or a signature after them.
+func openGzip(ctx context.Context, in *bufio.Reader) (io.Reader, error) {
+	decoder, err := gzip.NewReader(in)
+	ended := false
+	return readerFunc(func(buffer []byte) (int, error) {
+		for !ended {
+			decoder.Multistream(false)
+			n, err := decoder.Read(buffer)
+			if !errors.Is(err, io.EOF) {
+				return n, err
+			}
+			if next, _ := in.Peek(2); len(next) > 0 && bytes.HasPrefix([]byte("\x1f\x8b"), next) {
+				err = decoder.Reset(in)
+			} else {
+				ended, err = true, skipTrailer(ctx, in)
+			}
+			if errors.Is(err, io.EOF) {
+				err = io.ErrUnexpectedEOF
+			}
+			if n > 0 || err != nil {
+				return n, err
+			}
+		}
+		return 0, io.EOF
+	}), err
+}
+
+func skipTrailer(ctx context.Context, in io.Reader) error {
+	end := new(lastBytes)
+	length, err := io.Copy(end, in)
+	if err == nil && *end != (lastBytes{}) {
+		report.Warnf(ctx, "Data after the archive was ignored", "The gzip source is followed by %d bytes that are no part of it, "+
+			"such as a signature. They are not in the volume.", length)
+	}
+	return err
+}
+
 // openXZ checks for the closing magic itself: the decoder takes an archive that ends between two of its parts for whole.
-func openXZ(in *bufio.Reader) (io.Reader, error) {
+func openXZ(_ context.Context, in *bufio.Reader) (io.Reader, error) {
 	end := new(lastBytes)
 	decoder, err := xz.NewReader(bufio.NewReader(io.TeeReader(in, end)))
 	return readerFunc(func(buffer []byte) (int, error) {
