@@ -12,7 +12,6 @@ import (
 
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/seed"
-	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/libvirt/internal/storage"
 	"terraform-provider-libvirt/xmlgen"
 )
@@ -81,19 +80,18 @@ func (v configVolume) create(ctx context.Context, c *call) (*xmlgen.Volume, erro
 	if len(data) > seed.MaxSize {
 		return nil, fmt.Errorf("its content is larger than %d MiB; let the guest download the large parts", seed.MaxSize>>20)
 	}
-	return storage.Put(ctx, c.host, c.Get("pool").(string), c.Get("name").(string), data, func(key string) {
+	volume, err := storage.Put(ctx, c.host, c.Get("pool").(string), c.Get("name").(string), data, func(key string) {
 		c.SetId(key + ";" + uuid.NewString())
 	})
+	if v.parse != nil {
+		err = c.withImportAdvice(err)
+	}
+	return volume, err
 }
 
 // findConfigVolume returns nil for a volume that has vanished, and takes it out of state.
 func findConfigVolume(ctx context.Context, c *call) (*xmlgen.Volume, error) {
-	volume, err := storage.Find(ctx, c.host, xmlgen.VolumeKey(c.Id()))
-	if session.IsNotFound(err) {
-		c.SetId("")
-		return nil, nil
-	}
-	return volume, err
+	return storedVolume(ctx, c, xmlgen.VolumeKey(c.Id()))
 }
 
 func (v configVolume) takeOver(ctx context.Context, c *call) error {
@@ -160,10 +158,5 @@ func moveConfigVolume(ctx context.Context, c *call) error {
 	if c.move == nil {
 		return nil
 	}
-	key, pool := xmlgen.VolumeKey(c.Id()), c.Get("pool").(string)
-	there, err := storage.FindName(ctx, c.host, pool, c.Get("name").(string))
-	if session.IsNotFound(err) || err == nil && there.Key != key {
-		return report.Errorf("pool", "%s has no pool %q that holds %s; declare one on that directory first", c.host, pool, key)
-	}
-	return err
+	return checkNewPool(ctx, c, xmlgen.VolumeKey(c.Id()))
 }

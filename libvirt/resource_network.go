@@ -32,7 +32,7 @@ func createNetwork(ctx context.Context, c *call) error {
 	id, err := network.Create(ctx, c.host, wanted.Spec, wanted.autostart)
 	c.SetId(id)
 	if errors.Is(err, network.ErrExists) {
-		return c.nameTaken(err, "libvirt_network")
+		return c.nameInUse("network")
 	} else if err != nil {
 		return err
 	}
@@ -109,12 +109,12 @@ func importNetwork(ctx context.Context, c *call) error {
 	return c.setNetwork(networkModel{hasDHCP: status.Spec.OwnsBridge(), inherited: networkInheritable}, status)
 }
 
-// nameTaken adds the way out to the error for a name that is in use.
-func (c *call) nameTaken(cause error, typeName string) error {
-	id := c.Get("name").(string)
-	if host := c.Get("host").(string); host != "" {
-		id = host + ":" + id
-	}
-	return report.Errorf("name", "%w already; choose another name, or take it over with:\n\n  terraform import %s.<name> '%s'",
-		cause, typeName, strings.ReplaceAll(id, "'", `'\''`))
+// nameInUse is the error for an object that is imported by its name.
+func (c *call) nameInUse(kind string) error {
+	name := c.Get("name").(string)
+	return c.withImportAdvice(report.NameInUse(kind, name, name))
+}
+
+func (c *call) withImportAdvice(err error) error {
+	return report.WithImportAdvice(err, c.Get("host").(string))
 }

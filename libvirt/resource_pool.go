@@ -24,7 +24,7 @@ var poolSizes = map[string]string{
 }
 
 func poolResource() resource {
-	hostPath := validated(checkString(checkHostPath))
+	hostPath := validated(checkString(checkText))
 	all := attributes{
 		"name": with(optionalString("Name of the pool, unique on its host."), required, replaces, isName),
 		"type": with(optionalString("`dir` for a directory, or `logical` for an LVM volume group."), required, replaces, oneOf(xmlgen.PoolDir, xmlgen.PoolLogical)),
@@ -40,7 +40,7 @@ func poolResource() resource {
 		"source": oneBlock("The volume group of a `logical` pool.", attributes{
 			"name": with(optionalString("Name of the volume group. Defaults to the pool's."), isName),
 			"device": blocks("Devices to make the volume group from. With any, the group is created and deleted with the pool; with none, it must exist.", attributes{
-				"path": with(optionalString("Path of the block device, which must be empty."), hostPath),
+				"path": with(optionalString("Path of the block device, which must be empty."), validated(checkString(checkHostPath))),
 			}),
 		}),
 		"xml":      xmlBlock(),
@@ -73,6 +73,17 @@ func checkHostPath(text string) error {
 	return checkText(text)
 }
 
+// checkNewPoolPath refuses a relative path, which only a pool that exists may keep.
+func checkNewPoolPath(spec storage.PoolSpec) error {
+	if spec.Path == "" {
+		return nil
+	}
+	if err := checkHostPath(spec.Path); err != nil {
+		return report.Errorf("target", "%w", err)
+	}
+	return nil
+}
+
 func samePath(a, b string) bool { return path.Clean(a) == path.Clean(b) }
 
 func decodePool(r raw) storage.PoolSpec {
@@ -100,6 +111,10 @@ func validatePool(ctx context.Context, config raw) error {
 	case spec.Type == xmlgen.PoolDir && (spec.Group != "" || len(spec.Devices) > 0):
 		report.Warnf(ctx, "source has no effect", "It applies only to a logical pool.")
 	}
+	if spec.Path != "" && !path.IsAbs(spec.Path) {
+		report.Warnf(ctx, "A pool's path is relative", "%q is not an absolute path, so it depends on the daemon's working directory. "+
+			"A pool that exists is kept, but no new one is made.", spec.Path)
+	}
 	for name := range poolSizes {
 		if config.integer(name) != 0 {
 			report.Warnf(ctx, "A pool's sizes cannot be set", "capacity, allocation and available are read from the host. Remove them.")
@@ -110,7 +125,7 @@ func validatePool(ctx context.Context, config raw) error {
 
 func planPool(ctx context.Context, p *planning) error {
 	if p.Id() == "" {
-		return nil
+		return checkNewPoolPath(decodePool(p.config()))
 	}
 	before, after := decodePool(p.state()), decodePool(p.config())
 	var replacing, unreadable []string
@@ -143,22 +158,26 @@ func planPool(ctx context.Context, p *planning) error {
 			return report.Errorf("host", "%w", err)
 		}
 	}
-	err := errors.Join(p.keepUnset("imported", "host_uri"), p.Clear("target"), p.record(unreadable))
+	err := errors.Join(p.keepUnset("imported", "host_uri"), p.Clear("target"))
+	mayMove := p.move != nil || !p.NewValueKnown("host") || p.host == nil && p.HasChange("host")
 	for name := range poolSizes {
-		if p.move != nil {
+		if mayMove {
 			err = errors.Join(err, p.SetNewComputed(name))
 		} else {
 			err = errors.Join(err, p.Clear(name))
 		}
 	}
-	return err
+	return errors.Join(err, p.record(unreadable))
 }
 
 func createPool(ctx context.Context, c *call) error {
 	spec := decodePool(c.config())
 	spec.UUID = ""
-	if err := storage.CreatePool(ctx, c.host, spec, c.SetId); err != nil {
+	if err := checkNewPoolPath(spec); err != nil {
 		return err
+	}
+	if err := storage.CreatePool(ctx, c.host, spec, c.SetId); err != nil {
+		return c.withImportAdvice(err)
 	}
 	return readPool(ctx, c)
 }
@@ -170,6 +189,12 @@ func readPool(ctx context.Context, c *call) error {
 		return nil
 	} else if err != nil {
 		return err
+	}
+	if autostart, err := storage.Autostarts(ctx, c.host, pool); session.IgnoreNotFound(err) != nil {
+		return err
+	} else if !autostart && err == nil {
+		report.Warnf(ctx, "A pool does not start with its host", "Guests that use pool %q cannot start by themselves after a reboot of %s. "+
+			"Run \"virsh pool-autostart\" on it.", pool.Name, c.host)
 	}
 	older := c.Get("path").(string)
 	target, _ := c.Get("target.0.path").(string)
@@ -192,6 +217,9 @@ func readPool(ctx context.Context, c *call) error {
 }
 
 func updatePool(ctx context.Context, c *call) error {
+	if c.state().flag("imported") {
+		warnOfRecorded(ctx, c, "pool", "source.0.device", "xml")
+	}
 	if c.move == nil {
 		return nil
 	}

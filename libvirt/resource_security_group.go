@@ -105,7 +105,7 @@ func createSecurityGroup(ctx context.Context, c *call) error {
 	id, err := nwfilter.Create(ctx, c.host, group)
 	c.SetId(id)
 	if errors.Is(err, nwfilter.ErrExists) {
-		return c.nameTaken(err, "libvirt_security_group")
+		return c.nameInUse("network filter")
 	} else if err != nil {
 		return err
 	}

@@ -103,7 +103,7 @@ func createVolume(ctx context.Context, c *call) error {
 	spec.Source.CacheDir = c.cacheDir
 	volume, err := storage.CreateVolume(ctx, c.host, spec, c.SetId)
 	if err != nil {
-		return err
+		return c.withImportAdvice(err)
 	}
 	if spec.Source.Location != "" && spec.Format != "" && !sameFormat(spec.Format, volume.Format) {
 		report.Warnf(ctx, "format has no effect", "The source of volume %q is %s, not %s, and was stored as it is. Remove format.", spec.Name, volume.Format, spec.Format)
@@ -116,21 +116,22 @@ func createVolume(ctx context.Context, c *call) error {
 
 func sameFormat(a, b string) bool { return xmlgen.DriverFormat(a) == xmlgen.DriverFormat(b) }
 
+// storedVolume describes the resource's volume. It returns nil for one that has vanished, and takes that out of state.
+func storedVolume(ctx context.Context, c *call, key string) (*xmlgen.Volume, error) {
+	volume, err := storage.FindStored(ctx, c.host, key, c.Get("pool").(string), c.Get("name").(string))
+	if session.IsNotFound(err) {
+		c.SetId("")
+		return nil, nil
+	}
+	return volume, err
+}
+
 // readVolume keeps the stored name, pool and format. A difference in those would replace the disk, and libvirt's
 // format is only a guess from content that the guest controls.
 func readVolume(ctx context.Context, c *call) error {
 	name, pool := c.Get("name").(string), c.Get("pool").(string)
-	volume, err := storage.Find(ctx, c.host, c.Id())
-	if session.IsNotFound(err) && !path.IsAbs(c.Id()) {
-		// Such a key does not name its pool. If that cannot start, the volume is out of reach and not gone.
-		if _, unreachable := storage.FindName(ctx, c.host, pool, name); session.IgnoreNotFound(unreachable) != nil {
-			return unreachable
-		}
-	}
-	if session.IsNotFound(err) {
-		c.SetId("")
-		return nil
-	} else if err != nil {
+	volume, err := storedVolume(ctx, c, c.Id())
+	if volume == nil || err != nil {
 		return err
 	}
 	if volume.Pool == "" {
@@ -165,10 +166,7 @@ func updateVolume(ctx context.Context, c *call) error {
 		if err := checkVolumeMove(ctx, c.move, c.Id()); err != nil {
 			return err
 		}
-		there, err := storage.FindName(ctx, c.host, after.Pool, after.Name)
-		if session.IsNotFound(err) || err == nil && there.Key != c.Id() {
-			return report.Errorf("pool", "%s has no pool %q that holds %s; declare one on that directory first", c.host, after.Pool, c.Id())
-		} else if err != nil {
+		if err := checkNewPool(ctx, c, c.Id()); err != nil {
 			return err
 		}
 	}
@@ -179,11 +177,37 @@ func updateVolume(ctx context.Context, c *call) error {
 		}
 		warnIfLarger(ctx, volume, after.Size)
 	}
-	if after.Source.Checksum != "" && c.HasChange("checksum") || after.Source.Location != before.Source.Location && after.Source.Location != "" {
-		report.Warnf(ctx, "The volume's content was not touched", "Volume %q already exists, so its source and checksum were only recorded. "+
-			"They apply when it is next replaced.", after.Name)
+	// Any of these that changes without replacing the volume was only recorded.
+	recorded := []string{"source", "clone", "xml"}
+	if after.Source.Checksum != "" {
+		recorded = append(recorded, "checksum")
 	}
+	if after.Source.Location != "" && before.Source.KeepPacked != after.Source.KeepPacked {
+		recorded = append(recorded, "decompress")
+	}
+	if after.Clone || !after.Base.IsSet() && before.Base.IsSet() {
+		recorded = append(recorded, "base_volume_id", "base_volume_name", "base_volume_pool")
+	}
+	warnOfRecorded(ctx, c, "volume", recorded...)
 	return nil
+}
+
+// warnOfRecorded names those of the attributes that an update changes in state alone.
+func warnOfRecorded(ctx context.Context, c *call, kind string, attributes ...string) {
+	if changed := slices.DeleteFunc(attributes, func(name string) bool { return !c.HasChange(name) }); len(changed) > 0 {
+		report.Warnf(ctx, "The "+kind+" was not made anew", "The %s %q already exists, so these were only recorded, and apply when it is next replaced: %s.",
+			kind, c.Get("name"), strings.Join(changed, ", "))
+	}
+}
+
+// checkNewPool requires a volume that moves to be in its configured pool on the new host.
+func checkNewPool(ctx context.Context, c *call, key string) error {
+	pool := c.Get("pool").(string)
+	there, err := storage.FindName(ctx, c.host, pool, c.Get("name").(string))
+	if session.IsNotFound(err) || err == nil && there.Key != key {
+		return report.Errorf("pool", "%s has no pool %q that holds %s; declare one on that directory first", c.host, pool, key)
+	}
+	return err
 }
 
 func checkVolumeMove(ctx context.Context, m *move, key string) error {
@@ -199,6 +223,12 @@ const taintAdvice = `run "terraform taint" on it and apply again`
 
 // deleteVolume deletes any kind of volume: it refuses a backing file, and takes the volume out of guests first.
 func deleteVolume(ctx context.Context, c *call, key string) error {
+	if !path.IsAbs(key) {
+		// Only state knows which pool to start for such a key.
+		if volume, err := storedVolume(ctx, c, key); volume == nil || err != nil {
+			return err
+		}
+	}
 	return storage.Delete(ctx, c.host, key, domain.ReleaseVolume)
 }
 

@@ -46,12 +46,19 @@ func (p *planning) keepUnset(attributes ...string) (err error) {
 	return err
 }
 
-// record ends the time after an import, once the configuration has said what the host could not.
+// record ends the time after an import with the first update, which takes from the configuration what the host could not say.
+// It must follow every Clear.
 func (p *planning) record(unreadable []string) error {
-	if len(unreadable) == 0 {
+	switch {
+	case !p.state().flag("imported"):
 		return nil
+	case !p.config().known():
+		// Only the final plan can tell whether there is an update.
+		return p.SetNewComputed("imported")
+	case len(unreadable) > 0 || slices.ContainsFunc(p.GetChangedKeysPrefix(""), p.HasChange):
+		return p.SetNew("imported", false)
 	}
-	return p.SetNew("imported", false)
+	return nil
 }
 
 func planVolume(ctx context.Context, p *planning) error {
@@ -85,7 +92,7 @@ func planVolume(ctx context.Context, p *planning) error {
 	if p.HasChange("format") {
 		err = p.Clear("format")
 	}
-	return errors.Join(err, p.record(unreadable), planSize(p, before.Size, after.Size))
+	return errors.Join(err, planSize(p, before.Size, after.Size), p.record(unreadable))
 }
 
 // volumeChanges lists the attributes that call for a new volume. The unreadable ones are those that import cannot fill.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"terraform-provider-libvirt/scripts/labtest"
@@ -166,4 +167,35 @@ resource "libvirt_volume" "v" {
 output "path" { value = libvirt_volume.v.path }`, os.Getenv("LIBVIRT_LAB_LVM_DEVICE")).Apply()
 	labtest.Run(t, "cmp", "-n", fmt.Sprint(len(content)), filepath.Join(w.Dir, "image"), w.OutputString("path"))
 	w.Destroy()
+}
+
+func TestImportedPoolRecordsOnlyOnce(t *testing.T) {
+	t.Parallel()
+	w := labtest.NewWorkspace(t)
+	// Classic made pools on relative paths.
+	relative := strings.Repeat("../", 20) + w.Dir[1:] + "/pool"
+	config := func(more string) *labtest.Workspace {
+		return w.Config(`
+provider "libvirt" {
+  hosts = { a = %q, unused = "qemu+sshcmd://kvm-a/system" }
+  ssh { password = "unused" }
+}
+resource "terraform_data" "host" { input = "a" }
+resource "libvirt_pool" "p" {
+  name = "NAME"
+  type = "dir"
+  target { path = %q }
+  %s
+}`, labtest.A, relative, more)
+	}
+	config("").PlanFails("is not an absolute path on the host")
+	labtest.A.Virsh(t, "pool-define-as", w.Name, "dir", "--target", relative)
+	w.Run("import", "libvirt_pool.p", w.Name)
+
+	const lateHost = "host = terraform_data.host.output\n"
+	labtest.RequireText(t, config(lateHost).Run("apply", "-auto-approve"), "1 changed, 0 destroyed",
+		"path is relative", "does not start with its host", "The ssh block does not apply")
+	// After that update a stylesheet calls for a new pool, which this path cannot have.
+	config(lateHost + storageStylesheet("")).PlanFails("is not an absolute path on the host")
+	config(lateHost).Destroy()
 }

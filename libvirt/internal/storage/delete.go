@@ -6,15 +6,10 @@ import (
 	"fmt"
 	"path"
 	"slices"
-	"strings"
-	"sync"
-	"time"
 
 	"github.com/digitalocean/go-libvirt"
-	"golang.org/x/sync/errgroup"
 
 	"terraform-provider-libvirt/libvirt/internal/poll"
-	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/xmlgen"
 )
@@ -42,6 +37,9 @@ func Delete(ctx context.Context, h *session.Host, key string, release Release) e
 		if err := remove(ctx, h, handleOf(volume)); err != nil {
 			return fmt.Errorf("deleting %s: %w", volume.Path, err)
 		}
+		if times, err := finishTimes(ctx, h); err == nil {
+			times.Delete(volume.Key)
+		}
 		if <-unmarked {
 			return nil
 		}
@@ -53,166 +51,10 @@ func Delete(ctx context.Context, h *session.Host, key string, release Release) e
 	return err
 }
 
-// A survey knows the backing file of every volume on a host. Each volume is read once, however many are deleted.
-type survey struct {
-	host *session.Host
-	// taken and scanned are guarded by the host's survey lock.
-	taken   time.Time
-	scanned map[libvirt.UUID]bool
-
-	mu      sync.Mutex
-	volumes map[string]*xmlgen.Volume
-}
-
-const (
-	// surveyLife is how long deletions share one listing of the pools.
-	surveyLife = 2 * time.Second
-	// parallelReads is what libvirtd serves at once on one connection.
-	parallelReads = 5
-)
-
-func surveyOf(ctx context.Context, h *session.Host) (*survey, error) {
-	return session.Cached(ctx, h, "survey", func() (*survey, error) {
-		return &survey{host: h, scanned: map[libvirt.UUID]bool{}, volumes: map[string]*xmlgen.Volume{}}, nil
-	})
-}
-
-// noteVolume keeps the survey true when a volume is made, perhaps under a key that it knows.
-func noteVolume(ctx context.Context, h *session.Host, volume *xmlgen.Volume) error {
-	s, err := surveyOf(ctx, h)
-	if err == nil {
-		s.note(volume.Key, volume)
-	}
-	return err
-}
-
-// note records a volume, or with nil that it is gone.
-func (s *survey) note(key string, volume *xmlgen.Volume) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.volumes[key] = volume; volume == nil {
-		delete(s.volumes, key)
-	}
-}
-
-func (s *survey) knows(key string) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.volumes[key] != nil
-}
-
-func (s *survey) overlaysOn(file string) (overlays []*xmlgen.Volume) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, volume := range s.volumes {
-		if path.Clean(volume.BackingPath()) == file {
-			overlays = append(overlays, volume)
-		}
-	}
-	return overlays
-}
-
-func (s *survey) update(ctx context.Context) error {
-	unlock, err := s.host.Lock(ctx, "survey")
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	if time.Since(s.taken) < surveyLife {
-		return nil
-	}
-	pools, err := listPools(ctx, s.host, 0)
-	if err != nil {
-		return err
-	}
-	var group errgroup.Group
-	group.SetLimit(parallelReads)
-	for _, p := range pools {
-		first := !s.scanned[p.UUID]
-		group.Go(func() error { return s.addPool(ctx, p, first) })
-	}
-	if err := group.Wait(); err != nil {
-		return fmt.Errorf("looking for volumes that depend on it: %w", err)
-	}
-	for _, p := range pools {
-		s.scanned[p.UUID] = true
-	}
-	s.taken = time.Now()
-	return nil
-}
-
-// addPool scans a pool when it first meets it, to see overlays that were made without libvirt.
-func (s *survey) addPool(ctx context.Context, p pool, first bool) error {
-	if first {
-		// Only a copy in progress makes this fail for long, and libvirt's own list is complete but for strays.
-		err := whileRefused(ctx, libvirt.ErrInternalError, settleTime, func() error {
-			return p.host.Write(ctx, func(l *libvirt.Libvirt) error { return l.StoragePoolRefresh(p.StoragePool, 0) }, nil)
-		})
-		if session.Is(err, libvirt.ErrOperationInvalid) {
-			return s.addInactivePool(ctx, p)
-		}
-		if err != nil && !errors.As(err, new(libvirt.Error)) {
-			return err
-		}
-	}
-	return s.addVolumes(ctx, p)
-}
-
-// addInactivePool starts a directory pool just to look inside. Starting any other kind would mount or log in to something.
-func (s *survey) addInactivePool(ctx context.Context, p pool) error {
-	described, err := p.describe(ctx)
-	if err != nil || described.Type != xmlgen.PoolDir {
-		return session.IgnoreNotFound(err)
-	}
-	unlock, err := p.host.Lock(ctx, p.key("power"))
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	brief, cancel := session.Cleanup(ctx)
-	defer cancel()
-	if p.activate(brief) != nil {
-		return s.addVolumes(ctx, p)
-	}
-	return errors.Join(s.addVolumes(ctx, p), p.stop(brief))
-}
-
-func (s *survey) addVolumes(ctx context.Context, p pool) error {
-	handles, err := p.volumes(ctx)
-	var group errgroup.Group
-	group.SetLimit(parallelReads)
-	for _, handle := range handles {
-		if s.knows(handle.Key) || strings.HasPrefix(handle.Name, scratchPrefix) {
-			continue
-		}
-		group.Go(func() error {
-			volume, err := describe(ctx, p.host, handle)
-			if err == nil {
-				s.note(handle.Key, volume)
-			}
-			if err = unlessVanished(err); errors.As(err, new(libvirt.Error)) {
-				// One file that libvirt chokes on must not block every deletion on the host.
-				report.Warnf(ctx, "A volume could not be checked", "libvirt cannot say whether %s has a backing file: %v", handle.Key, err)
-				return nil
-			}
-			return err
-		})
-	}
-	return errors.Join(unlessVanished(err), group.Wait())
-}
-
-// unlessVanished drops the errors of a pool or volume that went away while it was being read.
-func unlessVanished(err error) error {
-	if session.Is(err, libvirt.ErrOperationInvalid) || lacksDirectory(err) {
-		return nil
-	}
-	return session.IgnoreNotFound(err)
-}
-
 func refuseIfBacking(ctx context.Context, h *session.Host, base *xmlgen.Volume) error {
 	s, err := surveyOf(ctx, h)
 	if err == nil {
-		err = s.update(ctx)
+		err = s.update(ctx, base.Pool)
 	}
 	if err != nil {
 		return err
@@ -220,7 +62,7 @@ func refuseIfBacking(ctx context.Context, h *session.Host, base *xmlgen.Volume) 
 	// An overlay that names its base by a literal is destroyed at the same time as the base, so give it a moment.
 	var remaining []string
 	free, err := poll.Within(ctx, settleTime, func() (_ bool, err error) {
-		remaining, err = s.confirmOverlays(ctx, base.Path)
+		remaining, err = s.confirmOverlays(ctx, base)
 		return len(remaining) == 0, err
 	})
 	if free || err != nil {
@@ -231,20 +73,43 @@ func refuseIfBacking(ctx context.Context, h *session.Host, base *xmlgen.Volume) 
 		"To rebuild them, destroy them first or refer to this one with base_volume_id", base.Path, some(remaining))
 }
 
-// confirmOverlays reads the known overlays again, since they may have been deleted or rebased.
-func (s *survey) confirmOverlays(ctx context.Context, file string) (paths []string, err error) {
-	for _, overlay := range s.overlaysOn(file) {
-		current, err := describe(ctx, s.host, handleOf(overlay))
-		switch {
-		case session.Is(err, libvirt.ErrOperationInvalid):
-			current = overlay
-		case err != nil && !session.IsNotFound(err):
+func (s *survey) confirmOverlays(ctx context.Context, base *xmlgen.Volume) (paths []string, err error) {
+	for _, overlay := range s.overlaysOnName(path.Base(base.Path)) {
+		backed, err := s.isOverlayOn(ctx, overlay, base)
+		if session.IgnoreNotFound(err) != nil {
 			return nil, err
 		}
-		if s.note(overlay.Key, current); current != nil && path.Clean(current.BackingPath()) == file {
-			paths = append(paths, current.Path)
+		if backed && err == nil {
+			paths = append(paths, overlay.Path)
 		}
 	}
 	slices.Sort(paths)
 	return paths, nil
+}
+
+// isOverlayOn reads a known overlay again, since it may have been deleted or rebased.
+func (s *survey) isOverlayOn(ctx context.Context, known *layer, base *xmlgen.Volume) (bool, error) {
+	overlay, err := s.read(ctx, handleOf(known.Volume))
+	stopped := session.Is(err, libvirt.ErrOperationInvalid)
+	if stopped {
+		overlay = known
+	} else if err != nil {
+		return false, err
+	}
+	backing := path.Clean(overlay.BackingPath())
+	if backing == base.Path || !path.IsAbs(backing) || !path.IsAbs(base.Path) || path.Base(backing) != path.Base(base.Path) {
+		return backing == base.Path, nil
+	}
+
+	// Another directory may be this one, through a link or a mount. libvirt reports no inodes, so the times must tell.
+	now, err := describeLayer(ctx, s.host, handleOf(base))
+	if err != nil {
+		return false, err
+	}
+	if now.Modified == "" || base.Modified < now.Modified && base.Modified <= overlay.Below.Modified && overlay.Below.Modified <= now.Modified {
+		// There are no times to compare, or the base is being written to and they fit.
+		return true, nil
+	}
+	// A copy can keep a file's time of modification, but not that of its last change.
+	return overlay.Below.Modified == now.Modified && (stopped || overlay.Below.Changed == now.Own.Changed), nil
 }

@@ -124,6 +124,9 @@ func CheckPoolMove(ctx context.Context, from, to *session.Host, spec PoolSpec) (
 		return false, fmt.Errorf("%s does not see the storage of pool %q on %s, which holds %s. Moving the pool would leave that behind. "+
 			"Declare a second pool for the other host, or destroy these volumes first", to, p.Name, from, some(names))
 	}
+	if err == nil {
+		err = p.refuseUnlisted(ctx, described.Type)
+	}
 	if lacksDirectory(err) {
 		return false, nil
 	}
@@ -141,7 +144,7 @@ func MovePool(ctx context.Context, from, to *session.Host, spec PoolSpec) error 
 	if session.IsNotFound(err) {
 		err = CreatePool(ctx, to, spec, func(string) {})
 	} else if err == nil {
-		err = p.bringUp(ctx, spec)
+		_, err = p.bringUp(ctx, spec)
 	}
 	if err != nil {
 		return err

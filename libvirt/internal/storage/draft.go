@@ -37,7 +37,7 @@ func makeVolume(ctx context.Context, h *session.Host, poolName, name string, cre
 		return nil, err
 	}
 	// Two resources with one name must not take each other's work for a leftover.
-	unlock, err := h.Lock(ctx, p.key("volume "+name))
+	unlock, err := lockVolume(ctx, h, p.Name, name)
 	if err != nil {
 		return nil, err
 	}
@@ -126,7 +126,7 @@ func (d *draft) look(ctx context.Context) (inUse bool, err error) {
 	return inUse, err
 }
 
-func (d *draft) taken() error { return nameTaken("volume", d.name, d.Name+"/"+d.name) }
+func (d *draft) taken() error { return report.NameInUse("volume", d.name, d.Name+"/"+d.name) }
 
 // create makes the volume in one quick call, which an interruption does not cut short.
 func (d *draft) create(ctx context.Context, def xmlgen.VolumeDef) error {

@@ -1,7 +1,6 @@
 package storage
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,8 +24,12 @@ func (p pool) handle(name string) libvirt.StorageVol {
 	return libvirt.StorageVol{Pool: p.Name, Name: name, Key: name}
 }
 
+func volumeXML(ctx context.Context, h *session.Host, handle libvirt.StorageVol) (string, error) {
+	return session.Read(ctx, h, func(l *libvirt.Libvirt) (string, error) { return l.StorageVolGetXMLDesc(handle, 0) })
+}
+
 func describe(ctx context.Context, h *session.Host, handle libvirt.StorageVol) (*xmlgen.Volume, error) {
-	text, err := session.Read(ctx, h, func(l *libvirt.Libvirt) (string, error) { return l.StorageVolGetXMLDesc(handle, 0) })
+	text, err := volumeXML(ctx, h, handle)
 	if err != nil {
 		return nil, err
 	}
@@ -94,7 +97,7 @@ func listed(ctx context.Context, h *session.Host, keyOrPath string) (*xmlgen.Vol
 	return volume, err
 }
 
-// inAnyPool describes a volume that a pool holds, whether or not that pool is active and up to date.
+// inAnyPool describes a volume that a pool holds, whether or not that pool is up to date or, for a path, active.
 func inAnyPool(ctx context.Context, h *session.Host, keyOrPath string) (*xmlgen.Volume, error) {
 	volume, err := listed(ctx, h, keyOrPath)
 	if !session.IsNotFound(err) {
@@ -110,13 +113,15 @@ func inAnyPool(ctx context.Context, h *session.Host, keyOrPath string) (*xmlgen.
 		}
 		return p.find(ctx, path.Base(keyOrPath))
 	}
-	// A logical volume's key does not say which pool holds it, and an unrelated pool's failure is not this volume's.
-	pools, err := listPools(ctx, h, libvirt.ConnectListStoragePoolsLogical)
+	// A logical volume's key does not say which pool holds it. Starting pools to look would activate other people's groups.
+	pools, err := listPools(ctx, h, libvirt.ConnectListStoragePoolsLogical|libvirt.ConnectListStoragePoolsActive)
 	if err != nil {
 		return nil, err
 	}
 	for _, p := range pools {
-		_ = p.rescan(ctx, settleTime)
+		if err := unlessVanished(p.glance(ctx)); err != nil {
+			return nil, err
+		}
 	}
 	return listed(ctx, h, keyOrPath)
 }
@@ -165,49 +170,49 @@ func FindName(ctx context.Context, h *session.Host, poolName, name string) (*xml
 
 // FindFinished describes the volume that a user means by a key or by "pool/name". It refuses a half-made one.
 func FindFinished(ctx context.Context, h *session.Host, id string) (*xmlgen.Volume, error) {
-	var volume *xmlgen.Volume
-	err := noVolume(id)
-	if poolName, name, _ := strings.Cut(id, "/"); poolName != "" && name != "" {
-		volume, err = FindName(ctx, h, poolName, name)
-	}
-	if session.IsNotFound(err) {
-		volume, err = inAnyPool(ctx, h, id)
-	}
-	if err != nil {
-		return nil, err
-	}
-	if marked, err := session.Read(ctx, h, exists(markerOf(handleOf(volume)))); !marked || err != nil {
+	return finished(ctx, h, func() (volume *xmlgen.Volume, err error) {
+		err = noVolume(id)
+		if poolName, name, _ := strings.Cut(id, "/"); poolName != "" && name != "" {
+			volume, err = FindName(ctx, h, poolName, name)
+		}
+		if session.IsNotFound(err) {
+			return inAnyPool(ctx, h, id)
+		}
 		return volume, err
-	}
-	if ours, err := isHalfMade(ctx, h, handleOf(volume)); err != nil || !ours {
-		return nil, cmp.Or(err, inDoubt(volume))
-	}
-	return nil, fmt.Errorf("%s is half-made: an apply is writing it, or was killed. Applying that configuration again makes it anew", volume.Path)
+	})
 }
 
-// Resolve readies a volume for a guest, and returns it with its whole backing chain.
-// It starts an inactive pool that would hold it. A missing volume satisfies session.IsNotFound.
-func Resolve(ctx context.Context, h *session.Host, keyOrPath string) (*xmlgen.VolumeRef, error) {
-	volume, err := inAnyPool(ctx, h, keyOrPath)
-	if err != nil {
-		return nil, err
+// FindStored is Find for a volume in state. A key that is no path does not name its pool, which may be
+// stopped; if that cannot start, the volume is out of reach and not gone.
+func FindStored(ctx context.Context, h *session.Host, key, poolName, name string) (*xmlgen.Volume, error) {
+	volume, err := Find(ctx, h, key)
+	if !session.IsNotFound(err) || path.IsAbs(key) {
+		return volume, err
 	}
-	return forGuest(ctx, h, volume)
+	if volume, err = FindName(ctx, h, poolName, name); err == nil && volume.Key != key {
+		return nil, noVolume(key)
+	}
+	return volume, err
+}
+
+// Resolve readies a finished volume for a guest, and returns it with its whole backing chain.
+// It starts an inactive pool that would hold its path. A missing volume satisfies session.IsNotFound.
+func Resolve(ctx context.Context, h *session.Host, keyOrPath string) (*xmlgen.VolumeRef, error) {
+	return forGuest(ctx, h, func() (*xmlgen.Volume, error) { return inAnyPool(ctx, h, keyOrPath) })
 }
 
 // ResolveName is Resolve by pool and name.
 func ResolveName(ctx context.Context, h *session.Host, pool, name string) (*xmlgen.VolumeRef, error) {
-	volume, err := FindName(ctx, h, pool, name)
+	return forGuest(ctx, h, func() (*xmlgen.Volume, error) { return FindName(ctx, h, pool, name) })
+}
+
+func forGuest(ctx context.Context, h *session.Host, find func() (*xmlgen.Volume, error)) (*xmlgen.VolumeRef, error) {
+	volume, err := finished(ctx, h, find)
 	if err != nil {
 		return nil, err
 	}
-	return forGuest(ctx, h, volume)
-}
-
-func forGuest(ctx context.Context, h *session.Host, volume *xmlgen.Volume) (*xmlgen.VolumeRef, error) {
 	ref := volume.VolumeRef
 	for layer := volume; len(layer.Backing) > 0 && layer.Backing[0].Format != xmlgen.FormatRaw; {
-		var err error
 		if layer, err = inAnyPool(ctx, h, layer.BackingPath()); session.IsNotFound(err) {
 			// libvirt follows the rest of a chain that leaves the pools.
 			break

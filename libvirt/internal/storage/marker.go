@@ -80,8 +80,8 @@ func isHalfMade(ctx context.Context, h *session.Host, handle libvirt.StorageVol)
 }
 
 func isSealedBy(volume, marker *xmlgen.Volume) bool {
-	// A volume's last write may be this many seconds from its marker's, plus the time to fill it at this rate.
-	const leeway, bytesPerSecond = 10, 50 << 20
+	// A volume's last write may be this many seconds from its marker's, plus the time to fill it at the rate of slow, shared storage.
+	const leeway, bytesPerSecond = 10, 1 << 20
 	written, err := strconv.ParseFloat(volume.Modified, 64)
 	marked, markerErr := strconv.ParseFloat(marker.Modified, 64)
 	if errors.Join(err, markerErr) != nil || !volume.File {

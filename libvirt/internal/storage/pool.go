@@ -186,13 +186,17 @@ func (p pool) rescan(ctx context.Context, patience time.Duration) error {
 	err = p.started(ctx, func() error {
 		return whileRefused(ctx, libvirt.ErrInternalError, patience, func() error {
 			began = time.Now()
-			return p.host.Write(ctx, func(l *libvirt.Libvirt) error { return l.StoragePoolRefresh(p.StoragePool, 0) }, nil)
+			return p.refresh(ctx)
 		})
 	})
 	if err == nil {
 		*last = began
 	}
 	return err
+}
+
+func (p pool) refresh(ctx context.Context) error {
+	return p.host.Write(ctx, func(l *libvirt.Libvirt) error { return l.StoragePoolRefresh(p.StoragePool, 0) }, nil)
 }
 
 func (p pool) volumes(ctx context.Context) ([]libvirt.StorageVol, error) {
@@ -203,8 +207,12 @@ func (p pool) volumes(ctx context.Context) ([]libvirt.StorageVol, error) {
 }
 
 // lacksDirectory reports whether a pool failed to start or scan because its directory is gone.
-func lacksDirectory(err error) bool {
-	return session.Is(err, libvirt.ErrSystemError) && strings.Contains(err.Error(), "No such file or directory")
+func lacksDirectory(err error) bool { return failedWith(err, ": No such file or directory") }
+
+// failedWith reports how a system call's error ends. Its number does not reach us, so this takes a daemon that speaks English.
+func failedWith(err error, ending string) bool {
+	var answer libvirt.Error
+	return session.Is(err, libvirt.ErrSystemError) && errors.As(err, &answer) && strings.HasSuffix(answer.Message, ending)
 }
 
 // StartPoolsOf readies the paths for a guest: it starts the inactive pools that hold them.
@@ -263,6 +271,15 @@ func StatusOf(ctx context.Context, h *session.Host, id string) (status PoolStatu
 		status.Volumes, _, err = p.contents(ctx)
 	}
 	return status, err
+}
+
+// Autostarts reports whether a pool that was just read starts with its host.
+func Autostarts(ctx context.Context, h *session.Host, described *xmlgen.Pool) (bool, error) {
+	id, err := uuid.Parse(described.UUID)
+	if err != nil {
+		return false, err
+	}
+	return session.Read(ctx, h, pool{h, libvirt.StoragePool{Name: described.Name, UUID: libvirt.UUID(id)}}.autostarts)
 }
 
 func (p pool) autostarts(l *libvirt.Libvirt) (bool, error) {

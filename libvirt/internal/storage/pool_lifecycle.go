@@ -43,11 +43,6 @@ func render(ctx context.Context, def definition, stylesheet string) (string, err
 	return text, nil
 }
 
-func nameTaken(kind, name, importID string) error {
-	return report.Errorf("name", "a %s named %q already exists, and is left alone. Choose another name, or take it over with:\n\n"+
-		"  terraform import <resource address> '%s'\n\nIf the resource sets host, put \"<host>:\" before the ID", kind, name, importID)
-}
-
 // signed ends a UUID with a hash of the rest. Pools have no metadata, so this is what marks ours.
 func signed(id uuid.UUID, name string) uuid.UUID {
 	sum := sha256.Sum256(append(id[:12:12], name...))
@@ -87,7 +82,9 @@ func CreatePool(ctx context.Context, h *session.Host, spec PoolSpec, created fun
 		created(spec.UUID)
 		return err
 	}
-	if err = p.bringUp(ctx, spec); err != nil {
+	built, err := p.bringUp(ctx, spec)
+	// A volume group that was made must go into state: forgetting its pool would leave it on the devices.
+	if err != nil && !(built && spec.Type == xmlgen.PoolLogical) {
 		undo, cancel := session.Cleanup(ctx)
 		defer cancel()
 		if p.forget(undo) == nil {
@@ -104,11 +101,11 @@ func clearPoolName(ctx context.Context, h *session.Host, spec PoolSpec) error {
 	if err != nil {
 		return session.IgnoreNotFound(err)
 	}
-	taken := nameTaken("pool", spec.Name, spec.Name)
+	taken := report.NameInUse("pool", spec.Name, spec.Name)
 	if signed(uuid.UUID(p.UUID), p.Name) != uuid.UUID(p.UUID) {
 		return taken
 	}
-	status, err := StatusOf(ctx, h, uuid.UUID(p.UUID).String())
+	autostart, err := session.Read(ctx, h, p.autostarts)
 	if err != nil {
 		return err
 	}
@@ -116,22 +113,41 @@ func clearPoolName(ctx context.Context, h *session.Host, spec PoolSpec) error {
 	if err != nil {
 		return err
 	}
-	if status.Autostart || len(status.Volumes) > 0 || spec.Path != "" && path.Clean(spec.Path) != described.Path {
+	if autostart || spec.Path != "" && path.Clean(spec.Path) != path.Clean(described.Path) {
 		return taken
 	}
-	return p.forget(ctx)
+	wasActive, err := session.Read(ctx, h, p.isActive)
+	if err != nil {
+		return err
+	}
+	// A pool that libvirt cannot start was never built.
+	if err := p.start(ctx); errors.As(err, new(libvirt.Error)) {
+		return p.forget(ctx)
+	}
+	names, _, err := p.contents(ctx)
+	switch {
+	case err != nil && !lacksDirectory(err):
+		return err
+	case len(names) == 0:
+		return p.forget(ctx)
+	case !wasActive && described.Type == xmlgen.PoolDir:
+		// Stopping a logical pool would deactivate volumes that may have been active without it.
+		return errors.Join(taken, p.stop(ctx))
+	}
+	return taken
 }
 
-func (p pool) bringUp(ctx context.Context, spec PoolSpec) error {
-	if spec.OwnsStorage() {
+// bringUp builds and starts the pool. It reports whether it made the storage, even with an error.
+func (p pool) bringUp(ctx context.Context, spec PoolSpec) (built bool, err error) {
+	if built = spec.OwnsStorage(); built {
 		if err := p.build(ctx, spec.Type); err != nil {
-			return err
+			return false, err
 		}
 	}
 	if err := p.start(ctx); err != nil {
-		return err
+		return built, err
 	}
-	return p.host.Write(ctx, func(l *libvirt.Libvirt) error { return l.StoragePoolSetAutostart(p.StoragePool, 1) }, nil)
+	return built, p.host.Write(ctx, func(l *libvirt.Libvirt) error { return l.StoragePoolSetAutostart(p.StoragePool, 1) }, nil)
 }
 
 func (p pool) build(ctx context.Context, poolType string) error {
@@ -218,15 +234,34 @@ func DeletePool(ctx context.Context, h *session.Host, spec PoolSpec) error {
 			return err
 		}
 	}
+	if err := p.refuseUnlisted(ctx, spec.Type); err != nil {
+		return err
+	}
 	err = p.whileStopped(ctx, func(l *libvirt.Libvirt) error { return l.StoragePoolDelete(p.StoragePool, 0) })
 	switch {
 	case err == nil, lacksDirectory(err), session.IsNotFound(err):
-	case spec.Type == xmlgen.PoolDir && strings.Contains(err.Error(), "busy"):
+	case spec.Type == xmlgen.PoolDir && failedWith(err, " busy"):
 		report.Warnf(ctx, "The pool's directory remains", "%s is a mount point, so it was left in place.", spec.Path)
 	default:
 		return errors.Join(fmt.Errorf("deleting the pool's storage: %w", err), p.start(ctx))
 	}
 	return p.forget(ctx)
+}
+
+// refuseUnlisted refuses a volume group with space in use. libvirt lists neither thin pools nor inactive volumes.
+func (p pool) refuseUnlisted(ctx context.Context, poolType string) error {
+	if poolType != xmlgen.PoolLogical {
+		return nil
+	}
+	if err := p.rescan(ctx, copyTime); err != nil {
+		return err
+	}
+	described, err := p.describe(ctx)
+	if err != nil || described.Allocation == 0 {
+		return err
+	}
+	return fmt.Errorf("the volume group of pool %q still has %d bytes in use, which would be lost, in volumes that libvirt does not list, such as thin pools "+
+		"or inactive ones. Delete or move what \"lvs -a %s\" shows, or keep the pool with \"terraform state rm\"", p.Name, described.Allocation, described.Group)
 }
 
 // some lists the first few names.

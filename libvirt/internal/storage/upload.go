@@ -115,7 +115,7 @@ func (d *draft) upload(ctx context.Context, format string, room uint64, fill fun
 	}
 
 	s := &sink{dense: !d.files, stale: def.Format == xmlgen.FormatQCOW2, budget: uncheckedBytes}
-	s.freeSpace = func(needed uint64) (uint64, error) { return d.freeSpace(ctx, needed) }
+	s.freeSpace = d.freeSpace(ctx)
 	if err := d.send(ctx, 0, func(stream session.UploadStream) error {
 		if s.stream = stream; !d.files {
 			// Only in a file can a range's end show that the range was written: a device may hold the same bytes from before.
@@ -184,26 +184,4 @@ func (d *draft) writeFailed(cause error) error {
 
 func (d *draft) full() error {
 	return report.Errorf("pool", "the content does not fit in the free space of pool %q; make room, or choose another pool", d.Name)
-}
-
-// freeSpace refuses to go on if less than needed is free. libvirt's figure may be old, so it gets a second look first.
-func (d *draft) freeSpace(ctx context.Context, needed uint64) (uint64, error) {
-	described, err := d.describe(ctx)
-	if err != nil {
-		return 0, err
-	}
-	if described.Available >= needed {
-		return described.Available, nil
-	}
-	if described.Capacity == 0 || d.rescan(ctx, settleTime) != nil {
-		// The write itself will tell.
-		return needed + uncheckedBytes, nil
-	}
-	if described, err = d.describe(ctx); err != nil {
-		return 0, err
-	}
-	if described.Available < needed {
-		return 0, d.full()
-	}
-	return described.Available, nil
 }

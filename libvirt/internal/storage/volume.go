@@ -73,7 +73,7 @@ func (d *draft) blank(ctx context.Context, def xmlgen.VolumeDef) (_ *xmlgen.Volu
 }
 
 func (d *draft) fromBase(ctx context.Context, spec VolumeSpec) (*xmlgen.Volume, error) {
-	base, err := spec.Base.Find(ctx, d.host)
+	base, err := finished(ctx, d.host, func() (*xmlgen.Volume, error) { return spec.Base.Find(ctx, d.host) })
 	if err != nil {
 		return nil, err
 	}

@@ -1,0 +1,177 @@
+package storage
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/digitalocean/go-libvirt"
+
+	"terraform-provider-libvirt/libvirt/internal/image"
+	"terraform-provider-libvirt/libvirt/internal/poll"
+	"terraform-provider-libvirt/libvirt/internal/report"
+	"terraform-provider-libvirt/libvirt/internal/session"
+	"terraform-provider-libvirt/scripts/labtest"
+	"terraform-provider-libvirt/transport"
+	"terraform-provider-libvirt/xmlgen"
+)
+
+func must(t *testing.T, errs ...error) {
+	t.Helper()
+	if err := errors.Join(errs...); err != nil {
+		t.Fatal(err)
+	}
+}
+
+// anotherRun reaches the lab's first host with nothing cached and no lock held.
+func anotherRun(t *testing.T) *session.Host {
+	t.Helper()
+	labtest.Require(t)
+	dialer, err := transport.New(string(labtest.A), transport.Options{})
+	must(t, err)
+	return session.New(dialer)
+}
+
+func unused(context.Context, *session.Host, *xmlgen.VolumeRef) error { return nil }
+
+func startPool(t *testing.T, directory string) (name string) {
+	t.Helper()
+	name = labtest.Name(t)
+	t.Cleanup(func() { labtest.A.Sweep(t, name) })
+	labtest.A.Virsh(t, "pool-define-as", name, "dir", "--target", directory)
+	labtest.A.Virsh(t, "pool-start", name, "--build")
+	return name
+}
+
+func TestHalfMadeVolumeIsNeverUsed(t *testing.T) {
+	t.Parallel()
+	for outcome, checksum := range map[string]string{"finished": "", "abandoned": "sha256:" + strings.Repeat("0", 64)} {
+		t.Run(outcome, func(t *testing.T) {
+			t.Parallel()
+			h, ctx, directory := anotherRun(t), t.Context(), t.TempDir()
+			pool, base := startPool(t, directory), filepath.Join(directory, "base")
+			content, gate := noise(8<<20), make(chan struct{})
+			web := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+				_, _ = w.Write(content[:6<<20])
+				<-gate
+				_, _ = w.Write(content[6<<20:])
+			}))
+			defer web.Close()
+			var all sync.WaitGroup
+			defer all.Wait()
+			defer close(gate)
+			all.Go(func() {
+				source := image.Source{Location: web.URL, CacheDir: image.CacheOff, Checksum: checksum}
+				if _, err := CreateVolume(ctx, h, VolumeSpec{Pool: pool, Name: "base", Source: source}, func(string) {}); (err == nil) != (checksum == "") {
+					t.Errorf("making the base gave %v", err)
+				}
+			})
+			_, _ = poll.Within(ctx, time.Minute, func() (bool, error) {
+				info, err := os.Stat(base)
+				return err == nil && info.Size() >= 1<<20, nil
+			})
+
+			for _, clone := range []bool{true, false} {
+				spec := VolumeSpec{Pool: pool, Name: fmt.Sprint("clone-", clone), Clone: clone, Base: Base{Pool: pool, Name: "base"}}
+				all.Go(func() {
+					volume, err := CreateVolume(ctx, h, spec, func(string) {})
+					if checksum == "" && (err != nil || volume.Capacity != uint64(len(content))) || checksum != "" && !session.IsNotFound(err) {
+						t.Errorf("%s is %+v, %v", spec.Name, volume, err)
+					}
+				})
+			}
+			_, byPath := Resolve(ctx, anotherRun(t), base)
+			_, byName := ResolveName(ctx, anotherRun(t), pool, "base")
+			_, asBase := CreateVolume(ctx, anotherRun(t), VolumeSpec{Pool: pool, Name: "theirs", Base: Base{Key: base}}, func(string) {})
+			for _, err := range []error{byPath, byName, asBase} {
+				labtest.RequireText(t, fmt.Sprint(err), "is half-made")
+			}
+		})
+	}
+}
+
+func TestBackingFileIsKnownThroughALink(t *testing.T) {
+	t.Parallel()
+	h, here, there, link := anotherRun(t), t.TempDir(), t.TempDir(), filepath.Join(t.TempDir(), "link")
+	must(t, os.WriteFile(here+"/disk", noise(4096), 0o600), os.Symlink(here, link))
+	labtest.Run(t, "qemu-img", "create", "-f", "qcow2", "-F", "raw", "-b", link+"/disk", here+"/overlay")
+	labtest.Run(t, "qemu-img", "create", "-f", "qcow2", "-F", "raw", "-u", "-b", link+"/gone/disk", there+"/dangling", "1M")
+	labtest.Run(t, "cp", "-p", here+"/disk", there)
+	startPool(t, here)
+	startPool(t, there)
+
+	labtest.RequireText(t, fmt.Sprint(Delete(t.Context(), h, here+"/disk", unused)), "is the backing file of "+here+"/overlay,")
+	must(t, Delete(t.Context(), h, there+"/disk", unused))
+}
+
+func TestPoolThatAScanStopsIsNamed(t *testing.T) {
+	t.Parallel()
+	h, directory := anotherRun(t), filepath.Join(t.TempDir(), "pool")
+	p, err := poolNamed(t.Context(), h, startPool(t, directory))
+	must(t, err, os.Remove(directory))
+	ctx, warnings := report.Collect(t.Context())
+	if err := p.glance(ctx); session.Is(err, libvirt.ErrOperationInvalid) {
+		t.Skip("another test's deletion scanned the pool first")
+	}
+	labtest.RequireText(t, fmt.Sprint(warnings()), p.Name, "virsh pool-start")
+}
+
+func TestStoppedPoolIsFoundForAKeyThatIsNoPath(t *testing.T) {
+	t.Parallel()
+	// A relative directory gives such keys without LVM.
+	h, pool := anotherRun(t), startPool(t, strings.Repeat("../", 20)+t.TempDir()[1:])
+	labtest.A.Virsh(t, "vol-create-as", pool, "disk", "0")
+	key := labtest.A.Virsh(t, "vol-key", "disk", "--pool", pool)
+	labtest.A.Virsh(t, "pool-destroy", pool)
+	if volume, err := FindStored(t.Context(), h, key, pool, "disk"); err != nil || volume.Key != key || filepath.IsAbs(key) {
+		t.Errorf("%s gave %+v, %v", key, volume, err)
+	}
+	if _, err := FindStored(t.Context(), h, "another-key", pool, "disk"); !session.IsNotFound(err) {
+		t.Errorf("another volume of that name gave %v", err)
+	}
+}
+
+func TestStoppedPoolWithVolumesIsNotTakenOver(t *testing.T) {
+	t.Parallel()
+	h, spec := anotherRun(t), PoolSpec{Pool: xmlgen.Pool{Name: labtest.Name(t), Type: xmlgen.PoolDir, Path: t.TempDir()}}
+	t.Cleanup(func() { labtest.A.Sweep(t, spec.Name) })
+	must(t, CreatePool(t.Context(), h, spec, func(string) {}), os.WriteFile(spec.Path+"/disk", nil, 0o600))
+	labtest.A.Virsh(t, "pool-autostart", "--disable", spec.Name)
+	labtest.A.Virsh(t, "pool-destroy", spec.Name)
+	err := CreatePool(t.Context(), h, spec, func(string) { t.Error("the pool was taken over") })
+	labtest.RequireText(t, fmt.Sprint(err), "already exists")
+}
+
+func TestBudgetFollowsFreeSpace(t *testing.T) {
+	t.Parallel()
+	h, directory := anotherRun(t), t.TempDir()
+	labtest.Run(t, "mount", "-t", "tmpfs", "-o", "size=8M", "tmpfs", directory)
+	t.Cleanup(func() { labtest.Run(t, "umount", "--lazy", directory) })
+	p, err := poolNamed(t.Context(), h, startPool(t, directory))
+	must(t, err)
+	refill := (&draft{pool: p}).freeSpace(t.Context())
+	if budget, err := refill(1 << 20); err != nil || budget > 4<<20 {
+		t.Fatalf("the first budget is %d, %v", budget, err)
+	}
+	must(t, os.WriteFile(directory+"/written", noise(7<<20), 0o600))
+	_, err = refill(1 << 20)
+	labtest.RequireText(t, fmt.Sprint(err), "does not fit")
+}
+
+func TestOnlyTheEndOfAnErrorIsItsCause(t *testing.T) {
+	failure := func(message string) error {
+		return libvirt.Error{Code: uint32(libvirt.ErrSystemError), Message: message}
+	}
+	if failedWith(failure("failed to remove pool '/pools/ busybox': Directory not empty"), " busy") ||
+		lacksDirectory(failure("cannot open directory '/a: No such file or directory': Permission denied")) {
+		t.Error("a path was taken for the cause")
+	}
+}

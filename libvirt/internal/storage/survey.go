@@ -1,0 +1,237 @@
+package storage
+
+import (
+	"context"
+	"encoding/xml"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/digitalocean/go-libvirt"
+	"golang.org/x/sync/errgroup"
+
+	"terraform-provider-libvirt/libvirt/internal/report"
+	"terraform-provider-libvirt/libvirt/internal/session"
+	"terraform-provider-libvirt/xmlgen"
+)
+
+// A layer is a volume with the times of its own file and of its backing file, which has none if it is missing.
+type layer struct {
+	*xmlgen.Volume `xml:"-"`
+	Own            fileTimes `xml:"target>timestamps"`
+	Below          fileTimes `xml:"backingStore>timestamps"`
+}
+
+type fileTimes struct {
+	Modified string `xml:"mtime"`
+	Changed  string `xml:"ctime"`
+}
+
+func describeLayer(ctx context.Context, h *session.Host, handle libvirt.StorageVol) (*layer, error) {
+	text, err := volumeXML(ctx, h, handle)
+	if err != nil {
+		return nil, err
+	}
+	found := new(layer)
+	if found.Volume, err = xmlgen.ReadVolume(handle.Pool, text); err != nil {
+		return nil, err
+	}
+	return found, xml.Unmarshal([]byte(text), found)
+}
+
+// A survey knows the backing file of every volume on a host. Each volume is read once, however many are deleted.
+type survey struct {
+	host *session.Host
+	// taken and scanned, which holds the names of pools, are guarded by the host's survey lock.
+	taken   time.Time
+	scanned map[string]bool
+
+	mu      sync.Mutex
+	volumes map[string]*layer
+}
+
+// surveyLife is how long deletions share one listing of the pools.
+const surveyLife = 2 * time.Second
+
+func surveyOf(ctx context.Context, h *session.Host) (*survey, error) {
+	return session.Cached(ctx, h, "survey", func() (*survey, error) {
+		return &survey{host: h, scanned: map[string]bool{}, volumes: map[string]*layer{}}, nil
+	})
+}
+
+// noteVolume records that a volume was made, perhaps under a key that the survey knows.
+func noteVolume(ctx context.Context, h *session.Host, volume *xmlgen.Volume) error {
+	s, err := surveyOf(ctx, h)
+	if err != nil {
+		return err
+	}
+	s.note(volume.Key, &layer{Volume: volume})
+	times, err := finishTimes(ctx, h)
+	if err == nil {
+		times.Store(volume.Key, time.Now())
+	}
+	return err
+}
+
+// note records a volume, or with nil that it is gone.
+func (s *survey) note(key string, volume *layer) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.volumes[key] = volume; volume == nil {
+		delete(s.volumes, key)
+	}
+}
+
+func (s *survey) read(ctx context.Context, handle libvirt.StorageVol) (*layer, error) {
+	volume, err := describeLayer(ctx, s.host, handle)
+	if session.IgnoreNotFound(err) == nil {
+		s.note(handle.Key, volume)
+	}
+	return volume, err
+}
+
+func (s *survey) knows(key string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.volumes[key] != nil
+}
+
+// overlaysOnName lists the volumes whose backing file has the name, in whatever directory.
+func (s *survey) overlaysOnName(name string) (overlays []*layer) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, volume := range s.volumes {
+		if path.Base(volume.BackingPath()) == name {
+			overlays = append(overlays, volume)
+		}
+	}
+	return overlays
+}
+
+// update lists every pool. To see overlays that were made without libvirt, it first scans directory pools and
+// the named one, once each. A scan of any other could hang on someone else's storage, or stop their pool.
+func (s *survey) update(ctx context.Context, ownPool string) error {
+	unlock, err := s.host.Lock(ctx, "survey")
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if time.Since(s.taken) < surveyLife && s.scanned[ownPool] {
+		return nil
+	}
+	var pools, directories []pool
+	var listing, group errgroup.Group
+	listing.Go(func() (err error) { pools, err = listPools(ctx, s.host, 0); return })
+	listing.Go(func() (err error) {
+		directories, err = listPools(ctx, s.host, libvirt.ConnectListStoragePoolsDir)
+		return
+	})
+	if err := listing.Wait(); err != nil {
+		return err
+	}
+	group.SetLimit(session.ParallelReads)
+	var scanning []string
+	for _, p := range pools {
+		if directory := slices.Contains(directories, p); !s.scanned[p.Name] && (directory || p.Name == ownPool) {
+			scanning = append(scanning, p.Name)
+			group.Go(func() error { return s.scanPool(ctx, p, directory) })
+		} else {
+			group.Go(func() error { return s.addVolumes(ctx, p) })
+		}
+	}
+	if err := group.Wait(); err != nil {
+		return fmt.Errorf("looking for volumes that depend on it: %w", err)
+	}
+	for _, name := range scanning {
+		s.scanned[name] = true
+	}
+	s.taken = time.Now()
+	return nil
+}
+
+func (s *survey) scanPool(ctx context.Context, p pool, directory bool) error {
+	err := p.glance(ctx)
+	if directory && session.Is(err, libvirt.ErrOperationInvalid) {
+		return s.addInactivePool(ctx, p)
+	} else if err != nil {
+		return unlessVanished(err)
+	}
+	return s.addVolumes(ctx, p)
+}
+
+// addInactivePool starts a directory pool just to look inside. Starting any other kind would mount or log in to something.
+func (s *survey) addInactivePool(ctx context.Context, p pool) error {
+	unlock, err := p.host.Lock(ctx, p.key("power"))
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	brief, cancel := session.Cleanup(ctx)
+	defer cancel()
+	if p.activate(brief) != nil {
+		return s.addVolumes(ctx, p)
+	}
+	return errors.Join(s.addVolumes(ctx, p), p.stop(brief))
+}
+
+func (s *survey) addVolumes(ctx context.Context, p pool) error {
+	handles, err := p.volumes(ctx)
+	var group errgroup.Group
+	group.SetLimit(session.ParallelReads)
+	for _, handle := range handles {
+		if s.knows(handle.Key) || strings.HasPrefix(handle.Name, scratchPrefix) {
+			continue
+		}
+		group.Go(func() error {
+			_, err := s.read(ctx, handle)
+			if err = unlessVanished(err); errors.As(err, new(libvirt.Error)) {
+				// One file that libvirt chokes on must not block every deletion on the host.
+				report.Warnf(ctx, "A volume could not be checked", "libvirt cannot say whether %s has a backing file: %v", handle.Key, err)
+				return nil
+			}
+			return err
+		})
+	}
+	return errors.Join(unlessVanished(err), group.Wait())
+}
+
+// glance scans a pool that may be someone else's. libvirt stops a pool whose scan fails, so that is undone and is only a warning.
+func (p pool) glance(ctx context.Context) error {
+	failure := whileRefused(ctx, libvirt.ErrInternalError, settleTime, func() error {
+		err := p.refresh(ctx)
+		if session.Is(err, libvirt.ErrInternalError) {
+			// This is both how libvirt refuses a scan during a copy, and how many scans fail.
+			if active, unknown := session.Read(ctx, p.host, p.isActive); !active && unknown == nil {
+				return libvirt.Error{Code: uint32(libvirt.ErrOperationFailed), Message: err.Error()}
+			}
+		}
+		return err
+	})
+	switch {
+	case !errors.As(failure, new(libvirt.Error)), session.Is(failure, libvirt.ErrOperationInvalid, libvirt.ErrNoStoragePool):
+		return failure
+	case session.Is(failure, libvirt.ErrInternalError):
+		// A copy is in progress, and libvirt's own list is complete but for strays.
+		return ctx.Err()
+	}
+	undo, cancel := session.Cleanup(ctx)
+	defer cancel()
+	outcome := "It is running again."
+	if p.start(undo) != nil {
+		outcome = "libvirt stopped it, and it would not start again. Mend its storage, then run \"virsh pool-start\" on it."
+	}
+	report.Warnf(ctx, "A pool could not be scanned", "Scanning pool %q on %s failed: %v. %s", p.Name, p.host, failure, outcome)
+	return nil
+}
+
+// unlessVanished drops the errors of a pool or volume that went away while it was being read.
+func unlessVanished(err error) error {
+	if session.Is(err, libvirt.ErrOperationInvalid) || lacksDirectory(err) {
+		return nil
+	}
+	return session.IgnoreNotFound(err)
+}
