@@ -93,7 +93,7 @@ func TestWaitsExplainFailure(t *testing.T) {
 	w, guest := domainWorkspace(t)
 	w.Env = append(w.Env, "TMPDIR="+t.TempDir())
 	// The NIC comes up with only a link-local address, which the agent reports.
-	script := "#!/bin/sh\ntouch /run/no-dhcp\nip link set eth0 up\nip address add 169.254.1.1/16 dev eth0\n" +
+	script := "#!/bin/sh\ntouch /run/no-dhcp\nip link set eth0 up\nip address add 169.254.1.1/16 dev eth0\necho last words >/dev/ttyS0\n" +
 		"mkdir -p /run/cloud-init\necho '{\"v1\":{\"errors\":[\"scripts_user broke\"]}}' >/run/cloud-init/result.json\n"
 	config := func(nic, wait string) string {
 		return tinyRoot(t) + seedHCL(script) + guestHCL(disksOn("root")+`
@@ -111,7 +111,8 @@ func TestWaitsExplainFailure(t *testing.T) {
   timeouts { update = "4s" }
 `+wait)
 	}
-	output := w.Config(config("", "wait_for { cloud_init = true }")).ApplyFails("wait_for.0.cloud_init", "cloud-init failed", "scripts_user broke", "Last lines of the serial console")
+	output := w.Config(config("", "wait_for { cloud_init = true }")).ApplyFails("wait_for.0.cloud_init", "cloud-init failed", "scripts_user broke", "Last lines of the serial console: ")
+	labtest.RequireText(t, output[strings.Index(output, "Last lines"):], "last words")
 	file, err := os.Open(regexp.MustCompile(`/\S+\.png`).FindString(output))
 	if err != nil {
 		t.Fatal(err)
@@ -134,7 +135,7 @@ func TestWaitsNameTheCause(t *testing.T) {
 	subnet := labtest.Subnet(t)
 	// These guests have no system. Under load, the timeout must still leave time to start them.
 	waiting := func(source string) string {
-		return "timeouts { create = \"20s\" }\nnetwork_interface {\n" + source + "\nwait_for_lease = true\n}"
+		return noNetworkBoot + "timeouts { create = \"20s\" }\nnetwork_interface {\n" + source + "\nwait_for_lease = true\n}"
 	}
 	hcl, texts := manyGuests([][2]string{
 		{waiting(`network_name = "default"`), "the guest sent no packet"},
@@ -230,7 +231,8 @@ func TestIgnitionAndDirectKernelBoot(t *testing.T) {
 resource "libvirt_ignition" "config" {
   name    = "NAME,config.ign"
   content = "{\"ignition\":{\"version\":\"3.3.0\"}}"
-}`+guestHCL(`
+}
+`+guestHCL(`
   memory          = 256
   kernel          = %q
   initrd          = %q

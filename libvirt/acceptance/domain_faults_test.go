@@ -15,7 +15,7 @@ const callDomainSetAutostart = 29
 
 // waitingGuest has no system. Its wait ends when the test puts its MAC into the host's ARP table.
 func waitingGuest(subnet, more string) string {
-	return strings.Replace(natHCL("a", subnet), "mode", "bridge = \"NAME\"\nmode", 1) + guestHCL(fmt.Sprintf(`
+	return strings.Replace(natHCL("a", subnet), "mode", "bridge = \"NAME\"\nmode", 1) + guestHCL(noNetworkBoot+fmt.Sprintf(`
   autostart = true
   %s
   network_interface {

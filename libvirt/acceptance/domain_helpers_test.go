@@ -162,6 +162,9 @@ func blankVolumes(names ...string) (hcl string) {
 	return hcl
 }
 
+// noNetworkBoot is a disk without a system. With no disk at all, the firmware would ask for DHCP to boot from the network.
+const noNetworkBoot = "disk {\nfile = \"/usr/share/seabios/bios.bin\"\nreadonly = true\n}\n"
+
 func disksOn(names ...string) (hcl string) {
 	for _, name := range names {
 		hcl += fmt.Sprintf("  disk { volume_id = libvirt_volume.%s.id }\n", name)

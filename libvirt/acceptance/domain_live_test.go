@@ -57,9 +57,10 @@ func testLiveChanges(t *testing.T, machine string) {
 	if live, stored := guest.live().at(addresses), guest.stored().at(addresses); live != stored {
 		t.Errorf("a reboot would move the NICs from\n%s\nto\n%s", live, stored)
 	}
-	second := guest.stored().at("devices/interface[2]/mac")
+	macOnB := "devices/interface/source[@network='" + w.Name + "-b']/../mac"
+	second := guest.stored().at(macOnB)
 
-	// Shrink again. The first NIC goes, the second gets a fixed address, and the third moves.
+	// Shrink again. Of the NICs, one goes, one moves, and the one between them gets a fixed address.
 	config(blankVolumes("y", "z", "s")+seedHCL("two"), "vcpu = 2\nmemory = 256\n"+disksOn("y")+nic("b", waited+"\naddresses = [\""+b+".9\"]")+moved)
 	applyAnnouncing(t, w, "")
 	guest.requirePID(pid)
@@ -67,8 +68,8 @@ func testLiveChanges(t *testing.T, machine string) {
 		"!devices/disk[@device='cdrom']/source[@file]", "!devices/interface[3]", "devices/interface/source[@network='default']")
 	labtest.RequireText(t, guest.sh("ip -4 -o address"), b+".9/")
 	labtest.RejectText(t, labtest.A.Virsh(t, "net-dumpxml", w.Name+"-a"), "<host ")
-	if got := guest.stored().at("devices/interface[1]/mac"); got != second {
-		t.Errorf("removing a NIC changed the next one's MAC from %s to %s", second, got)
+	if got := guest.stored().at(macOnB); got != second {
+		t.Errorf("removing a NIC changed another's MAC from %s to %s", second, got)
 	}
 
 	// The seed goes back into its drive, and removing addresses is a change, though state shows none.
