@@ -52,9 +52,6 @@ func readDomain(ctx context.Context, c *call) error {
 		c.SetId("")
 		return nil
 	}
-	if observed.Spec, err = domain.KeepPoollessVolumes(ctx, c.host, observed.Spec); err != nil {
-		return err
-	}
 	return storeDomain(c, observed)
 }
 

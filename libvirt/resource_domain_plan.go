@@ -27,6 +27,21 @@ func typeIsUnchanged(_ string, d *schema.ResourceData) bool {
 	return !state.null() && (config.get("type").null() || state.str("type") == "")
 }
 
+// machineIsUnchanged lets an alias stand for the version that it meant when the guest was made.
+func machineIsUnchanged(_ string, d *schema.ResourceData) bool {
+	return isAliasOf(raw{d.GetRawConfig()}.str("machine"), raw{d.GetRawState()}.str("machine"))
+}
+
+func isAliasOf(alias, machine string) bool {
+	return alias != "" && alias == xmlgen.MachineFamily(machine)
+}
+
+// fwCfgNameIsUnchanged allows for state from before the attribute.
+func fwCfgNameIsUnchanged(_ string, d *schema.ResourceData) bool {
+	state := raw{d.GetRawState()}
+	return !state.null() && state.str("fw_cfg_name") == "" && raw{d.GetRawConfig()}.get("fw_cfg_name").null()
+}
+
 // addressesAreHeld hides the observed addresses beside the configured ones. planDomain checks the reservations.
 func addressesAreHeld(key string, d *schema.ResourceData) bool {
 	index, _ := strconv.Atoi(strings.Split(key, ".")[1])
@@ -40,7 +55,7 @@ func planDomain(ctx context.Context, p *planning) error {
 	if err := checkMachine(p, after); err != nil || p.Id() == "" {
 		return err
 	}
-	if p.HasChange("fw_cfg_name") && after.Ignition != "" && before.FwCfgName != "" {
+	if before.FwCfgName != after.FwCfgName && after.Ignition != "" {
 		return p.ForceNew("fw_cfg_name")
 	}
 	// State from classic lacks these, which the SDK would plan as values to come.
@@ -70,7 +85,7 @@ func planDomain(ctx context.Context, p *planning) error {
 
 	differs := len(p.GetChangedKeysPrefix("")) > 0 || policy != domainPolicy(p.state())
 	restarts := len(outlook.Reasons) > 0 && !policy.NoRestart
-	if !differs && !restarts && !outlook.Released && !outlook.Readdressed {
+	if !differs && !restarts && !outlook.Unfinished && !outlook.Readdressed {
 		return nil
 	}
 	undecided := !policy.NoRestart && (p.hosts.unknown || !restartInputsKnown(p.config()))

@@ -48,12 +48,15 @@ func planDevices(state, config raw, attributes map[string]cty.Value) {
 	})
 
 	partners := xmlgen.PairNICs(written.NICs, before.NICs)
+	continued := xmlgen.ContinueNICs(written.NICs, before.NICs)
 	starts := !before.Running && planned.flagOr("running", true)
+	migrates := state.str("host_uri") != "" && state.str("host_uri") != planned.str("host_uri")
 	mend("network_interface", partners, func(i int, was raw, into map[string]cty.Value) {
 		if !certain("network_interface") {
 			was = raw{}
 		}
-		stays := !was.null() && written.NICs[i].SameSource(before.NICs[partners[i]].NICSource)
+		stays := !was.null() && !migrates && config.get("network_interface").at(i).get("network_name").known() &&
+			continued[i].SameSource(before.NICs[partners[i]].NICSource)
 		planNIC(config.get("network_interface").at(i), was, stays, starts, into)
 	})
 }
@@ -76,10 +79,10 @@ func planNIC(config, was raw, stays, starts bool, into map[string]cty.Value) {
 	keep("mac", !was.null(), unknownString)
 	keep("network_name", stays, ifOnNetwork)
 	keep("network_id", stays && (was.str("network_id") != "" || !onNetwork), ifOnNetwork)
-	reserves := len(config.strings("addresses")) > 0 || config.flag("wait_for_lease")
+	reserves := len(config.strings("addresses")) > 0 || config.flag("wait_for_lease") || !config.get("wait_for_lease").known() || !config.get("addresses").known()
 	keep("hostname", stays && (was.str("hostname") != "" || !reserves), ifOnNetwork)
 
-	sameMAC := config.str("mac") == "" || xmlgen.SameMAC(config.str("mac"), was.str("mac"))
+	sameMAC := len(setAmong(config, "mac")) == 0 || config.get("mac").known() && xmlgen.SameMAC(config.str("mac"), was.str("mac"))
 	switch {
 	case len(config.strings("addresses")) > 0 || !config.get("addresses").known():
 		into["addresses"] = config.get("addresses").value

@@ -1,6 +1,8 @@
 package libvirt
 
 import (
+	"cmp"
+
 	"terraform-provider-libvirt/libvirt/internal/domain"
 	"terraform-provider-libvirt/xmlgen"
 )
@@ -26,9 +28,14 @@ func domainSpecs(d changing, config raw) (before, after *xmlgen.Domain) {
 	if written.CPU != nil && written.CPU.Model != "" && after.CPU != nil {
 		after.CPU.Mode = written.CPU.Mode
 	}
+	after.FwCfgName = cmp.Or(after.FwCfgName, xmlgen.DefaultFwCfgName)
+	before.FwCfgName = cmp.Or(before.FwCfgName, after.FwCfgName)
 	if before.Name != "" {
 		// These differ only where the difference is suppressed, or replaces the domain.
 		after.Type, after.Ignition = before.Type, before.Ignition
+		if isAliasOf(after.Machine, before.Machine) {
+			after.Machine = before.Machine
+		}
 		if xmlgen.SameConfigVolume(before.CloudInit, after.CloudInit) {
 			after.CloudInit = before.CloudInit
 		}

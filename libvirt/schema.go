@@ -71,10 +71,9 @@ func oneBlock(description string, nested attributes) *schema.Schema {
 	return s
 }
 
-// xmlBlock is the xml { xslt } block. The options apply to xslt.
-func xmlBlock(options ...option) *schema.Schema {
+func xmlBlock() *schema.Schema {
 	return oneBlock("Changes to the generated XML.", attributes{
 		"xslt": with(optionalString("XSLT 1.0 stylesheet applied to the generated XML before libvirt sees it."),
-			append(options, validated(checkString(xslt.Check)))...),
+			validated(checkString(xslt.Check))),
 	})
 }

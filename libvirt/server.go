@@ -2,13 +2,15 @@ package libvirt
 
 import (
 	"context"
-	"maps"
+	"encoding/json"
+	"errors"
 	"slices"
 
 	"github.com/hashicorp/go-cty/cty"
-	"github.com/hashicorp/go-cty/cty/msgpack"
 	"github.com/hashicorp/terraform-plugin-go/tfprotov5"
 	"github.com/hashicorp/terraform-plugin-sdk/v2/helper/schema"
+
+	"terraform-provider-libvirt/libvirt/internal/report"
 )
 
 // Server returns the provider as Terraform talks to it.
@@ -17,50 +19,53 @@ func Server() tfprotov5.ProviderServer {
 	return server{schema.NewGRPCProviderServer(provider), provider.ResourcesMap[domainType].CoreConfigSchema().ImpliedType()}
 }
 
-// server mends what the SDK cannot say of a domain: values inside blocks in a plan, and a false that becomes null.
+// server adds to the SDK's what that lacks.
 type server struct {
 	*schema.GRPCProviderServer
 	domain cty.Type
 }
 
+// PlanResourceChange lets a plan warn, and passes its configuration on to the update.
 func (s server) PlanResourceChange(ctx context.Context, req *tfprotov5.PlanResourceChangeRequest) (*tfprotov5.PlanResourceChangeResponse, error) {
-	resp, err := s.GRPCProviderServer.PlanResourceChange(ctx, req)
-	if err != nil || req.TypeName != domainType || len(resp.RequiresReplace) > 0 {
+	collecting, warnings := report.Collect(ctx)
+	resp, err := s.GRPCProviderServer.PlanResourceChange(collecting, req)
+	if err != nil || failed(resp.Diagnostics) {
 		return resp, err
 	}
-	return resp, s.mendUpdate(req.PriorState, req.Config, resp.PlannedState, func(state, config raw, planned map[string]cty.Value) {
-		switch {
-		case state.value.RawEquals(cty.ObjectVal(planned)):
-		case state.get("host_uri").null() && s.isSettledOnceRead(ctx, req):
-			maps.Copy(planned, state.value.AsValueMap())
-		default:
-			planDevices(state, config, planned)
-			keepNullFlag(state, config, planned)
-		}
-	})
-}
-
-// isSettledOnceRead spares a switch with -refresh=false the differences that come only from how classic read
-// a guest: it stored leases in place of fixed addresses, and the running CPU in place of the configured one.
-func (s server) isSettledOnceRead(ctx context.Context, req *tfprotov5.PlanResourceChangeRequest) bool {
-	read, err := s.ReadResource(ctx, &tfprotov5.ReadResourceRequest{TypeName: req.TypeName, CurrentState: req.PriorState, Private: req.PriorPrivate})
-	if err != nil || failed(read.Diagnostics) {
-		return false
+	for _, warning := range warnings() {
+		resp.Diagnostics = append(resp.Diagnostics,
+			&tfprotov5.Diagnostic{Severity: tfprotov5.DiagnosticSeverityWarning, Summary: warning.Summary, Detail: warning.Detail})
 	}
-	again := *req
-	again.PriorState = read.NewState
-	resp, err := s.GRPCProviderServer.PlanResourceChange(ctx, &again)
-	settled := false
-	return err == nil && !failed(resp.Diagnostics) && s.mendUpdate(read.NewState, req.Config, resp.PlannedState, func(state, _ raw, planned map[string]cty.Value) {
-		settled = state.value.RawEquals(cty.ObjectVal(planned))
-	}) == nil && settled
+	if len(resp.RequiresReplace) > 0 || isNull(req.PriorState) || isNull(resp.PlannedState) {
+		return resp, nil
+	}
+	if req.TypeName == domainType {
+		err = s.mendDomainPlan(ctx, req, resp)
+	}
+	return resp, errors.Join(err, editPrivate(&resp.PlannedPrivate, func(entries map[string]json.RawMessage) (err error) {
+		entries[plannedConfig], err = json.Marshal(req.Config.MsgPack)
+		return err
+	}))
 }
 
-func failed(diagnostics []*tfprotov5.Diagnostic) bool {
-	return slices.ContainsFunc(diagnostics, func(d *tfprotov5.Diagnostic) bool { return d.Severity == tfprotov5.DiagnosticSeverityError })
-}
+// plannedConfig is the key of a plan's configuration in its private data. Terraform applies ignore_changes
+// to the configuration that it plans with, but not to the one that it then sends to apply.
+const plannedConfig = "planned_config"
 
+// ApplyResourceChange gives an update the configuration that it was planned with.
 func (s server) ApplyResourceChange(ctx context.Context, req *tfprotov5.ApplyResourceChangeRequest) (*tfprotov5.ApplyResourceChangeResponse, error) {
+	err := editPrivate(&req.PlannedPrivate, func(entries map[string]json.RawMessage) error {
+		config, planned := entries[plannedConfig]
+		delete(entries, plannedConfig)
+		if !planned || isNull(req.PlannedState) || isNull(req.PriorState) {
+			return nil
+		}
+		req.Config = new(tfprotov5.DynamicValue)
+		return json.Unmarshal(config, &req.Config.MsgPack)
+	})
+	if err != nil {
+		return nil, err
+	}
 	resp, err := s.GRPCProviderServer.ApplyResourceChange(ctx, req)
 	if err != nil || req.TypeName != domainType || failed(resp.Diagnostics) {
 		return resp, err
@@ -68,24 +73,32 @@ func (s server) ApplyResourceChange(ctx context.Context, req *tfprotov5.ApplyRes
 	return resp, s.mendUpdate(req.PriorState, req.Config, resp.NewState, keepNullFlag)
 }
 
-// mendUpdate edits the result of an update in place. Other results stay as they are.
-func (s server) mendUpdate(prior, config, result *tfprotov5.DynamicValue, mend func(state, config raw, result map[string]cty.Value)) (err error) {
-	var decoded [3]raw
-	for i, value := range []*tfprotov5.DynamicValue{prior, config, result} {
-		if value == nil {
-			return nil
-		}
-		if decoded[i].value, err = msgpack.Unmarshal(value.MsgPack, s.domain); err != nil || decoded[i].null() {
+// editPrivate edits the JSON object in which the SDK keeps its own notes, such as timeouts.
+func editPrivate(private *[]byte, edit func(map[string]json.RawMessage) error) (err error) {
+	var entries map[string]json.RawMessage
+	if len(*private) > 0 {
+		if err := json.Unmarshal(*private, &entries); err != nil {
 			return err
 		}
 	}
-	attributes := decoded[2].value.AsValueMap()
-	mend(decoded[0], decoded[1], attributes)
-	result.MsgPack, err = msgpack.Marshal(cty.ObjectVal(attributes), s.domain)
+	if entries == nil {
+		entries = map[string]json.RawMessage{}
+	}
+	if err := edit(entries); err != nil {
+		return err
+	}
+	*private, err = json.Marshal(entries)
 	return err
 }
 
-// keepNullFlag is needed because null stands for true here, but the SDK takes it for the same as false.
-func keepNullFlag(_, config raw, result map[string]cty.Value) {
-	result["restart_on_change"] = config.get("restart_on_change").value
+func isNull(value *tfprotov5.DynamicValue) bool {
+	if value == nil {
+		return true
+	}
+	null, err := value.IsNull()
+	return null && err == nil
+}
+
+func failed(diagnostics []*tfprotov5.Diagnostic) bool {
+	return slices.ContainsFunc(diagnostics, func(d *tfprotov5.Diagnostic) bool { return d.Severity == tfprotov5.DiagnosticSeverityError })
 }

@@ -40,14 +40,15 @@ var DomainRules = Rules{
 	"disk.cdrom":      {Class: Restart},
 	"disk.boot_order": {Class: Restart},
 
-	"network_interface":              {Class: Live},
+	"network_interface":              {Class: Live, Note: "Adding a NIC or disk to a `q35` or `virt` guest without a free port is a restart."},
 	"network_interface.model":        {Class: Restart},
 	"network_interface.mtu":          {Class: Restart},
 	"network_interface.vlan":         {Class: Restart},
 	"network_interface.virtualport":  {Class: Restart},
 	"network_interface.port_forward": {Class: Restart, Note: "So is any change to a NIC that has one."},
 
-	"machine": {Class: Restart}, "emulator": {Class: Restart}, "max_vcpu": {Class: Restart}, "max_memory": {Class: Restart},
+	"machine":  {Class: Restart, Note: "An alias such as `q35` stands for any version of that machine."},
+	"emulator": {Class: Restart}, "max_vcpu": {Class: Restart}, "max_memory": {Class: Restart},
 	"cpu": {Class: Restart}, "firmware": {Class: Restart}, "secure_boot": {Class: Restart}, "nvram": {Class: Restart},
 	"kernel": {Class: Restart}, "initrd": {Class: Restart}, "cmdline": {Class: Restart}, "boot_device": {Class: Restart},
 	"console": {Class: Restart}, "filesystem": {Class: Restart}, "hostdev": {Class: Restart}, "graphics": {Class: Restart},
@@ -59,6 +60,24 @@ type Guest struct {
 	HasSeedDrive bool
 	// BootSource is the key or path of the disk that the guest boots from.
 	BootSource string
+	// LacksPorts is set if the guest has no room for the devices that the change adds.
+	LacksPorts bool
+}
+
+// PortsNeeded counts the PCI devices that a change adds, less those that it removes.
+func PortsNeeded(before, after *Domain) int {
+	count := func(d *Domain) int {
+		devices, controllers := len(d.NICs), 0
+		for _, disk := range d.Disks {
+			if bus := disk.EffectiveBus(); bus == "virtio" {
+				devices++
+			} else if bus == "scsi" {
+				controllers = 1
+			}
+		}
+		return devices + controllers
+	}
+	return count(after) - count(before)
 }
 
 // A DomainChange is one changed attribute, such as "memory" or "disk.1.cache".
@@ -88,7 +107,7 @@ func ClassifyDomain(before, after *Domain, guest Guest) []DomainChange {
 		case "disk":
 			changes.addDisks(before.Disks, after.Disks, guest)
 		case "network_interface":
-			changes.addNICs(before.NICs, after.NICs)
+			changes.addNICs(before.NICs, after.NICs, guest)
 		case "vcpu":
 			changes.add(name, before.VCPULimit() != after.VCPULimit() || !before.plugsCPUs(after.VCPU))
 		case "memory":
@@ -152,7 +171,7 @@ func (c *domainChanges) addDisks(before, after []Disk, guest Guest) {
 	for i, disk := range after {
 		path := fmt.Sprintf("disk.%d", i)
 		if partners[i] < 0 {
-			c.add(path, disk.IsCDROM() || cold(disk) || disk.BootOrder > 0)
+			c.add(path, disk.IsCDROM() || cold(disk) || disk.BootOrder > 0 || guest.LacksPorts)
 			continue
 		}
 		was := before[partners[i]]
@@ -180,13 +199,13 @@ func (n NIC) settings() NIC {
 	return n
 }
 
-func (c *domainChanges) addNICs(before, after []NIC) {
+func (c *domainChanges) addNICs(before, after []NIC, guest Guest) {
 	partners := PairNICs(after, before)
 	for i, nic := range after {
 		path := fmt.Sprintf("network_interface.%d", i)
 		forwards := len(nic.PortForwards) > 0
 		if partners[i] < 0 {
-			c.add(path, forwards)
+			c.add(path, forwards || guest.LacksPorts)
 			continue
 		}
 		was := before[partners[i]]

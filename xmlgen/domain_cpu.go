@@ -21,7 +21,9 @@ func (d *Domain) VCPULimit() int { return max(d.VCPU, d.MaxVCPU) }
 
 // plugsCPUs reports whether the running guest can go to that many CPUs. An emulated CPU
 // can be unplugged, but QEMU never reports it gone, so libvirt would count it for ever.
-func (d *Domain) plugsCPUs(count int) bool { return IsX86(d.Arch) && (count >= d.VCPU || d.Type == "kvm") }
+func (d *Domain) plugsCPUs(count int) bool {
+	return IsX86(d.Arch) && (count >= d.VCPU || d.Type == "kvm")
+}
 
 // Topology completes the CPU topology, or returns nil if none is set.
 func (d *Domain) Topology() (*libvirtxml.DomainCPUTopology, error) {

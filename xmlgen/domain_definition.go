@@ -2,7 +2,6 @@ package xmlgen
 
 import (
 	"errors"
-	"slices"
 	"strconv"
 	"strings"
 )
@@ -65,17 +64,8 @@ func (d *Definition) UUID() string { return valueAt(d.root, "uuid") }
 // SetUUID gives a new domain its UUID.
 func (d *Definition) SetUUID(id string) { setAt(d.root, "uuid", id) }
 
-// SameAs reports whether two definitions say the same, marks aside.
+// SameAs reports whether two definitions have the same XML. Their Mark fields do not count.
 func (d *Definition) SameAs(other *Definition) bool { return sameTree(d.root, other.root) }
-
-// ClassicShape reports whether the domain has what classic always generates.
-func (d *Definition) ClassicShape() bool {
-	hasAgent := slices.ContainsFunc(d.devices("channel"), func(n *node) bool { return valueAt(n, "target/@name") == agentChannel })
-	hasFeatures := elementAt(d.root, "features/pae") != nil || valueAt(d.root, "os/type/@arch") == "s390x"
-	// virt-install and virt-manager also add an agent and an RNG, but they set timers, which classic never does.
-	byVirtInstall := elementAt(d.root, "metadata/libosinfo") != nil || elementAt(d.root, "pm") != nil && elementAt(d.root, "clock/timer") != nil
-	return hasAgent && hasFeatures && valueAt(d.root, "devices/rng/@model") == "virtio" && !byVirtInstall
-}
 
 func (d *Definition) devices(tag string) []*node {
 	if devices := d.root.SelectElement("devices"); devices != nil {

@@ -47,10 +47,17 @@ func parseFirmware(x *Definition, d *Domain) {
 		d.SecureBoot = slices.ContainsFunc(x.root.FindElements("os/firmware/feature"), func(feature *node) bool {
 			return valueAt(feature, "@name") == "enrolled-keys" && valueAt(feature, "@enabled") == "yes"
 		})
-	} else if valueAt(x.root, "os/loader/@type") == "pflash" {
-		d.Firmware, d.SecureBoot = valueAt(x.root, "os/loader"), valueAt(x.root, "os/loader/@secure") == "yes"
+	} else {
+		d.Firmware, d.SecureBoot = x.loader()
 	}
 	if nvram := (NVRAM{File: valueAt(x.root, "os/nvram"), Template: valueAt(x.root, "os/nvram/@template")}); nvram != (NVRAM{}) {
 		d.NVRAM = &nvram
 	}
+}
+
+func (d *Definition) loader() (path string, secure bool) {
+	if valueAt(d.root, "os/loader/@type") != "pflash" {
+		return "", false
+	}
+	return valueAt(d.root, "os/loader"), valueAt(d.root, "os/loader/@secure") == "yes"
 }

@@ -159,3 +159,15 @@ func (d *Definition) AddHotplugPorts() {
 		setAt(controller, "@model", model)
 	}
 }
+
+// LacksPorts reports whether a PCI Express machine has too few free ports to take that many more devices live.
+func (d *Definition) LacksPorts(devices int) bool {
+	for _, port := range d.root.FindElements("devices/controller[@model='pcie-root-port']") {
+		if !slices.ContainsFunc(d.root.FindElements("devices/*/address[@type='pci']"), func(address *node) bool {
+			return numberAt(address, "@bus") == numberAt(port, "@index")
+		}) {
+			devices--
+		}
+	}
+	return isPCIe(valueAt(d.root, "os/type/@machine")) && devices > 0
+}

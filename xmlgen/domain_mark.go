@@ -24,6 +24,8 @@ type DomainMark struct {
 	Fingerprint string `xml:"fingerprint,attr,omitempty"`
 	// Generation counts the definitions that needed a restart. A running guest has the one it booted with.
 	Generation int `xml:"generation,attr,omitempty"`
+	// Unready is set from a restart until the guest has passed its waits.
+	Unready bool `xml:"unready,attr,omitempty"`
 	// OwnsNVRAM is set if libvirt made the NVRAM file for this guest.
 	OwnsNVRAM bool `xml:"owns-nvram,attr,omitempty"`
 	// NoRestart and ShutdownTimeout repeat the domain's settings for a volume's Delete, which cannot see them.

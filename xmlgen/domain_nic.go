@@ -38,6 +38,11 @@ type NICSource struct {
 // OnNetwork reports whether the NIC is on a libvirt network.
 func (s NICSource) OnNetwork() bool { return s.NetworkName != "" || s.NetworkID != "" }
 
+func (s NICSource) withoutNetwork() NICSource {
+	s.NetworkName, s.NetworkID = "", ""
+	return s
+}
+
 // direct returns the host device and mode of a macvtap NIC.
 func (s NICSource) direct() (device, mode string) {
 	for _, kind := range [][2]string{{s.VEPA, "vepa"}, {s.Private, "private"}, {s.Macvtap, "bridge"}, {s.Passthrough, "passthrough"}} {
@@ -93,7 +98,10 @@ func ContinueNICs(configured, before []NIC) []NIC {
 			continue
 		}
 		nic, was := &nics[i], before[old]
-		// A MAC that the configuration gives to another NIC has gone to that one by pairing.
+		// Classic stored a move off a network beside the network's name, and left the NIC where it was.
+		if offNetwork := was.withoutNetwork(); was.OnNetwork() && offNetwork != (NICSource{}) && offNetwork == nic.NICSource {
+			nic.NICSource = was.NICSource
+		}
 		nic.MAC = cmp.Or(nic.MAC, was.MAC)
 		if nic.OnNetwork() {
 			nic.Hostname = cmp.Or(nic.Hostname, was.Hostname)

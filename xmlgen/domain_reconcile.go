@@ -23,7 +23,7 @@ type views[T any] struct {
 // host differs from what that value renders to; what the stylesheet decides is never a difference.
 func (d *Definition) Reconcile(prior *Domain, rendered Renderings) *Domain {
 	v := views[*Domain]{rendered.Plain.Spec(), rendered.Styled.Spec(), d.Spec()}
-	ignoreRespelling(v)
+	d.ignoreRespelling(v)
 
 	result := settle(*prior, views[Domain]{*v.plain, *v.styled, *v.actual})
 	if !sameText(prior.Metadata, v.actual.Metadata) {
@@ -69,13 +69,17 @@ func sameText(a, b string) bool {
 }
 
 // ignoreRespelling undoes what libvirt does to values that mean the same.
-func ignoreRespelling(v views[*Domain]) {
+func (d *Definition) ignoreRespelling(v views[*Domain]) {
 	if sameText(v.styled.Description, v.actual.Description) {
 		v.actual.Description = v.styled.Description
 	}
 	// Some releases of libvirt store the firmware they chose in place of the request to choose.
 	if v.styled.Firmware == EFI && strings.HasPrefix(v.actual.Firmware, "/") {
 		v.actual.Firmware, v.actual.SecureBoot = EFI, v.styled.SecureBoot
+	}
+	// Later ones add the request to choose to any firmware that they know by its path.
+	if path, secure := d.loader(); strings.HasPrefix(v.styled.Firmware, "/") && path != "" {
+		v.actual.Firmware, v.actual.SecureBoot = path, secure
 	}
 	// They also list the features of their choice, even where none was asked for.
 	if v.styled.Arch == "aarch64" && !v.styled.SecureBoot {
@@ -145,53 +149,4 @@ func settleList[T any](prior []T, v views[[]T], identity ...func(a, b T) bool) [
 		}
 	}
 	return append(result, unpaired(v.actual, inActual)...)
-}
-
-// ClassicUnapplied lists the attributes in which a domain that classic made may differ from its state
-// through no edit on the host: classic stored them without applying them, or never read them, or lacks them.
-var ClassicUnapplied = []string{
-	"metadata", "arch", "machine", "emulator", "kernel", "initrd", "boot_device", "disk", "cloudinit", "network_interface",
-	"console", "filesystem", "graphics", "video", "tpm", "hostdev", "cpu", "max_vcpu", "max_memory", "firmware", "secure_boot",
-}
-
-// Excuse puts prior's values back into the attributes that are excused, and returns those that differed.
-func (d *Domain) Excuse(prior *Domain, excused []string) []string {
-	var mismatched []string
-	priors := Attributes(reflect.ValueOf(prior))
-	for i, attribute := range Attributes(reflect.ValueOf(d)) {
-		was := priors[i].Value
-		// Classic replaced the domain for another number of disks, so that is an edit on the host.
-		recounted := attribute.Name == "disk" && len(d.Disks) != len(prior.Disks)
-		if slices.Contains(excused, attribute.Name) && !recounted && !fills(attribute.Value, was, attribute.readBack == "computed") {
-			mismatched = append(mismatched, attribute.Name)
-			attribute.Value.Set(was)
-		}
-	}
-	return mismatched
-}
-
-// fills reports whether value is prior with nothing but computed fields filled in.
-func fills(value, prior reflect.Value, computed bool) bool {
-	switch {
-	case alike(value, prior):
-		return true
-	case value.Kind() == reflect.Pointer && !value.IsNil() && (computed || !prior.IsNil()):
-		return fills(value.Elem(), filledCopy(prior).Elem(), false)
-	case value.Kind() == reflect.Slice && value.Len() == prior.Len():
-		for i := range value.Len() {
-			if !fills(value.Index(i), prior.Index(i), false) {
-				return false
-			}
-		}
-		return true
-	case value.Kind() == reflect.Struct:
-		priors := Attributes(prior)
-		for i, field := range Attributes(value) {
-			if !fills(field.Value, priors[i].Value, field.readBack == "computed") {
-				return false
-			}
-		}
-		return true
-	}
-	return computed && prior.IsZero()
 }

@@ -195,13 +195,13 @@ func TestClassifyDomain(t *testing.T) {
 
 // Marks on hosts must open in every later release, so this text never changes.
 const markVersion1 = `<domain><metadata><tf:managed xmlns:tf="urn:terraform-provider-libvirt:1" unfinished="true" partial="true" fingerprint="f"
- generation="2" owns-nvram="true" no-restart="true" shutdown-timeout="9"><tf:text>a&#xD;&lt;</tf:text>
+ unready="true" generation="2" owns-nvram="true" no-restart="true" shutdown-timeout="9"><tf:text>a&#xD;&lt;</tf:text>
 <tf:reservation network="n" mac="m" ip="i" name="h"/><tf:fixed mac="m" ip="i"/><tf:unapplied>video</tf:unapplied>
 <tf:released key="k" boot="true">&lt;disk/&gt;</tf:released></tf:managed></metadata></domain>`
 
 func TestDomainMarkFormat(t *testing.T) {
 	want := &DomainMark{
-		Unfinished: true, Partial: true, Fingerprint: "f", Generation: 2, OwnsNVRAM: true, NoRestart: true, ShutdownTimeout: 9, Text: "a\r<",
+		Unfinished: true, Partial: true, Fingerprint: "f", Unready: true, Generation: 2, OwnsNVRAM: true, NoRestart: true, ShutdownTimeout: 9, Text: "a\r<",
 		Reservations: []Reservation{{Network: "n", MAC: "m", IP: "i", Name: "h"}}, Fixed: []FixedAddress{{MAC: "m", IP: "i"}},
 		Unapplied: []string{"video"}, Released: []ReleasedDisk{{Key: "k", Boot: true, XML: "<disk/>"}},
 	}
@@ -257,4 +257,40 @@ func FuzzDeviceIDs(f *testing.F) {
 			t.Errorf("%q has no host", text)
 		}
 	})
+}
+
+func storedWith(t *testing.T, definition *Definition, edits ...string) *Definition {
+	t.Helper()
+	stored, err := ParseDefinition(strings.NewReplacer(edits...).Replace(treeText(definition.root)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return stored
+}
+
+func TestFirmwareThatNewerLibvirtRecognises(t *testing.T) {
+	p, spec := testPlatform("q35"), &Domain{Firmware: "/fw/code.fd"}
+	before := testDefinition(t, spec, p)
+	stored := storedWith(t, before, "<os>", `<os firmware="efi"><firmware><feature enabled="no" name="enrolled-keys"/></firmware>`)
+	if got := stored.Reconcile(spec, Renderings{before, before}).Firmware; got != spec.Firmware {
+		t.Errorf("firmware reads back as %q", got)
+	}
+	if got := stored.Patched(before, testDefinition(t, new(Domain), p), false).Spec().Firmware; got != "" {
+		t.Errorf("going back to BIOS leaves firmware %q", got)
+	}
+}
+
+func TestClassicReadingsAreNoChange(t *testing.T) {
+	const mac = "52:54:00:00:00:01"
+	configured := []NIC{{NICSource: NICSource{NetworkName: "lan"}, MAC: mac}}
+	inState := &Domain{NICs: []NIC{{NICSource: NICSource{Bridge: "br0"}, MAC: mac}}}
+	testDefinition(t, &Domain{NICs: configured}, testPlatform("pc")).CorrectClassicReading(inState)
+	if difference := cmp.Diff(configured, inState.NICs); difference != "" {
+		t.Error(difference)
+	}
+
+	neverMoved := []NIC{{NICSource: NICSource{NetworkName: "lan", Bridge: "br0"}, MAC: mac}}
+	if difference := cmp.Diff(neverMoved, ContinueNICs([]NIC{{NICSource: NICSource{Bridge: "br0"}}}, neverMoved)); difference != "" {
+		t.Error(difference)
+	}
 }

@@ -2,9 +2,7 @@ package xmlgen
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
-	"strings"
 )
 
 // An Attachment is a disk or drive of a definition that holds a volume.
@@ -130,6 +128,32 @@ func (d *Definition) Restored(wanted func(key string) bool) *Definition {
 	return restored
 }
 
+// HoldsReleased reports whether the definition has a disk on a volume that another's mark lists as released.
+func (d *Definition) HoldsReleased(mark *DomainMark, key string) bool {
+	return mark != nil && slices.ContainsFunc(mark.Released, func(released ReleasedDisk) bool {
+		disk, err := parseTree(released.XML)
+		return err == nil && released.Key == key && partnerIn(d.devices("disk"), disk, diskSourceKey) != nil
+	})
+}
+
+// BeneathOverlays returns the definition as if the disks that were moved onto overlays of the spec's files, as by an
+// external snapshot, were still on those. It also returns the overlays' paths.
+func (d *Definition) BeneathOverlays(spec *Domain) (*Definition, []string) {
+	beneath := d.clone()
+	var overlays []string
+	for _, disk := range beneath.devices("disk") {
+		top := valueAt(disk, "source/@file")
+		for _, layer := range disk.FindElements(".//backingStore") {
+			base := valueAt(layer, "source/@file")
+			if top != "" && !spec.Uses(top) && spec.Uses(base) && len(beneath.AttachmentsOf(&VolumeRef{Path: base})) == 0 {
+				setAt(disk, "source/@file", base)
+				overlays = append(overlays, top)
+			}
+		}
+	}
+	return beneath, overlays
+}
+
 // AsAttached completes a volume's reference from the disk that holds it, so that it renders as it is defined.
 // It reports false if no disk holds it.
 func (d *Definition) AsAttached(ref VolumeRef) (VolumeRef, bool) {
@@ -180,61 +204,3 @@ func (d *Definition) seedDrive() *node {
 
 // HasSeedDrive reports whether a cloud-init disk can be inserted without adding a drive.
 func (d *Definition) HasSeedDrive() bool { return d.seedDrive() != nil }
-
-// A VolumeUse is an attribute that names a volume, or a file that may be one.
-type VolumeUse struct {
-	Attribute, Key string
-	// Optional is set for a path, which need not be in any pool.
-	Optional bool
-}
-
-// VolumeUses lists the volumes and files that the domain names.
-func (d *Domain) VolumeUses() []VolumeUse {
-	uses := []VolumeUse{{Attribute: "cloudinit", Key: VolumeKey(d.CloudInit)}, {Attribute: "coreos_ignition", Key: VolumeKey(d.Ignition)}}
-	for i, disk := range d.Disks {
-		if disk.VolumeID != "" {
-			uses = append(uses, VolumeUse{Attribute: fmt.Sprintf("disk.%d.volume_id", i), Key: disk.VolumeID})
-		} else if disk.URL == "" {
-			uses = append(uses, VolumeUse{Attribute: fmt.Sprintf("disk.%d.file", i), Key: disk.File, Optional: true})
-		}
-	}
-	return slices.DeleteFunc(uses, func(use VolumeUse) bool { return use.Key == "" })
-}
-
-// Uses reports whether the domain names a volume or file.
-func (d *Domain) Uses(key string) bool {
-	return slices.ContainsFunc(d.VolumeUses(), func(use VolumeUse) bool { return use.Key == key })
-}
-
-// missingSuffix shows in state that a volume is gone, so that it differs even from a new volume with the same key.
-const missingSuffix = " (missing)"
-
-// FlagMissing marks the domain's references to a volume that no longer exists.
-func (d *Domain) FlagMissing(key string) {
-	if VolumeKey(d.CloudInit) == key {
-		d.CloudInit += missingSuffix
-	}
-	for i := range d.Disks {
-		if d.Disks[i].VolumeID == key {
-			d.Disks[i].VolumeID += missingSuffix
-		}
-	}
-}
-
-// Unflagged returns the domain without the marks of FlagMissing, and the keys that had them.
-func (d *Domain) Unflagged() (*Domain, []string) {
-	plain := *d
-	plain.Disks = slices.Clone(d.Disks)
-	references := []*string{&plain.CloudInit}
-	for i := range plain.Disks {
-		references = append(references, &plain.Disks[i].VolumeID)
-	}
-	var keys []string
-	for _, reference := range references {
-		var flagged bool
-		if *reference, flagged = strings.CutSuffix(*reference, missingSuffix); flagged {
-			keys = append(keys, VolumeKey(*reference))
-		}
-	}
-	return &plain, keys
-}

@@ -4,17 +4,8 @@ import (
 	"slices"
 )
 
-// Patch applies the difference between two renderings to the XML that libvirt stored.
+// patchElement applies the difference between two renderings to the XML that libvirt stored.
 // Whatever the renderings agree on stays as stored, so libvirt's additions and hand edits survive.
-func Patch(stored, before, after string) (string, error) {
-	trees, err := parseTrees(stored, before, after)
-	if err != nil {
-		return "", err
-	}
-	patchElement(trees[0], trees[1], trees[2])
-	return treeText(trees[0]), nil
-}
-
 func patchElement(stored, before, after *node) {
 	if sameTree(before, after) {
 		return

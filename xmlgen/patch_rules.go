@@ -8,7 +8,7 @@ import (
 	"github.com/beevik/etree"
 )
 
-// An elementRule tells Patch how to recognise and change one kind of element.
+// An elementRule tells patchElement how to recognise and change one kind of element.
 type elementRule struct {
 	// repeats is set where siblings of one kind are different things.
 	repeats bool
@@ -112,8 +112,10 @@ var elementRules = map[string]elementRule{
 	"domain/cpu": {dependencies: []dependency{
 		{on: []string{"@mode", "model"}, paths: []string{"@match", "@check", "@migratable", "model", "vendor"}},
 	}},
-	"domain/os": {dependencies: []dependency{{on: []string{"@firmware", "firmware"}, paths: []string{"firmware", "loader"}}}},
-	"os/boot":   {sequence: ownedSequence},
+	"domain/os": {dependencies: []dependency{
+		{on: []string{"@firmware", "firmware", "loader"}, paths: []string{"@firmware", "firmware", "loader"}},
+	}},
+	"os/boot": {sequence: ownedSequence},
 
 	"vcpus/vcpu":  keyed("@id"),
 	"cell":        keyed("@id"),

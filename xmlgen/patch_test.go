@@ -57,13 +57,13 @@ func TestPatch(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			got, err := Patch(c.stored, c.before, c.after)
+			got, err := patchText(c.stored, c.before, c.after)
 			if err != nil {
 				t.Fatal(err)
 			}
 			requireSameXML(t, got, c.want)
 			// An interrupted update is repeated on its own result.
-			if got, err = Patch(got, c.before, c.after); err != nil {
+			if got, err = patchText(got, c.before, c.after); err != nil {
 				t.Fatal(err)
 			}
 			requireSameXML(t, got, c.want)
@@ -84,10 +84,19 @@ func TestPatchTurnsBeforeIntoAfter(t *testing.T) {
 	}
 	for range 300 {
 		before, after := document(), document()
-		got, err := Patch(before, before, after)
+		got, err := patchText(before, before, after)
 		trees, parseErr := parseTrees(got, after)
 		if err != nil || parseErr != nil || !within(trees[0], trees[1]) || !within(trees[1], trees[0]) {
 			t.Fatalf("%s\npatched to\n%s\ngave\n%s (%v)", before, after, got, err)
 		}
 	}
+}
+
+func patchText(stored, before, after string) (string, error) {
+	trees, err := parseTrees(stored, before, after)
+	if err != nil {
+		return "", err
+	}
+	patchElement(trees[0], trees[1], trees[2])
+	return treeText(trees[0]), nil
 }

@@ -79,6 +79,7 @@ func TestGuestFoundByARP(t *testing.T) {
   memory    = 256
   cloudinit = libvirt_cloudinit_disk.seed.id
   wait_for { cloud_init = true }
+  timeouts { create = "2m" }
   network_interface {
     network_id     = libvirt_network.a.id
     wait_for_lease = true

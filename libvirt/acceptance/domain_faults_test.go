@@ -3,6 +3,7 @@ package acceptance
 import (
 	"fmt"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -15,21 +16,30 @@ const callDomainSetAutostart = 29
 
 // waitingGuest has no system. Its wait ends when the test puts its MAC into the host's ARP table.
 func waitingGuest(subnet, more string) string {
-	return strings.Replace(natHCL("a", subnet), "mode", "bridge = \"NAME\"\nmode", 1) + guestHCL(noNetworkBoot+fmt.Sprintf(`
+	return natHCL("a", subnet) + guestHCL(noNetworkBoot+fmt.Sprintf(`
   autostart = true
   %s
   network_interface {
     network_id     = libvirt_network.a.id
-    mac            = "52:54:00:00:00:05"
+    mac            = %q
     addresses      = ["%s.5"]
     wait_for_lease = true
-  }`, more, subnet))
+  }`, more, macFor(subnet), subnet))
 }
 
-func announceGuest(t *testing.T, w *labtest.Workspace, labCommand, subnet string) {
+func macFor(subnet string) string {
+	number, _ := strconv.Atoi(subnet[strings.LastIndex(subnet, ".")+1:])
+	return fmt.Sprintf("52:54:00:fd:00:%02x", number)
+}
+
+// announceGuest fills the ARP tables of both hosts, since a daemon that cannot read its own leaves only the provider's.
+func announceGuest(t *testing.T, subnet string) {
 	t.Helper()
-	labtest.Run(t, filepath.Join(labtest.Root(t), "scripts", "lab"), labCommand,
-		"ip", "neighbour", "replace", subnet+".5", "lladdr", "52:54:00:00:00:05", "dev", w.Name)
+	lab := filepath.Join(labtest.Root(t), "scripts", "lab")
+	for _, host := range []string{"exec", "exec-b"} {
+		labtest.Run(t, lab, host, "ip", "neighbour", "replace", subnet+".5", "lladdr", macFor(subnet), "dev", labtest.Bridge)
+		t.Cleanup(func() { labtest.Run(t, lab, host, "ip", "neighbour", "delete", subnet+".5", "dev", labtest.Bridge) })
+	}
 }
 
 func isRunning(host labtest.Host, name string) func() bool {
@@ -71,7 +81,7 @@ func TestStoppedCreateConverges(t *testing.T) {
 			apply.fails(t)
 
 			w.Env = nil
-			announceGuest(t, w, "exec", subnet)
+			announceGuest(t, subnet)
 			w.Apply()
 			guest.requireState("running")
 			guest.stored().require("!metadata/managed[@unfinished]")
@@ -101,6 +111,28 @@ func TestKilledRestartConverges(t *testing.T) {
 	w.Destroy()
 }
 
+func TestFailedWaitIsRepeated(t *testing.T) {
+	w, guest := domainWorkspace(t)
+	subnet := labtest.Subnet(t)
+	w.Env = append(w.Env, "TMPDIR="+t.TempDir())
+	w.Config(strings.Replace(waitingGuest(subnet, "memory = 64"), "wait_for_lease = true", "", 1)).Apply()
+
+	w.Config(waitingGuest(subnet, "memory = 65\nshutdown_timeout = 1"))
+	apply := startApply(t, w)
+	soon(t, "the guest has restarted", func() bool {
+		return strings.Contains(guest.live().text, " id=") && strings.Contains(guest.live().text, "66560") && guest.virsh("domstate") == "running"
+	})
+	apply.signal(syscall.SIGKILL)
+	apply.fails(t)
+	pid := guest.pid()
+
+	announceGuest(t, subnet)
+	applyAnnouncing(t, w, "")
+	guest.requirePID(pid)
+	guest.stored().require("!metadata/managed[@unready]")
+	w.Destroy()
+}
+
 func TestDaemonRestartDuringAWait(t *testing.T) {
 	t.Parallel()
 	host := labtest.SecondHost(t)
@@ -111,7 +143,7 @@ func TestDaemonRestartDuringAWait(t *testing.T) {
 	apply := startApply(t, w)
 	soon(t, "the guest runs", isRunning(host, w.Name))
 	labtest.RestartSecondDaemon(t)
-	announceGuest(t, w, "exec-b", subnet)
+	announceGuest(t, subnet)
 	if err := apply.Wait(); err != nil {
 		t.Fatalf("%v\n%s", err, apply.output)
 	}

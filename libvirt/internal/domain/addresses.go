@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"net/netip"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -81,6 +82,10 @@ func (g guest) reported(ctx context.Context, source libvirt.DomainInterfaceAddre
 	if askCtx.Err() != nil {
 		return nil, ctx.Err()
 	}
+	// Older releases of libvirt cannot read the ARP table of newer kernels, and fail with "wrong nlmsg len".
+	if source == libvirt.DomainInterfaceAddressesSrcArp && session.Is(err, libvirt.ErrInternalError) {
+		return localARP(), nil
+	}
 	addresses := byMAC{}
 	for _, device := range interfaces {
 		for _, address := range device.Addrs {
@@ -91,6 +96,19 @@ func (g guest) reported(ctx context.Context, source libvirt.DomainInterfaceAddre
 		}
 	}
 	return addresses, ignoreRefusal(err)
+}
+
+// localARP reads this machine's ARP table, which helps if it is the host or shares a LAN with the guest.
+func localARP() byMAC {
+	const incomplete = "0x0"
+	table, _ := os.ReadFile("/proc/net/arp") // other systems have none
+	addresses := byMAC{}
+	for line := range strings.Lines(string(table)) {
+		if fields := strings.Fields(line); len(fields) > 3 && fields[2] != incomplete {
+			addresses[fields[3]] = append(addresses[fields[3]], parseIPs(fields[:1])...)
+		}
+	}
+	return addresses
 }
 
 // observe returns the addresses of each NIC of a running guest, from the best source that knows a usable one.
@@ -118,6 +136,7 @@ func (g guest) observe(ctx context.Context, spec *xmlgen.Domain) ([][]netip.Addr
 
 	var arp byMAC
 	for i, nic := range spec.NICs {
+		leased := observed[i]
 		if slices.ContainsFunc(agent.of(nic), usable) {
 			observed[i] = nil
 		}
@@ -131,7 +150,7 @@ func (g guest) observe(ctx context.Context, spec *xmlgen.Domain) ([][]netip.Addr
 			}
 			observed[i] = append(observed[i], arp.of(nic)...)
 		}
-		observed[i] = inUsefulOrder(observed[i])
+		observed[i] = preferring(inUsefulOrder(observed[i]), leased)
 	}
 	return observed, nil
 }
@@ -154,6 +173,14 @@ func inUsefulOrder(ips []netip.Addr) []netip.Addr {
 	ips = slices.DeleteFunc(slices.Clone(ips), func(ip netip.Addr) bool { return ip.IsLoopback() || ip.IsUnspecified() })
 	slices.SortFunc(ips, func(a, b netip.Addr) int { return cmp.Or(usefulness(a)-usefulness(b), a.Compare(b)) })
 	return slices.Compact(ips)
+}
+
+// preferring puts known addresses ahead of equally useful ones, so that a floating address never displaces a guest's own.
+func preferring(ips, known []netip.Addr) []netip.Addr {
+	rank := func(ip netip.Addr) int { return slices.Index(append(slices.Clip(known), ip), ip) }
+	ips = slices.Clone(ips)
+	slices.SortStableFunc(ips, func(a, b netip.Addr) int { return cmp.Or(usefulness(a)-usefulness(b), rank(a)-rank(b)) })
+	return ips
 }
 
 func usableOf(ips []netip.Addr) []netip.Addr {
@@ -185,5 +212,5 @@ func settleAddresses(prior []string, observed []netip.Addr) []string {
 	if len(observed) == 0 || len(was) > 0 && (len(is) == 0 || slices.Equal(was, is)) {
 		return prior
 	}
-	return formatIPs(observed)
+	return formatIPs(preferring(observed, parseIPs(prior)))
 }

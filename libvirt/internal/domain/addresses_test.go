@@ -28,6 +28,7 @@ func TestSettleAddresses(t *testing.T) {
 		{"10.0.0.1", "10.0.0.1 fe80::1", "10.0.0.1"},
 		{"10.0.0.1", "10.0.0.2 fe80::1", "10.0.0.2 fe80::1"},
 		{"fe80::1", "10.0.0.1 fe80::1", "10.0.0.1 fe80::1"},
+		{"10.0.0.57 fe80::1", "10.0.0.10 10.0.0.57 fe80::1", "10.0.0.57 10.0.0.10 fe80::1"},
 		{"", "fe80::1", "fe80::1"},
 	} {
 		if got := strings.Join(settleAddresses(strings.Fields(c.prior), parseIPs(strings.Fields(c.observed))), " "); got != c.want {

@@ -24,15 +24,18 @@ type consoleRecording struct {
 
 	mu   sync.Mutex
 	tail []byte
+	err  error
 }
 
 func (g guest) recordConsole(ctx context.Context, spec *xmlgen.Domain) *consoleRecording {
 	ctx, stop := context.WithCancel(ctx)
 	recording := &consoleRecording{stop: stop}
 	if len(spec.Consoles) > 0 {
-		// A console that is no pty, or that someone else has open, just yields nothing.
 		go func() {
-			_ = g.host.Stream(ctx, func(l *libvirt.Libvirt) error { return l.DomainOpenConsole(g.handle, nil, recording, 0) })
+			err := g.host.Stream(ctx, func(l *libvirt.Libvirt) error { return l.DomainOpenConsole(g.handle, nil, recording, 0) })
+			recording.mu.Lock()
+			defer recording.mu.Unlock()
+			recording.err = err
 		}()
 	}
 	return recording
@@ -55,8 +58,10 @@ func (r *consoleRecording) lastLines(spec *xmlgen.Domain) string {
 	lines := strings.FieldsFunc(printable(string(r.tail)), func(r rune) bool { return r == '\n' })
 	if file := cmp.Or(spec.Consoles[0].LogFile, spec.Consoles[0].SourcePath); len(lines) == 0 && file != "" {
 		return "The serial console's output is in " + file + " on the host."
+	} else if len(lines) == 0 && isRefusal(r.err) {
+		return "The serial console could not be read: " + r.err.Error()
 	} else if len(lines) == 0 {
-		return "The serial console printed nothing."
+		return "The serial console printed nothing during the wait."
 	}
 	return "Last lines of the serial console:\n  " + strings.Join(lines[max(0, len(lines)-consoleLines):], "\n  ")
 }

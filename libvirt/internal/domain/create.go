@@ -55,7 +55,7 @@ func Create(ctx context.Context, h *session.Host, c Creation) (*Observed, error)
 	if err = errors.Join(err, g.finishMark(finishCtx, mark, c.Spec.Running)); err != nil {
 		return nil, err
 	}
-	return g.readBack(ctx, c.Spec)
+	return g.readBack(ctx, watch.withFound(c.Spec))
 }
 
 func (g guest) finishMark(ctx context.Context, mark xmlgen.DomainMark, running bool) error {
@@ -123,7 +123,8 @@ func (c Creation) resumeOrMake(ctx context.Context, h *session.Host) (guest, xml
 			return g, mark, nil, err
 		}
 	}
-	return g, mark, new(watch), nil
+	w, err := g.watchNICs(ctx, c.Spec, func(string) bool { return false })
+	return g, mark, w, err
 }
 
 func (c Creation) make(ctx context.Context, h *session.Host) (g guest, mark xmlgen.DomainMark, w *watch, err error) {

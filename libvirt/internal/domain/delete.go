@@ -41,7 +41,7 @@ func Delete(ctx context.Context, h *session.Host, id string, inState *xmlgen.Dom
 		return err
 	}
 	if policy.GracefulDestroy && (s.active() || s.saved) {
-		if err := g.shutDown(ctx, s, policy.ShutdownTimeout); err != nil {
+		if err := g.shutDown(ctx, s, policy); err != nil {
 			return session.IgnoreNotFound(err)
 		}
 	}

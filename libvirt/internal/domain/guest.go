@@ -95,16 +95,28 @@ func (g guest) inspect(ctx context.Context) (*status, error) {
 		return nil, err
 	}
 
-	if stored := generationOf(s.stored); stored > 0 && s.active() {
-		live, err := g.live(ctx)
-		if err != nil {
-			return nil, err
-		}
-		s.pending = generationOf(live) != stored
-	} else {
-		s.pending = stored > 0 && s.saved
+	if generationOf(s.stored) == 0 || !s.active() && !s.saved {
+		return s, nil
 	}
+	read := g.live
+	if !s.active() {
+		read = g.asSaved
+	}
+	booted, err := read(ctx)
+	if err != nil {
+		return nil, err
+	}
+	s.pending = generationOf(booted) != generationOf(s.stored)
 	return s, nil
+}
+
+// asSaved returns the definition that a saved guest wakes with.
+func (g guest) asSaved(ctx context.Context) (*xmlgen.Definition, error) {
+	text, err := session.Read(ctx, g.host, func(l *libvirt.Libvirt) (string, error) { return l.DomainManagedSaveGetXMLDesc(g.handle, 0) })
+	if err != nil {
+		return nil, err
+	}
+	return xmlgen.ParseDefinition(text)
 }
 
 func generationOf(d *xmlgen.Definition) int { return markOf(d).Generation }

@@ -27,6 +27,10 @@ func indexOf(ctx context.Context, h *session.Host) *index {
 }
 
 func (g guest) forget(ctx context.Context) {
+	// A read that began before the change must not store its answer after this.
+	if unlock, err := g.host.Lock(ctx, "indexing "+g.id()); err == nil {
+		defer unlock()
+	}
 	i := indexOf(ctx, g.host)
 	i.statuses.Delete(g.handle.UUID)
 	i.definitions.Delete(g.handle.UUID)

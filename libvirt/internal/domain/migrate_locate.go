@@ -9,7 +9,6 @@ import (
 
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/session"
-	"terraform-provider-libvirt/libvirt/internal/storage"
 	"terraform-provider-libvirt/xmlgen"
 )
 
@@ -128,18 +127,4 @@ func Settle(ctx context.Context, s Search) (*session.Host, error) {
 		return nil, unsettled(w.note, s.ID, err)
 	}
 	return w.route.holder(moved), nil
-}
-
-// KeepPoollessVolumes takes back the verdict that a volume is missing where only its pool is.
-// A pool moves ahead of its guests, and one that failed to follow must not lose its disks for that.
-func KeepPoollessVolumes(ctx context.Context, h *session.Host, spec *xmlgen.Domain) (*xmlgen.Domain, error) {
-	kept, missing := spec.Unflagged()
-	for _, key := range missing {
-		if _, err := storage.Find(ctx, h, key); session.IsNotFound(err) {
-			kept.FlagMissing(key)
-		} else if err != nil {
-			return nil, err
-		}
-	}
-	return kept, nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/xmlgen"
 )
@@ -23,8 +24,8 @@ type Outlook struct {
 	Vanished bool
 	// Reasons are the attributes whose change needs a restart that the guest would notice.
 	Reasons []string
-	// Released is set if a disk was taken out for its volume's deletion, and an update has yet to follow.
-	Released bool
+	// Unfinished is set if a disk was taken out for its volume's deletion, or the guest has yet to pass its waits.
+	Unfinished bool
 	// Readdressed is set if the fixed addresses change, even where no attribute differs.
 	Readdressed bool
 }
@@ -45,11 +46,21 @@ func Plan(ctx context.Context, h *session.Host, id string, before, after *xmlgen
 		return Outlook{Vanished: session.IsNotFound(err)}, session.IgnoreNotFound(err)
 	}
 
+	unreserved, err := dropObservedAddresses(ctx, h, markOf(s.stored), before, after)
+	if err != nil {
+		return Outlook{}, err
+	}
+	for _, index := range unreserved {
+		report.Warnf(ctx, "Addresses are not reserved", "%s repeats what the NIC has anyway, as under ignore_changes, so it makes no reservation. "+
+			"To reserve the present lease, set wait_for_lease.", nicAttribute(index, "addresses"))
+	}
+	warnOfBootDisk(ctx, before, after)
+
 	var outlook Outlook
 	if outlook.Reasons, err = restartReasons(ctx, h, s, before, after, wasPending); err != nil {
 		return outlook, err
 	}
-	outlook.Released = len(markOf(s.stored).Released) > 0
+	outlook.Unfinished = len(markOf(s.stored).Released) > 0 || markOf(s.stored).Unready
 	outlook.Readdressed, err = addressesDiffer(ctx, h, markOf(s.stored), after)
 	return outlook, err
 }
@@ -61,7 +72,10 @@ func restartReasons(ctx context.Context, h *session.Host, s *status, before, aft
 	if !asleep && !(before.Running && after.Running) {
 		return nil, nil
 	}
-	facts := xmlgen.Guest{HasSeedDrive: s.stored.HasSeedDrive()}
+	facts := xmlgen.Guest{
+		HasSeedDrive: s.stored.HasSeedDrive(),
+		LacksPorts:   s.stored.Restored(before.Uses).LacksPorts(xmlgen.PortsNeeded(before, after)),
+	}
 	boot := s.stored.BootSource()
 	if facts.BootSource = boot.Source(); boot.Volume != "" && !slices.Equal(before.Disks, after.Disks) {
 		// The volume may be gone by now, but it is among the old disks under its name.
@@ -90,8 +104,44 @@ func restartReasons(ctx context.Context, h *session.Host, s *status, before, aft
 	return slices.Compact(reasons), nil
 }
 
-// addressesDiffer notices what Terraform cannot: addresses is computed, so removing it,
-// or setting it to what the guest has anyway, is no difference to state.
+// warnOfBootDisk covers the one edit of the disks' order that users may expect something of.
+func warnOfBootDisk(ctx context.Context, before, after *xmlgen.Domain) {
+	isHardDisk := func(d xmlgen.Disk) bool { return !d.IsCDROM() }
+	was, is := slices.IndexFunc(before.Disks, isHardDisk), slices.IndexFunc(after.Disks, isHardDisk)
+	if was < 0 || is < 0 || slices.ContainsFunc(after.Disks, func(d xmlgen.Disk) bool { return d.BootOrder > 0 }) {
+		return
+	}
+	if first := before.Disks[was].Source(); first != after.Disks[is].Source() && after.Uses(first) {
+		report.Warnf(ctx, "The boot disk stays the same", "Disks keep their places in an existing guest, so %q does not start to boot from disk.%d. "+
+			"To boot from it, set boot_order.", after.Name, is)
+	}
+}
+
+// dropObservedAddresses keeps addresses from becoming fixed by being in state, which ignore_changes copies into the
+// configuration. It returns the NICs on which that leaves a lease unreserved.
+func dropObservedAddresses(ctx context.Context, h *session.Host, mark xmlgen.DomainMark, before, after *xmlgen.Domain) (unreserved []int, err error) {
+	for i, old := range xmlgen.PairNICs(after.NICs, before.NICs) {
+		nic := &after.NICs[i]
+		if old < 0 || len(nic.Addresses) == 0 || len(mark.FixedOf(nic.MAC)) > 0 || !slices.Equal(nic.Addresses, before.NICs[old].Addresses) {
+			continue
+		}
+		info, err := networkOf(ctx, h, *nic)
+		if err != nil {
+			return nil, err
+		}
+		reserved := len(stillReserved(after, *nic, info)) == len(nic.Addresses)
+		if !reserved && !nic.WaitForLease {
+			unreserved = append(unreserved, i)
+		}
+		// Without a record, reserved addresses are most likely ones that classic was given.
+		if !mark.Partial || !reserved {
+			nic.Addresses = nil
+		}
+	}
+	return unreserved, nil
+}
+
+// addressesDiffer notices what Terraform cannot: addresses is computed, so removing it is no difference to state.
 func addressesDiffer(ctx context.Context, h *session.Host, mark xmlgen.DomainMark, spec *xmlgen.Domain) (bool, error) {
 	for _, nic := range spec.NICs {
 		if !mark.Partial && !slices.Equal(mark.FixedOf(nic.MAC), nic.Addresses) {

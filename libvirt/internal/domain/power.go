@@ -1,7 +1,6 @@
 package domain
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -145,12 +144,12 @@ func (g guest) powerOff(ctx context.Context) error {
 }
 
 // shutDown asks the guest to stop, and cuts its power only after the timeout.
-func (g guest) shutDown(ctx context.Context, s *status, seconds int) error {
+func (g guest) shutDown(ctx context.Context, s *status, policy Policy) error {
 	if err := g.wake(ctx, s); err != nil {
 		return err
 	}
 	defer g.forget(ctx)
-	timeout := time.Duration(cmp.Or(seconds, defaultShutdownSeconds)) * time.Second
+	timeout := policy.patience()
 	var asked time.Time
 	stopped, err := poll.Within(ctx, timeout, func() (done bool, err error) {
 		if s.power, err = g.currentPower(ctx); err != nil || !s.active() {

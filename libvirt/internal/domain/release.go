@@ -92,7 +92,7 @@ func (g guest) release(ctx context.Context, s *status, ref *xmlgen.VolumeRef, po
 	}
 	if mustStop {
 		report.Warnf(ctx, "Guest stopped for its disk", "%q was shut down to give up %s. Its next update starts it again.", s.stored.Name(), ref.Key)
-		attached, err = nil, g.shutDown(ctx, s, policy.ShutdownTimeout)
+		attached, err = nil, g.shutDown(ctx, s, policy)
 	}
 	for i := 0; err == nil && i < len(attached); i++ {
 		err = g.perform(ctx, attached[i].Removal(), policy.patience())

@@ -79,11 +79,14 @@ func locate(ctx context.Context, h *session.Host, ref *xmlgen.VolumeRef, stored 
 		ref.Pool, ref.Name = volume.Pool, volume.Name
 		return nil
 	}
-	resolved, err := storage.Resolve(ctx, h, ref.Key)
+	found, err := storage.Find(ctx, h, ref.Key)
 	if err == nil {
-		ref.Pool, ref.Name, ref.Path, ref.File = resolved.Pool, resolved.Name, resolved.Path, resolved.File
+		ref.Pool, ref.Name, ref.Path, ref.File = found.Pool, found.Name, found.Path, found.File
+	}
+	if err == nil && found.Pool != "" {
 		return nil
 	}
+	// The definition still knows the pool of a volume that is gone, or whose pool is.
 	for _, source := range stored.DiskSources() {
 		if source.Volume == path.Base(ref.Key) {
 			ref.Pool, ref.Name = source.Pool, source.Volume

@@ -21,6 +21,21 @@ type watch struct {
 	arp    byMAC
 	// onlyFixed makes a NIC with fixed addresses wait for one of those, where it had another before.
 	onlyFixed bool
+	// found holds the address that ended each NIC's wait.
+	found map[string]netip.Addr
+}
+
+// withFound returns the spec with the addresses that the waits found, in case their source cannot be asked again.
+// The watch may be nil.
+func (w *watch) withFound(spec *xmlgen.Domain) *xmlgen.Domain {
+	completed := *spec
+	completed.NICs = slices.Clone(spec.NICs)
+	for i, nic := range spec.NICs {
+		if w != nil && len(nic.Addresses) == 0 && w.found[nic.MAC].IsValid() {
+			completed.NICs[i].Addresses = []string{w.found[nic.MAC].String()}
+		}
+	}
+	return &completed
 }
 
 func hasWaits(spec *xmlgen.Domain) bool {
@@ -28,7 +43,7 @@ func hasWaits(spec *xmlgen.Domain) bool {
 }
 
 func (g guest) watchNICs(ctx context.Context, spec *xmlgen.Domain, comesUp func(mac string) bool) (*watch, error) {
-	w := &watch{arp: byMAC{}}
+	w := &watch{arp: byMAC{}, found: map[string]netip.Addr{}}
 	for _, nic := range spec.NICs {
 		if !nic.WaitForLease || !comesUp(nic.MAC) {
 			continue
@@ -127,6 +142,14 @@ func (g guest) addressCheck(spec *xmlgen.Domain, nic xmlgen.NIC, w *watch) func(
 	satisfies := func(ip netip.Addr) bool {
 		return usable(ip) && (!w.onlyFixed || len(w.arp.of(nic)) == 0 || len(fixed) == 0 || slices.Contains(fixed, ip))
 	}
+	// finds records the best of the addresses that pass.
+	finds := func(ips, stale []netip.Addr) bool {
+		ips = slices.DeleteFunc(inUsefulOrder(ips), func(ip netip.Addr) bool { return !satisfies(ip) || slices.Contains(stale, ip) })
+		if len(ips) > 0 {
+			w.found[nic.MAC] = ips[0]
+		}
+		return len(ips) > 0
+	}
 	var asked time.Time
 	return func(ctx context.Context) (bool, error) {
 		leases, err := g.leasedTo(ctx, nic)
@@ -144,11 +167,11 @@ func (g guest) addressCheck(spec *xmlgen.Domain, nic xmlgen.NIC, w *watch) func(
 
 		if spec.QemuAgent {
 			agent, err := g.reported(ctx, libvirt.DomainInterfaceAddressesSrcAgent)
-			if err != nil || slices.ContainsFunc(agent.of(nic), satisfies) {
+			if err != nil || finds(agent.of(nic), nil) {
 				return true, err
 			}
 		}
 		arp, err := g.reported(ctx, libvirt.DomainInterfaceAddressesSrcArp)
-		return slices.ContainsFunc(arp.of(nic), func(ip netip.Addr) bool { return satisfies(ip) && !slices.Contains(w.arp.of(nic), ip) }), err
+		return finds(arp.of(nic), w.arp.of(nic)), err
 	}
 }
