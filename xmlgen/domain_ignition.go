@@ -41,8 +41,9 @@ func fwCfgArgument(d *Domain) string {
 func labelIgnition(x *Definition, d *Domain, p *Platform) {
 	arguments := x.qemuArguments()
 	at := slices.IndexFunc(arguments, func(n *node) bool { return valueAt(n, "@value") == fwCfgArgument(d) })
-	// libvirt takes only names under opt/.
-	if !p.SysinfoFwCfg || !strings.HasPrefix(d.FwCfgName, "opt/") || at < 1 || valueAt(arguments[at-1], "@value") != "-fw_cfg" {
+	// libvirt takes only names under opt/, and hands commas to QEMU unescaped.
+	fits := strings.HasPrefix(d.FwCfgName, "opt/") && !strings.Contains(d.FwCfgName+VolumeKey(d.Ignition), ",")
+	if !p.SysinfoFwCfg || !fits || at < 1 || valueAt(arguments[at-1], "@value") != "-fw_cfg" {
 		return
 	}
 	commandline := arguments[at].Parent()

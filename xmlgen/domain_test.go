@@ -294,3 +294,13 @@ func TestClassicReadingsAreNoChange(t *testing.T) {
 		t.Error(difference)
 	}
 }
+
+func TestIgnitionWithACommaStaysOneArgument(t *testing.T) {
+	definition := testDefinition(t, &Domain{Ignition: "/a,b;1", FwCfgName: DefaultFwCfgName}, testPlatform("pc"))
+	if arguments := definition.qemuArguments(); len(arguments) != 2 || valueAt(arguments[1], "@value") != "name=opt/com.coreos/config,file=/a,,b" {
+		t.Error(treeText(definition.root))
+	}
+	if got := definition.Spec().Ignition; got != "/a,b" {
+		t.Errorf("it reads back as %q", got)
+	}
+}

@@ -136,22 +136,24 @@ func (d *Definition) HoldsReleased(mark *DomainMark, key string) bool {
 	})
 }
 
-// BeneathOverlays returns the definition as if the disks that were moved onto overlays of the spec's files, as by an
-// external snapshot, were still on those. It also returns the overlays' paths.
-func (d *Definition) BeneathOverlays(spec *Domain) (*Definition, []string) {
+// BeneathOverlay returns the definition as if the disks on an overlay were on its backing file.
+func (d *Definition) BeneathOverlay(overlay, base string) *Definition {
 	beneath := d.clone()
-	var overlays []string
-	for _, disk := range beneath.devices("disk") {
-		top := valueAt(disk, "source/@file")
-		for _, layer := range disk.FindElements(".//backingStore") {
-			base := valueAt(layer, "source/@file")
-			if top != "" && !spec.Uses(top) && spec.Uses(base) && len(beneath.AttachmentsOf(&VolumeRef{Path: base})) == 0 {
-				setAt(disk, "source/@file", base)
-				overlays = append(overlays, top)
-			}
+	for _, attached := range beneath.AttachmentsOf(&VolumeRef{Path: overlay}) {
+		setAt(attached.disk, "source/@file", base)
+	}
+	return beneath
+}
+
+// BackingFilesOf lists the backing files that the definition gives for a disk.
+func (d *Definition) BackingFilesOf(path string) []BackingFile {
+	var chain []BackingFile
+	for _, attached := range d.AttachmentsOf(&VolumeRef{Path: path}) {
+		for _, source := range attached.disk.FindElements(".//backingStore/source") {
+			chain = append(chain, BackingFile{Path: valueAt(source, "@file")})
 		}
 	}
-	return beneath, overlays
+	return chain
 }
 
 // AsAttached completes a volume's reference from the disk that holds it, so that it renders as it is defined.

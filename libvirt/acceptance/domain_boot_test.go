@@ -230,7 +230,7 @@ func TestIgnitionAndDirectKernelBoot(t *testing.T) {
 	w, guest := domainWorkspace(t)
 	w.Config(`
 resource "libvirt_ignition" "config" {
-  name    = "NAME,config.ign"
+  name    = "NAME.ign"
   content = "{\"ignition\":{\"version\":\"3.3.0\"}}"
 }
 `+guestHCL(`
@@ -242,7 +242,7 @@ resource "libvirt_ignition" "config" {
 	labtest.RequireText(t, guest.sh("cat /proc/cmdline"), "console=ttyS0 quiet")
 	guest.both("sysinfo[@type='fwcfg']/entry[@name='opt/com.coreos/config']")
 	arguments, err := os.ReadFile("/proc/" + guest.pid() + "/cmdline")
-	if err != nil || !strings.Contains(string(arguments), "name=opt/com.coreos/config,file=/var/lib/libvirt/images/"+w.Name+",,config.ign") {
+	if err != nil || !strings.Contains(string(arguments), "name=opt/com.coreos/config,file=/var/lib/libvirt/images/"+w.Name+".ign") {
 		t.Errorf("QEMU does not offer the file: %q, %v", arguments, err)
 	}
 	w.Destroy()

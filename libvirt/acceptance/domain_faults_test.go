@@ -37,8 +37,8 @@ func announceGuest(t *testing.T, subnet string) {
 	t.Helper()
 	lab := filepath.Join(labtest.Root(t), "scripts", "lab")
 	for _, host := range []string{"exec", "exec-b"} {
-		labtest.Run(t, lab, host, "ip", "neighbour", "replace", subnet+".5", "lladdr", macFor(subnet), "dev", labtest.Bridge)
-		t.Cleanup(func() { labtest.Run(t, lab, host, "ip", "neighbour", "delete", subnet+".5", "dev", labtest.Bridge) })
+		labtest.Run(t, lab, host, "ip", "neighbour", "replace", subnet+".5", "lladdr", macFor(subnet), "dev", "lab0")
+		t.Cleanup(func() { labtest.Run(t, lab, host, "ip", "neighbour", "delete", subnet+".5", "dev", "lab0") })
 	}
 }
 

@@ -126,10 +126,9 @@ func (g guest) reconcile(ctx context.Context, stored *xmlgen.Definition, prior *
 		stored.CorrectClassicReading(prior)
 	}
 	// A disk that was taken out for its volume's replacement is put back by the next update; it is no edit.
-	stored, overlays := stored.Restored(prior.Uses).BeneathOverlays(prior)
-	if len(overlays) > 0 {
-		report.Warnf(ctx, "Guest runs on an overlay", "%q writes to %s, as after an external snapshot, and is left so: going back to its volume "+
-			"would drop those writes. Merge them with virsh blockcommit --active --pivot.", prior.Name, strings.Join(overlays, ", "))
+	stored, err := beneathOverlays(ctx, g.host, stored.Restored(prior.Uses), prior)
+	if err != nil {
+		return nil, nil, err
 	}
 	p, emulation, err := storedPlatform(ctx, g.host, prior, stored)
 	if err != nil {

@@ -3,6 +3,7 @@ package domain
 import (
 	"context"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/digitalocean/go-libvirt"
@@ -119,4 +120,34 @@ func nameVolumes(ctx context.Context, h *session.Host, spec, prior *xmlgen.Domai
 		}
 	}
 	return nil
+}
+
+// beneathOverlays hides that a disk was moved onto an overlay of its volume, as an external snapshot does.
+// Mending that as drift would drop all that the guest has written since.
+func beneathOverlays(ctx context.Context, h *session.Host, stored *xmlgen.Definition, spec *xmlgen.Domain) (*xmlgen.Definition, error) {
+	isDetached := func(path string) bool {
+		return spec.Uses(path) && !slices.ContainsFunc(stored.DiskSources(), func(s xmlgen.DiskSource) bool {
+			return s.Source() == path || s.Volume != "" && strings.HasSuffix(path, "/"+s.Volume)
+		})
+	}
+	if !slices.ContainsFunc(spec.Disks, func(d xmlgen.Disk) bool { return isDetached(d.Source()) }) {
+		return stored, nil
+	}
+	for _, source := range stored.DiskSources() {
+		if source.File == "" || spec.Uses(source.File) {
+			continue
+		}
+		chain := stored.BackingFilesOf(source.File)
+		if volume, err := storage.Find(ctx, h, source.File); err == nil {
+			chain = append(chain, volume.Backing...)
+		} else if !session.IsNotFound(err) {
+			return nil, err
+		}
+		if at := slices.IndexFunc(chain, func(layer xmlgen.BackingFile) bool { return isDetached(layer.Path) }); at >= 0 {
+			report.Warnf(ctx, "Guest runs on an overlay", "%q writes to %s, as after an external snapshot, and is left so: going back to %s "+
+				"would drop those writes. Merge them with virsh blockcommit --active --pivot.", spec.Name, source.File, chain[at].Path)
+			stored = stored.BeneathOverlay(source.File, chain[at].Path)
+		}
+	}
+	return stored, nil
 }
