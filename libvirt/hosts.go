@@ -28,6 +28,14 @@ func (h hosts) names() []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(h.byName)), func(name string) bool { return name == "" })
 }
 
+// configured lists the hosts that the user named. The default URI may be no hypervisor of theirs.
+func (h hosts) configured() []string {
+	if h.implicit {
+		return h.names()
+	}
+	return append([]string{""}, h.names()...)
+}
+
 func (h hosts) named(name string) (*session.Host, error) {
 	if h.unknown {
 		return nil, errHostsUnknown
@@ -44,11 +52,7 @@ func (h hosts) named(name string) (*session.Host, error) {
 // holding finds the host of an object in state. The stored URI comes first, because a name can be
 // renamed or given to another hypervisor, where the object would seem to have vanished.
 func (h hosts) holding(name, uri string) (*session.Host, error) {
-	candidates := []string{name}
-	if !h.implicit {
-		candidates = append(candidates, "")
-	}
-	for _, candidate := range append(candidates, h.names()...) {
+	for _, candidate := range append([]string{name}, h.configured()...) {
 		if host := h.byName[candidate]; host != nil && host.String() == uri {
 			return host, nil
 		}
@@ -59,7 +63,7 @@ func (h hosts) holding(name, uri string) (*session.Host, error) {
 // besides lists the other hosts, each once.
 func (h hosts) besides(host *session.Host) []*session.Host {
 	var others []*session.Host
-	for _, name := range append(h.names(), "") {
+	for _, name := range h.configured() {
 		if other := h.byName[name]; other != host && !slices.Contains(others, other) {
 			others = append(others, other)
 		}

@@ -41,10 +41,9 @@ func cloudInitDiskResource() resource {
 		return c.Set("fingerprint", fingerprint(volume))
 	}
 	r.read = func(ctx context.Context, c *call) error { return readCloudInitDisk(ctx, c, disk) }
-	remove := r.delete
-	r.delete = func(ctx context.Context, c *call) error {
-		rememberSeed(c.state())
-		return remove(ctx, c)
+	r.plan = func(ctx context.Context, p *planning) error {
+		warnIfSameInstance(ctx, p.state(), p.config())
+		return planConfigVolume(ctx, p)
 	}
 	return r
 }
@@ -62,8 +61,17 @@ func validateCloudInitDisk(ctx context.Context, config raw) error {
 				"cloud-init needs a line such as #cloud-config at the very start. Remove what is before it.", name, found)
 		}
 	}
-	warnIfSameInstance(ctx, config)
 	return nil
+}
+
+func warnIfSameInstance(ctx context.Context, state, config raw) {
+	before, after := decodeNoCloud(state), decodeNoCloud(config)
+	edited := !config.get("user_data").known() || !seed.SameText(before.UserData, after.UserData)
+	if !state.null() && edited && config.get("meta_data").known() && seed.InstanceID(before.MetaData) == seed.InstanceID(after.MetaData) {
+		report.Warnf(ctx, "User data changes, but the instance ID does not",
+			"cloud-init runs most of %q only once for each instance ID, so a guest that has booted from it will ignore the change. "+
+				"Set a new instance-id in meta_data and restart the guest, which also regenerates its SSH host keys, or replace its root volume.", state.str("name"))
+	}
 }
 
 func fingerprint(volume *xmlgen.Volume) string {
@@ -76,7 +84,6 @@ func readCloudInitDisk(ctx context.Context, c *call, disk configVolume) error {
 	if volume == nil {
 		return err
 	}
-	rememberSeed(c.state())
 	stored := c.Get("fingerprint").(string)
 	if stored == fingerprint(volume) && volume.Modified != "" {
 		return nil

@@ -32,7 +32,7 @@ func createDomain(ctx context.Context, c *call) error {
 	})
 	if err != nil {
 		// A guest that stays in state, tainted, is destroyed by its MACs.
-		return errors.Join(err, storeDomain(c, &domain.Observed{Spec: spec}))
+		return errors.Join(c.withImportAdvice(err), storeDomain(c, &domain.Observed{Spec: spec}))
 	}
 	return storeDomain(c, observed)
 }

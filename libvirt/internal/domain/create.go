@@ -101,8 +101,7 @@ func (c Creation) resumeOrMake(ctx context.Context, h *session.Host) (guest, xml
 		return g, mark, nil, err
 	}
 	if mark = markOf(s.stored); !mark.Unfinished {
-		return g, mark, nil, report.Errorf("name", "%s already has a domain named %q. Choose another name, or adopt it with:\n\n"+
-			"  terraform import libvirt_domain.<resource> %s", h, c.Spec.Name, g.id())
+		return g, mark, nil, report.NameInUse("domain", c.Spec.Name, g.id())
 	}
 	if mark.Fingerprint != c.fingerprint() || !s.running() {
 		if err := g.remove(ctx, s.stored, mark.Reservations); err != nil {

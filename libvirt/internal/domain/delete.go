@@ -113,6 +113,6 @@ func willOwnNVRAM(ctx context.Context, h *session.Host, spec *xmlgen.Domain) (bo
 	if spec.NVRAM.Template == "" && !strings.Contains(path.Base(spec.NVRAM.File), spec.Name) {
 		return false, nil
 	}
-	_, err := storage.Resolve(ctx, h, spec.NVRAM.File)
+	_, err := storage.Find(ctx, h, spec.NVRAM.File)
 	return session.IsNotFound(err), session.IgnoreNotFound(err)
 }

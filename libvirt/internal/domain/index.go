@@ -36,6 +36,7 @@ func (g guest) forget(ctx context.Context) {
 	i.definitions.Delete(g.handle.UUID)
 }
 
+// parallelReads exceeds what libvirtd serves at once, so that these quick requests share round trips.
 const parallelReads = 16
 
 // guestsWhere lists the guests whose stored or live definition passes the test.

@@ -101,21 +101,21 @@ func nameVolumes(ctx context.Context, h *session.Host, spec, prior *xmlgen.Domai
 	for i := range spec.Disks {
 		disk := &spec.Disks[i]
 		var (
-			ref *xmlgen.VolumeRef
+			ref *xmlgen.Volume
 			err error
 		)
 		switch {
 		case disk.Volume != "":
-			if ref, err = storage.ResolveName(ctx, h, disk.Pool, disk.Volume); session.IsNotFound(err) {
-				ref = &xmlgen.VolumeRef{Key: disk.Source()}
+			if ref, err = storage.FindName(ctx, h, disk.Pool, disk.Volume); session.IsNotFound(err) {
+				ref = &xmlgen.Volume{VolumeRef: xmlgen.VolumeRef{Key: disk.Source(), Pool: disk.Pool}}
 			}
 		case disk.VolumeID == "" && disk.File != "" && !disk.IsCDROM() && !prior.Uses(disk.File):
-			ref, err = storage.Resolve(ctx, h, disk.File)
+			ref, err = storage.Find(ctx, h, disk.File)
 		}
 		if err := session.IgnoreNotFound(err); err != nil {
 			return err
 		}
-		if ref != nil {
+		if ref != nil && ref.Pool != "" {
 			disk.DiskSource = xmlgen.DiskSource{VolumeID: ref.Key}
 		}
 	}
