@@ -47,9 +47,11 @@ func issue(t *testing.T, issuer *identity, name string, life time.Duration, addr
 func startTLSDaemon(t *testing.T, ca, server *identity) string {
 	t.Helper()
 	files, port := newClient(t), labtest.FreePort(t)
-	labtest.StartDaemon(t, nil, fmt.Sprintf("tls_port = %q\nca_file = %q\ncert_file = %q\nkey_file = %q",
+	daemon := labtest.StartDaemon(t, nil, fmt.Sprintf("tls_port = %q\nca_file = %q\ncert_file = %q\nkey_file = %q",
 		port, files.write("ca", ca.certPEM), files.write("cert", server.certPEM), files.write("key", server.keyPEM)),
 		`tls_allowed_dn_list = ["CN=terraform"]`, "tls_no_sanity_certificate = 1")
+	// The daemon listens on its socket first, and answers there only once it listens on the port too.
+	labtest.Run(t, "virsh", "-c", "test+unix:///default?socket="+daemon.Socket(), "uri")
 	return port
 }
 

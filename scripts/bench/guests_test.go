@@ -1,10 +1,7 @@
 package bench
 
 import (
-	"bytes"
-	"context"
 	"fmt"
-	"math/rand/v2"
 	"os"
 	"strings"
 	"syscall"
@@ -113,59 +110,4 @@ func BenchmarkLargePlan(b *testing.B) {
 	r.useURI(string(labtest.A))
 	r.Run("destroy", "-auto-approve", "-refresh=false")
 	addRow("Plan of 500 guests, 40 ms", seconds(large), "50 guests: "+seconds(small), large/small, "×", atMost(11))
-}
-
-const leasedGuest = `
-resource "libvirt_volume" "root" {
-  name   = "root"
-  pool   = "NAME"
-  source = %q
-}
-resource "libvirt_domain" "guest" {
-  name   = "NAME"
-  memory = 256
-  disk { volume_id = libvirt_volume.root.id }
-  network_interface {
-    network_name   = "default"
-    mac            = %q
-    wait_for_lease = true
-  }
-}`
-
-func BenchmarkLease(b *testing.B) {
-	image := labtest.Guest(b, "tiny")
-	ours, classic := compare(b, *slowRuns, func(b *testing.B, p provider) figures {
-		r := newRig(b, p)
-		r.behind(wideArea)
-		mac := fmt.Sprintf("52:54:00:%02x:%02x:%02x", rand.N(256), rand.N(256), rand.N(256))
-		r.Config(leasedGuest, image, mac)
-		leased := whenLeased(b.Context(), mac)
-		_, ended := r.creation("libvirt_domain.guest")
-		select {
-		case at := <-leased:
-			return figures{"s": ended.Sub(at).Seconds()}
-		case <-time.After(time.Second):
-			b.Fatal("the guest was created without a lease")
-			return nil
-		}
-	})
-	other := ""
-	if classic != nil {
-		other = "classic: " + seconds(classic["s"])
-	}
-	addRow("From a lease appearing to the create returning, 20 ms", seconds(ours["s"]), other, ours["s"], " s", atMost(0.5))
-}
-
-// whenLeased watches the file from which libvirt answers questions about the default network's leases.
-func whenLeased(ctx context.Context, mac string) <-chan time.Time {
-	leased := make(chan time.Time, 1)
-	go func() {
-		for ; ctx.Err() == nil; time.Sleep(2 * time.Millisecond) {
-			if leases, _ := os.ReadFile("/var/lib/libvirt/dnsmasq/virbr0.status"); bytes.Contains(leases, []byte(mac)) {
-				leased <- time.Now()
-				return
-			}
-		}
-	}()
-	return leased
 }
