@@ -92,14 +92,20 @@ func BenchmarkDenseLocal(b *testing.B) {
 	image := denseImage(b, scaled(1024*mebibyte))
 	f := medians(b, "ours", *runs, func(b *testing.B) figures {
 		r := newRig(b, thisProvider)
+		check := func(took float64) float64 {
+			r.requireDisk("disk0", image)
+			labtest.A.Virsh(b, "vol-delete", "disk0", r.Name)
+			return took
+		}
+		byVirsh := func() float64 {
+			labtest.A.Virsh(b, "vol-create-as", r.Name, "disk0", "0")
+			return check(stopwatch(b, func() { labtest.A.Virsh(b, "vol-upload", "disk0", image, r.Name) }))
+		}
+		// Whichever goes first pays for the page cache's fresh memory, so that run does not count.
+		byVirsh()
 		r.Config(volumes, 1, image)
-		ours := r.timedCreation("libvirt_volume.disk[0]")
-		r.requireDisk("disk0", image)
-		labtest.A.Virsh(b, "vol-delete", "disk0", r.Name)
-
-		labtest.A.Virsh(b, "vol-create-as", r.Name, "disk0", "0")
-		virsh := stopwatch(b, func() { labtest.A.Virsh(b, "vol-upload", "disk0", image, r.Name) })
-		r.requireDisk("disk0", image)
+		ours := check(r.timedCreation("libvirt_volume.disk[0]"))
+		virsh := byVirsh()
 		return figures{"s": ours, "virsh-s": virsh}
 	})
 	addRow("Creating a dense 1 GiB volume, local socket", seconds(f["s"]), "virsh vol-upload: "+seconds(f["virsh-s"]), f["s"]/f["virsh-s"], "×", atMost(1))
