@@ -41,42 +41,38 @@ func (r rig) requireGuests(count int64) {
 	}
 }
 
-// timedRefresh times a command that refreshes. Classic can hang for good while it reads ISOs back;
-// such a run is stopped and repeated, and does not count.
+// timedRefresh times a command that refreshes. Classic now and then fails or hangs while it reads ISOs back;
+// such a run is repeated, and does not count.
 func (r rig) timedRefresh(host *labtest.Relay, args ...string) float64 {
 	if r.provider == thisProvider {
 		return r.timed(args...)
 	}
-	for range 4 {
-		stuck := false
-		if took := stopwatch(r.b, func() { stuck = r.getsStuck(host, args) }); !stuck {
+	var err error
+	for range 5 {
+		if took := stopwatch(r.b, func() { err = r.tryUnlessStuck(host, args) }); err == nil {
 			return took
 		}
-		r.b.Logf("classic hung in %s", args[0])
+		r.b.Logf("classic failed to %s", args[0])
 	}
-	r.b.Fatal("classic hangs every time")
+	r.b.Fatal(err)
 	return 0
 }
 
-func (r rig) getsStuck(host *labtest.Relay, args []string) bool {
-	const silence = 8 * time.Second
+func (r rig) tryUnlessStuck(host *labtest.Relay, args []string) error {
+	const silence = 5 * time.Second
 	command, done := r.start(args...)
 	for last := int64(-1); last != host.Traffic().Down; {
 		last = host.Traffic().Down
 		select {
 		case err := <-done:
-			if err != nil {
-				r.b.Fatal(err)
-			}
-			return false
+			return err
 		case <-time.After(silence):
 		}
 	}
 	for child := range childrenOf(command.Process.Pid) {
 		_ = syscall.Kill(child, syscall.SIGKILL)
 	}
-	<-done
-	return true
+	return <-done
 }
 
 func BenchmarkFleet(b *testing.B) {
