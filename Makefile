@@ -68,6 +68,7 @@ lint: ## run golangci-lint and go vet
 docs: build ## generate the reference pages in website/docs
 	@scripts/setup cli tfplugindocs
 	scripts/docs
+	go test ./libvirt -run '^TestChangeClasses$$' -update
 
 docs-check: build ## fail if the reference pages are stale
 	@scripts/setup cli tfplugindocs
