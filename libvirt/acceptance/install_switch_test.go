@@ -26,12 +26,12 @@ func installSteps(t *testing.T, heading string) []string {
 	return steps
 }
 
-// The project starts on the binary named by LIBVIRT_CLASSIC_PROVIDER. Without one, a copy of this provider with
+// The project starts on the binary named by LIBVIRT_LAB_CLASSIC. Without one, a copy of this provider with
 // another checksum takes its place, which tests the mirror and the lock file but not classic's state.
 func TestSwitchInCIAndBack(t *testing.T) {
 	t.Parallel()
 	n := newNewcomer(t)
-	n.Env = append(n.Env, "classic="+cmp.Or(os.Getenv("LIBVIRT_CLASSIC_PROVIDER"), labtest.Provider(t)), "platform="+thisPlatform)
+	n.Env = append(n.Env, "classic="+cmp.Or(os.Getenv("LIBVIRT_LAB_CLASSIC"), labtest.Provider(t)), "platform="+thisPlatform)
 	n.shell(`
 for registry in registry.terraform.io registry.opentofu.org; do
   mkdir -p ~/registry/$registry/dmacvicar/libvirt/0.8.3/$platform

@@ -75,7 +75,12 @@ func (r rig) tryUnlessStuck(host *labtest.Relay, args []string) error {
 	return <-done
 }
 
+func optInToFleets(b *testing.B) {
+	labtest.OptIn(b, "LIBVIRT_LAB_FLEET", "a machine that can bear hundreds of defined guests")
+}
+
 func BenchmarkFleet(b *testing.B) {
+	optInToFleets(b)
 	count := scaled(50)
 	ours, classic := compare(b, *slowRuns, func(b *testing.B, p provider) figures {
 		r := newRig(b, p)
@@ -94,6 +99,7 @@ func BenchmarkFleet(b *testing.B) {
 }
 
 func BenchmarkLargePlan(b *testing.B) {
+	optInToFleets(b)
 	r := newRig(b, thisProvider)
 	planOf := func(count int64) float64 {
 		r.useURI(string(labtest.A))
