@@ -56,11 +56,26 @@ func (g guest) currentPower(ctx context.Context) (power, error) {
 	return session.Read(ctx, g.host, func(l *libvirt.Libvirt) (power, error) { return powerOf(l, g.handle) })
 }
 
+// awaitJob returns once a start or a snapshot has ended. libvirt shows their results early, though they may yet fail,
+// but makes any question to QEMU wait its turn.
+func awaitJob(l *libvirt.Libvirt, handle libvirt.Domain) error {
+	for {
+		if _, err := l.DomainMemoryStats(handle, 1, 0); !session.Is(err, libvirt.ErrOperationTimeout) {
+			return ignoreRefusal(err)
+		}
+	}
+}
+
 // switchPower makes a request whose effect shows in the guest's state.
 func (g guest) switchPower(ctx context.Context, request func(*libvirt.Libvirt, libvirt.Domain) error, reached func(power) bool) error {
 	defer g.forget(ctx)
 	err := g.host.SlowWrite(ctx, func(l *libvirt.Libvirt) error { return request(l, g.handle) }, func(l *libvirt.Libvirt) (bool, error) {
 		p, err := powerOf(l, g.handle)
+		if p == (power{libvirt.DomainPaused, int32(libvirt.DomainPausedStartingUp)}) {
+			if err = awaitJob(l, g.handle); err == nil {
+				p, err = powerOf(l, g.handle)
+			}
+		}
 		return reached(p), err
 	})
 	// The guest may have got there by itself meanwhile.

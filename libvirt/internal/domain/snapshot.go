@@ -126,6 +126,9 @@ func (s snapshot) take(ctx context.Context, r SnapshotRequest, spec *xmlgen.Doma
 		_, err := l.DomainSnapshotCreateXML(s.handle, r.XML(), 0)
 		return err
 	}, func(l *libvirt.Libvirt) (bool, error) {
+		if err := awaitJob(l, s.handle); err != nil {
+			return false, err
+		}
 		_, err := l.DomainSnapshotLookupByName(s.handle, r.Name, 0)
 		return err == nil, session.IgnoreNotFound(err)
 	})

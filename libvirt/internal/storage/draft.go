@@ -135,9 +135,7 @@ func (d *draft) create(ctx context.Context, def xmlgen.VolumeDef) error {
 	}
 	brief, cancel := session.Cleanup(ctx)
 	defer cancel()
-	return d.begin(brief, def, func(text string) error {
-		return d.track(d.host.Write(brief, d.creation(text), exists(d.handle(d.name))))
-	})
+	return d.begin(brief, def, func(text string) error { return d.track(d.createQuickly(brief, d.name, text)) })
 }
 
 // track notes what a creation left. When libvirt answers with an error it has made nothing,

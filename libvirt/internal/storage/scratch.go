@@ -4,9 +4,11 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"sync/atomic"
 
 	"github.com/digitalocean/go-libvirt"
 
+	"terraform-provider-libvirt/libvirt/internal/poll"
 	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/xmlgen"
 )
@@ -41,7 +43,29 @@ func (p pool) makeEmpty(ctx context.Context, name string, length uint64) error {
 	}
 	brief, cancel := session.Cleanup(ctx)
 	defer cancel()
-	return p.started(brief, func() error { return p.host.Write(brief, p.creation(text), exists(p.handle(name))) })
+	return p.started(brief, func() error { return p.createQuickly(brief, name, text) })
+}
+
+// createQuickly makes a volume on the shared connection.
+func (p pool) createQuickly(ctx context.Context, name, text string) error {
+	var cutOff atomic.Bool
+	err := p.host.Write(ctx, p.creation(text), func(l *libvirt.Libvirt) (bool, error) {
+		cutOff.Store(true)
+		return exists(p.handle(name))(l)
+	})
+	if err != nil || !cutOff.Load() {
+		return err
+	}
+	// libvirt lists a volume while it is still building it, but lets nobody read it until then.
+	return poll.Until(ctx, func() (bool, error) {
+		_, err := p.host.Download(ctx, p.handle(name), 0, 1)
+		if session.Is(err, libvirt.ErrOperationInvalid) || session.IsDropped(err) {
+			return false, nil
+		} else if session.Is(err, libvirt.ErrNoSupport) {
+			return true, nil
+		}
+		return true, err
+	})
 }
 
 func (p pool) creation(text string) session.Call {
