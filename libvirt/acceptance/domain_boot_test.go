@@ -87,6 +87,8 @@ func TestGuestFoundByARP(t *testing.T) {
 	if got := w.OutputString("ip"); got != subnet+".77" {
 		t.Errorf("ip_address is %q", got)
 	}
+	// An address that is seen before its lease is recorded looks the same.
+	labtest.RequireText(t, labtest.A.Virsh(t, "net-dumpxml", w.Name+"-a"), "ip='"+subnet+".77'")
 	w.Destroy()
 }
 

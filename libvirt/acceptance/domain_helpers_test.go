@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -52,6 +53,11 @@ func (v vm) live() domainXML   { return parseDomainXML(v.t, v.virsh("dumpxml")) 
 // both checks the live and the stored XML alike.
 func (v vm) both(paths ...string) {
 	v.t.Helper()
+	// QEMU announces a balloon's size at most once a second, and the live XML follows that.
+	const balloon = "currentMemory"
+	if at := slices.IndexFunc(paths, func(path string) bool { return strings.HasPrefix(path, balloon) }); at >= 0 {
+		soon(v.t, "the live XML has "+paths[at], func() bool { return v.live().root.FindElement(paths[at]) != nil })
+	}
 	v.live().require(paths...)
 	v.stored().require(paths...)
 }

@@ -44,7 +44,7 @@ func Create(ctx context.Context, h *session.Host, c Creation) (*Observed, error)
 	}
 	if c.Spec.Running {
 		if err = g.await(ctx, c.Spec, watch); err == nil {
-			err = g.pinLeases(ctx, c.Spec, &mark)
+			err = g.pinLeases(ctx, c.Spec, watch, &mark)
 		}
 	}
 

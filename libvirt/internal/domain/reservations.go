@@ -166,7 +166,7 @@ func except(entries, others reservations) reservations {
 }
 
 // pinLeases reserves the IPv4 lease of each NIC that only waited for one, as classic does, so that the address lasts.
-func (g guest) pinLeases(ctx context.Context, spec *xmlgen.Domain, mark *xmlgen.DomainMark) error {
+func (g guest) pinLeases(ctx context.Context, spec *xmlgen.Domain, w *watch, mark *xmlgen.DomainMark) error {
 	var pins reservations
 	for _, nic := range spec.NICs {
 		if !nic.WaitForLease || len(nic.Addresses) > 0 {
@@ -185,6 +185,12 @@ func (g guest) pinLeases(ctx context.Context, spec *xmlgen.Domain, mark *xmlgen.
 		}
 		if at := slices.IndexFunc(leases, func(l lease) bool { return l.ip.Is4() }); at >= 0 {
 			pins = append(pins, reservationFor(spec, nic, leases[at].ip.String()))
+		} else if seen := w.found[nic.MAC]; seen.Is4() && info.Leases(seen) {
+			// The guest has its address before libvirt records the lease.
+			pin := reservationFor(spec, nic, seen.String())
+			if _, err := network.CheckReservation(ctx, g.host, pin); err == nil {
+				pins = append(pins, pin)
+			}
 		}
 	}
 	if len(pins) == 0 {

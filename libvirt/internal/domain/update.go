@@ -179,7 +179,7 @@ func (u *update) finish(ctx context.Context, w *watch) error {
 	if err := u.await(ctx, u.After, w); err != nil {
 		return err
 	}
-	if err := u.pinLeases(ctx, u.After, u.next.Mark); err != nil || !u.next.Mark.Unready {
+	if err := u.pinLeases(ctx, u.After, w, u.next.Mark); err != nil || !u.next.Mark.Unready {
 		return err
 	}
 	u.next.Mark.Unready = false

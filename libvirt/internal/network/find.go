@@ -4,6 +4,7 @@ package network
 import (
 	"context"
 	"fmt"
+	"net/netip"
 	"slices"
 	"sync"
 
@@ -30,6 +31,17 @@ type Info struct {
 func (n *Info) ServesDHCP() bool {
 	return slices.ContainsFunc(n.Definition.IPs, func(ip libvirtxml.NetworkIP) bool {
 		return ip.DHCP != nil && len(ip.DHCP.Ranges)+len(ip.DHCP.Hosts) > 0
+	})
+}
+
+// Leases reports whether the address is in one of the network's DHCP ranges.
+func (n *Info) Leases(address netip.Addr) bool {
+	return slices.ContainsFunc(n.Definition.IPs, func(ip libvirtxml.NetworkIP) bool {
+		return ip.DHCP != nil && slices.ContainsFunc(ip.DHCP.Ranges, func(r libvirtxml.NetworkDHCPRange) bool {
+			start, _ := netip.ParseAddr(r.Start) // libvirt has checked them
+			end, _ := netip.ParseAddr(r.End)
+			return !address.Less(start) && !end.Less(address)
+		})
 	})
 }
 
