@@ -3,6 +3,7 @@ package bench
 import (
 	"fmt"
 	"os"
+	"slices"
 	"testing"
 
 	"terraform-provider-libvirt/scripts/labtest"
@@ -88,27 +89,29 @@ func BenchmarkDenseSSH(b *testing.B) {
 	}
 }
 
+// BenchmarkDenseLocal compares the fastest runs. A virtual machine returns its free memory to its host every few seconds,
+// and filling the page cache is then several times slower, whichever program's turn it is.
 func BenchmarkDenseLocal(b *testing.B) {
 	image := denseImage(b, scaled(1024*mebibyte))
-	f := medians(b, "ours", *runs, func(b *testing.B) figures {
-		r := newRig(b, thisProvider)
-		check := func(took float64) float64 {
+	r := newRig(b, thisProvider)
+	r.Config(volumes, 1, image)
+	fastest := func(upload func() float64) float64 {
+		var times []float64
+		for range 5 * max(*runs, 1) {
+			times = append(times, upload())
 			r.requireDisk("disk0", image)
 			labtest.A.Virsh(b, "vol-delete", "disk0", r.Name)
-			return took
 		}
-		byVirsh := func() float64 {
-			labtest.A.Virsh(b, "vol-create-as", r.Name, "disk0", "0")
-			return check(stopwatch(b, func() { labtest.A.Virsh(b, "vol-upload", "disk0", image, r.Name) }))
-		}
-		// Whichever goes first pays for the page cache's fresh memory, so that run does not count.
-		byVirsh()
-		r.Config(volumes, 1, image)
-		ours := check(r.timedCreation("libvirt_volume.disk[0]"))
-		virsh := byVirsh()
-		return figures{"s": ours, "virsh-s": virsh}
+		b.Logf("%.2f", times)
+		return slices.Min(times)
+	}
+	ours := fastest(func() float64 { return r.timedCreation("libvirt_volume.disk[0]") })
+	virsh := fastest(func() float64 {
+		return stopwatch(b, func() {
+			labtest.A.Virsh(b, "vol-create-as "+r.Name+" disk0 0; vol-upload disk0 "+image+" "+r.Name)
+		})
 	})
-	addRow("Creating a dense 1 GiB volume, local socket", seconds(f["s"]), "virsh vol-upload: "+seconds(f["virsh-s"]), f["s"]/f["virsh-s"], "×", atMost(1))
+	addRow("Creating a dense 1 GiB volume, local socket (fastest runs)", seconds(ours), "virsh: "+seconds(virsh), ours/virsh, "×", atMost(1))
 }
 
 // The ISO starts two seconds into the apply, when the other volume is either finished or being downloaded.
