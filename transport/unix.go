@@ -47,6 +47,8 @@ func (r unixRoute) dialSockets(ctx context.Context) (net.Conn, error) {
 	for _, socket := range r.uri.socketsIn(directory) {
 		conn, err := new(net.Dialer).DialContext(ctx, "unix", socket)
 		if err == nil {
+			// The default holds less than one packet of an upload, so the two ends would take turns.
+			_ = conn.(*net.UnixConn).SetWriteBuffer(1 << 20)
 			return conn, nil
 		}
 		if errors.Is(err, fs.ErrPermission) {

@@ -23,8 +23,8 @@ const (
 	frameOfHole          = 6
 	authPolkit           = 2
 
-	// largestPayload is small because libvirtd allocates and copies each packet anew, which large ones make slow.
-	largestPayload = progressSize
+	// largestPayload is a compromise: libvirtd wakes for each packet, and allocates and copies it anew.
+	largestPayload = 256 << 10
 	// idleWires is how many transfers Terraform starts at once. No more are kept than were needed together.
 	idleWires = 10
 )
