@@ -2,6 +2,7 @@ package storage
 
 import (
 	"context"
+	"runtime/debug"
 	"sync"
 	"time"
 
@@ -115,6 +116,8 @@ func (r *ranges) cutIfDue() error {
 
 func (r *ranges) leaveFirst() (err error) {
 	r.buffers, err = session.Cached(r.ctx, r.host, "range buffers", func() (chan []byte, error) {
+		// By default, as much garbage again would gather beside these buffers during a long upload.
+		debug.SetGCPercent(25)
 		buffers := make(chan []byte, piecesAhead)
 		for range piecesAhead {
 			buffers <- make([]byte, pieceSize)
