@@ -35,7 +35,9 @@ func TestCutOffVolumeIsAwaited(t *testing.T) {
 	labtest.Run(t, "install", w.WriteFile("slow", slow), shared+"/slow")
 	lab := filepath.Join(labtest.Root(t), "scripts", "lab")
 	labtest.Run(t, lab, "exec-b", "mount", "--bind", shared+"/slow", genuine)
-	t.Cleanup(func() { labtest.Run(t, lab, "exec-b", "sh", "-c", `touch "$0/go"; umount --lazy "$1"`, shared, genuine) })
+	t.Cleanup(func() {
+		labtest.Run(t, lab, "exec-b", "sh", "-c", `touch "$0/go"; umount --lazy "$1"`, shared, genuine)
+	})
 
 	relay := labtest.NewRelay(t, "kvm-b:16509", labtest.Link{})
 	w.Env = append(w.Env, "LIBVIRT_DEFAULT_URI="+relay.TCPURI())
