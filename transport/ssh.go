@@ -176,7 +176,8 @@ func (r *sshRoute) start(ctx context.Context, command, tried string) (net.Conn, 
 	var stderr complaints
 	session.Stderr = &stderr
 	// The pipes fail only on a session that has started.
-	stdin, _ := session.StdinPipe()
+	pipe, _ := session.StdinPipe()
+	stdin := &sessionInput{pipe: pipe}
 	stdout, _ := session.StdoutPipe()
 	if err := session.Start(command); err != nil {
 		_ = session.Close()
@@ -188,12 +189,30 @@ func (r *sshRoute) start(ctx context.Context, command, tried string) (net.Conn, 
 		io.Closer
 	}{stdout, stdin, session}
 	return newBridge(streams, func() error {
-		_ = stdin.Close()
+		go stdin.end()
 		if exit := new(ssh.ExitError); errors.As(session.Wait(), &exit) {
 			return Errorf(HopRemoteSocket, "%s%s", stderr.String(), tried)
 		}
 		return client.failure()
 	}), nil
+}
+
+// sessionInput takes turns: x/crypto does not allow ending a session's input during a write.
+type sessionInput struct {
+	mu   sync.Mutex
+	pipe io.WriteCloser
+}
+
+func (s *sessionInput) Write(data []byte) (int, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.pipe.Write(data)
+}
+
+func (s *sessionInput) end() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	_ = s.pipe.Close()
 }
 
 // newSession logs in again when MaxSessions is used up. Waiting instead could wait for a session of the same caller.
