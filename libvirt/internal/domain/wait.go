@@ -1,6 +1,7 @@
 package domain
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -137,20 +138,25 @@ func (g guest) conditions(spec *xmlgen.Domain, w *watch) []condition {
 // slowSourceInterval spares the daemon's log, which gets an error for each question to an absent agent.
 const slowSourceInterval = time.Second
 
+// leaseLag is how long after the guest a busy host may learn of a lease.
+const leaseLag = 10 * time.Second
+
 func (g guest) addressCheck(spec *xmlgen.Domain, nic xmlgen.NIC, w *watch) func(context.Context) (bool, error) {
 	fixed := parseIPs(nic.Addresses)
 	satisfies := func(ip netip.Addr) bool {
 		return usable(ip) && (!w.onlyFixed || len(w.arp.of(nic)) == 0 || len(fixed) == 0 || slices.Contains(fixed, ip))
 	}
-	// finds records the best of the addresses that pass.
-	finds := func(ips, stale []netip.Addr) bool {
+	var asked, firstFound time.Time
+	// finds records the best of the addresses that pass. A lease of another one would be reported instead, so it gets time to go.
+	finds := func(ips, stale []netip.Addr, leases []lease) bool {
 		ips = slices.DeleteFunc(inUsefulOrder(ips), func(ip netip.Addr) bool { return !satisfies(ip) || slices.Contains(stale, ip) })
-		if len(ips) > 0 {
-			w.found[nic.MAC] = ips[0]
+		if len(ips) == 0 {
+			return false
 		}
-		return len(ips) > 0
+		w.found[nic.MAC], firstFound = ips[0], cmp.Or(firstFound, time.Now())
+		outdated := slices.ContainsFunc(leases, func(l lease) bool { return l.ip.Is4() && !slices.Contains(ips, l.ip) })
+		return !outdated || time.Since(firstFound) > leaseLag
 	}
-	var asked time.Time
 	return func(ctx context.Context) (bool, error) {
 		leases, err := g.leasedTo(ctx, nic)
 		if at := slices.IndexFunc(leases, func(l lease) bool { return satisfies(l.ip) && !slices.Contains(w.leases, l) }); at >= 0 {
@@ -167,11 +173,11 @@ func (g guest) addressCheck(spec *xmlgen.Domain, nic xmlgen.NIC, w *watch) func(
 
 		if spec.QemuAgent {
 			agent, err := g.reported(ctx, libvirt.DomainInterfaceAddressesSrcAgent)
-			if err != nil || finds(agent.of(nic), nil) {
+			if err != nil || finds(agent.of(nic), nil, leases) {
 				return true, err
 			}
 		}
 		arp, err := g.reported(ctx, libvirt.DomainInterfaceAddressesSrcArp)
-		return finds(arp.of(nic), w.arp.of(nic)), err
+		return finds(arp.of(nic), w.arp.of(nic), leases), err
 	}
 }
