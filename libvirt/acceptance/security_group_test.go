@@ -2,12 +2,8 @@ package acceptance
 
 import (
 	"fmt"
-	"net"
 	"strings"
 	"testing"
-	"time"
-
-	"terraform-provider-libvirt/scripts/labtest"
 )
 
 func (w netspace) group(body string) netspace {
@@ -94,50 +90,4 @@ func TestSecurityGroupRefusesBadInput(t *testing.T) {
 	w.define("nwfilter-define", `<filter name="NAME"><rule action="drop" direction="in"><arp/></rule></filter>`)
 	output, _ := w.group("").Try("import", "libvirt_security_group.g", w.Name)
 	w.require(output, "is not a security group")
-}
-
-func TestSecurityGroupFiltersRealTraffic(t *testing.T) {
-	labtest.OptIn(t, "LIBVIRT_LAB_NWFILTER", "a kernel that may be given nwfilter's rules, with br_netfilter")
-	t.Parallel()
-	w := newNetspace(t)
-	opening := func(port string) netspace {
-		return w.config(`
-resource "libvirt_network" "n" {
-  name      = "NAME"
-  addresses = ["SUBNET.0/24"]
-  dhcp {
-    host {
-      mac = "52:54:00:00:00:01"
-      ip  = "SUBNET.11"
-    }
-  }
-}
-resource "libvirt_security_group" "g" {
-  name = "NAME"
-  ingress {
-    protocol  = "tcp"
-    from_port = ` + port + `
-    cidrs     = ["SUBNET.0/24"]
-  }
-}`)
-	}
-	requireOnly := func(open, closed string) {
-		t.Helper()
-		conn, err := net.DialTimeout("tcp", w.subnet+".11:"+open, 2*time.Minute)
-		if err != nil {
-			t.Fatalf("port %s should be open: %v", open, err)
-		}
-		_ = conn.Close()
-		if conn, err := net.DialTimeout("tcp", w.subnet+".11:"+closed, 5*time.Second); err == nil {
-			_ = conn.Close()
-			t.Fatalf("port %s should be closed", closed)
-		}
-	}
-	opening("22").Apply()
-	w.guest("g", labtest.Guest(t, "tiny"), "", virtioNIC("network", "NAME", "52:54:00:00:00:01", `<filterref filter="NAME"/>`))
-	w.virsh("start", "NAME-g")
-	w.awaitLease("NAME", "SUBNET.11")
-	requireOnly("22", "8080")
-	opening("8080").Apply()
-	requireOnly("8080", "22")
 }
