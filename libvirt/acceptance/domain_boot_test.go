@@ -46,7 +46,9 @@ output "first" { value = libvirt_domain.vm.network_interface[*].addresses[0] }
 	if len(ips) != 3 || ips[0] != subnet+".50" || !strings.HasPrefix(ips[1], "192.168.122.") || !strings.HasPrefix(ips[2], "10.214.") || !slices.Equal(ips, first) {
 		t.Fatalf("ip_addresses is %v, and the NICs' first addresses %v", ips, first)
 	}
-	labtest.RequireText(t, guest.sh("ip -4 -o address"), ips...)
+	for _, ip := range ips {
+		guest.prints("ip -4 -o address | grep -cF ' "+ip+"/'", "1")
+	}
 	labtest.RequireText(t, guest.sh("sha256sum /run/seed/user-data"), fmt.Sprintf("%x", sha256.Sum256([]byte(userData))))
 	labtest.RequireText(t, labtest.A.Virsh(t, "net-dumpxml", "default"), fmt.Sprintf("name='%s' ip='%s'", w.Name, ips[1]))
 
@@ -54,7 +56,7 @@ output "first" { value = libvirt_domain.vm.network_interface[*].addresses[0] }
 	foreign := fmt.Sprintf("<host mac='52:54:00:00:00:07' ip='%s.7'/>", subnet)
 	labtest.A.Virsh(t, "net-update", w.Name+"-a", "add", "ip-dhcp-host", foreign, "--live", "--config")
 	labtest.RejectText(t, w.Run("apply", "-auto-approve", "-replace=libvirt_domain.vm"), "another address")
-	labtest.RequireText(t, guest.sh("ip -4 -o address"), subnet+".50/")
+	guest.prints("ip -4 -o address | grep -cF ' "+subnet+".50/'", "1")
 
 	w.Output("first", &first)
 	w.Config(strings.Replace(config, "machine ", "running = false\nmachine ", 1)).Apply()

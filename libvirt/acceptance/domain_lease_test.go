@@ -54,3 +54,13 @@ func TestLateLeaseDoesNotLeaveTheOldAddress(t *testing.T) {
 	w.RequireEmptyPlan()
 	w.Destroy()
 }
+
+// The guest has no system, so the entry is all there is, as it is between dnsmasq's offer and the guest's answer.
+func TestARPEntryOfAnOfferDoesNotEndTheWait(t *testing.T) {
+	w, _ := domainWorkspace(t)
+	subnet := labtest.Subnet(t)
+	w.Env = append(w.Env, "TMPDIR="+t.TempDir())
+	announceGuest(t, subnet)
+	w.Config(waitingGuest(subnet, "memory = 64\ntimeouts { create = \"9s\" }")).ApplyFails("wait_for_lease")
+	w.Destroy()
+}

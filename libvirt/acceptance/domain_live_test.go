@@ -66,7 +66,7 @@ func testLiveChanges(t *testing.T, machine string) {
 	guest.requirePID(pid)
 	guest.both("!"+diskPath(w, "z"), "!"+diskPath(w, "s"), "!description", "currentMemory[text()='262144']",
 		"!devices/disk[@device='cdrom']/source[@file]", "!devices/interface[3]", "devices/interface/source[@network='default']")
-	labtest.RequireText(t, guest.sh("ip -4 -o address"), b+".9/")
+	guest.prints("ip -4 -o address | grep -cF ' "+b+".9/'", "1")
 	labtest.RejectText(t, labtest.A.Virsh(t, "net-dumpxml", w.Name+"-a"), "<host ")
 	if got := guest.stored().at(macOnB); got != second {
 		t.Errorf("removing a NIC changed another's MAC from %s to %s", second, got)

@@ -138,7 +138,7 @@ func (g guest) conditions(spec *xmlgen.Domain, w *watch) []condition {
 // slowSourceInterval spares the daemon's log, which gets an error for each question to an absent agent.
 const slowSourceInterval = time.Second
 
-// leaseLag is how long after the guest a busy host may learn of a lease.
+// leaseLag is how long a busy host may take from offering an address to recording its lease.
 const leaseLag = 10 * time.Second
 
 func (g guest) addressCheck(spec *xmlgen.Domain, nic xmlgen.NIC, w *watch) func(context.Context) (bool, error) {
@@ -147,15 +147,14 @@ func (g guest) addressCheck(spec *xmlgen.Domain, nic xmlgen.NIC, w *watch) func(
 		return usable(ip) && (!w.onlyFixed || len(w.arp.of(nic)) == 0 || len(fixed) == 0 || slices.Contains(fixed, ip))
 	}
 	var asked, firstFound time.Time
-	// finds records the best of the addresses that pass. A lease of another one would be reported instead, so it gets time to go.
-	finds := func(ips, stale []netip.Addr, leases []lease) bool {
+	// finds records the best of the addresses that pass. One that may be ahead of its lease gives the lease time to appear.
+	finds := func(ips, stale []netip.Addr, mayBeEarly func(netip.Addr) bool) bool {
 		ips = slices.DeleteFunc(inUsefulOrder(ips), func(ip netip.Addr) bool { return !satisfies(ip) || slices.Contains(stale, ip) })
 		if len(ips) == 0 {
 			return false
 		}
 		w.found[nic.MAC], firstFound = ips[0], cmp.Or(firstFound, time.Now())
-		outdated := slices.ContainsFunc(leases, func(l lease) bool { return l.ip.Is4() && !slices.Contains(ips, l.ip) })
-		return !outdated || time.Since(firstFound) > leaseLag
+		return !mayBeEarly(ips[0]) || time.Since(firstFound) > leaseLag
 	}
 	return func(ctx context.Context) (bool, error) {
 		leases, err := g.leasedTo(ctx, nic)
@@ -171,13 +170,24 @@ func (g guest) addressCheck(spec *xmlgen.Domain, nic xmlgen.NIC, w *watch) func(
 		}
 		defer func() { asked = time.Now() }()
 
+		contradictsLease := func(ip netip.Addr) bool {
+			return slices.ContainsFunc(leases, func(l lease) bool { return l.ip.Is4() && l.ip != ip })
+		}
 		if spec.QemuAgent {
 			agent, err := g.reported(ctx, libvirt.DomainInterfaceAddressesSrcAgent)
-			if err != nil || finds(agent.of(nic), nil, leases) {
+			if err != nil || finds(agent.of(nic), nil, contradictsLease) {
 				return true, err
 			}
 		}
+		info, err := networkOf(ctx, g.host, nic)
+		if err != nil {
+			return false, err
+		}
+		// dnsmasq enters an address in the ARP table when it has only offered it.
+		mayBeOffer := func(ip netip.Addr) bool {
+			return info != nil && info.ServesDHCP() && (info.Leases(ip) || slices.Contains(fixed, ip))
+		}
 		arp, err := g.reported(ctx, libvirt.DomainInterfaceAddressesSrcArp)
-		return finds(arp.of(nic), w.arp.of(nic), leases), err
+		return finds(arp.of(nic), w.arp.of(nic), mayBeOffer), err
 	}
 }
