@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/digitalocean/go-libvirt"
 	"github.com/google/uuid"
@@ -67,16 +68,30 @@ func Create(ctx context.Context, h *session.Host, spec xmlgen.Network, autostart
 	}
 
 	id := uuid.UUID(handle.UUID).String()
-	if err := build(ctx, h, handle, text, wanted.spec, autostart); err != nil {
-		ctx, cancel := session.Cleanup(ctx)
-		defer cancel()
-		if removeErr := removeUnfinished(ctx, h, name); removeErr != nil && !errors.Is(removeErr, ErrExists) {
+	for attempt := 1; ; attempt++ {
+		if err = build(ctx, h, handle, text, wanted.spec, autostart); err == nil {
+			warnDropped(ctx, name, dropped)
+			return id, nil
+		}
+		clashed := wanted.spec.Bridge == "" && blamesBridge(ctx, h, name, err)
+		cleanup, cancel := session.Cleanup(ctx)
+		removeErr := removeUnfinished(cleanup, h, name)
+		cancel()
+		if removeErr != nil && !errors.Is(removeErr, ErrExists) {
 			return id, errors.Join(err, removeErr)
 		}
-		return "", err
+		if !clashed || removeErr != nil || attempt == bridgeAttempts {
+			return "", err
+		}
 	}
-	warnDropped(ctx, name, dropped)
-	return id, nil
+}
+
+// bridgeAttempts allows for libvirt choosing one bridge name for networks that two clients define at once.
+const bridgeAttempts = 6
+
+func blamesBridge(ctx context.Context, h *session.Host, name string, failure error) bool {
+	info, err := Find(ctx, h, name)
+	return err == nil && info.spec().Bridge != "" && strings.Contains(failure.Error(), info.spec().Bridge)
 }
 
 func handleOf(text string) (libvirt.Network, error) {

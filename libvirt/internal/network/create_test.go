@@ -1,0 +1,42 @@
+package network
+
+import (
+	"sync"
+	"testing"
+
+	"terraform-provider-libvirt/libvirt/internal/session"
+	"terraform-provider-libvirt/scripts/labtest"
+	"terraform-provider-libvirt/transport"
+	"terraform-provider-libvirt/xmlgen"
+)
+
+func TestSeparateRunsCreateNetworksAtOnce(t *testing.T) {
+	labtest.Require(t)
+	const runs, rounds = 3, 8
+	prefix := labtest.Name(t)
+	t.Cleanup(func() { labtest.A.Sweep(t, prefix) })
+	hosts := map[string]*session.Host{}
+	for range runs {
+		dialer, err := transport.New(string(labtest.A), transport.Options{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		hosts[prefix+labtest.Name(t)] = session.New(dialer)
+	}
+	for range rounds {
+		var all sync.WaitGroup
+		for name, h := range hosts {
+			all.Go(func() {
+				id, err := Create(t.Context(), h, xmlgen.Network{Name: name, Mode: "none"}, false)
+				if err == nil {
+					err = Delete(t.Context(), h, id)
+				}
+				if err != nil {
+					t.Error(err)
+				}
+			})
+		}
+		all.Wait()
+	}
+	labtest.A.RequireNothing(t, prefix)
+}
