@@ -21,7 +21,7 @@ const (
 	// Debian's netcat needs -q to exit when its input ends, and others refuse that option.
 	runNetcat = `if [ -z "$found" ]; then echo "no daemon listens at $*; start libvirtd or virtqemud" >&2; exit 1; fi; ` +
 		`command -v "$nc" >/dev/null || { echo "$nc is not installed; install netcat, or set AllowStreamLocalForwarding in sshd" >&2; exit 1; }; ` +
-		`if "$nc" -q </dev/null 2>&1 | grep "requires an argument" >/dev/null; then exec "$nc" -q0 -U "$found"; fi; exec "$nc" -U "$found"`
+		`if LC_ALL=C "$nc" -q </dev/null 2>&1 | grep "requires an argument" >/dev/null; then exec "$nc" -q0 -U "$found"; fi; exec "$nc" -U "$found"`
 )
 
 // quote makes text one word for a shell.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"net"
-	"strings"
 	"time"
 
 	"github.com/digitalocean/go-libvirt"
@@ -53,7 +52,7 @@ func (h *Host) explainOpen(g *guard, err error) error {
 	case isAnswer(err) && g.lastCall.Load() == procedureAuthPolkit:
 		return transport.Errorf(transport.HopAuthentication, "polkit refused access (%v); add the user to the group libvirt and log in again, "+
 			"or allow the action org.libvirt.unix.manage in a polkit rule", err)
-	case isAnswer(err) && strings.HasSuffix(err.Error(), "authentication required"):
+	case isAnswer(err) && g.authMethod.Load() == authSASL:
 		// go-libvirt passes over the one method that it lacks.
 		return transport.Errorf(transport.HopAuthentication, "the daemon demands SASL, which the provider does not speak (%v); "+
 			"connect with qemu+ssh://, or with qemu+tls:// and auth_tls = \"none\"", err)

@@ -11,6 +11,8 @@ import (
 	"net"
 	"sync"
 	"sync/atomic"
+
+	"github.com/digitalocean/go-libvirt/socket"
 )
 
 // libvirt's framing: a length that counts itself, then program, version, procedure, type, serial and status.
@@ -37,6 +39,8 @@ func (f frameHeader) payloadSize() int      { return int(f.word(0)) - frameHeade
 func (f frameHeader) program() uint32       { return f.word(1) }
 func (f frameHeader) procedure() uint32     { return f.word(3) }
 func (f frameHeader) kind() uint32          { return f.word(4) }
+func (f frameHeader) serial() uint32        { return f.word(5) }
+func (f frameHeader) status() uint32        { return f.word(6) }
 
 var errClosed = errors.New("the provider closed it")
 
@@ -60,7 +64,7 @@ type guard struct {
 
 	heard, listening, uploading atomic.Bool
 	unanswered                  atomic.Int32
-	lastCall                    atomic.Uint32
+	lastCall, authMethod        atomic.Uint32
 	closing                     sync.Once
 }
 
@@ -148,6 +152,24 @@ func (g *guard) readHeader() error {
 		g.unanswered.Add(-1)
 	}
 	g.inHeader, g.inPayload = header, header.payloadSize()
+	if header.status() == socket.StatusError || header.procedure() == procedureAuthList {
+		return g.overhear(header)
+	}
+	return nil
+}
+
+// overhear reads ahead the payload of an error or of the list of ways to authenticate, for what go-libvirt drops of them.
+func (g *guard) overhear(header frameHeader) error {
+	payload := make([]byte, g.inPayload)
+	if _, err := io.ReadFull(g.in, payload); err != nil {
+		return err
+	}
+	g.inHeader, g.inPayload = append(header, payload...), 0
+	if header.status() == socket.StatusError {
+		_ = remoteError(payload)
+	} else if methods := (xdrReader{rest: payload}); methods.word() > 0 {
+		g.authMethod.Store(methods.word())
+	}
 	return nil
 }
 

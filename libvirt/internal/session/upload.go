@@ -21,6 +21,7 @@ const (
 	procedureVolUpload   = 208
 	procedureVolDownload = 209
 	frameOfHole          = 6
+	authSASL             = 1
 	authPolkit           = 2
 
 	// largestPayload is a compromise: libvirtd wakes for each packet, and allocates and copies it anew.

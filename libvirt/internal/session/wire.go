@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"cmp"
 	"encoding/binary"
-	"errors"
 	"io"
 	"time"
 
@@ -24,8 +23,8 @@ type wire struct {
 }
 
 func (w *wire) open(name string) error {
-	methods, err := w.call(procedureAuthList, nil)
-	if err == nil && len(methods) >= 8 && binary.BigEndian.Uint32(methods[4:]) == authPolkit {
+	_, err := w.call(procedureAuthList, nil)
+	if err == nil && w.authMethod.Load() == authPolkit {
 		_, err = w.call(procedureAuthPolkit, nil)
 	}
 	if err == nil {
@@ -84,7 +83,6 @@ func (w *wire) send(kind, status uint32, payload []byte) error {
 
 // nextPacket returns the next packet of the current call, or the daemon's error.
 func (w *wire) nextPacket() (kind uint32, payload []byte, err error) {
-	const serial, status = 5, 6
 	for {
 		header := make(frameHeader, frameHeaderSize)
 		if _, err := io.ReadFull(w, header); err != nil {
@@ -95,24 +93,13 @@ func (w *wire) nextPacket() (kind uint32, payload []byte, err error) {
 			return 0, nil, err
 		}
 		switch {
-		case header.program() != remoteProgram || header.word(serial) != w.serial:
-		case header.word(status) == socket.StatusError:
+		case header.program() != remoteProgram || header.serial() != w.serial:
+		case header.status() == socket.StatusError:
 			return 0, nil, remoteError(payload)
 		default:
 			return header.kind(), payload, nil
 		}
 	}
-}
-
-// remoteError decodes a code, a domain and an optional message.
-func remoteError(payload []byte) error {
-	const messageStart = 16
-	if len(payload) < messageStart {
-		return errors.New("the daemon failed without saying why")
-	}
-	message := payload[messageStart:]
-	length := min(uint64(binary.BigEndian.Uint32(payload[12:])), uint64(len(message)))
-	return libvirt.Error{Code: binary.BigEndian.Uint32(payload), Message: string(message[:length])}
 }
 
 type xdr []byte

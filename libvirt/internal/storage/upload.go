@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/digitalocean/go-libvirt"
 
@@ -130,7 +129,7 @@ func (d *draft) verify(ctx context.Context, s *sink) (*xmlgen.Volume, error) {
 }
 
 func (d *draft) writeFailed(cause error) error {
-	if strings.Contains(cause.Error(), "No space left") {
+	if errno := session.Errno(cause); errno == session.ENOSPC || errno == session.EDQUOT {
 		return d.full()
 	}
 	return report.Errorf("pool", "writing to pool %q failed; it may be full: %w", d.Name, cause)
