@@ -114,7 +114,10 @@ func createVolume(ctx context.Context, c *call) error {
 	})
 }
 
-func sameFormat(a, b string) bool { return xmlgen.DriverFormat(a) == xmlgen.DriverFormat(b) }
+func sameFormat(a, b string) bool {
+	flat := []string{"", "none", "unknown", xmlgen.FormatRaw, xmlgen.FormatISO}
+	return a == b || slices.Contains(flat, a) && slices.Contains(flat, b)
+}
 
 // storedVolume describes the resource's volume. It returns nil for one that has vanished, and takes that out of state.
 func storedVolume(ctx context.Context, c *call, key string) (*xmlgen.Volume, error) {

@@ -14,6 +14,11 @@ const (
 	FormatRaw   = "raw"
 	FormatQCOW2 = "qcow2"
 	FormatISO   = "iso"
+	FormatQCOW  = "qcow"
+	FormatQED   = "qed"
+	FormatVMDK  = "vmdk"
+	FormatVDI   = "vdi"
+	FormatVPC   = "vpc"
 )
 
 // VolumeRules are the change classes of libvirt_volume.
@@ -93,12 +98,13 @@ func namedDocument(text, root, name string) (*etree.Document, error) {
 }
 
 // DriverFormat is the format that QEMU opens a volume with, given what libvirt's probe called it.
+// What is no container is raw: an ISO, or a device that libvirt names by its partition type or table.
 func DriverFormat(format string) string {
 	switch format {
-	case "", "none", "unknown", FormatISO:
-		return FormatRaw
+	case FormatQCOW2, FormatQCOW, FormatQED, FormatVMDK, FormatVDI, FormatVPC, "bochs", "cloop", "cow", "dmg", "ploop", "vhd":
+		return format
 	}
-	return format
+	return FormatRaw
 }
 
 // Volume is a volume as the host describes it. Backing holds the nearest layer only.

@@ -64,3 +64,14 @@ func TestVolumeFixUpLeavesTheStylesheetsChoices(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyContainersHaveADriverOfTheirOwn(t *testing.T) {
+	for format, want := range map[string]string{
+		"qcow2": "qcow2", "qcow": "qcow", "qed": "qed", "vmdk": "vmdk", "vdi": "vdi", "vpc": "vpc",
+		"": "raw", "raw": "raw", "iso": "raw", "none": "raw", "unknown": "raw", "linux-lvm": "raw", "gpt": "raw",
+	} {
+		if got := DriverFormat(format); got != want {
+			t.Errorf("%q is opened as %s, want %s", format, got, want)
+		}
+	}
+}
