@@ -3,7 +3,7 @@
 export CGO_ENABLED := 0
 export GOFLAGS := -buildvcs=false -trimpath
 export TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/terraform-provider-libvirt/tools
-export PATH := $(PATH):$(TOOLS)/bin
+export PATH := $(TOOLS)/bin:$(PATH)
 
 # Settings come from the command line only: make has an AS of its own, and CI systems often set VERSION.
 AS :=
@@ -22,10 +22,13 @@ destination = --as "$$AS" --version "$$VERSION" --mirror "$$MIRROR"
 export AS VERSION MIRROR ARCHIVE URI IMAGE RUN
 acceptance := go test -vet=off -count=1 -timeout 30m -parallel 4 ./libvirt/acceptance
 
-# The tests that also run under Terraform: they cover installing, and each kind of resource.
-short := ^Test(SharedConfig|InstallFromArchive|SwitchInCI|ExamplesAreValid)
+machine := LIBVIRT_LAB_SYSTEM=machine
 
-.PHONY: bench build install uninstall dist demo test test-terraform test-cloud-init lint docs docs-check setup tofu clean help
+# The short sets cover each kind of resource, and what differs most between the two tools, or between versions of libvirt.
+on_terraform := ^Test(SharedConfig|InstallFromArchive|SwitchInCI|ExamplesAreValid)|Generate
+on_machine := ^Test(SharedConfig|LiveChanges|SnapshotReverts|MigrationOfAStack|TakeoverFromFixtures|DomainFollowsItsNetwork)
+
+.PHONY: bench build install uninstall dist demo test test-machine test-host test-terraform test-cloud-init lint docs docs-check setup tofu clean help
 .NOTPARALLEL:
 
 build: ## build bin/terraform-provider-libvirt
@@ -43,21 +46,29 @@ dist: ## build the release archives in dist/ [VERSION=1.2.3 TARGETS='linux_amd64
 
 demo: build ## boot a guest, print its address and clean up [URI=qemu+ssh://host/system IMAGE=file-or-url]
 	@scripts/setup $(if $(and $(URI),$(IMAGE)),,packages) cli
-	@$(if $(URI),,scripts/with-lab tiny) scripts/demo "$$URI" "$$IMAGE"
+	@$(if $(URI),,$(machine) scripts/with-lab tiny) scripts/demo "$$URI" "$$IMAGE"
 
-test: setup ## run the unit and acceptance tests in the lab [RUN=pattern]
+test: setup ## run all tests on Debian 13's libvirt, and a short set on the machine's own [RUN=pattern]
 	scripts/with-lab tiny scripts/test -run "$$RUN"
+	$(if $(RUN),,@$(MAKE) --no-print-directory test-machine)
+
+test-machine: setup ## run the short set on the machine's own libvirt [RUN=. for all]
+	$(machine) scripts/with-lab tiny $(if $(RUN),scripts/test -run "$$RUN",$(acceptance) -run '$(on_machine)')
+
+test-host: setup ## boot a stock Debian 13 in an emulated VM, and drive it over SSH (slow) [RUN=pattern]
+	scripts/with-lab tiny,cloud,host scripts/whole-host with \
+		go test -vet=off -count=1 -timeout 3h -parallel 2 -v ./libvirt/acceptance -run "$${RUN:-^TestWholeHost}"
 
 test-terraform: setup ## run a short set of acceptance tests under Terraform [RUN=. for all]
 	@scripts/setup terraform
-	TF_ACC_TERRAFORM_PATH=terraform scripts/with-lab tiny $(acceptance) -run "$${RUN:-$(short)}"
+	TF_ACC_TERRAFORM_PATH=terraform scripts/with-lab tiny $(acceptance) -run "$${RUN:-$(on_terraform)}"
 
 test-cloud-init: setup ## boot a guest with the real cloud-init (slow)
 	LIBVIRT_LAB_CLOUD_INIT=1 scripts/with-lab cloud $(acceptance) -v -run '^TestRealCloudInit'
 
 bench: ## time real applies in the lab [CLASSIC=binary RUN=pattern RUNS=3 SLOW_RUNS=1]
 	@scripts/setup packages cli
-	scripts/with-lab tiny go test -vet=off -timeout 0 -benchtime 1x -bench "$${RUN:-.}" ./scripts/bench \
+	$(machine) scripts/with-lab tiny go test -vet=off -timeout 0 -benchtime 1x -bench "$${RUN:-.}" ./scripts/bench \
 		-classic '$(abspath $(CLASSIC))' -runs '$(or $(RUNS),3)' -slow-runs '$(or $(SLOW_RUNS),1)'
 
 lint: ## run golangci-lint and go vet
@@ -75,7 +86,7 @@ docs-check: build ## fail if the reference pages are stale
 	scripts/docs --check
 
 setup: ## install what the tests need
-	@scripts/setup packages cli goreleaser
+	@scripts/setup packages tofu goreleaser
 
 tofu:
 	@scripts/setup packages tofu

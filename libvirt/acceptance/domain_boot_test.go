@@ -96,7 +96,7 @@ func TestGuestFoundByARP(t *testing.T) {
 
 func TestWaitsExplainFailure(t *testing.T) {
 	w, guest := domainWorkspace(t)
-	w.Env = append(w.Env, "TMPDIR="+t.TempDir())
+	w.Env = append(w.Env, "TMPDIR="+labtest.TempDir(t))
 	// The NIC comes up with only a link-local address, which the agent reports.
 	script := "#!/bin/sh\ntouch /run/no-dhcp\nip link set eth0 up\nip address add 169.254.1.1/16 dev eth0\necho last words >/dev/ttyS0\n" +
 		"mkdir -p /run/cloud-init\necho '{\"v1\":{\"errors\":[\"scripts_user broke\"]}}' >/run/cloud-init/result.json\n"
@@ -136,7 +136,7 @@ func TestWaitsExplainFailure(t *testing.T) {
 
 func TestWaitsNameTheCause(t *testing.T) {
 	w, _ := domainWorkspace(t)
-	w.Env = append(w.Env, "TMPDIR="+t.TempDir())
+	w.Env = append(w.Env, "TMPDIR="+labtest.TempDir(t))
 	subnet := labtest.Subnet(t)
 	// These guests have no system. Under load, the timeout must still leave time to start them.
 	waiting := func(source string) string {
@@ -152,7 +152,7 @@ func TestWaitsNameTheCause(t *testing.T) {
 	apply := startApply(t, w)
 	soon(t, "the last guest is destroyed", func() bool {
 		state, _ := labtest.A.TryVirsh("domstate", w.Name+"-3")
-		return state == "running" && vm{t, w.Name + "-3"}.virsh("destroy") == ""
+		return state == "running" && vm{t, labtest.A, w.Name + "-3"}.virsh("destroy") == ""
 	})
 	labtest.RequireText(t, apply.fails(t), append(texts, "has no serial console")...)
 	w.Destroy()

@@ -114,7 +114,7 @@ func TestKilledRestartConverges(t *testing.T) {
 func TestFailedWaitIsRepeated(t *testing.T) {
 	w, guest := domainWorkspace(t)
 	subnet := labtest.Subnet(t)
-	w.Env = append(w.Env, "TMPDIR="+t.TempDir())
+	w.Env = append(w.Env, "TMPDIR="+labtest.TempDir(t))
 	w.Config(strings.Replace(waitingGuest(subnet, "memory = 64"), "wait_for_lease = true", "", 1)).Apply()
 
 	w.Config(waitingGuest(subnet, "memory = 65\nshutdown_timeout = 1"))

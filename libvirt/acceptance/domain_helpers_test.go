@@ -16,20 +16,26 @@ import (
 	"terraform-provider-libvirt/scripts/labtest"
 )
 
-// A vm is a domain on host A, seen through virsh.
+// A vm is a domain on a host, seen through virsh.
 type vm struct {
 	t    *testing.T
+	host labtest.Host
 	name string
 }
 
 func (v vm) virsh(command string, args ...string) string {
 	v.t.Helper()
-	return labtest.A.Virsh(v.t, append([]string{command, v.name}, args...)...)
+	return v.host.Virsh(v.t, append([]string{command, v.name}, args...)...)
 }
 
 // pid is QEMU's process ID, or "" if the guest is off.
 func (v vm) pid() string {
-	content, _ := os.ReadFile("/run/libvirt/qemu/" + v.name + ".pid")
+	file := "/run/libvirt/qemu/" + v.name + ".pid"
+	if v.host == labtest.Whole {
+		pid, _ := labtest.TryOnWholeHost("cat " + file)
+		return pid
+	}
+	content, _ := os.ReadFile(file)
 	return strings.TrimSpace(string(content))
 }
 
@@ -74,7 +80,7 @@ func (v vm) sh(script string) string {
 		}
 	}
 	ask := func(request string) bool {
-		output, err := labtest.A.TryVirsh("qemu-agent-command", v.name, request)
+		output, err := v.host.TryVirsh("qemu-agent-command", v.name, request)
 		return err == nil && json.Unmarshal([]byte(output), &reply) == nil
 	}
 	soon(v.t, "the agent answers", func() bool {
@@ -142,7 +148,15 @@ func domainWorkspace(t *testing.T) (*labtest.Workspace, vm) {
 	t.Helper()
 	t.Parallel()
 	w := labtest.NewWorkspace(t)
-	return w, vm{t, w.Name}
+	return w, vm{t, labtest.A, w.Name}
+}
+
+// wholeHostWorkspace is domainWorkspace on the emulated host.
+func wholeHostWorkspace(t *testing.T) (*labtest.Workspace, vm) {
+	t.Helper()
+	w := labtest.NewWholeHostWorkspace(t)
+	t.Parallel()
+	return w, vm{t, labtest.Whole, w.Name}
 }
 
 // tinyRoot is the volume libvirt_volume.root, which boots the tiny guest.
@@ -159,6 +173,11 @@ resource "libvirt_volume" "root" {
 // guestHCL is libvirt_domain.vm, named after the workspace.
 func guestHCL(body string) string {
 	return "resource \"libvirt_domain\" \"vm\" {\n  name = \"NAME\"\n  type = \"qemu\"\n" + body + "\n}\n"
+}
+
+// kvmGuestHCL is guestHCL with the default type.
+func kvmGuestHCL(body string) string {
+	return strings.Replace(guestHCL(body), `type = "qemu"`, "", 1)
 }
 
 func blankVolumes(names ...string) (hcl string) {

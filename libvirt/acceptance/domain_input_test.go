@@ -104,7 +104,7 @@ resource "libvirt_domain" "odd" {
 data "libvirt_domain" "odd" { name = libvirt_domain.odd.id }
 output "state" { value = "${data.libvirt_domain.odd.state} ${data.libvirt_domain.odd.ip_address}" }
 `, subnet).Apply()
-	vm{t, w.Name + ` <&> 'ü",x`}.requireState("running")
+	vm{t, labtest.A, w.Name + ` <&> 'ü",x`}.requireState("running")
 	if got := w.OutputString("state"); got != "running "+subnet+".9" {
 		t.Errorf("the data source gives %q", got)
 	}

@@ -59,7 +59,7 @@ func TestLateLeaseDoesNotLeaveTheOldAddress(t *testing.T) {
 func TestARPEntryOfAnOfferDoesNotEndTheWait(t *testing.T) {
 	w, _ := domainWorkspace(t)
 	subnet := labtest.Subnet(t)
-	w.Env = append(w.Env, "TMPDIR="+t.TempDir())
+	w.Env = append(w.Env, "TMPDIR="+labtest.TempDir(t))
 	announceGuest(t, subnet)
 	w.Config(waitingGuest(subnet, "memory = 64\ntimeouts { create = \"9s\" }")).ApplyFails("wait_for_lease")
 	w.Destroy()

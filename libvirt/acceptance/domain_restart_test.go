@@ -105,7 +105,7 @@ func TestPower(t *testing.T) {
 
 func TestGuestsRestartInTurn(t *testing.T) {
 	w, _ := domainWorkspace(t)
-	w.Env = append(w.Env, "TF_LOG_PROVIDER=INFO", "TMPDIR="+t.TempDir())
+	w.Env = append(w.Env, "TF_LOG_PROVIDER=INFO", "TMPDIR="+labtest.TempDir(t))
 	config := func(body string) {
 		w.Config("resource \"libvirt_domain\" \"vm\" {\ncount = 3\nname = \"NAME-${count.index}\"\ntype = \"qemu\"\nshutdown_timeout = 1\n" + body + "\n}")
 	}
@@ -137,7 +137,7 @@ func TestGuestsRestartInTurn(t *testing.T) {
 		for i := range 3 {
 			name := fmt.Sprintf("%s-%d", w.Name, i)
 			if live, _ := labtest.A.TryVirsh("dumpxml", name); strings.Contains(live, " id=") && strings.Contains(live, "67584") {
-				return vm{t, name}.virsh("destroy") == ""
+				return vm{t, labtest.A, name}.virsh("destroy") == ""
 			}
 		}
 		return false

@@ -49,7 +49,7 @@ func TestTakeoverFromRunningClassic(t *testing.T) {
 		t.Skip("needs classic: set LIBVIRT_LAB_CLASSIC to a path such as v0.8.3/terraform-provider-libvirt")
 	}
 	w := newTakeover(t)
-	tools := t.TempDir()
+	tools := labtest.TempDir(t)
 	genisoimage, err := exec.LookPath("genisoimage")
 	if err != nil || os.Symlink(genisoimage, tools+"/mkisofs") != nil {
 		t.Fatal("classic needs mkisofs: ", err)

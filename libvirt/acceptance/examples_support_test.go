@@ -60,7 +60,7 @@ func requireTinyGuestAt(t *testing.T, address string) {
 func installerISO(t *testing.T) string {
 	t.Helper()
 	labtest.Require(t)
-	iso := filepath.Join(t.TempDir(), "installer.iso")
+	iso := filepath.Join(labtest.TempDir(t), "installer.iso")
 	labtest.Run(t, "genisoimage", "-quiet", "-o", iso, filepath.Join("testdata", "configs", "installer"))
 	return iso
 }

@@ -104,7 +104,7 @@ func TestExampleUEFIWithTPM(t *testing.T) {
 // The tiny guest has no Ignition, so this checks that QEMU was given the file.
 func TestExampleCoreOS(t *testing.T) {
 	t.Parallel()
-	packed := filepath.Join(t.TempDir(), "coreos.qcow2.xz")
+	packed := filepath.Join(labtest.TempDir(t), "coreos.qcow2.xz")
 	labtest.Run(t, "sh", "-c", `xz -0 <"$0" >"$1"`, labtest.Guest(t, "tiny"), packed)
 	w := applyExample(t, "coreos", map[string]any{"image": packed})
 	ignition := "/var/lib/libvirt/images/" + w.Name + ".ign"

@@ -13,7 +13,7 @@ import (
 
 func TestMigrationInterrupted(t *testing.T) {
 	p := newHostPair(t)
-	guest := vm{t, p.Name}
+	guest := vm{t, labtest.A, p.Name}
 	config := func(more string) string {
 		// The kernel gives the guest memory that takes time to send.
 		return guestHCL(fmt.Sprintf("host = local.host\nmemory = 256\nautostart = true\nkernel = \"SHARED/kernel\"\ninitrd = \"SHARED/initrd\"\n%s", more))

@@ -17,7 +17,7 @@ const (
 
 func TestMigrationOfAStack(t *testing.T) {
 	p := newHostPair(t)
-	guest, subnet := vm{t, p.Name}, labtest.Subnet(t)
+	guest, subnet := vm{t, labtest.A, p.Name}, labtest.Subnet(t)
 	stack := func(more string) string {
 		return fmt.Sprintf(`
 resource "libvirt_network" "lan" {
@@ -208,13 +208,13 @@ resource "libvirt_domain" "networked" {
 }`, last)
 	}
 	p.on("a", guests("local.host")).Run("apply", "-auto-approve")
-	bridged, interrupted := vm{t, p.Name + "-bridged"}, vm{t, p.Name + "-interrupted"}
+	bridged, interrupted := vm{t, labtest.A, p.Name + "-bridged"}, vm{t, p.Name + "-interrupted"}
 	pid, nvram := bridged.pid(), "/var/lib/libvirt/qemu/nvram/"+p.Name+"-uefi_VARS.fd"
 	if _, err := os.Stat(nvram); err != nil {
 		t.Fatal(err)
 	}
 
-	vm{t, p.Name + "-paused"}.virsh("start", "--paused")
+	vm{t, labtest.A, p.Name + "-paused"}.virsh("start", "--paused")
 
 	// This is what an apply leaves that is killed when the guest has arrived, but is still defined where it was.
 	interrupted.virsh("metadata", "urn:terraform-provider-libvirt:move:1", "--config", "--key", "tfmove",

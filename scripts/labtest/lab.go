@@ -73,6 +73,28 @@ func RestartSecondDaemon(t testing.TB) {
 	Run(t, filepath.Join(Root(t), "scripts", "lab"), "restart-libvirtd-b")
 }
 
+// GermanHost is SecondHost with a daemon whose messages, and those of its C library, are in German.
+func GermanHost(t testing.TB) Host {
+	t.Helper()
+	host := SecondHost(t)
+	t.Cleanup(func() { RestartSecondDaemon(t) })
+	Run(t, filepath.Join(Root(t), "scripts", "lab"), "restart-libvirtd-b", "de_DE")
+	return host
+}
+
+// IsDebian13 reports whether the lab runs Debian 13's libvirt and QEMU, and not the machine's own.
+func IsDebian13() bool { return os.Getenv("LIBVIRT_LAB_SYSTEM") == "debian13" }
+
+// TempDir is t.TempDir, but QEMU's user can enter it.
+func TempDir(t testing.TB) string {
+	t.Helper()
+	dir := t.TempDir()
+	if err := os.Chmod(filepath.Dir(dir), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	return dir
+}
+
 // Name returns a short name that no other test uses.
 func Name(t testing.TB) string {
 	t.Helper()
@@ -127,10 +149,12 @@ func Run(t testing.TB, program string, args ...string) string {
 	return output
 }
 
-func try(program string, args ...string) (string, error) {
+func try(program string, args ...string) (string, error) { return tryWithInput("", program, args...) }
+
+func tryWithInput(input, program string, args ...string) (string, error) {
 	var stderr bytes.Buffer
 	command := exec.Command(program, args...)
-	command.Stderr = &stderr
+	command.Stdin, command.Stderr = strings.NewReader(input), &stderr
 	output, err := command.Output()
 	if err != nil {
 		return "", fmt.Errorf("%s %s: %w\n%s%s", program, strings.Join(args, " "), err, output, &stderr)

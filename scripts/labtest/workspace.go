@@ -15,6 +15,8 @@ import (
 // A Workspace is a Terraform working directory that uses this checkout's provider.
 type Workspace struct {
 	t testing.TB
+	// host is where Destroy looks for leftovers.
+	host Host
 	// Dir holds the configuration and state.
 	Dir string
 	// Name is unique to the workspace, and replaces NAME in configurations.
@@ -37,7 +39,7 @@ const requirements = `terraform {
 func NewWorkspace(t testing.TB) *Workspace {
 	t.Helper()
 	Require(t)
-	w := &Workspace{t: t, Dir: t.TempDir(), Name: Name(t), CLI: CLI(t)}
+	w := &Workspace{t: t, host: A, Dir: TempDir(t), Name: Name(t), CLI: CLI(t)}
 	w.UseProvider(Provider(t))
 	t.Cleanup(func() { A.Sweep(t, w.Name) })
 	return w
@@ -59,7 +61,7 @@ func (w *Workspace) UseProvider(binary string) {
 func (w *Workspace) WriteFile(name, content string) string {
 	w.t.Helper()
 	path := filepath.Join(w.Dir, name)
-	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(content), 0o600)); err != nil {
+	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(content), 0o600)); err != nil {
 		w.t.Fatal(err)
 	}
 	return path
@@ -118,11 +120,11 @@ func (w *Workspace) RequireEmptyPlan(args ...string) string {
 	return w.Run(append([]string{"plan", "-detailed-exitcode"}, args...)...)
 }
 
-// Destroy destroys, and requires that nothing with the workspace's name is left on host A.
+// Destroy destroys, and requires that nothing with the workspace's name is left on its host.
 func (w *Workspace) Destroy() string {
 	w.t.Helper()
 	output := w.Run("destroy", "-auto-approve")
-	A.RequireNothing(w.t, w.Name)
+	w.host.RequireNothing(w.t, w.Name)
 	return output
 }
 

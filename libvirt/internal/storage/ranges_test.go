@@ -20,7 +20,7 @@ import (
 func emptyVolume(t *testing.T) (d *draft, file string, relay *labtest.Relay) {
 	t.Helper()
 	labtest.Require(t)
-	name, directory := labtest.Name(t), t.TempDir()
+	name, directory := labtest.Name(t), labtest.TempDir(t)
 	labtest.A.Virsh(t, "pool-create-as", name, "dir", "--target", directory)
 	t.Cleanup(func() { labtest.A.Virsh(t, "pool-destroy", name) })
 	labtest.A.Virsh(t, "vol-create-as", name, "disk", "0")

@@ -56,7 +56,7 @@ func TestHalfMadeVolumeIsNeverUsed(t *testing.T) {
 	for outcome, checksum := range map[string]string{"finished": "", "abandoned": "sha256:" + strings.Repeat("0", 64)} {
 		t.Run(outcome, func(t *testing.T) {
 			t.Parallel()
-			h, ctx, directory := anotherRun(t), t.Context(), t.TempDir()
+			h, ctx, directory := anotherRun(t), t.Context(), labtest.TempDir(t)
 			pool, base := startPool(t, directory), filepath.Join(directory, "base")
 			content, gate := noise(8<<20), make(chan struct{})
 			web := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
@@ -100,7 +100,7 @@ func TestHalfMadeVolumeIsNeverUsed(t *testing.T) {
 
 func TestBackingFileIsKnownThroughALink(t *testing.T) {
 	t.Parallel()
-	h, here, there, link := anotherRun(t), t.TempDir(), t.TempDir(), filepath.Join(t.TempDir(), "link")
+	h, here, there, link := anotherRun(t), labtest.TempDir(t), t.TempDir(), filepath.Join(t.TempDir(), "link")
 	must(t, os.WriteFile(here+"/disk", noise(4096), 0o600), os.Symlink(here, link))
 	labtest.Run(t, "qemu-img", "create", "-f", "qcow2", "-F", "raw", "-b", link+"/disk", here+"/overlay")
 	labtest.Run(t, "qemu-img", "create", "-f", "qcow2", "-F", "raw", "-u", "-b", link+"/gone/disk", there+"/dangling", "1M")
@@ -114,7 +114,7 @@ func TestBackingFileIsKnownThroughALink(t *testing.T) {
 
 func TestPoolThatAScanStopsIsNamed(t *testing.T) {
 	t.Parallel()
-	h, directory := anotherRun(t), filepath.Join(t.TempDir(), "pool")
+	h, directory := anotherRun(t), filepath.Join(labtest.TempDir(t), "pool")
 	p, err := poolNamed(t.Context(), h, startPool(t, directory))
 	must(t, err, os.Remove(directory))
 	ctx, warnings := report.Collect(t.Context())
@@ -127,7 +127,7 @@ func TestPoolThatAScanStopsIsNamed(t *testing.T) {
 func TestStoppedPoolIsFoundForAKeyThatIsNoPath(t *testing.T) {
 	t.Parallel()
 	// A relative directory gives such keys without LVM.
-	h, pool := anotherRun(t), startPool(t, strings.Repeat("../", 20)+t.TempDir()[1:])
+	h, pool := anotherRun(t), startPool(t, strings.Repeat("../", 20)+labtest.TempDir(t)[1:])
 	labtest.A.Virsh(t, "vol-create-as", pool, "disk", "0")
 	key := labtest.A.Virsh(t, "vol-key", "disk", "--pool", pool)
 	labtest.A.Virsh(t, "pool-destroy", pool)
@@ -141,7 +141,7 @@ func TestStoppedPoolIsFoundForAKeyThatIsNoPath(t *testing.T) {
 
 func TestStoppedPoolWithVolumesIsNotTakenOver(t *testing.T) {
 	t.Parallel()
-	h, spec := anotherRun(t), PoolSpec{Pool: xmlgen.Pool{Name: labtest.Name(t), Type: xmlgen.PoolDir, Path: t.TempDir()}}
+	h, spec := anotherRun(t), PoolSpec{Pool: xmlgen.Pool{Name: labtest.Name(t), Type: xmlgen.PoolDir, Path: labtest.TempDir(t)}}
 	t.Cleanup(func() { labtest.A.Sweep(t, spec.Name) })
 	must(t, CreatePool(t.Context(), h, spec, func(string) {}), os.WriteFile(spec.Path+"/disk", nil, 0o600))
 	labtest.A.Virsh(t, "pool-autostart", "--disable", spec.Name)
@@ -152,7 +152,7 @@ func TestStoppedPoolWithVolumesIsNotTakenOver(t *testing.T) {
 
 func TestBudgetFollowsFreeSpace(t *testing.T) {
 	t.Parallel()
-	h, directory := anotherRun(t), t.TempDir()
+	h, directory := anotherRun(t), labtest.TempDir(t)
 	labtest.Run(t, "mount", "-t", "tmpfs", "-o", "size=8M", "tmpfs", directory)
 	t.Cleanup(func() { labtest.Run(t, "umount", "--lazy", directory) })
 	p, err := poolNamed(t.Context(), h, startPool(t, directory))
