@@ -44,8 +44,9 @@ func domainMachineSchema() attributes {
 		"memory":     with(optionalInt("Memory in MiB. Defaults to 512."), byDefault(512), between(1, mostMebibytes)),
 		"max_memory": with(optionalInt("Memory in MiB up to which `memory` changes live, through the guest's balloon driver. Defaults to `memory`."), between(1, mostMebibytes)),
 		"cpu": with(oneBlock("CPU model and topology. Removing the whole block keeps what the guest has.", attributes{
-			"mode":    text("`host-passthrough`, `host-model`, `maximum` or `custom`. Defaults to libvirt's choice, or `custom` with `model`.", computed),
-			"model":   text("Name of a CPU model, such as `Skylake-Server`. Defaults to QEMU's."),
+			"mode": text("`host-passthrough`, `host-model`, `maximum` or `custom`. Defaults to `custom` with `model`. "+
+				"Otherwise a new x86 guest gets `host-model` under KVM and `maximum` when emulated, and an existing guest keeps its own.", computed),
+			"model":   text("Name of a CPU model, such as `Skylake-Server`. With `mode = \"custom\"` it defaults to QEMU's, `qemu64` on x86."),
 			"sockets": with(optionalInt("Number of sockets. Defaults to what the CPU count leaves."), between(1, mostVCPUs)),
 			"cores":   with(optionalInt("Cores per socket. Defaults to what `sockets` leaves, or 1."), between(1, mostVCPUs)),
 			"threads": with(optionalInt("Threads per core. Defaults to 1."), between(1, mostVCPUs)),
@@ -72,6 +73,8 @@ func domainBootSchema() attributes {
 		}),
 		"cloudinit": text("ID of a `libvirt_cloudinit_disk`, which the guest gets as a CD.",
 			validated(checkString(checkConfigVolumeID)), sameWhen(xmlgen.SameConfigVolume)),
+		"cloudinit_bus": text("Bus of the drive for `cloudinit`: `scsi`, `sata` or `ide`. Defaults to `ide` on `pc`, `sata` on `q35`, and otherwise `scsi`. "+
+			"Debian's `genericcloud` image cannot see `sata`. Without `cloudinit`, the drive is empty.", oneOf("scsi", "sata", "ide")),
 		"coreos_ignition": text("ID of a `libvirt_ignition` or `libvirt_combustion`.",
 			validated(checkString(checkConfigVolumeID)), sameWhen(xmlgen.SameConfigVolume), replaces),
 		"fw_cfg_name": text("Name under which the firmware offers `coreos_ignition`. Defaults to `"+xmlgen.DefaultFwCfgName+"`.",

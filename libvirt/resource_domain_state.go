@@ -25,7 +25,8 @@ func domainSpecs(d changing, config raw) (before, after *xmlgen.Domain) {
 	written := decodeSpec[xmlgen.Domain](config.plain)
 	after.Disks = xmlgen.ContinueDisks(written.Disks, before.Disks)
 	after.NICs = xmlgen.ContinueNICs(written.NICs, before.NICs)
-	if written.CPU != nil && written.CPU.Model != "" && after.CPU != nil {
+	// The mode in state goes with the model in state.
+	if written.CPU != nil && after.CPU != nil && (before.CPU == nil || before.CPU.Model != after.CPU.Model) {
 		after.CPU.Mode = written.CPU.Mode
 	}
 	after.FwCfgName = cmp.Or(after.FwCfgName, xmlgen.DefaultFwCfgName)

@@ -31,18 +31,20 @@ type Domain struct {
 	Cmdline     []map[string]string `attr:"cmdline"`
 	BootDevices []BootDevice        `attr:"boot_device"`
 
-	Disks       []Disk       `attr:"disk,local"`
-	CloudInit   string       `attr:"cloudinit,local"`
-	Ignition    string       `attr:"coreos_ignition,local"`
-	FwCfgName   string       `attr:"fw_cfg_name,local"`
-	NICs        []NIC        `attr:"network_interface,local"`
-	Consoles    []Console    `attr:"console,local"`
-	Filesystems []Filesystem `attr:"filesystem,local"`
-	Hostdevs    []Hostdev    `attr:"hostdev,local"`
-	Graphics    *Graphics    `attr:"graphics"`
-	Video       *Video       `attr:"video,filled"`
-	TPM         *TPM         `attr:"tpm"`
-	XML         *Stylesheet  `attr:"xml,local"`
+	Disks     []Disk `attr:"disk,local"`
+	CloudInit string `attr:"cloudinit,local"`
+	// An unfinished guest's fingerprint is made from the JSON, so a new field is left out while it is unset.
+	CloudInitBus string       `attr:"cloudinit_bus,filled" json:",omitempty"`
+	Ignition     string       `attr:"coreos_ignition,local"`
+	FwCfgName    string       `attr:"fw_cfg_name,local"`
+	NICs         []NIC        `attr:"network_interface,local"`
+	Consoles     []Console    `attr:"console,local"`
+	Filesystems  []Filesystem `attr:"filesystem,local"`
+	Hostdevs     []Hostdev    `attr:"hostdev,local"`
+	Graphics     *Graphics    `attr:"graphics"`
+	Video        *Video       `attr:"video,filled"`
+	TPM          *TPM         `attr:"tpm"`
+	XML          *Stylesheet  `attr:"xml,local"`
 
 	Running   bool     `attr:"running,local"`
 	Autostart bool     `attr:"autostart,local"`

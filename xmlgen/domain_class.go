@@ -1,6 +1,7 @@
 package xmlgen
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -27,6 +28,7 @@ var DomainRules = Rules{
 	"vcpu":              {Class: Live, Note: "Past `max_vcpu`, without it, or off x86, it is a restart; so is lowering it without KVM."},
 	"memory":            {Class: Live, Note: "Past `max_memory`, or without it, it is a restart."},
 	"cloudinit":         {Class: Live, Note: "A guest that never had one needs a restart to get the drive."},
+	"cloudinit_bus":     {Class: Restart},
 
 	"disk":            {Class: Live, Note: "Adding a CD-ROM drive or an IDE or SATA disk, or taking the boot disk away, is a restart."},
 	"disk.scsi":       {Class: Restart},
@@ -58,6 +60,8 @@ var DomainRules = Rules{
 // Guest is what a change's class depends on besides the two specs.
 type Guest struct {
 	HasSeedDrive bool
+	// SeedBus is the bus that the drive is on.
+	SeedBus string
 	// BootSource is the key or path of the disk that the guest boots from.
 	BootSource string
 	// LacksPorts is set if the guest has no room for the devices that the change adds.
@@ -67,15 +71,16 @@ type Guest struct {
 // PortsNeeded counts the PCI devices that a change adds, less those that it removes.
 func PortsNeeded(before, after *Domain) int {
 	count := func(d *Domain) int {
-		devices, controllers := len(d.NICs), 0
+		devices := len(d.NICs)
 		for _, disk := range d.Disks {
-			if bus := disk.EffectiveBus(); bus == "virtio" {
+			if disk.EffectiveBus() == "virtio" {
 				devices++
-			} else if bus == "scsi" {
-				controllers = 1
 			}
 		}
-		return devices + controllers
+		if d.needsSCSI() {
+			devices++
+		}
+		return devices
 	}
 	return count(after) - count(before)
 }
@@ -114,6 +119,10 @@ func ClassifyDomain(before, after *Domain, guest Guest) []DomainChange {
 			changes.add(name, before.MemoryLimit() != after.MemoryLimit())
 		case "cloudinit":
 			changes.add(name, after.CloudInit != "" && !guest.HasSeedDrive)
+		case "cloudinit_bus":
+			if movesSeedDrive(before, after, guest) {
+				changes.add(name, false)
+			}
 		default:
 			if !meansTheSame(name, before, after) {
 				changes.add(name, false)
@@ -121,6 +130,12 @@ func ClassifyDomain(before, after *Domain, guest Guest) []DomainChange {
 		}
 	}
 	return changes
+}
+
+func movesSeedDrive(before, after *Domain, guest Guest) bool {
+	usual := cdromBus(after.Machine)
+	was := cmp.Or(guest.SeedBus, before.CloudInitBus, usual)
+	return after.hasSeedDrive() && (!guest.HasSeedDrive || was != cmp.Or(after.CloudInitBus, usual))
 }
 
 func meansTheSame(attribute string, before, after *Domain) bool {

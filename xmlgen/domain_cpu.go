@@ -3,6 +3,7 @@ package xmlgen
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"libvirt.org/go/libvirtxml"
 )
@@ -86,4 +87,44 @@ func parseCPU(x *Definition, d *Domain) {
 	if cpu != (CPU{}) {
 		d.CPU = &cpu
 	}
+}
+
+// leavesCPUOpen reports whether the definition names no CPU, so that QEMU would use its default.
+func (d *Definition) leavesCPUOpen() bool {
+	return valueAt(d.root, "cpu/@mode") == "" && valueAt(d.root, "cpu/model") == ""
+}
+
+// ChooseCPU replaces QEMU's default for x86, qemu64, which lacks instructions that current distributions need.
+// modes are those that the host offers. It is no part of a rendering, because a guest keeps the CPU that it was made with.
+func (d *Definition) ChooseCPU(arch string, modes []string) {
+	mode := map[string]string{"kvm": "host-model", "qemu": "maximum"}[valueAt(d.root, "@type")]
+	if IsX86(arch) && d.leavesCPUOpen() && slices.Contains(modes, mode) {
+		setAt(d.root, "cpu/@mode", mode)
+	}
+}
+
+// LostCPU reports whether an update takes away the mode or model that the stored definition named.
+func (d *Definition) LostCPU(stored *Definition) bool {
+	return d.leavesCPUOpen() && !stored.leavesCPUOpen()
+}
+
+// preferNamedCPU lets a model from a stylesheet replace the mode that ChooseCPU left in state.
+func preferNamedCPU(x *Definition, spec *Domain) {
+	mode := valueAt(x.root, "cpu/@mode")
+	if mode == valueOf(spec.CPU).Mode && (mode == "host-model" || mode == "maximum") && valueAt(x.root, "cpu/model") != "" {
+		setAt(x.root, "cpu/@mode", "custom")
+	}
+}
+
+// chooseARMCPU replaces QEMU's default for aarch64, a 32-bit CPU that boots no 64-bit firmware.
+func chooseARMCPU(x *Definition, p *Platform) {
+	if p.Arch != "aarch64" || unless(valueAt(x.root, "cpu/@mode"), "custom") != "" || valueAt(x.root, "cpu/model") != "" {
+		return
+	}
+	if valueAt(x.root, "@type") == "kvm" {
+		setAt(x.root, "cpu/@mode", "host-passthrough")
+		return
+	}
+	setAt(x.root, "cpu/@mode", "custom")
+	setAt(x.root, "cpu/model", "cortex-a57")
 }

@@ -125,6 +125,9 @@ func (d *Domain) DropDefaults() {
 	if valueOf(d.Video).Type == "cirrus" {
 		d.Video = nil
 	}
+	if d.CloudInit == "" || d.CloudInitBus == cdromBus(d.Machine) {
+		d.CloudInitBus = ""
+	}
 	if d.CPU != nil && d.CPU.Model == "qemu64" {
 		d.CPU.Model = ""
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"net/url"
+	"path"
 	"slices"
 	"strings"
 
@@ -120,27 +121,38 @@ func renderDisks(x *libvirtxml.Domain, d *Domain, p *Platform) error {
 		counts[prefix]++
 		x.Devices.Disks = append(x.Devices.Disks, element)
 	}
-	if slices.ContainsFunc(d.Disks, func(disk Disk) bool { return disk.EffectiveBus() == "scsi" }) {
+	if d.needsSCSI() {
 		x.Devices.Controllers = append(x.Devices.Controllers, libvirtxml.DomainController{Type: "scsi", Model: "virtio-scsi"})
 	}
-	if d.CloudInit != "" {
+	if d.hasSeedDrive() {
+		target := &libvirtxml.DomainDiskTarget{Dev: seedTarget, Bus: cmp.Or(d.CloudInitBus, "ide")}
+		if prefix := targetPrefix(target.Bus); target.Bus != "ide" {
+			target.Dev = targetName(prefix, counts[prefix])
+		}
 		x.Devices.Disks = append(x.Devices.Disks, libvirtxml.DomainDisk{
 			Device: "cdrom", Serial: seedSerial,
 			Driver: &libvirtxml.DomainDiskDriver{Name: "qemu", Type: "raw"},
 			Source: p.pathSource(VolumeKey(d.CloudInit)),
-			Target: &libvirtxml.DomainDiskTarget{Dev: seedTarget, Bus: "ide"},
+			Target: target,
 		})
 	}
 	return nil
 }
 
+// hasSeedDrive is true for a bus alone, which makes an empty drive that can take a cloud-init disk live.
+func (d *Domain) hasSeedDrive() bool { return d.CloudInit != "" || d.CloudInitBus != "" }
+
+func (d *Domain) needsSCSI() bool {
+	return d.CloudInitBus == "scsi" || slices.ContainsFunc(d.Disks, func(disk Disk) bool { return disk.EffectiveBus() == "scsi" })
+}
+
 // pathSource attaches a volume by its path, as classic does for the disks that it adds itself.
 func (p *Platform) pathSource(key string) *libvirtxml.DomainDiskSource {
 	ref := p.Volumes[key]
-	if path := cmp.Or(ref.Path, key); ref.File || !strings.HasPrefix(path, "/dev/") {
-		return &libvirtxml.DomainDiskSource{File: &libvirtxml.DomainDiskSourceFile{File: path}}
+	if ref.isBlock() {
+		return &libvirtxml.DomainDiskSource{Block: &libvirtxml.DomainDiskSourceBlock{Dev: ref.Path}}
 	}
-	return &libvirtxml.DomainDiskSource{Block: &libvirtxml.DomainDiskSourceBlock{Dev: ref.Path}}
+	return &libvirtxml.DomainDiskSource{File: &libvirtxml.DomainDiskSourceFile{File: cmp.Or(ref.Path, key)}}
 }
 
 func renderDisk(d Disk, target string, p *Platform) (libvirtxml.DomainDisk, error) {
@@ -177,16 +189,26 @@ func renderDisk(d Disk, target string, p *Platform) (libvirtxml.DomainDisk, erro
 			Protocol: parsed.Scheme, Name: parsed.Path,
 			Hosts: []libvirtxml.DomainDiskSourceHost{{Name: parsed.Hostname(), Port: parsed.Port()}},
 		}
+	case d.VolumeID != "" && ref.isBlock():
+		x.Source.Block = &libvirtxml.DomainDiskSourceBlock{Dev: ref.Path}
 	case d.BlockDevice == name && name != "":
 		x.Source.Block = &libvirtxml.DomainDiskSourceBlock{Dev: name}
 	default:
 		x.Source.File = &libvirtxml.DomainDiskSourceFile{File: name}
 	}
 	// libvirt probes the format only of what is in a pool.
-	if x.Source.Block == nil && (ref.Format == "qcow2" || ref.Format == "" && strings.HasSuffix(name, ".qcow2")) {
-		x.Driver.Type = "qcow2"
+	if x.Source.Block == nil {
+		x.Driver.Type = DriverFormat(cmp.Or(ref.Format, formatByName(name)))
 	}
 	return x, nil
+}
+
+// formatByName knows the names that mean a container. A .vhd may be a raw disk with a footer, and a flat extent is raw.
+func formatByName(name string) string {
+	if strings.HasSuffix(name, "-flat.vmdk") {
+		return FormatRaw
+	}
+	return map[string]string{".qcow2": FormatQCOW2, ".vmdk": "vmdk", ".vdi": "vdi", ".vpc": "vpc"}[path.Ext(name)]
 }
 
 func parseDisks(x *Definition, d *Domain) {
@@ -196,7 +218,7 @@ func parseDisks(x *Definition, d *Domain) {
 		switch {
 		case !ok || disk.Serial == ignitionSerial:
 		case element == seed:
-			d.CloudInit = disk.Source()
+			d.CloudInit, d.CloudInitBus = disk.Source(), valueAt(element, "target/@bus")
 		default:
 			d.Disks = append(d.Disks, disk)
 		}

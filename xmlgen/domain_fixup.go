@@ -8,33 +8,59 @@ import (
 // FixUp makes XML in classic's shape work on this host. It runs after the user's stylesheet,
 // and changes only what is still as it was generated, or what libvirt would refuse.
 func (d *Definition) FixUp(spec *Domain, p *Platform) {
-	attachVolumesAsFiles(d, p)
+	attachVolumesByPath(d, p)
 	moveCDROMsOffIDE(d)
 	renameDuplicateTargets(d, nil)
 	labelIgnition(d, spec, p)
 	fitDefaultGraphics(d, spec, p)
+	preferNamedCPU(d, spec)
 	chooseARMCPU(d, p)
 	spellOutDefaults(d)
 }
 
-// attachVolumesAsFiles names each file, because AppArmor's helper does not look into pools.
-func attachVolumesAsFiles(x *Definition, p *Platform) {
+// attachVolumesByPath names each file and block device, because AppArmor's helper does not look into pools.
+func attachVolumesByPath(x *Definition, p *Platform) {
 	for _, disk := range x.devices("disk") {
+		// In this mode QEMU itself logs in to the iSCSI target, and opens no path.
+		if valueAt(disk, "source/@mode") == "direct" {
+			continue
+		}
 		source, _ := parseDiskSource(disk)
 		for _, ref := range p.Volumes {
-			if !ref.File || !source.is(&ref) {
+			if !ref.File && !ref.isBlock() || !source.Is(&ref) {
 				continue
 			}
-			removeAt(disk, "source/@pool")
-			removeAt(disk, "source/@volume")
-			setAt(disk, "@type", "file")
-			setAt(disk, "source/@file", ref.Path)
-			if elementAt(disk, "backingStore") == nil && valueAt(disk, "driver/@type") == "qcow2" {
+			setSourcePath(disk, ref.Path, ref.isBlock())
+			if elementAt(disk, "backingStore") == nil && takesBackingFile(valueAt(disk, "driver/@type")) {
 				addBackingChain(disk, ref.Backing)
 			}
 			break
 		}
 	}
+}
+
+// setSourcePath points a disk, or a layer beneath one, at a file or block device.
+func setSourcePath(layer *node, path string, block bool) {
+	for _, attribute := range []string{"pool", "volume", "mode", "file", "dev"} {
+		removeAt(layer, "source/@"+attribute)
+	}
+	if block {
+		setAt(layer, "@type", "block")
+		setAt(layer, "source/@dev", path)
+	} else {
+		setAt(layer, "@type", "file")
+		setAt(layer, "source/@file", path)
+	}
+}
+
+func isDevicePath(path string) bool {
+	return strings.HasPrefix(path, "/dev/") && !strings.HasPrefix(path, "/dev/shm/")
+}
+
+func (r VolumeRef) isBlock() bool { return !r.File && isDevicePath(r.Path) }
+
+func takesBackingFile(driverType string) bool {
+	return slices.Contains([]string{FormatQCOW2, "qcow", "qed", "vmdk"}, driverType)
 }
 
 func addBackingChain(layer *node, chain []BackingFile) {
@@ -44,19 +70,13 @@ func addBackingChain(layer *node, chain []BackingFile) {
 			return
 		}
 		layer = layer.CreateElement("backingStore")
-		setAt(layer, "format/@type", backing.Format)
-		if strings.HasPrefix(backing.Path, "/dev/") && !strings.HasPrefix(backing.Path, "/dev/shm/") {
-			setAt(layer, "@type", "block")
-			setAt(layer, "source/@dev", backing.Path)
-		} else {
-			setAt(layer, "@type", "file")
-			setAt(layer, "source/@file", backing.Path)
-		}
+		setAt(layer, "format/@type", DriverFormat(backing.Format))
+		setSourcePath(layer, backing.Path, isDevicePath(backing.Path))
 	}
 }
 
-// is reports whether a source that was read from XML is the volume.
-func (s DiskSource) is(ref *VolumeRef) bool {
+// Is reports whether a source that was read from XML is the volume.
+func (s DiskSource) Is(ref *VolumeRef) bool {
 	if s.Volume != "" {
 		return s.Pool == ref.Pool && s.Volume == ref.Name
 	}
@@ -119,19 +139,6 @@ func renameDuplicateTargets(x *Definition, settled []*node) {
 		}
 		taken = append(taken, diskTarget(disk))
 	}
-}
-
-// chooseARMCPU replaces QEMU's default for aarch64, a 32-bit CPU that boots no 64-bit firmware.
-func chooseARMCPU(x *Definition, p *Platform) {
-	if p.Arch != "aarch64" || unless(valueAt(x.root, "cpu/@mode"), "custom") != "" || valueAt(x.root, "cpu/model") != "" {
-		return
-	}
-	if valueAt(x.root, "@type") == "kvm" {
-		setAt(x.root, "cpu/@mode", "host-passthrough")
-		return
-	}
-	setAt(x.root, "cpu/@mode", "custom")
-	setAt(x.root, "cpu/model", "cortex-a57")
 }
 
 // spellOutDefaults adds what libvirt would derive, so that an update changes it too.

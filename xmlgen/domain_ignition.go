@@ -31,6 +31,11 @@ func renderIgnition(x *libvirtxml.Domain, d *Domain, p *Platform) error {
 	return nil
 }
 
+// IgnitionIsUnreadable reports whether the firmware is to offer a block device, which libvirt does not let QEMU open.
+func (p *Platform) IgnitionIsUnreadable(d *Domain) bool {
+	return (IsX86(p.Arch) || p.Arch == "aarch64") && p.Volumes[VolumeKey(d.Ignition)].isBlock()
+}
+
 // fwCfgArgument doubles commas, which would otherwise start another of QEMU's options.
 func fwCfgArgument(d *Domain) string {
 	escape := strings.NewReplacer(",", ",,").Replace

@@ -60,6 +60,9 @@ func randomDomain(random *rand.Rand, machine string) *Domain {
 		NICs: someOf(random, NIC{NICSource: NICSource{NetworkName: anyOf(random, "n", "m")}, MAC: "52:54:00:00:00:0A"},
 			NIC{NICSource: anyOf(random, NICSource{Bridge: "b"}, NICSource{Macvtap: "e"}), MAC: "52:54:00:00:00:0B", VLAN: anyOf(random, 0, 7)}),
 	}
+	if random.IntN(2) == 0 {
+		d.CloudInitBus = anyOf(random, "scsi", "sata")
+	}
 	d.SecureBoot = d.Firmware != "" && random.IntN(2) == 0
 	if random.IntN(2) == 0 {
 		d.NICs = append(d.NICs, NIC{NICSource: NICSource{User: true}, MAC: "52:54:00:00:00:0C",
@@ -95,6 +98,10 @@ func TestDomainPatchesAndDriftConverge(t *testing.T) {
 		stored := testDefinition(t, spec, p)
 		for range 4 {
 			next := randomDomain(random, p.Machine)
+			// The drive for cloud-init neither goes away, nor is it drift while no bus is named.
+			if spec.CloudInitBus == "" || next.CloudInitBus == "" {
+				next.CloudInitBus = spec.CloudInitBus
+			}
 			before := testDefinition(t, spec, p)
 			stored = stored.Patched(before, testDefinition(t, next, p), false)
 			unordered := cmp.FilterPath(func(path cmp.Path) bool { return !strings.Contains(path.String(), "BootDevices") }, inAnyOrder[1])

@@ -39,7 +39,7 @@ func isHotpluggable(bus string) bool { return bus == "virtio" || bus == "scsi" |
 func (d *Definition) AttachmentsOf(ref *VolumeRef) []Attachment {
 	var found []Attachment
 	for _, disk := range d.devices("disk") {
-		if source, _ := parseDiskSource(disk); source.is(ref) {
+		if source, _ := parseDiskSource(disk); source.Is(ref) {
 			boot := disk == d.bootDisk()
 			found = append(found, Attachment{
 				Target: diskTarget(disk), CDROM: isCDROM(disk), Boot: boot, disk: disk,
@@ -140,7 +140,7 @@ func (d *Definition) HoldsReleased(mark *DomainMark, key string) bool {
 func (d *Definition) BeneathOverlay(overlay, base string) *Definition {
 	beneath := d.clone()
 	for _, attached := range beneath.AttachmentsOf(&VolumeRef{Path: overlay}) {
-		setAt(attached.disk, "source/@file", base)
+		setSourcePath(attached.disk, base, isDevicePath(base))
 	}
 	return beneath
 }
@@ -150,7 +150,7 @@ func (d *Definition) BackingFilesOf(path string) []BackingFile {
 	var chain []BackingFile
 	for _, attached := range d.AttachmentsOf(&VolumeRef{Path: path}) {
 		for _, source := range attached.disk.FindElements(".//backingStore/source") {
-			chain = append(chain, BackingFile{Path: valueAt(source, "@file")})
+			chain = append(chain, BackingFile{Path: cmp.Or(valueAt(source, "@file"), valueAt(source, "@dev"))})
 		}
 	}
 	return chain
@@ -159,13 +159,29 @@ func (d *Definition) BackingFilesOf(path string) []BackingFile {
 // AsAttached completes a volume's reference from the disk that holds it, so that it renders as it is defined.
 // It reports false if no disk holds it.
 func (d *Definition) AsAttached(ref VolumeRef) (VolumeRef, bool) {
-	for _, attached := range d.AttachmentsOf(&ref) {
-		source, _ := parseDiskSource(attached.disk)
-		ref.Format, ref.File = valueAt(attached.disk, "driver/@type"), source.File != ""
-		ref.Path = cmp.Or(source.File, source.BlockDevice, ref.Path)
-		return ref, true
+	var disk *node
+	if attached := d.AttachmentsOf(&ref); len(attached) > 0 {
+		disk = attached[0].disk
+	} else if disk = d.releasedDisk(ref.Key); disk == nil {
+		return ref, false
 	}
-	return ref, false
+	source, _ := parseDiskSource(disk)
+	ref.Format, ref.File = valueAt(disk, "driver/@type"), source.File != ""
+	// A disk that names its pool and volume has no path, which keeps the fix-ups off it.
+	ref.Path = cmp.Or(source.File, source.BlockDevice)
+	ref.Pool, ref.Name = cmp.Or(source.Pool, ref.Pool), cmp.Or(source.Volume, ref.Name)
+	return ref, true
+}
+
+// releasedDisk finds the disk of a deleted volume, whose key, as in a logical pool, need not tell its path.
+func (d *Definition) releasedDisk(key string) *node {
+	for _, released := range valueOf(d.Mark).Released {
+		if released.Key == key {
+			disk, _ := parseTree(released.XML)
+			return disk
+		}
+	}
+	return nil
 }
 
 // DiskSources lists the sources of all disks and drives.

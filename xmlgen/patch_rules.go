@@ -110,7 +110,7 @@ var elementRules = map[string]elementRule{
 	"devices/video":      {},
 	"video/model":        {dependencies: []dependency{{on: []string{"@type"}, paths: []string{"@ram", "@vram", "@vram64", "@vgamem"}}}},
 	"domain/cpu": {dependencies: []dependency{
-		{on: []string{"@mode", "model"}, paths: []string{"@match", "@check", "@migratable", "model", "vendor"}},
+		{on: []string{"@mode", "model"}, paths: []string{"@mode", "@match", "@check", "@migratable", "model", "vendor"}},
 	}},
 	"domain/os": {dependencies: []dependency{
 		{on: []string{"@firmware", "firmware", "loader"}, paths: []string{"@firmware", "firmware", "loader"}},

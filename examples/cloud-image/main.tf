@@ -74,11 +74,12 @@ resource "libvirt_cloudinit_disk" "seed" {
 }
 
 resource "libvirt_domain" "this" {
-  name       = var.name
-  vcpu       = 2
-  memory     = 2048
-  qemu_agent = true
-  cloudinit  = libvirt_cloudinit_disk.seed.id
+  name          = var.name
+  vcpu          = 2
+  memory        = 2048
+  qemu_agent    = true
+  cloudinit     = libvirt_cloudinit_disk.seed.id
+  cloudinit_bus = "scsi"
 
   disk { volume_id = libvirt_volume.root.id }
 

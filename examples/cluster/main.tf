@@ -74,11 +74,12 @@ resource "libvirt_cloudinit_disk" "seed" {
 }
 
 resource "libvirt_domain" "node" {
-  for_each  = var.nodes
-  name      = "${var.name}-${each.key}"
-  memory    = 2048
-  autostart = true
-  cloudinit = libvirt_cloudinit_disk.seed[each.key].id
+  for_each      = var.nodes
+  name          = "${var.name}-${each.key}"
+  memory        = 2048
+  autostart     = true
+  cloudinit     = libvirt_cloudinit_disk.seed[each.key].id
+  cloudinit_bus = "scsi"
 
   disk { volume_id = libvirt_volume.root[each.key].id }
 

@@ -64,10 +64,11 @@ resource "libvirt_cloudinit_disk" "seed" {
 }
 
 resource "libvirt_domain" "this" {
-  name      = var.name
-  vcpu      = 1
-  memory    = 1024
-  cloudinit = libvirt_cloudinit_disk.seed.id
+  name          = var.name
+  vcpu          = 1
+  memory        = 1024
+  cloudinit     = libvirt_cloudinit_disk.seed.id
+  cloudinit_bus = "scsi"
 
   disk { volume_id = libvirt_volume.root.id }
 

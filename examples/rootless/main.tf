@@ -61,9 +61,10 @@ resource "libvirt_cloudinit_disk" "seed" {
 }
 
 resource "libvirt_domain" "this" {
-  name      = var.name
-  memory    = 1024
-  cloudinit = libvirt_cloudinit_disk.seed.id
+  name          = var.name
+  memory        = 1024
+  cloudinit     = libvirt_cloudinit_disk.seed.id
+  cloudinit_bus = "scsi"
 
   disk { volume_id = libvirt_volume.root.id }
 

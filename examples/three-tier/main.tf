@@ -123,12 +123,13 @@ resource "libvirt_cloudinit_disk" "seed" {
 }
 
 resource "libvirt_domain" "guest" {
-  for_each  = local.guests
-  host      = each.value.host
-  name      = "${var.name}-${each.key}"
-  memory    = 1024
-  running   = var.running
-  cloudinit = libvirt_cloudinit_disk.seed[each.key].id
+  for_each      = local.guests
+  host          = each.value.host
+  name          = "${var.name}-${each.key}"
+  memory        = 1024
+  running       = var.running
+  cloudinit     = libvirt_cloudinit_disk.seed[each.key].id
+  cloudinit_bus = "scsi"
 
   disk { volume_id = libvirt_volume.root[each.key].id }
 

@@ -43,12 +43,13 @@ resource "libvirt_cloudinit_disk" "seed" {
 }
 
 resource "libvirt_domain" "this" {
-  name        = var.name
-  memory      = 2048
-  machine     = "q35"
-  firmware    = "efi"
-  secure_boot = true
-  cloudinit   = libvirt_cloudinit_disk.seed.id
+  name          = var.name
+  memory        = 2048
+  machine       = "q35"
+  firmware      = "efi"
+  secure_boot   = true
+  cloudinit     = libvirt_cloudinit_disk.seed.id
+  cloudinit_bus = "scsi"
 
   disk { volume_id = libvirt_volume.root.id }
 

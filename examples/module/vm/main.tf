@@ -58,11 +58,12 @@ resource "libvirt_cloudinit_disk" "seed" {
 }
 
 resource "libvirt_domain" "this" {
-  name      = var.name
-  vcpu      = local.flavor.vcpu
-  memory    = local.flavor.memory
-  autostart = true
-  cloudinit = libvirt_cloudinit_disk.seed.id
+  name          = var.name
+  vcpu          = local.flavor.vcpu
+  memory        = local.flavor.memory
+  autostart     = true
+  cloudinit     = libvirt_cloudinit_disk.seed.id
+  cloudinit_bus = "scsi"
 
   disk { volume_id = libvirt_volume.root.id }
 

@@ -18,6 +18,7 @@ resource "libvirt_cloudinit_disk" "web" {
 }
 
 resource "libvirt_domain" "web" {
-  name      = "web"
-  cloudinit = libvirt_cloudinit_disk.web.id
+  name          = "web"
+  cloudinit     = libvirt_cloudinit_disk.web.id
+  cloudinit_bus = "scsi"
 }

@@ -137,6 +137,11 @@ func (c Creation) make(ctx context.Context, h *session.Host) (g guest, mark xmlg
 	if p.Volumes, err = resolveVolumes(ctx, h, spec, nil); err != nil {
 		return g, mark, nil, err
 	}
+	if p.IgnitionIsUnreadable(spec) {
+		if err := cannotStart(ctx, spec, "coreos_ignition", "QEMU reads it only from a file, and this volume is a block device; put it in a pool of type dir"); err != nil {
+			return g, mark, nil, err
+		}
+	}
 	if mark.OwnsNVRAM, err = willOwnNVRAM(ctx, h, spec); err != nil {
 		return g, mark, nil, err
 	}
@@ -187,6 +192,9 @@ func (c Creation) defineAndStart(ctx context.Context, h *session.Host, p *xmlgen
 		return guest{}, nil, err
 	}
 	definition := rendered.Styled
+	if err := chooseCPU(ctx, h, definition, p.Arch); err != nil {
+		return guest{}, nil, err
+	}
 	definition.AddHotplugPorts()
 	definition.Mark = mark
 	g, err := claimUUID(ctx, h, definition)

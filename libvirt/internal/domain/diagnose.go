@@ -27,6 +27,10 @@ func (g guest) diagnose(ctx context.Context, spec *xmlgen.Domain, c condition, c
 	case timedOut:
 		cause = context.DeadlineExceeded
 		evidence = append(evidence, "Likely cause: "+c.explain(ctx)+".")
+		if g.hasSeedOnSATA(ctx) {
+			evidence = append(evidence, "The cloud-init disk is on SATA, which a kernel without an AHCI driver, such as that of "+
+				"Debian's genericcloud image, cannot see. cloud-init then sets up neither network nor users. Set cloudinit_bus = \"scsi\".")
+		}
 	case errors.Is(cause, errStopped):
 		evidence = append(evidence, fmt.Sprintf("Likely cause: the guest crashed or powered itself off, or its disk's pool is full. "+
 			"QEMU's log on the host, libvirt/qemu/%s.log, has more.", spec.Name))
@@ -36,6 +40,15 @@ func (g guest) diagnose(ctx context.Context, spec *xmlgen.Domain, c condition, c
 		evidence = append(evidence, "Screenshot: "+path)
 	}
 	return report.Errorf(c.attribute, "waiting for %s: %w\n\n%s", c.goal, cause, strings.Join(evidence, "\n\n"))
+}
+
+func (g guest) hasSeedOnSATA(ctx context.Context) bool {
+	live, err := g.live(ctx)
+	if err != nil {
+		return false
+	}
+	running := live.Spec()
+	return running.CloudInit != "" && running.CloudInitBus == "sata"
 }
 
 func (g guest) explainNoAddress(ctx context.Context, spec *xmlgen.Domain, nic xmlgen.NIC) string {

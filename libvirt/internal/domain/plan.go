@@ -74,18 +74,19 @@ func restartReasons(ctx context.Context, h *session.Host, s *status, before, aft
 	}
 	facts := xmlgen.Guest{
 		HasSeedDrive: s.stored.HasSeedDrive(),
+		SeedBus:      s.stored.Spec().CloudInitBus,
 		LacksPorts:   s.stored.Restored(before.Uses).LacksPorts(xmlgen.PortsNeeded(before, after)),
 	}
 	boot := s.stored.BootSource()
-	if facts.BootSource = boot.Source(); boot.Volume != "" && !slices.Equal(before.Disks, after.Disks) {
-		// The volume may be gone by now, but it is among the old disks under its name.
-		for _, use := range before.VolumeUses() {
-			ref := xmlgen.VolumeRef{Key: use.Key}
-			if err := session.IgnoreNotFound(locate(ctx, h, &ref, s.stored.Restored(before.Uses))); err != nil {
-				return nil, err
-			}
-			if ref.Pool == boot.Pool && ref.Name == boot.Volume {
-				facts.BootSource = use.Key
+	if facts.BootSource = boot.Source(); boot.File == "" && !slices.Equal(before.Disks, after.Disks) {
+		// Only a file's key is sure to be what the definition names it by.
+		attached, err := attachedVolumes(ctx, h, before, s.stored.Restored(before.Uses))
+		if err != nil {
+			return nil, err
+		}
+		for key, ref := range attached {
+			if boot.Is(&ref) {
+				facts.BootSource = key
 			}
 		}
 	}

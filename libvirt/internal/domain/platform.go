@@ -124,9 +124,11 @@ func probeFeatures(ctx context.Context, h *session.Host, spec *xmlgen.Domain, p 
 		}
 	}
 	if spec.Graphics == nil {
-		if p.Graphics, err = graphicsOf(ctx, h, spec.Emulator, p); err != nil {
+		offered, err := offersFor(ctx, h, spec.Emulator, p)
+		if err != nil {
 			return err
 		}
+		p.Graphics = offered.Graphics
 	}
 	if slices.ContainsFunc(spec.NICs, func(nic xmlgen.NIC) bool { return len(nic.PortForwards) > 0 }) {
 		p.Passt, err = hasPasst(ctx, h, p)
@@ -139,24 +141,6 @@ func optional(text string) libvirt.OptString {
 		return nil
 	}
 	return libvirt.OptString{text}
-}
-
-func graphicsOf(ctx context.Context, h *session.Host, emulator string, p *xmlgen.Platform) ([]string, error) {
-	return session.Cached(ctx, h, "graphics "+emulator+" "+p.Arch, func() ([]string, error) {
-		text, err := session.SlowRead(ctx, h, func(l *libvirt.Libvirt) (string, error) {
-			return l.ConnectGetDomainCapabilities(optional(emulator), optional(p.Arch), optional(p.Machine), optional(p.Type), 0)
-		})
-		var caps libvirtxml.DomainCaps
-		if err != nil || caps.Unmarshal(text) != nil || caps.Devices == nil || caps.Devices.Graphics == nil {
-			// Defining the domain gives the better error, if there is one.
-			return nil, ignoreRefusal(err)
-		}
-		kinds := []string{}
-		for _, enum := range caps.Devices.Graphics.Enums {
-			kinds = append(kinds, enum.Values...)
-		}
-		return kinds, nil
-	})
 }
 
 // hasPasst tries it, because distributions patch passt out of versions that have it.

@@ -20,6 +20,10 @@ func (u *update) prepare(ctx context.Context) error {
 	if _, err := dropObservedAddresses(ctx, u.host, markOf(u.stored), before, after); err != nil {
 		return err
 	}
+	if before.CloudInitBus != after.CloudInitBus {
+		// The drive may be left from an ejection, or from another machine type.
+		before.CloudInitBus = u.stored.Spec().CloudInitBus
+	}
 	named := func(key string) bool { return before.Uses(key) || after.Uses(key) }
 
 	oldPlatform, emulation, err := storedPlatform(ctx, u.host, before, u.stored.Restored(named))
@@ -57,6 +61,11 @@ func (u *update) prepare(ctx context.Context) error {
 	restored := u.stored.Restored(func(key string) bool { return named(key) || wanted.Styled.HoldsReleased(u.stored.Mark, key) })
 	u.next = restored.Patched(old.Styled, wanted.Styled, restyled)
 	u.next.Mark = &mark
+	if u.next.LostCPU(u.stored) {
+		if err := chooseCPU(ctx, u.host, u.next, newPlatform.Arch); err != nil {
+			return err
+		}
+	}
 	u.warnOfFirmware(ctx)
 	return u.recordUnapplied(ctx)
 }

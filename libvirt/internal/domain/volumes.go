@@ -81,6 +81,9 @@ func locate(ctx context.Context, h *session.Host, ref *xmlgen.VolumeRef, stored 
 		return nil
 	}
 	found, err := storage.Find(ctx, h, ref.Key)
+	if session.IsNotFound(err) && !path.IsAbs(ref.Key) {
+		found, err = findAmongDevices(ctx, h, ref.Key, stored, err)
+	}
 	if err == nil {
 		ref.Pool, ref.Name, ref.Path, ref.File = found.Pool, found.Name, found.Path, found.File
 	}
@@ -94,6 +97,28 @@ func locate(ctx context.Context, h *session.Host, ref *xmlgen.VolumeRef, stored 
 		}
 	}
 	return err
+}
+
+// findAmongDevices finds a logical volume whose pool is stopped: the path of the guest's disk tells which pool to start.
+func findAmongDevices(ctx context.Context, h *session.Host, key string, stored *xmlgen.Definition, notFound error) (*xmlgen.Volume, error) {
+	for _, source := range stored.DiskSources() {
+		if volume, err := deviceVolume(ctx, h, source.BlockDevice); err != nil || volume != nil && volume.Key == key {
+			return volume, err
+		}
+	}
+	return nil, notFound
+}
+
+// deviceVolume returns the volume that a block device is, or nil.
+func deviceVolume(ctx context.Context, h *session.Host, device string) (*xmlgen.Volume, error) {
+	if !strings.HasPrefix(device, "/dev/") {
+		return nil, nil
+	}
+	volume, err := storage.Find(ctx, h, device)
+	if err != nil || volume.Path != device {
+		return nil, session.IgnoreNotFound(err)
+	}
+	return volume, nil
 }
 
 // nameVolumes turns the disks that were read from XML into volume_id, where they are volumes.
@@ -111,6 +136,8 @@ func nameVolumes(ctx context.Context, h *session.Host, spec, prior *xmlgen.Domai
 			}
 		case disk.VolumeID == "" && disk.File != "" && !disk.IsCDROM() && !prior.Uses(disk.File):
 			ref, err = storage.Find(ctx, h, disk.File)
+		case disk.Source() == disk.BlockDevice && !slices.ContainsFunc(prior.Disks, func(d xmlgen.Disk) bool { return d.BlockDevice == disk.BlockDevice }):
+			ref, err = deviceVolume(ctx, h, disk.BlockDevice)
 		}
 		if err := session.IgnoreNotFound(err); err != nil {
 			return err
@@ -119,22 +146,31 @@ func nameVolumes(ctx context.Context, h *session.Host, spec, prior *xmlgen.Domai
 			disk.DiskSource = xmlgen.DiskSource{VolumeID: ref.Key}
 		}
 	}
+	for _, id := range []*string{&spec.CloudInit, &spec.Ignition} {
+		if key := xmlgen.VolumeKey(*id); !prior.Uses(key) {
+			if volume, err := deviceVolume(ctx, h, key); err != nil {
+				return err
+			} else if volume != nil {
+				*id = xmlgen.ForeignID(volume.Key)
+			}
+		}
+	}
 	return nil
 }
 
 // beneathOverlays hides that a disk was moved onto an overlay of its volume, as an external snapshot does.
 // Mending that as drift would drop all that the guest has written since.
 func beneathOverlays(ctx context.Context, h *session.Host, stored *xmlgen.Definition, spec *xmlgen.Domain) (*xmlgen.Definition, error) {
-	isDetached := func(path string) bool {
-		return spec.Uses(path) && !slices.ContainsFunc(stored.DiskSources(), func(s xmlgen.DiskSource) bool {
-			return s.Source() == path || s.Volume != "" && strings.HasSuffix(path, "/"+s.Volume)
-		})
-	}
-	if !slices.ContainsFunc(spec.Disks, func(d xmlgen.Disk) bool { return isDetached(d.Source()) }) {
+	isForeign := func(s xmlgen.DiskSource) bool { return s.File != "" && !spec.Uses(s.File) }
+	if !slices.ContainsFunc(stored.DiskSources(), isForeign) {
 		return stored, nil
 	}
+	detached, err := detachedPaths(ctx, h, stored, spec)
+	if err != nil || len(detached) == 0 {
+		return stored, err
+	}
 	for _, source := range stored.DiskSources() {
-		if source.File == "" || spec.Uses(source.File) {
+		if !isForeign(source) {
 			continue
 		}
 		chain := stored.BackingFilesOf(source.File)
@@ -143,11 +179,30 @@ func beneathOverlays(ctx context.Context, h *session.Host, stored *xmlgen.Defini
 		} else if !session.IsNotFound(err) {
 			return nil, err
 		}
-		if at := slices.IndexFunc(chain, func(layer xmlgen.BackingFile) bool { return isDetached(layer.Path) }); at >= 0 {
+		if at := slices.IndexFunc(chain, func(layer xmlgen.BackingFile) bool { return slices.Contains(detached, layer.Path) }); at >= 0 {
 			report.Warnf(ctx, "Guest runs on an overlay", "%q writes to %s, as after an external snapshot, and is left so: going back to %s "+
 				"would drop those writes. Merge them with virsh blockcommit --active --pivot.", spec.Name, source.File, chain[at].Path)
 			stored = stored.BeneathOverlay(source.File, chain[at].Path)
 		}
 	}
 	return stored, nil
+}
+
+// detachedPaths lists the paths of the spec's disks that the definition does not have as disks.
+func detachedPaths(ctx context.Context, h *session.Host, stored *xmlgen.Definition, spec *xmlgen.Domain) ([]string, error) {
+	var detached []string
+	for _, disk := range spec.Disks {
+		ref := xmlgen.VolumeRef{Key: disk.Source(), Path: disk.Source()}
+		if disk.VolumeID != "" && !path.IsAbs(disk.VolumeID) {
+			if err := session.IgnoreNotFound(locate(ctx, h, &ref, stored)); err != nil {
+				return nil, err
+			}
+		}
+		if path.IsAbs(ref.Path) && !slices.ContainsFunc(stored.DiskSources(), func(s xmlgen.DiskSource) bool {
+			return s.Source() == ref.Path || s.Volume != "" && strings.HasSuffix(ref.Path, "/"+s.Volume)
+		}) {
+			detached = append(detached, ref.Path)
+		}
+	}
+	return detached, nil
 }

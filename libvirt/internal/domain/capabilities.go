@@ -1,0 +1,44 @@
+package domain
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/digitalocean/go-libvirt"
+
+	"terraform-provider-libvirt/libvirt/internal/report"
+	"terraform-provider-libvirt/libvirt/internal/session"
+	"terraform-provider-libvirt/xmlgen"
+)
+
+// offersFor reads the domain capabilities of a platform. If the host refuses, they are unknown: defining the domain gives the better error.
+func offersFor(ctx context.Context, h *session.Host, emulator string, p *xmlgen.Platform) (xmlgen.Offers, error) {
+	return session.Cached(ctx, h, fmt.Sprintln("domain capabilities", emulator, p.Arch, p.Machine, p.Type), func() (xmlgen.Offers, error) {
+		text, err := session.SlowRead(ctx, h, func(l *libvirt.Libvirt) (string, error) {
+			return l.ConnectGetDomainCapabilities(optional(emulator), optional(p.Arch), optional(p.Machine), optional(p.Type), 0)
+		})
+		if err != nil {
+			return xmlgen.Offers{}, ignoreRefusal(err)
+		}
+		return xmlgen.ReadOffers(text)
+	})
+}
+
+// chooseCPU gives a CPU to a definition that names none. It goes by the definition, whose type or machine a stylesheet may have changed.
+func chooseCPU(ctx context.Context, h *session.Host, definition *xmlgen.Definition, arch string) error {
+	defined := definition.Spec()
+	p := &xmlgen.Platform{Type: defined.Type, Arch: cmp.Or(defined.Arch, arch), Machine: defined.Machine}
+	offered, err := offersFor(ctx, h, defined.Emulator, p)
+	definition.ChooseCPU(p.Arch, offered.CPUModes)
+	return err
+}
+
+// cannotStart refuses what keeps a guest from starting. It only warns if the guest is not to start, or has a stylesheet that may mend it.
+func cannotStart(ctx context.Context, spec *xmlgen.Domain, attribute, why string) error {
+	if spec.Running && spec.XSLT() == "" {
+		return report.Errorf(attribute, "%s", why)
+	}
+	report.Warnf(ctx, "Guest may not start", "%s: %s.", attribute, why)
+	return nil
+}
