@@ -40,7 +40,7 @@ func newTakeover(t *testing.T) takeover {
 	return w
 }
 
-func (w takeover) guest(name string) vm { return vm{w.t, w.Name + "-" + name} }
+func (w takeover) guest(name string) vm { return vm{w.t, labtest.A, w.Name + "-" + name} }
 
 // TestTakeoverFromRunningClassic makes the fixtures. It takes the path of a binary in a directory named after its release.
 func TestTakeoverFromRunningClassic(t *testing.T) {

@@ -208,7 +208,7 @@ resource "libvirt_domain" "networked" {
 }`, last)
 	}
 	p.on("a", guests("local.host")).Run("apply", "-auto-approve")
-	bridged, interrupted := vm{t, labtest.A, p.Name + "-bridged"}, vm{t, p.Name + "-interrupted"}
+	bridged, interrupted := vm{t, labtest.A, p.Name + "-bridged"}, vm{t, labtest.A, p.Name + "-interrupted"}
 	pid, nvram := bridged.pid(), "/var/lib/libvirt/qemu/nvram/"+p.Name+"-uefi_VARS.fd"
 	if _, err := os.Stat(nvram); err != nil {
 		t.Fatal(err)
