@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/hashicorp/go-cty/cty"
+	"github.com/hashicorp/go-cty/cty/msgpack"
 	"github.com/hashicorp/terraform-plugin-go/tfprotov5"
 	"github.com/hashicorp/terraform-plugin-sdk/v2/helper/schema"
 
@@ -16,13 +17,14 @@ import (
 // Server returns the provider as Terraform talks to it.
 func Server() tfprotov5.ProviderServer {
 	provider := Provider()
-	return server{schema.NewGRPCProviderServer(provider), provider.ResourcesMap[domainType].CoreConfigSchema().ImpliedType()}
+	return server{schema.NewGRPCProviderServer(provider), provider.ResourcesMap, provider.ResourcesMap[domainType].CoreConfigSchema().ImpliedType()}
 }
 
 // server adds to the SDK's what that lacks.
 type server struct {
 	*schema.GRPCProviderServer
-	domain cty.Type
+	resources map[string]*schema.Resource
+	domain    cty.Type
 }
 
 // PlanResourceChange lets a plan warn, and passes its configuration on to the update.
@@ -71,6 +73,23 @@ func (s server) ApplyResourceChange(ctx context.Context, req *tfprotov5.ApplyRes
 		return resp, err
 	}
 	return resp, s.mendUpdate(req.PriorState, req.Config, resp.NewState, keepNullFlag)
+}
+
+// GenerateResourceConfig leaves out id, which the SDK writes and then refuses.
+func (s server) GenerateResourceConfig(ctx context.Context, req *tfprotov5.GenerateResourceConfigRequest) (*tfprotov5.GenerateResourceConfigResponse, error) {
+	resp, err := s.GRPCProviderServer.GenerateResourceConfig(ctx, req)
+	if err != nil || failed(resp.Diagnostics) {
+		return resp, err
+	}
+	shape := s.resources[req.TypeName].CoreConfigSchema().ImpliedType()
+	config, err := msgpack.Unmarshal(resp.Config.MsgPack, shape)
+	if err != nil {
+		return nil, err
+	}
+	attributes := config.AsValueMap()
+	attributes["id"] = cty.NullVal(cty.String)
+	resp.Config.MsgPack, err = msgpack.Marshal(cty.ObjectVal(attributes), shape)
+	return resp, err
 }
 
 // editPrivate edits the JSON object in which the SDK keeps its own notes, such as timeouts.
