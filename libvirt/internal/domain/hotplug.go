@@ -79,6 +79,12 @@ func (u *update) changeRunning(ctx context.Context, plan xmlgen.LivePlan, live *
 		}
 	}
 	for _, step := range plan.Steps {
+		if step.Action != xmlgen.Detach {
+			taken := slices.DeleteFunc(newLocks(u.next, live), func(lock xmlgen.DiskLock) bool { return lock.Target != step.Target })
+			if err := u.awaitDisks(ctx, taken); err != nil {
+				return err
+			}
+		}
 		if err := u.perform(ctx, step, patience); err != nil {
 			return err
 		}
@@ -136,7 +142,7 @@ func (g guest) perform(ctx context.Context, step xmlgen.Step, patience time.Dura
 		err = g.rewire(ctx, step)
 	}
 	if err != nil {
-		return fmt.Errorf("%s %s in the running guest: %w", step.Action, step.Device, err)
+		return fmt.Errorf("%s %s in the running guest: %w", step.Action, step.Device, explainDenial(ctx, g.host, err))
 	}
 	return nil
 }
@@ -201,6 +207,7 @@ func (g guest) detach(ctx context.Context, step xmlgen.Step, patience time.Durat
 	return err
 }
 
+// isPendingUnplug goes by QEMU's words, which no locale changes.
 func isPendingUnplug(err error) bool {
 	return session.Is(err, libvirt.ErrDeviceMissing) || strings.Contains(err.Error(), "process of unplug")
 }

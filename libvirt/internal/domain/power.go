@@ -92,8 +92,15 @@ func (g guest) start(ctx context.Context, definition *xmlgen.Definition) error {
 	if err := startDependencies(ctx, g.host, definition); err != nil {
 		return err
 	}
-	if err := g.switchPower(ctx, (*libvirt.Libvirt).DomainCreate, power.active); err != nil {
-		return fmt.Errorf("the guest did not start: %w", err)
+	err := g.switchPower(ctx, (*libvirt.Libvirt).DomainCreate, power.active)
+	// Looking for a disk's holder means reading every guest, which few starts have a reason to.
+	if isLocked(err) {
+		if err = g.awaitDisks(ctx, definition.DiskLocks()); err == nil {
+			err = g.switchPower(ctx, (*libvirt.Libvirt).DomainCreate, power.active)
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("the guest did not start: %w", explainDenial(ctx, g.host, err))
 	}
 	return nil
 }

@@ -127,6 +127,10 @@ func (u *update) apply(ctx context.Context) error {
 	}
 	plan := xmlgen.PlanLive(u.stored, u.next, live, func(mac string) bool { return slices.Contains(replug, mac) })
 	if mayRestart && (generationOf(live) != generationOf(u.stored) || !u.stored.SameAs(u.next)) {
+		// The guest that gives a disk up may need a turn too.
+		if err := u.awaitDisks(ctx, newLocks(u.next, live)); err != nil {
+			return err
+		}
 		return u.inTurn(ctx, u.restart)
 	}
 	if markOf(u.stored).Unready {

@@ -28,6 +28,7 @@ func (g guest) cloudInitCondition() condition {
 			}
 			content, err := g.readGuestFile(ctx, cloudInitResult)
 			asked = time.Now()
+			// These are the agent's words, which no locale changes.
 			if isRefusal(err) && (strings.Contains(err.Error(), "has been disabled") || strings.Contains(err.Error(), "not allowed")) {
 				return false, fmt.Errorf("the guest's agent does not let files be read; allow guest-file-open, -read and -close in it: %w", err)
 			}

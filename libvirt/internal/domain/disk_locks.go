@@ -1,0 +1,131 @@
+package domain
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/digitalocean/go-libvirt"
+
+	"terraform-provider-libvirt/libvirt/internal/poll"
+	"terraform-provider-libvirt/libvirt/internal/report"
+	"terraform-provider-libvirt/libvirt/internal/session"
+	"terraform-provider-libvirt/libvirt/internal/storage"
+	"terraform-provider-libvirt/xmlgen"
+)
+
+// handOverMargin is the time for Terraform to get to the guest that gives a disk up.
+const handOverMargin = 30 * time.Second
+
+// awaitDisks returns once no other running guest holds the disks. Terraform updates the guest that loses a disk
+// and the one that gains it at the same time, since neither refers to the other.
+func (g guest) awaitDisks(ctx context.Context, wanted []xmlgen.DiskLock) error {
+	if len(wanted) == 0 {
+		return nil
+	}
+	holders, err := guestsWhere(ctx, g.host, func(d *xmlgen.Definition) bool {
+		return slices.ContainsFunc(d.DiskLocks(), func(held xmlgen.DiskLock) bool {
+			return slices.ContainsFunc(wanted, func(lock xmlgen.DiskLock) bool { return mayConflict(lock, held) })
+		})
+	})
+	if err != nil {
+		return err
+	}
+	for _, holder := range holders {
+		if holder.id() == g.id() {
+			continue
+		}
+		if err := session.IgnoreNotFound(holder.awaitLettingGo(ctx, wanted)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// mayConflict goes by the file's name, which costs no request.
+func mayConflict(a, b xmlgen.DiskLock) bool {
+	return a.Excludes(b) && path.Base(a.Source()) == path.Base(b.Source())
+}
+
+func (g guest) awaitLettingGo(ctx context.Context, wanted []xmlgen.DiskLock) error {
+	held, err := g.holds(ctx, wanted)
+	if err != nil || held == "" {
+		return err
+	}
+	stored, err := g.inactive(ctx)
+	if err != nil {
+		return err
+	}
+	inUse := fmt.Sprintf("running guest %q has %s open, and QEMU lets no two guests use a disk that one of them writes", g.handle.Name, held)
+	if stored.Mark == nil && !stored.ClassicShape() {
+		return report.Errorf("disk", "%s; detach it there, or shut that guest down", inUse)
+	}
+
+	report.Progressf(ctx, "waiting for guest %s to give up %s", g.handle.Name, held)
+	limit := Policy{ShutdownTimeout: markOf(stored).ShutdownTimeout}.patience() + handOverMargin
+	gone, err := poll.Within(ctx, limit, func() (bool, error) {
+		held, err := g.holds(ctx, wanted)
+		return held == "", err
+	})
+	switch {
+	case err != nil:
+		return report.Errorf("disk", "waiting, because %s: %w", inUse, err)
+	case !gone:
+		return report.Errorf("disk", "%s. It did not give the disk up within %s: take the disk off that guest, and apply that first", inUse, limit)
+	}
+	return nil
+}
+
+// holds returns the path of a wanted disk that the guest keeps others from, or "".
+func (g guest) holds(ctx context.Context, wanted []xmlgen.DiskLock) (string, error) {
+	if p, err := g.currentPower(ctx); err != nil || !p.active() {
+		return "", err
+	}
+	live, err := g.live(ctx)
+	if err != nil {
+		return "", err
+	}
+	for _, held := range live.DiskLocks() {
+		for _, lock := range wanted {
+			if !mayConflict(lock, held) {
+				continue
+			}
+			a, err := pathOf(ctx, g.host, held.DiskSource)
+			if err != nil {
+				return "", err
+			}
+			if b, err := pathOf(ctx, g.host, lock.DiskSource); err != nil || a == b {
+				return a, err
+			}
+		}
+	}
+	return "", nil
+}
+
+func pathOf(ctx context.Context, h *session.Host, source xmlgen.DiskSource) (string, error) {
+	if source.Volume == "" {
+		return path.Clean(source.Source()), nil
+	}
+	volume, err := storage.FindName(ctx, h, source.Pool, source.Volume)
+	if err != nil {
+		return source.Source(), session.IgnoreNotFound(err)
+	}
+	return volume.Path, nil
+}
+
+// newLocks lists the locks that a definition takes beyond those that the running guest has.
+func newLocks(next, live *xmlgen.Definition) []xmlgen.DiskLock {
+	held := live.DiskLocks()
+	return slices.DeleteFunc(next.DiskLocks(), func(lock xmlgen.DiskLock) bool { return slices.Contains(held, lock) })
+}
+
+// qemuLockRefusal is in English whatever the daemon's language, as is all that QEMU says.
+var qemuLockRefusal = regexp.MustCompile(`Failed to get (shared )?"[a-z ]+" lock|Failed to lock byte`)
+
+// isLocked reports whether QEMU, or a lock manager, refused a disk that another process has open.
+func isLocked(err error) bool {
+	return session.Is(err, libvirt.ErrResourceBusy) || isRefusal(err) && qemuLockRefusal.MatchString(err.Error())
+}
