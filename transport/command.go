@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
+	"syscall"
 	"time"
 )
 
@@ -30,11 +32,12 @@ func startCommand(words []string, stderr *complaints, explain func(status int, s
 	running, kill := context.WithCancel(context.Background())
 	command := exec.CommandContext(running, words[0], words[1:]...)
 	command.Stderr, command.WaitDelay = stderr, exitTime
-	p := &process{kill: kill}
+	p := &process{command: command, kill: kill}
 	var err error
 	if p.WriteCloser, err = command.StdinPipe(); err == nil {
 		if p.stdout, err = command.StdoutPipe(); err == nil {
-			err = command.Start()
+			// Ctrl-C reaches the whole process group, and the provider still needs the connection to end its streams.
+			err = startUninterruptible(command)
 		}
 	}
 	if err != nil {
@@ -52,13 +55,22 @@ func startCommand(words []string, stderr *complaints, explain func(status int, s
 
 type process struct {
 	io.WriteCloser
-	stdout io.ReadCloser
-	kill   func()
+	command *exec.Cmd
+	stdout  io.ReadCloser
+	heard   atomic.Bool
+	kill    func()
 }
 
-func (p *process) Read(data []byte) (int, error) { return p.stdout.Read(data) }
+func (p *process) Read(data []byte) (int, error) {
+	defer p.heard.Store(true)
+	return p.stdout.Read(data)
+}
 
 func (p *process) Close() error {
+	if !p.heard.Load() {
+		// It may be asking for a password, and must give the terminal back.
+		_ = p.command.Process.Signal(syscall.SIGTERM)
+	}
 	time.AfterFunc(exitTime, p.kill)
 	_ = p.stdout.Close()
 	return p.WriteCloser.Close()

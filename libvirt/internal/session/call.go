@@ -95,14 +95,14 @@ func (h *Host) keepsDropping(err error) error {
 }
 
 // Stream runs a transfer once, on a connection that is closed afterwards, or as soon as ctx ends.
-// IsDropped tells the caller whether to try again.
+// A stream that is still open then is aborted first. IsDropped tells the caller whether to try again.
 func (h *Host) Stream(ctx context.Context, transfer Call) error {
 	c, err := h.connect(ctx)
 	if err != nil {
 		return err
 	}
-	defer c.Close()
-	defer context.AfterFunc(ctx, func() { _ = c.Close() })()
+	defer c.guard.hangUp()
+	defer context.AfterFunc(ctx, c.guard.hangUp)()
 	if err = h.attempt(ctx, c, streamGrace, transfer); err != nil && ctx.Err() != nil {
 		return ctx.Err()
 	}

@@ -62,6 +62,9 @@ type guard struct {
 	outHeader  frameHeader
 	outPayload int
 
+	// stream is nil unless one is open, or being opened.
+	stream atomic.Pointer[streamState]
+
 	heard, listening, uploading atomic.Bool
 	unanswered                  atomic.Int32
 	lastCall, authMethod        atomic.Uint32
@@ -80,6 +83,7 @@ func (g *guard) fail(cause error) error {
 		cause = errors.New("the other end closed it")
 	}
 	g.end(cause)
+	streaming.Delete(g)
 	g.closing.Do(func() { _ = g.Conn.Close() })
 	return g.drop()
 }
@@ -151,6 +155,9 @@ func (g *guard) readHeader() error {
 	if header.kind() == frameOfReply {
 		g.unanswered.Add(-1)
 	}
+	if err := g.noteReceived(header); err != nil {
+		return err
+	}
 	g.inHeader, g.inPayload = header, header.payloadSize()
 	if header.status() == socket.StatusError || header.procedure() == procedureAuthList {
 		return g.overhear(header)
@@ -175,8 +182,10 @@ func (g *guard) overhear(header frameHeader) error {
 
 func (g *guard) Write(data []byte) (int, error) {
 	for rest := data; len(rest) > 0; {
-		if len(g.outHeader) == 0 && !g.takeTurn() {
-			return len(data) - len(rest), g.drop()
+		if len(g.outHeader) == 0 {
+			if err := g.startPacket(); err != nil {
+				return len(data) - len(rest), err
+			}
 		}
 		size := g.follow(rest)
 		if _, err := g.Conn.Write(rest[:size]); err != nil {
@@ -199,6 +208,7 @@ func (g *guard) follow(data []byte) int {
 	g.outHeader = append(g.outHeader, data[:size]...)
 	if size > 0 && len(g.outHeader) == frameHeaderSize {
 		g.outPayload = max(0, g.outHeader.payloadSize())
+		g.noteSent(g.outHeader)
 		switch g.outHeader.kind() {
 		case frameOfCall:
 			g.unanswered.Add(1)

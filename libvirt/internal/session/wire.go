@@ -44,8 +44,8 @@ func (w *wire) call(procedure uint32, arguments xdr) ([]byte, error) {
 		return nil, err
 	}
 	for w.early = nil; ; {
-		kind, payload, err := w.nextPacket()
-		if err != nil || kind == frameOfReply {
+		header, payload, err := w.nextPacket()
+		if err != nil || header.kind() == frameOfReply {
 			return payload, err
 		}
 		w.early = append(w.early, payload)
@@ -60,6 +60,15 @@ func (w *wire) receive() (payload []byte, err error) {
 	}
 	_, payload, err = w.nextPacket()
 	return payload, err
+}
+
+// awaitEnd returns when the daemon has closed the stream.
+func (w *wire) awaitEnd() error {
+	for {
+		if header, _, err := w.nextPacket(); err != nil || header.status() == socket.StatusOK {
+			return err
+		}
+	}
 }
 
 func (w *wire) finish() error {
@@ -82,22 +91,22 @@ func (w *wire) send(kind, status uint32, payload []byte) error {
 }
 
 // nextPacket returns the next packet of the current call, or the daemon's error.
-func (w *wire) nextPacket() (kind uint32, payload []byte, err error) {
+func (w *wire) nextPacket() (frameHeader, []byte, error) {
 	for {
 		header := make(frameHeader, frameHeaderSize)
 		if _, err := io.ReadFull(w, header); err != nil {
-			return 0, nil, err
+			return nil, nil, err
 		}
 		payload := make([]byte, header.payloadSize())
 		if _, err := io.ReadFull(w, payload); err != nil {
-			return 0, nil, err
+			return nil, nil, err
 		}
 		switch {
 		case header.program() != remoteProgram || header.serial() != w.serial:
 		case header.status() == socket.StatusError:
-			return 0, nil, remoteError(payload)
+			return nil, nil, remoteError(payload)
 		default:
-			return header.kind(), payload, nil
+			return header, payload, nil
 		}
 	}
 }

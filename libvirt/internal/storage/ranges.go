@@ -63,8 +63,19 @@ type piece struct {
 	hole uint64
 }
 
-func (d *draft) newRanges(ctx context.Context, first session.UploadStream) *ranges {
-	r := &ranges{draft: d, first: first, heldBack: first.HeldBack, runBegan: time.Now()}
+func (p piece) length() uint64 { return uint64(len(p.data)) + p.hole }
+
+func (p piece) writeTo(stream sparseWriter) error {
+	if p.data == nil {
+		return stream.Skip(p.hole)
+	}
+	_, err := stream.Write(p.data)
+	return err
+}
+
+// newRanges takes over a stream that is at the position.
+func (d *draft) newRanges(ctx context.Context, first session.UploadStream, position uint64) *ranges {
+	r := &ranges{draft: d, first: first, position: position, heldBack: first.HeldBack, runBegan: time.Now()}
 	r.ctx, r.fail = context.WithCancelCause(ctx)
 	return r
 }
@@ -157,12 +168,10 @@ func (r *ranges) cut() {
 	})
 }
 
-func (r *ranges) pour(from *fileRange, stream session.UploadStream) (err error) {
+func (r *ranges) pour(from *fileRange, stream session.UploadStream) error {
 	for p := range from.pieces {
-		if p.data == nil {
-			err = stream.Skip(p.hole)
-		} else {
-			_, err = stream.Write(p.data)
+		err := p.writeTo(stream)
+		if p.data != nil {
 			r.buffers <- p.data
 		}
 		if err != nil {
@@ -190,10 +199,14 @@ func (r *ranges) conclude(ended *fileRange, err error) {
 	}
 }
 
-// close takes the outcome of writing, awaits the ranges, and returns the first failure.
+// close takes the outcome of writing, ends every stream, and returns the first failure.
 func (r *ranges) close(err error) error {
 	defer r.fail(nil)
 	if r.current == nil {
+		defer r.first.Abort()
+		if err == nil {
+			err = r.first.Finish()
+		}
 		return err
 	}
 	if err != nil {

@@ -39,15 +39,15 @@ func emptyVolume(t *testing.T) (d *draft, file string, relay *labtest.Relay) {
 // inRanges writes as if the first stream were always held back, and requires that every buffer comes back.
 func inRanges(t *testing.T, d *draft, fill func(*sink) error) error {
 	t.Helper()
-	return d.send(t.Context(), 0, func(stream session.UploadStream) error {
-		r := d.newRanges(t.Context(), stream)
-		r.heldBack = func(uint64, time.Duration) bool { return true }
-		err := r.close(fill(&sink{stream: r, budget: 1 << 40}))
-		if len(r.buffers) != piecesAhead {
-			t.Errorf("%d of %d buffers came back", len(r.buffers), piecesAhead)
-		}
-		return err
-	})
+	stream, err := d.openUpload(t.Context(), 0)
+	must(t, err)
+	r := d.newRanges(t.Context(), stream, 0)
+	r.heldBack = func(uint64, time.Duration) bool { return true }
+	err = r.close(fill(&sink{stream: r}))
+	if len(r.buffers) != piecesAhead {
+		t.Errorf("%d of %d buffers came back", len(r.buffers), piecesAhead)
+	}
+	return err
 }
 
 func noise(length int) []byte {

@@ -150,22 +150,6 @@ func TestStoppedPoolWithVolumesIsNotTakenOver(t *testing.T) {
 	labtest.RequireText(t, fmt.Sprint(err), "already exists")
 }
 
-func TestBudgetFollowsFreeSpace(t *testing.T) {
-	t.Parallel()
-	h, directory := anotherRun(t), labtest.TempDir(t)
-	labtest.Run(t, "mount", "-t", "tmpfs", "-o", "size=8M", "tmpfs", directory)
-	t.Cleanup(func() { labtest.Run(t, "umount", "--lazy", directory) })
-	p, err := poolNamed(t.Context(), h, startPool(t, directory))
-	must(t, err)
-	refill := (&draft{pool: p}).freeSpace(t.Context())
-	if budget, err := refill(1 << 20); err != nil || budget > 4<<20 {
-		t.Fatalf("the first budget is %d, %v", budget, err)
-	}
-	must(t, os.WriteFile(directory+"/written", noise(7<<20), 0o600))
-	_, err = refill(1 << 20)
-	labtest.RequireText(t, fmt.Sprint(err), "does not fit")
-}
-
 func TestOnlyTheEndOfAnErrorIsItsCause(t *testing.T) {
 	failure := func(message string) error {
 		return libvirt.Error{Code: uint32(libvirt.ErrSystemError), Message: message}

@@ -1,56 +1,42 @@
 package storage
 
 import (
-	"errors"
 	"fmt"
 	"sync/atomic"
 
 	"terraform-provider-libvirt/libvirt/internal/image"
+	"terraform-provider-libvirt/libvirt/internal/report"
 )
 
-// uncheckedBytes are sent without asking how much space is free, which spares small volumes a round trip.
-const uncheckedBytes = 4 << 20
+type sparseWriter interface {
+	Write([]byte) (int, error)
+	Skip(uint64) error
+}
 
 // A sink takes a volume's content as data and holes.
 type sink struct {
-	stream interface {
-		Write([]byte) (int, error)
-		Skip(uint64) error
-	}
-	// dense is for block devices, whose unwritten space holds old data.
+	stream sparseWriter
+	// dense is for block devices, whose unwritten space holds old data. room is the device's size.
 	dense bool
-	// stale is set while the file still holds the empty qcow2 image that it was created as.
-	stale bool
-	// budget is how much may be sent before freeSpace is asked again.
-	budget    uint64
-	freeSpace func(needed uint64) (uint64, error)
+	room  uint64
 	// tail is the end of the last write to a block device.
 	tail           []byte
 	position, sent atomic.Uint64
 }
 
 // Data sends bytes.
-func (s *sink) Data(data []byte) (err error) {
-	const magic = 4
-	if s.stale {
-		// The byte after qcow2's magic is zero in both images. A hole there cuts off the rest of the old one.
-		s.stale = false
-		return errors.Join(s.Data(data[:magic]), s.Hole(1), s.Data(data[magic+1:]))
-	}
+func (s *sink) Data(data []byte) error {
 	length := uint64(len(data))
 	if s.dense {
-		s.tail = tailOf(s.tail, data)
-	} else {
-		if length > s.budget {
-			if s.budget, err = s.freeSpace(length); err != nil {
-				return err
-			}
+		// Writing past a device's end is to the daemon what a full file system is.
+		if s.position.Load()+length > s.room {
+			return report.Errorf("size", "the content is longer than the volume's %d bytes; raise size", s.room)
 		}
-		s.budget -= length
+		s.tail = tailOf(s.tail, data)
 	}
 	s.position.Add(length)
 	s.sent.Add(length)
-	_, err = s.stream.Write(data)
+	_, err := s.stream.Write(data)
 	return err
 }
 

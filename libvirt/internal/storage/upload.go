@@ -2,7 +2,6 @@ package storage
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,7 +9,6 @@ import (
 	"github.com/digitalocean/go-libvirt"
 
 	"terraform-provider-libvirt/libvirt/internal/image"
-	"terraform-provider-libvirt/libvirt/internal/poll"
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/xmlgen"
@@ -64,41 +62,55 @@ func (d *draft) upload(ctx context.Context, format string, room uint64, fill fun
 		def.Format = format
 	}
 	if err := d.create(ctx, def); err != nil {
-		return nil, err
+		return nil, d.explainCreation(ctx, err)
 	}
 
-	s := &sink{dense: !d.files, stale: def.Format == xmlgen.FormatQCOW2, budget: uncheckedBytes}
-	s.freeSpace = d.freeSpace(ctx)
-	if err := d.send(ctx, 0, func(stream session.UploadStream) error {
-		if s.stream = stream; !d.files {
-			// Only in a file can a range's end show that the range was written: a device may hold the same bytes from before.
-			return fill(s)
-		}
-		ranges := d.newRanges(ctx, stream)
-		s.stream = ranges
-		return ranges.close(fill(s))
-	}); err != nil {
-		return nil, err
+	s := &sink{dense: !d.files, room: roundUp(room)}
+	if err := d.write(ctx, s, def.Format, fill); err != nil {
+		return nil, d.explainWrite(err)
 	}
 	report.Progressf(ctx, "Wrote %s: %d bytes, of which %d were sent", d.name, s.position.Load(), s.sent.Load())
 	return d.verify(ctx, s)
 }
 
-// send runs one stream that writes from the offset on.
-func (d *draft) send(ctx context.Context, offset uint64, fill func(session.UploadStream) error) (err error) {
-	opened := false
-	// libvirt refuses a transfer in the moment that it opens another of the same volume.
-	_, ended := poll.Within(ctx, settleTime, func() (bool, error) {
-		err = d.host.Upload(ctx, d.handle(d.name), offset, d.files, func(stream session.UploadStream) error {
-			opened = true
-			return fill(stream)
+// write has fill write the volume, which was created in the format.
+func (d *draft) write(ctx context.Context, s *sink, format string, fill func(*sink) error) error {
+	if !d.files {
+		// Only in a file can a range's end show that the range was written: a device may hold the same bytes from before.
+		return d.send(ctx, 0, func(stream session.UploadStream) error {
+			s.stream = stream
+			return fill(s)
 		})
-		return opened || !session.Is(err, libvirt.ErrOperationInvalid), nil
-	})
-	if errors.As(err, new(libvirt.Error)) && !errors.As(err, new(*report.Error)) {
-		err = d.writeFailed(err)
 	}
-	return cmp.Or(ended, err)
+	free, err := d.space(ctx)
+	if err != nil {
+		return err
+	}
+	file := &fileWriter{draft: d, ctx: ctx, space: free, stale: format == xmlgen.FormatQCOW2}
+	s.stream = file
+	return file.close(fill(s))
+}
+
+// send runs one stream that writes from the offset on.
+func (d *draft) send(ctx context.Context, offset uint64, fill func(session.UploadStream) error) error {
+	stream, err := d.openUpload(ctx, offset)
+	if err == nil {
+		defer stream.Abort()
+		err = fill(stream)
+	}
+	if err == nil {
+		err = stream.Finish()
+	}
+	return d.explainWrite(err)
+}
+
+func (d *draft) openUpload(ctx context.Context, offset uint64) (stream session.UploadStream, err error) {
+	// libvirt refuses a transfer in the moment that it opens another of the same volume.
+	err = whileRefused(ctx, libvirt.ErrOperationInvalid, settleTime, func() (err error) {
+		stream, err = d.host.OpenUpload(ctx, d.handle(d.name), offset, d.files)
+		return err
+	})
+	return stream, err
 }
 
 // readBack requires the volume to hold the bytes just before end.
@@ -111,21 +123,54 @@ func (d *draft) readBack(ctx context.Context, sent []byte, end uint64) error {
 	return err
 }
 
-// verify catches a failure of the last write, which libvirt does not report. It writes in order and stops at
-// the first failure, so a file that began empty is whole if it has its full length.
+// verify catches a failure of the last write, which libvirt does not report.
 func (d *draft) verify(ctx context.Context, s *sink) (*xmlgen.Volume, error) {
-	volume, err := d.volume(ctx, d.name)
-	if err != nil {
-		return nil, err
-	}
 	length := s.position.Load()
-	if d.files && volume.Length < length {
-		return nil, d.writeFailed(fmt.Errorf("only %d of %d bytes were written", volume.Length, length))
+	if d.files {
+		return d.requireLength(ctx, length)
 	}
-	if !d.files && length > 0 {
-		return volume, d.readBack(ctx, s.tail, length)
+	volume, err := d.volume(ctx, d.name)
+	if err == nil && length > 0 {
+		err = d.readBack(ctx, s.tail, length)
 	}
-	return volume, nil
+	return volume, err
+}
+
+// requireLength proves a file whole that began empty, since libvirt writes in order and stops at the first failure.
+func (d *draft) requireLength(ctx context.Context, length uint64) (*xmlgen.Volume, error) {
+	volume, err := d.volume(ctx, d.name)
+	if err != nil || volume.Length >= length {
+		return volume, err
+	}
+	if d.isFull(ctx) {
+		return nil, d.full()
+	}
+	return nil, d.writeFailed(fmt.Errorf("only %d of %d bytes were written", volume.Length, length))
+}
+
+// explainCreation names a full pool as the cause, which qemu-img tells only in words.
+func (d *draft) explainCreation(ctx context.Context, err error) error {
+	if d.files && session.Is(err, libvirt.ErrInternalError, libvirt.ErrSystemError) && d.isFull(ctx) {
+		return fmt.Errorf("%w (%w)", d.full(), err)
+	}
+	return err
+}
+
+// isFull looks for the cause of a failure.
+func (d *draft) isFull(ctx context.Context) bool {
+	free, err := d.space(ctx)
+	if err != nil {
+		return false
+	}
+	now, fresh, _ := free.scan(ctx, scanPatience)
+	return fresh && now.capacity > 0 && now.available < leastBatch
+}
+
+func (d *draft) explainWrite(err error) error {
+	if errors.As(err, new(libvirt.Error)) && !errors.As(err, new(*report.Error)) {
+		return d.writeFailed(err)
+	}
+	return err
 }
 
 func (d *draft) writeFailed(cause error) error {

@@ -22,7 +22,7 @@ func (d *device) Skip(uint64) error {
 func TestBlockDevicesGetEveryByte(t *testing.T) {
 	content := slices.Concat([]byte("start"), make([]byte, 1<<20), []byte("end"), make([]byte, 9000))
 	written := &device{t: t}
-	s := &sink{stream: written, dense: true}
+	s := &sink{stream: written, dense: true, room: uint64(len(content))}
 	if err := image.Sparsely(s, content); err != nil || !bytes.Equal(written.Bytes(), content) {
 		t.Fatalf("%d of %d bytes were written: %v", written.Len(), len(content), err)
 	}

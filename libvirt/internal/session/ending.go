@@ -1,0 +1,135 @@
+package session
+
+import (
+	"encoding/binary"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/digitalocean/go-libvirt/socket"
+)
+
+// No connection is closed with a stream open. If libvirtd 11.3 sees a client go while it has a packet of that client's
+// stream in hand, daemonStreamEvent closes the client under a lock that closing takes again, and the daemon hangs.
+// A finish and an abort are both safe, once answered: the daemon handles them in order, after the packets before them.
+
+// endingTime is how long the daemon has to confirm the end of a stream. Data that is already on its way goes first.
+const endingTime = 10 * time.Second
+
+var streamProcedures = []uint32{procedureOpenConsole, procedureVolUpload, procedureVolDownload, procedureScreenshot}
+
+var (
+	// streaming holds each guard that has a stream, as a key.
+	streaming sync.Map
+	exiting   atomic.Bool
+)
+
+// A streamState follows a stream from its call to the daemon's last word on it. A connection has one at a time.
+type streamState struct {
+	procedure, serial uint32
+	// answered is closed when the call has its reply, and ended when the daemon has closed the stream.
+	answered, ended chan struct{}
+	// finishing and aborted say which ending has been sent.
+	finishing, aborted atomic.Bool
+}
+
+// EndStreams aborts all streams and lets no other begin, so that the process may exit.
+func EndStreams() {
+	exiting.Store(true)
+	var all sync.WaitGroup
+	for g := range streaming.Range {
+		all.Go(g.(*guard).hangUp)
+	}
+	all.Wait()
+}
+
+// noteSent sees the header of each packet before it is written.
+func (g *guard) noteSent(header frameHeader) {
+	switch s := g.stream.Load(); {
+	case header.kind() == frameOfCall && header.program() == remoteProgram && slices.Contains(streamProcedures, header.procedure()):
+		g.stream.Store(&streamState{procedure: header.procedure(), serial: header.serial(), answered: make(chan struct{}), ended: make(chan struct{})})
+		streaming.Store(g, nil)
+		if exiting.Load() || g.drop() != nil {
+			_ = g.Close()
+		}
+	case s != nil && header.kind() == frameOfStream && header.status() != socket.StatusContinue:
+		s.finishing.Store(true)
+	}
+}
+
+// noteReceived sees the header of each packet that arrives. It keeps the confirmation of an abort from the reader,
+// who would take it for success.
+func (g *guard) noteReceived(header frameHeader) error {
+	s := g.stream.Load()
+	switch {
+	case s == nil || header.serial() != s.serial || header.procedure() != s.procedure || header.status() == socket.StatusContinue:
+	case header.kind() == frameOfReply && header.status() == socket.StatusOK:
+		if !isClosed(s.answered) {
+			close(s.answered)
+		}
+	case s.aborted.Load():
+		return errClosed
+	default:
+		g.stream.Store(nil)
+		streaming.Delete(g)
+		close(s.ended)
+	}
+	return nil
+}
+
+func isClosed(signal <-chan struct{}) bool {
+	select {
+	case <-signal:
+		return true
+	default:
+		return false
+	}
+}
+
+// hangUp closes the connection, after ending its stream if it has one. Someone must be reading meanwhile.
+func (g *guard) hangUp() {
+	defer g.Close()
+	s := g.stream.Load()
+	if s == nil {
+		return
+	}
+	defer time.AfterFunc(endingTime, func() { _ = g.Close() }).Stop()
+	// Until it has replied, the daemon drops the stream's packets.
+	select {
+	case <-s.answered:
+		g.abort(s)
+	case <-s.ended:
+	case <-g.alive.Done():
+	}
+	select {
+	case <-s.ended:
+	case <-g.alive.Done():
+	}
+}
+
+func (g *guard) abort(s *streamState) {
+	if !g.takeTurn() {
+		return
+	}
+	defer func() { <-g.turn }()
+	if s.finishing.Load() || s.aborted.Swap(true) {
+		return
+	}
+	packet := []uint32{frameHeaderSize, remoteProgram, 1, s.procedure, frameOfStream, s.serial, socket.StatusError}
+	if err := binary.Write(g.Conn, binary.BigEndian, packet); err != nil {
+		_ = g.fail(err)
+	}
+}
+
+// startPacket takes the turn to write. Nothing may follow an abort.
+func (g *guard) startPacket() error {
+	if !g.takeTurn() {
+		return g.drop()
+	}
+	if s := g.stream.Load(); s != nil && s.aborted.Load() {
+		<-g.turn
+		return &dropError{errClosed}
+	}
+	return nil
+}

@@ -1,0 +1,218 @@
+package storage
+
+import (
+	"bytes"
+	"context"
+	"slices"
+	"time"
+
+	"terraform-provider-libvirt/libvirt/internal/session"
+)
+
+const (
+	// Batches grow between these sizes. Content that ends within its first one costs no scan of a roomy pool.
+	leastBatch, mostBatch = 512 << 10, 4 << 20
+	// scanPatience outlasts the moment in which libvirt opens a stream or makes an empty volume, and will not scan.
+	scanPatience = 300 * time.Millisecond
+)
+
+// A fileWriter writes a file volume without filling its file system, which can hang the daemon (see session.UploadStream).
+//
+// While space is ample, content runs down a stream. Otherwise it is gathered into batches, and the host's uploads take
+// turns to have one admitted and written. A batch that could still fail goes as one packet a stream, which is always safe.
+type fileWriter struct {
+	*draft
+	ctx   context.Context
+	space space
+	// stale is set while the file still holds the empty qcow2 image that it was created as. magic replaces that image's.
+	stale bool
+	magic []byte
+	// position is where the host's file ends, once all that was sent is written. data counts what was not holes.
+	position, data uint64
+
+	// streaming is nil while content is gathered.
+	streaming *ranges
+	gathered  batch
+}
+
+func (w *fileWriter) Write(data []byte) (int, error) {
+	rest := data
+	if w.stale {
+		const magic = 4
+		w.stale, w.magic, w.position, rest = false, bytes.Clone(data[:magic]), magic+1, data[magic+1:]
+	}
+	for part := range slices.Chunk(rest, 2*leastBatch) {
+		if err := w.take(part); err != nil {
+			return 0, err
+		}
+	}
+	return len(data), nil
+}
+
+func (w *fileWriter) take(data []byte) error {
+	w.data += uint64(len(data))
+	if w.streaming != nil {
+		may, err := w.space.mayStream(w.ctx, int64(len(data)), scanPatience)
+		if may {
+			return w.pour(piece{data: data})
+		}
+		if err = w.endStream(err); err == nil {
+			err = w.requireWritten()
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if w.gathered.add(piece{data: data}); w.gathered.data < min(max(w.data/4, leastBatch), mostBatch) {
+		return nil
+	}
+	return w.flush()
+}
+
+// Skip leaves a hole.
+func (w *fileWriter) Skip(length uint64) error {
+	if w.streaming != nil {
+		return w.pour(piece{hole: length})
+	}
+	w.gathered.add(piece{hole: length})
+	return nil
+}
+
+// close takes the outcome of writing, and sends the rest or aborts. The caller checks the file's length.
+func (w *fileWriter) close(err error) error {
+	if err == nil && len(w.gathered.pieces) > 0 {
+		err = w.flushLast()
+	}
+	return w.endStream(err)
+}
+
+// flushLast sends small content, such as a seed, as one packet. That is safe even if the pool's figure is out of date.
+func (w *fileWriter) flushLast() error {
+	one, small := w.gathered.joined(leastBatch)
+	if w.gathered.data == 0 {
+		return w.sendAlone(one.pieces)
+	} else if !small || w.data > w.gathered.data {
+		return w.flush()
+	}
+	known, err := w.space.last(w.ctx)
+	if err != nil {
+		return err
+	} else if known.likely < known.floor() {
+		return w.flush()
+	}
+	w.space.add(int64(one.data), 0)
+	return w.sendAlone(one.pieces)
+}
+
+func (w *fileWriter) flush() error {
+	next := w.gathered
+	w.gathered = batch{}
+	var patience time.Duration
+	if isFirst := w.data == next.data; isFirst {
+		patience = scanPatience
+	}
+	may, err := w.space.mayStream(w.ctx, int64(next.data), patience)
+	if err != nil {
+		return err
+	} else if !may {
+		return w.sendInTurn(next)
+	}
+	first, err := w.openAtEnd()
+	if err != nil {
+		return err
+	}
+	w.streaming = w.newRanges(w.ctx, first, w.position)
+	return w.pour(next.pieces...)
+}
+
+func (w *fileWriter) pour(pieces ...piece) error {
+	for _, p := range pieces {
+		w.position += p.length()
+		if err := p.writeTo(w.streaming); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *fileWriter) endStream(err error) error {
+	if w.streaming != nil {
+		err, w.streaming = w.streaming.close(err), nil
+	}
+	return err
+}
+
+func (w *fileWriter) sendInTurn(next batch) error {
+	unlock, err := w.host.LockAcrossProcesses(w.ctx, "free space")
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	verdict, err := w.space.admit(w.ctx, int64(next.data), w.data)
+	parts := [][]piece{next.pieces}
+	switch {
+	case err != nil:
+		return err
+	case verdict == refused:
+		// The next in turn may fit in what this gives back. A failure to remove it is reported when the draft is abandoned.
+		_ = w.discard(w.ctx)
+		return w.full()
+	case verdict == mayFail:
+		parts = next.split()
+	}
+	// Booked any earlier, the bytes would seem to be in the figure of a scan that missed them.
+	defer w.space.add(int64(next.data), 0)
+	for _, part := range parts {
+		if err := w.sendAlone(part); err != nil {
+			return err
+		}
+		if err := w.requireWritten(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// sendAlone sends the pieces on a stream of their own, as a packet each.
+func (w *fileWriter) sendAlone(pieces []piece) error {
+	stream, err := w.openAtEnd()
+	if err != nil {
+		return err
+	}
+	defer stream.Abort()
+	for _, p := range pieces {
+		if w.position += p.length(); p.data == nil {
+			err = stream.Skip(p.hole)
+		} else {
+			err = stream.WritePacket(p.data)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return stream.Finish()
+}
+
+// requireWritten comes between streams, since the next would hide that the last write of this one failed.
+func (w *fileWriter) requireWritten() error {
+	_, err := w.requireLength(w.ctx, w.position)
+	return err
+}
+
+func (w *fileWriter) openAtEnd() (session.UploadStream, error) {
+	if w.magic == nil {
+		return w.openUpload(w.ctx, w.position)
+	}
+	stream, err := w.openUpload(w.ctx, 0)
+	if err != nil {
+		return stream, err
+	}
+	// The byte after qcow2's magic is zero in both images. A hole there cuts off the rest of the old one.
+	if err = stream.WritePacket(w.magic); err == nil {
+		err = stream.Skip(1)
+	}
+	if w.magic = nil; err != nil {
+		stream.Abort()
+	}
+	return stream, err
+}
