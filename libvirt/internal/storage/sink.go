@@ -16,7 +16,7 @@ type sparseWriter interface {
 // A sink takes a volume's content as data and holes.
 type sink struct {
 	stream sparseWriter
-	// dense is for block devices, whose unwritten space holds old data. room is the device's size.
+	// dense is for block devices, whose unwritten space holds old data. room is the device's size, if known.
 	dense bool
 	room  uint64
 	// tail is the end of the last write to a block device.
@@ -29,7 +29,7 @@ func (s *sink) Data(data []byte) error {
 	length := uint64(len(data))
 	if s.dense {
 		// Writing past a device's end is to the daemon what a full file system is.
-		if s.position.Load()+length > s.room {
+		if s.room > 0 && s.position.Load()+length > s.room {
 			return report.Errorf("size", "the content is longer than the volume's %d bytes; raise size", s.room)
 		}
 		s.tail = tailOf(s.tail, data)

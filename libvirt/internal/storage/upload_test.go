@@ -29,4 +29,7 @@ func TestBlockDevicesGetEveryByte(t *testing.T) {
 	if len(s.tail) == 0 || !bytes.HasSuffix(content, s.tail) {
 		t.Errorf("the %d bytes kept for checking are not the end", len(s.tail))
 	}
+	if err := s.Hole(1); err == nil || written.Len() != len(content) {
+		t.Errorf("writing past the device's end gave %v", err)
+	}
 }
