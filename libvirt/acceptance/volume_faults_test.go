@@ -35,12 +35,13 @@ func awaitFile(t *testing.T, file string, length int64) {
 	}
 }
 
-// startUpload starts an apply, in a process group of its own, and returns when "big" is partly written.
+// startUpload starts an apply, in a process group of its own, and returns when half of an 8 MiB image is written.
+// The stream is idle then: killing the client of a busy one can deadlock libvirtd 11.3.
 func startUpload(t *testing.T, w *labtest.Workspace, web *mirror, volume string) (*exec.Cmd, *strings.Builder) {
 	t.Helper()
 	web.holding.Store(true)
 	apply := startApply(t, w)
-	awaitFile(t, volume, mebibyte)
+	awaitFile(t, volume, 4*mebibyte)
 	return apply.Cmd, apply.output
 }
 
@@ -159,11 +160,11 @@ func TestFullPoolAndFullCache(t *testing.T) {
 	w := labtest.NewWorkspace(t)
 	smallDisk(t, inOwnPool(w, ""), "2M")
 	smallDisk(t, filepath.Join(w.Dir, "cache"), "1M")
-	// One fails in its very last write, which libvirt does not report. The other is refused by the pool's free space.
+	// One is a byte too long, and the other does not tell its length.
 	barely, far := noiseOf(2*mebibyte+1), noiseOf(24*mebibyte)
 	web := newMirror(t, map[string][]byte{"barely/big": barely, "far/big": gzipOf(far)})
 	for _, image := range []string{"barely", "far"} {
-		w.Config(oneDownload, w.Dir, web.URL+"/"+image).ApplyFails(`pool "`+w.Name+`"`, "pool: ")
+		w.Config(oneDownload, w.Dir, web.URL+"/"+image).ApplyFails(`free space of pool "`+w.Name+`"`, "pool: ")
 		requireFiles(t, inOwnPool(w, ""))
 	}
 	labtest.Run(t, "mount", "-o", "remount,size=6M", inOwnPool(w, ""))
