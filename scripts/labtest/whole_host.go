@@ -6,9 +6,12 @@ import (
 	"testing"
 )
 
-// Whole is the stock Debian 13 that scripts/whole-host runs, as a user in the group libvirt reaches it.
+// Whole is the stock Debian 13 that scripts/whole-host runs, through a login that stays open for virsh.
 // It has the pool and network "default".
-const Whole Host = "qemu+ssh://admin@kvm-whole/system"
+const Whole Host = "qemu+unix:///system?socket=/run/whole.sock"
+
+// WholeURI is how the provider reaches Whole: as a user in the group libvirt.
+const WholeURI = "qemu+ssh://admin@kvm-whole/system"
 
 // NewWholeHostWorkspace returns a workspace whose provider is Whole. It skips the test unless that host is running.
 func NewWholeHostWorkspace(t testing.TB) *Workspace {
@@ -18,7 +21,7 @@ func NewWholeHostWorkspace(t testing.TB) *Workspace {
 	}
 	w := NewWorkspace(t)
 	w.host = Whole
-	w.Env = append(w.Env, "LIBVIRT_DEFAULT_URI="+string(Whole))
+	w.Env = append(w.Env, "LIBVIRT_DEFAULT_URI="+WholeURI)
 	t.Cleanup(func() { Whole.Sweep(t, w.Name) })
 	return w
 }
