@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"terraform-provider-libvirt/libvirt/internal/domain"
+	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/xmlgen"
 )
@@ -19,9 +20,24 @@ func domainResource() resource {
 		schema:        domainSchema(),
 		rules:         xmlgen.DomainRules,
 		createTimeout: 5 * time.Minute,
-		create:        createDomain, read: readDomain, update: updateDomain, delete: deleteDomain,
-		importer: importDomain, plan: planDomainAndMove, validate: validateDomain,
+		create:        withoutQueries(createDomain), read: withoutQueries(readDomain),
+		update: withoutQueries(updateDomain), delete: withoutQueries(deleteDomain),
+		plan: withoutQueries(planDomainAndMove), importer: importDomain, validate: validateDomain,
 		movable: true,
+	}
+}
+
+// A domainRequest is an operation or a plan.
+type domainRequest interface {
+	config() raw
+	state() raw
+}
+
+// withoutQueries keeps the queries of the disks' URLs out of errors, in which libvirt and QEMU repeat them.
+func withoutQueries[R domainRequest](run func(context.Context, R) error) func(context.Context, R) error {
+	return func(ctx context.Context, r R) error {
+		queries := func(values raw) []string { return decodeSpec[xmlgen.Domain](values.plain).URLQueries() }
+		return report.Redact(run(ctx, r), append(queries(r.config()), queries(r.state())...)...)
 	}
 }
 

@@ -52,7 +52,7 @@ func addressesAreHeld(key string, d *schema.ResourceData) bool {
 
 func planDomain(ctx context.Context, p *planning) error {
 	before, after := domainSpecs(p, p.config())
-	if err := checkMachine(p, after); err != nil || p.Id() == "" {
+	if err := errors.Join(checkMachine(p, after), planFaults(ctx, p, before, after)); err != nil || p.Id() == "" {
 		return err
 	}
 	if before.FwCfgName != after.FwCfgName && after.Ignition != "" {

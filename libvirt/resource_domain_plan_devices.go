@@ -92,3 +92,20 @@ func planNIC(config, was raw, stays, starts bool, into map[string]cty.Value) {
 		into["addresses"] = unknownStrings
 	}
 }
+
+// planChosen leaves open what the host chooses anew in an update, where the SDK has repeated the old choice.
+func planChosen(state, config raw, attributes map[string]cty.Value) {
+	planned := raw{cty.ObjectVal(attributes)}
+	before, after := decodeSpec[xmlgen.Domain](state.plain), decodeSpec[xmlgen.Domain](planned.plain)
+	reopen := func(name, attribute string, isChosen bool) {
+		block := planned.get(name).first()
+		if isChosen && block.readable() && len(setAmong(config.get(name).first(), attribute)) == 0 {
+			fields := block.value.AsValueMap()
+			fields[attribute] = unknownString
+			attributes[name] = cty.ListVal([]cty.Value{cty.ObjectVal(fields)})
+		}
+	}
+	model := planned.get("cpu").first().get("model")
+	reopen("cpu", "mode", !model.known() || model.text() != state.get("cpu").first().str("model"))
+	reopen("nvram", "template", changesFirmware(before, after))
+}

@@ -37,7 +37,7 @@ func domainMachineSchema() attributes {
 			byDefault("kvm"), replaces, suppressing(typeIsUnchanged)),
 		"arch": text("Architecture of the guest, such as `x86_64` or `aarch64`. Defaults to the host's.", computed, replaces),
 		"machine": text("Machine type, such as `pc`, `q35` or `virt`. Defaults to the architecture's usual one: "+
-			"`pc` on x86, or `q35` with `secure_boot`.", computed, suppressing(machineIsUnchanged)),
+			"`pc` on x86, or `q35` with `secure_boot` and where the host has UEFI only for that.", computed, suppressing(machineIsUnchanged)),
 		"emulator":   text("Path of QEMU on the host. Defaults to libvirt's choice.", computed),
 		"vcpu":       with(optionalInt("Number of CPUs. Defaults to 1."), byDefault(1), between(1, mostVCPUs)),
 		"max_vcpu":   with(optionalInt("Number of CPUs up to which `vcpu` changes live. Defaults to `vcpu`."), between(1, mostVCPUs)),

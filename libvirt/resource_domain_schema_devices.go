@@ -40,9 +40,10 @@ func domainDeviceSchema() attributes {
 func diskSchema() *schema.Schema {
 	return blocks("Disk or CD-ROM drive. The first of `volume_id`, `url`, `file` and `block_device` that is set is its source.", attributes{
 		"volume_id": text("ID of a `libvirt_volume`."),
-		"url":       text("URL that QEMU reads the disk from. A path ending in `.iso` makes it a CD-ROM.", parsedBy(xmlgen.ParseDiskURL)),
+		"url": text("URL that QEMU reads the disk from. Its path tells the format, as the name of a `file` does. "+
+			"The query of an `http` or `https` URL is kept, and left out of errors.", parsedBy(xmlgen.ParseDiskURL)),
 		"file": text("Path of a file on the host. A name ending in `.iso` makes it a CD-ROM. " +
-			"Outside a pool, a name ending in `.qcow2` makes it qcow2, and any other raw."),
+			"Outside a pool, `.qcow2`, `.vmdk`, `.vdi` and `.vpc` tell its format, and any other name means raw."),
 		"block_device": text("Path of a block device on the host."),
 		"cdrom":        optionalBool("Attach it as a CD-ROM whatever its name; without a source, the drive is empty. Defaults to false."),
 		"scsi":         with(optionalBool("Put the disk on a virtio-scsi controller. Defaults to false."), byDefault(false)),
@@ -106,9 +107,9 @@ func consoleSchema() *schema.Schema {
 
 func graphicsSchema() *schema.Schema {
 	return oneBlock("Remote display. Defaults to SPICE on the host's loopback, or VNC where QEMU has no SPICE.", attributes{
-		"type":           text("`spice` or `vnc`. Defaults to `spice`.", byDefault("spice"), oneOf("spice", "vnc")),
-		"autoport":       with(optionalBool("Let libvirt choose the port. Defaults to true."), byDefault(true)),
-		"listen_type":    text("`address`, `network`, `socket` or `none`. Defaults to `none`.", byDefault("none")),
+		"type":           text("`spice` or `vnc`. Defaults to `spice`; where QEMU has no SPICE, the guest then gets VNC.", byDefault("spice"), oneOf("spice", "vnc")),
+		"autoport":       with(optionalBool("Let libvirt choose the port. With false, a stylesheet must set one. Defaults to true."), byDefault(true)),
+		"listen_type":    text("`address`, `socket` or `none`; or `network`, whose name a stylesheet must add. Defaults to `none`.", byDefault("none")),
 		"listen_address": text("Address to listen on, with `listen_type = \"address\"`. Defaults to `127.0.0.1`.", byDefault(xmlgen.DefaultListenAddress)),
 		"websocket":      with(optionalInt("WebSocket port, for `vnc`; -1 lets libvirt choose. Defaults to none."), between(-1, mostPort)),
 	})

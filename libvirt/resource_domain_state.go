@@ -29,6 +29,11 @@ func domainSpecs(d changing, config raw) (before, after *xmlgen.Domain) {
 	if written.CPU != nil && after.CPU != nil && (before.CPU == nil || before.CPU.Model != after.CPU.Model) {
 		after.CPU.Mode = written.CPU.Mode
 	}
+	// The template in state is the old firmware's.
+	if after.NVRAM != nil && config.get("nvram").first().str("template") == "" && changesFirmware(before, after) {
+		after.NVRAM.Template = ""
+	}
+	after.NeedsSPICE = config.get("graphics").first().str("type") == "spice"
 	after.FwCfgName = cmp.Or(after.FwCfgName, xmlgen.DefaultFwCfgName)
 	before.FwCfgName = cmp.Or(before.FwCfgName, after.FwCfgName)
 	if before.Name != "" {
@@ -42,6 +47,12 @@ func domainSpecs(d changing, config raw) (before, after *xmlgen.Domain) {
 		}
 	}
 	return before, after
+}
+
+// changesFirmware reports whether libvirt may pick another build.
+func changesFirmware(before, after *xmlgen.Domain) bool {
+	return before.Firmware != after.Firmware || before.SecureBoot != after.SecureBoot ||
+		xmlgen.MachineFamily(before.Machine) != xmlgen.MachineFamily(after.Machine)
 }
 
 func domainPolicy(r raw) domain.Policy {

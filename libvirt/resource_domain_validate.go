@@ -105,6 +105,7 @@ func validateDisks(ctx context.Context, spec *xmlgen.Domain, config raw) error {
 		path, block := fmt.Sprintf("disk.%d", i), config.get("disk").at(i)
 		sources := setAmong(block, "volume_id", "url", "file", "block_device")
 		warnOfLosers(ctx, path, block, sources)
+		warnOfSource(ctx, path, disk)
 		switch bus := disk.EffectiveBus(); {
 		case !block.known():
 		case len(sources) == 0 && !disk.CDROM && config.get("xml").known() && spec.XSLT() == "":
@@ -130,6 +131,23 @@ func validateDisks(ctx context.Context, spec *xmlgen.Domain, config raw) error {
 		orders = append(orders, disk.BootOrder)
 	}
 	return nil
+}
+
+func warnOfSource(ctx context.Context, path string, disk xmlgen.Disk) {
+	name := disk.File
+	if address, err := xmlgen.ParseDiskURL(disk.URL); err == nil {
+		name = address.Path
+		if address.User != nil {
+			noEffect(ctx, path+".url", "libvirt takes no user or password in it; use a signed URL, or add an auth element with a stylesheet")
+		}
+		if address.RawQuery != "" && !xmlgen.TakesQuery(address) {
+			noEffect(ctx, path+".url", "libvirt passes a query on only for http and https")
+		}
+	}
+	if strings.HasSuffix(name, ".vhdx") {
+		report.Warnf(ctx, "Guest sees the container", "%s: libvirt cannot read VHDX, so the file is attached as raw. "+
+			"Convert it first: qemu-img convert -f vhdx -O qcow2 disk.vhdx disk.qcow2", path)
+	}
 }
 
 func validateNICs(ctx context.Context, spec *xmlgen.Domain, config raw) error {
@@ -196,6 +214,9 @@ func warnOfDisplay(ctx context.Context, spec *xmlgen.Domain, config raw) {
 		}
 		if g.ListenType != "address" && g.ListenAddress != "" && g.ListenAddress != xmlgen.DefaultListenAddress {
 			noEffect(ctx, "graphics.0.listen_address", `it applies only with listen_type = "address"`)
+		}
+		if g.Type != "vnc" && g.ListenType == "address" && !config.get("graphics").first().flagOr("autoport", true) && spec.XSLT() == "" {
+			noEffect(ctx, "graphics.0.listen_type", "with autoport = false SPICE has no port, so it listens nowhere")
 		}
 		if g.WebSocket != 0 && g.Type != "vnc" {
 			noEffect(ctx, "graphics.0.websocket", `it applies only with type = "vnc"`)

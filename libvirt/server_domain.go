@@ -18,6 +18,7 @@ func (s server) mendDomainPlan(ctx context.Context, req *tfprotov5.PlanResourceC
 			maps.Copy(planned, state.value.AsValueMap())
 		default:
 			planDevices(state, config, planned)
+			planChosen(state, config, planned)
 			keepNullFlag(state, config, planned)
 		}
 	})

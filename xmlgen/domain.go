@@ -50,6 +50,9 @@ type Domain struct {
 	Autostart bool     `attr:"autostart,local"`
 	QemuAgent bool     `attr:"qemu_agent,local"`
 	WaitFor   *WaitFor `attr:"wait_for,local"`
+
+	// NeedsSPICE is set if the configuration names SPICE, which then has no fallback. State cannot tell that from the default.
+	NeedsSPICE bool `json:"-"`
 }
 
 // Stylesheet is the xml block.
@@ -89,4 +92,6 @@ type Platform struct {
 	RNG string
 	// Volumes are the volumes that the domain uses, by the key or path that it names them with.
 	Volumes map[string]VolumeRef
+	// QuerylessURLs are the disks' URLs that an existing guest has without their query.
+	QuerylessURLs []string
 }

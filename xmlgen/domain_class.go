@@ -146,6 +146,9 @@ func meansTheSame(attribute string, before, after *Domain) bool {
 		return slices.Equal(bootOrder(before.BootDevices), bootOrder(after.BootDevices))
 	case "xml":
 		return strings.TrimSpace(before.XSLT()) == strings.TrimSpace(after.XSLT())
+	case "nvram":
+		// A template that is left to libvirt changes only with the firmware.
+		return valueOf(after.NVRAM) == NVRAM{File: valueOf(before.NVRAM).File}
 	case "max_memory":
 		return before.MemoryLimit() == after.MemoryLimit()
 	case "fw_cfg_name":

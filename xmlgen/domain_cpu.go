@@ -108,10 +108,10 @@ func (d *Definition) LostCPU(stored *Definition) bool {
 	return d.leavesCPUOpen() && !stored.leavesCPUOpen()
 }
 
-// preferNamedCPU lets a model from a stylesheet replace the mode that ChooseCPU left in state.
+// preferNamedCPU lets a model from a stylesheet decide the mode too, in place of one that ChooseCPU left in state.
 func preferNamedCPU(x *Definition, spec *Domain) {
 	mode := valueAt(x.root, "cpu/@mode")
-	if mode == valueOf(spec.CPU).Mode && (mode == "host-model" || mode == "maximum") && valueAt(x.root, "cpu/model") != "" {
+	if mode == valueOf(spec.CPU).Mode && slices.Contains([]string{"", "host-model", "maximum"}, mode) && valueAt(x.root, "cpu/model") != "" {
 		setAt(x.root, "cpu/@mode", "custom")
 	}
 }

@@ -189,6 +189,9 @@ func renderDisk(d Disk, target string, p *Platform) (libvirtxml.DomainDisk, erro
 			Protocol: parsed.Scheme, Name: parsed.Path,
 			Hosts: []libvirtxml.DomainDiskSourceHost{{Name: parsed.Hostname(), Port: parsed.Port()}},
 		}
+		if TakesQuery(parsed) && !slices.Contains(p.QuerylessURLs, d.URL) {
+			x.Source.Network.Query = parsed.RawQuery
+		}
 	case d.VolumeID != "" && ref.isBlock():
 		x.Source.Block = &libvirtxml.DomainDiskSourceBlock{Dev: ref.Path}
 	case d.BlockDevice == name && name != "":
@@ -259,7 +262,7 @@ func parseDiskSource(n *node) (source DiskSource, ok bool) {
 	case "network":
 		address := url.URL{
 			Scheme: valueAt(n, "source/@protocol"), Host: valueAt(n, "source/host/@name"),
-			Path: "/" + strings.TrimPrefix(valueAt(n, "source/@name"), "/"),
+			Path: "/" + strings.TrimPrefix(valueAt(n, "source/@name"), "/"), RawQuery: valueAt(n, "source/@query"),
 		}
 		if address.Host == "" {
 			return source, false

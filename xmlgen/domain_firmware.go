@@ -20,7 +20,7 @@ func (d *Domain) NamesFirmware() bool { return d.Firmware != "" || d.SecureBoot 
 
 func renderFirmware(x *libvirtxml.Domain, d *Domain, p *Platform) error {
 	switch {
-	case d.Firmware == EFI || d.Firmware == "" && d.SecureBoot:
+	case d.ChoosesEFI():
 		// Left to itself, libvirt picks whichever build the distribution lists first, often one that enforces Secure Boot.
 		features := []libvirtxml.DomainOSFirmwareFeature{{Name: "enrolled-keys", Enabled: yesOrNo(d.SecureBoot)}}
 		if d.SecureBoot {
@@ -61,3 +61,6 @@ func (d *Definition) loader() (path string, secure bool) {
 	}
 	return valueAt(d.root, "os/loader"), valueAt(d.root, "os/loader/@secure") == "yes"
 }
+
+// ChoosesEFI reports whether the configuration leaves the choice of a UEFI build to libvirt.
+func (d *Domain) ChoosesEFI() bool { return d.Firmware == EFI || d.Firmware == "" && d.SecureBoot }

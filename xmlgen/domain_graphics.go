@@ -64,6 +64,10 @@ func parseGraphics(x *Definition, d *Domain) {
 		return
 	}
 	g := Graphics{Type: valueAt(n, "@type"), Autoport: true, ListenType: cmp.Or(valueAt(n, "listen/@type"), "address"), ListenAddress: DefaultListenAddress}
+	// libvirt rewrites SPICE without a port so.
+	if g.Type == "spice" && g.ListenType == "address" && valueAt(n, "@autoport") == "no" && numberAt(n, "@port") == 0 && numberAt(n, "@tlsPort") == 0 {
+		g.ListenType = "none"
+	}
 	if g.ListenType == "address" || g.ListenType == "network" {
 		g.Autoport, g.WebSocket = valueAt(n, "@autoport") == "yes", numberAt(n, "@websocket")
 	}
@@ -77,13 +81,21 @@ func parseGraphics(x *Definition, d *Domain) {
 	d.Graphics = &g
 }
 
+// HasSPICE reports whether the domain has a SPICE display.
+func (d *Definition) HasSPICE() bool {
+	return d.root.FindElement("devices/graphics[@type='spice']") != nil
+}
+
+// DefaultsToSPICE reports whether the domain's display is SPICE only for want of another choice.
+func (d *Domain) DefaultsToSPICE() bool { return valueOf(d.Graphics).Type != "vnc" && !d.NeedsSPICE }
+
 // fitDefaultGraphics replaces the default SPICE display where QEMU was built without it.
 func fitDefaultGraphics(x *Definition, d *Domain, p *Platform) {
-	if d.Graphics != nil || p.Graphics == nil || slices.Contains(p.Graphics, "spice") {
+	if !d.DefaultsToSPICE() || p.Graphics == nil || slices.Contains(p.Graphics, "spice") {
 		return
 	}
 	for _, n := range x.devices("graphics") {
-		if valueAt(n, "@type") != "spice" || len(n.Attr) != 2 || len(n.ChildElements()) > 0 {
+		if valueAt(n, "@type") != "spice" || len(n.Attr) != 2 || len(n.ChildElements()) > len(n.SelectElements("listen")) {
 			continue
 		}
 		if slices.Contains(p.Graphics, "vnc") {

@@ -167,6 +167,11 @@ func (p *LivePlan) changeMedium(drive, wanted *node) {
 	if diskSourceKey(drive) == diskSourceKey(wanted) {
 		return
 	}
+	// libvirt takes a URL with another query for the medium that is in the drive, and does nothing.
+	if diskPathKey(drive) == diskPathKey(wanted) {
+		p.diskStep(ChangeMedium, emptied(drive), stripped(drive, "source/@index"))
+		drive = emptied(drive)
+	}
 	changed := portable(drive)
 	for _, path := range []string{"@type", "source", "backingStore", "driver/@type"} {
 		copyAt(changed, wanted, path)

@@ -2,7 +2,6 @@ package xmlgen
 
 import (
 	"cmp"
-	"strings"
 
 	"libvirt.org/go/libvirtxml"
 )
@@ -31,15 +30,7 @@ func parseMemory(x *Definition, d *Domain) {
 
 // mebibytes converts from libvirt's units, rounding up.
 func mebibytes(amount int, unit string) int {
-	unit = strings.ToLower(cmp.Or(unit, "KiB"))
-	base, bytes := int64(1024), int64(amount)
-	if len(unit) == 2 && unit[1] == 'b' {
-		base = 1000
-	}
-	for range strings.IndexByte("kmgtpe", unit[0]) + 1 {
-		bytes *= base
-	}
-	return int((bytes + 1<<20 - 1) >> 20)
+	return int((kibibytes(uint64(max(amount, 0)), unit) + 1023) >> 10)
 }
 
 // BalloonPeriod returns the seconds between the guest's reports of its memory use, or 0 for none.

@@ -93,3 +93,6 @@ func splitCmdline(cmdline string) []map[string]string {
 	}
 	return maps
 }
+
+// KernelArguments is cmdline as the kernel gets it.
+func (d *Domain) KernelArguments() string { return joinCmdline(d.Cmdline) }

@@ -25,10 +25,7 @@ func (d *Definition) Patched(before, after *Definition, restyled bool) *Definiti
 	patchElement(patched.root, before.root, after.root)
 	renameDuplicateTargets(patched, slices.DeleteFunc(patched.devices("disk"), func(disk *node) bool { return targets[disk] != diskTarget(disk) }))
 	renewReleased(patched, after)
-
-	if family := func(x *Definition) string { return MachineFamily(valueAt(x.root, "os/type/@machine")) }; family(d) != family(patched) {
-		changeChipset(patched, after)
-	}
+	dropDerived(patched, d, before, after)
 	return patched
 }
 
@@ -69,23 +66,6 @@ func renewReleased(patched, after *Definition) {
 			copyAt(disks[s], fresh[a], "backingStore")
 		}
 	}
-}
-
-// changeChipset drops the controllers and addresses that libvirt chose for the old machine type.
-func changeChipset(x, after *Definition) {
-	for _, controller := range x.devices("controller") {
-		asked := slices.ContainsFunc(after.devices("controller"), func(n *node) bool { return within(n, controller) })
-		if !asked && slices.Contains([]string{"pci", "usb", "ide", "sata"}, valueAt(controller, "@type")) {
-			controller.Parent().RemoveChild(controller)
-		}
-	}
-	for _, address := range x.root.FindElements("devices/*/address") {
-		if kind := valueAt(address, "@type"); kind == "pci" || kind == "usb" {
-			address.Parent().RemoveChild(address)
-		}
-	}
-	moveCDROMsOffIDE(x)
-	x.AddHotplugPorts()
 }
 
 // AdoptAddresses gives devices without a PCI address the one they got when attached live, so that a reboot moves nothing.

@@ -55,7 +55,7 @@ func randomDomain(random *rand.Rand, machine string) *Domain {
 			Filesystem{Source: "/b", Target: "b", AccessMode: "passthrough", Driver: Virtiofs}),
 		Disks: someOf(random, fileDisk("/a"), fileDisk("/b.iso"), fileDisk("/c.iso"),
 			Disk{DiskSource: DiskSource{File: "/d"}, SCSI: true, Cache: anyOf(random, "", "none")},
-			Disk{DiskSource: DiskSource{URL: "https://[::1]:8/e"}, Bus: "usb"},
+			Disk{DiskSource: DiskSource{URL: anyOf(random, "https://[::1]:8/e", "https://[::1]:8/e?a=%2F&b=<+", "http://[::1]/e?a=1")}, Bus: "usb"},
 			Disk{DiskSource: DiskSource{BlockDevice: "/dev/f"}, ReadOnly: random.IntN(2) == 0}),
 		NICs: someOf(random, NIC{NICSource: NICSource{NetworkName: anyOf(random, "n", "m")}, MAC: "52:54:00:00:00:0A"},
 			NIC{NICSource: anyOf(random, NICSource{Bridge: "b"}, NICSource{Macvtap: "e"}), MAC: "52:54:00:00:00:0B", VLAN: anyOf(random, 0, 7)}),

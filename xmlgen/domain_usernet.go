@@ -46,6 +46,19 @@ func renderPasst(x *libvirtxml.DomainInterface, forwards []PortForward) {
 	}
 }
 
+// PasstTrial is the least domain that makes libvirt run passt. Its name and UUID are fixed, so that all trials share one log.
+func PasstTrial(p *Platform) (string, error) {
+	nic := renderNIC(NIC{NICSource: NICSource{User: true}})
+	nic.Backend = &libvirtxml.DomainInterfaceBackend{Type: "passt"}
+	trial := libvirtxml.Domain{
+		Type: p.Type, Name: "terraform-passt-trial", UUID: "5f1c7a52-93d4-4b0e-8a67-2c9e0d4b71f3",
+		Memory:  &libvirtxml.DomainMemory{Unit: "MiB", Value: 256},
+		OS:      &libvirtxml.DomainOS{Type: &libvirtxml.DomainOSType{Type: "hvm", Arch: p.Arch, Machine: p.Machine}},
+		Devices: &libvirtxml.DomainDeviceList{Interfaces: []libvirtxml.DomainInterface{nic}},
+	}
+	return trial.Marshal()
+}
+
 func parsePasst(nic *node) []PortForward {
 	var forwards []PortForward
 	for _, n := range nic.SelectElements("portForward") {

@@ -21,11 +21,7 @@ func patchElement(stored, before, after *node) {
 			stored.CreateAttr(attribute.FullKey(), attribute.Value)
 		}
 	}
-	// libvirt stores quantities in units of its own, so a number and its unit go together.
-	if textOf(before) != textOf(after) || had["unit"] != has["unit"] && textOf(after) != "" {
-		stored.SetText(textOf(after))
-		copyAt(stored, after, "@unit")
-	}
+	patchQuantity(stored, before, after)
 
 	var kinds []string
 	for _, child := range append(before.ChildElements(), after.ChildElements()...) {

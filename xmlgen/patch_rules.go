@@ -1,6 +1,7 @@
 package xmlgen
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -55,9 +56,14 @@ func keyed(paths ...string) elementRule {
 }
 
 var (
-	diskSourceKey = keyAt("source/@file", "source/@dev", "source/@pool", "source/@volume", "source/@name", "source/host/@name")
+	diskPathKey   = keyAt("source/@file", "source/@dev", "source/@pool", "source/@volume", "source/@name", "source/host/@name")
 	diskTargetKey = keyAt("target/@dev")
 )
+
+func diskSourceKey(n *node) string {
+	source, _ := parseDiskSource(n)
+	return cmp.Or(source.URL, diskPathKey(n))
+}
 
 func diskSeedKey(n *node) string {
 	if valueAt(n, "serial") == seedSerial {
@@ -83,6 +89,7 @@ var elementRules = map[string]elementRule{
 		dependencies: []dependency{
 			{on: []string{"source"}, paths: []string{"@type", "source", "backingStore", "driver/@type"}},
 			{on: []string{"target/@bus"}, paths: []string{"address", "target/@dev"}},
+			{on: []string{"@device"}, paths: []string{"readonly", "target/@tray"}},
 		},
 	},
 	"devices/interface": {
@@ -100,6 +107,7 @@ var elementRules = map[string]elementRule{
 	"devices/tpm": {dependencies: []dependency{
 		{on: []string{"@model"}, paths: []string{"address"}},
 		{on: []string{"backend/@type"}, paths: []string{"backend"}},
+		{on: []string{"backend/@version"}, paths: []string{"backend/profile", "backend/active_pcr_banks"}},
 	}},
 	"devices/controller": {repeats: true, weakKeys: []func(*node) string{keyAt("@type")}},
 	"devices/channel":    keyed("target/@name"),
@@ -113,12 +121,12 @@ var elementRules = map[string]elementRule{
 		{on: []string{"@mode", "model"}, paths: []string{"@mode", "@match", "@check", "@migratable", "model", "vendor"}},
 	}},
 	"domain/os": {dependencies: []dependency{
-		{on: []string{"@firmware", "firmware", "loader"}, paths: []string{"@firmware", "firmware", "loader"}},
+		{on: []string{"@firmware", "firmware", "loader", "nvram/@template"}, paths: chosenFirmware},
 	}},
 	"os/boot": {sequence: ownedSequence},
 
 	"vcpus/vcpu":  keyed("@id"),
-	"cell":        keyed("@id"),
+	"cell":        {repeats: true, keys: []func(*node) string{keyAt("@id")}, weakKeys: []func(*node) string{kindOf}},
 	"vcpupin":     keyed("@vcpu"),
 	"feature":     keyed("@name"),
 	"timer":       keyed("@name"),
@@ -194,12 +202,13 @@ func (r elementRule) addedTests() []nodeTest {
 	return append(keyTests(r.keys), within, withinNumbers)
 }
 
-// withinNumbers is within for addresses, which libvirt respells: 0x1 becomes 0x01, and 2 becomes 0x02.
+// withinNumbers is within for addresses and sizes, which libvirt respells: 2 becomes 0x02, and 1 MiB becomes 1024 KiB.
 func withinNumbers(part, whole *node) bool {
 	return within(plainNumbers(portable(part)), plainNumbers(portable(whole)))
 }
 
 func plainNumbers(n *node) *node {
+	respellSize(n)
 	for i, attribute := range n.Attr {
 		if number, err := strconv.ParseUint(attribute.Value, 0, 64); err == nil {
 			n.Attr[i].Value = strconv.FormatUint(number, 10)

@@ -2,7 +2,9 @@ package xmlgen
 
 import (
 	"fmt"
+	"maps"
 	"math/rand/v2"
+	"slices"
 	"testing"
 )
 
@@ -29,6 +31,11 @@ func TestPatch(t *testing.T) {
 			`<domain><memory unit="KiB">524288</memory></domain>`,
 			`<domain><memory unit="MiB">512</memory></domain>`, `<domain><memory unit="MiB">600</memory></domain>`,
 			`<domain><memory unit="MiB">600</memory></domain>`,
+		},
+		"a cell keeps its unit": {
+			`<numa><cell id="0" memory="1048576" unit="KiB"/></numa>`,
+			`<numa><cell id="0" memory="1024" unit="MiB"/></numa>`, `<numa><cell id="0" memory="2048" unit="MiB"/></numa>`,
+			`<numa><cell id="0" memory="2048" unit="MiB"/></numa>`,
 		},
 		"a default gives way": {
 			`<devices><video><model type="cirrus" vram="16384"/><address slot="2"/></video></devices>`,
@@ -99,4 +106,32 @@ func patchText(stored, before, after string) (string, error) {
 	}
 	patchElement(trees[0], trees[1], trees[2])
 	return treeText(trees[0]), nil
+}
+
+// The stored sizes are as libvirt writes them. What it would make of the result must be the new size.
+func TestPatchKeepsSizesWithTheirUnits(t *testing.T) {
+	random := rand.New(rand.NewPCG(7, 8))
+	units := map[string]uint64{"KiB": 1 << 10, "k": 1 << 10, "MiB": 1 << 20, "M": 1 << 20, "bytes": 1, "b": 1, "": 1 << 10}
+	for _, shape := range []string{
+		`<numa><cell id="0" memory="%d"%s/></numa>`, `<numa><cell cpus="0" memory="%d"%s/></numa>`, `<hugepages><page size="%d"%s/></hugepages>`,
+		`<cachetune><cache id="0" size="%d"%s/></cachetune>`, `<interconnects><bandwidth value="%d"%s/></interconnects>`,
+		`<memtune><hard_limit%[2]s>%[1]d</hard_limit></memtune>`, `<devices><memory model="dimm"><target><size%[2]s>%[1]d</size></target></memory></devices>`,
+	} {
+		spell := func(bytes uint64, unit string) string {
+			if unit == "" {
+				return fmt.Sprintf(shape, bytes/units[unit], "")
+			}
+			return fmt.Sprintf(shape, bytes/units[unit], ` unit="`+unit+`"`)
+		}
+		for range 40 {
+			names := slices.Sorted(maps.Keys(units))
+			was, is := anyOf[uint64](random, 1<<20, 1<<30, 2<<30), anyOf[uint64](random, 1<<20, 1<<30, 2<<30)
+			before, after := spell(was, anyOf(random, names...)), spell(is, anyOf(random, names...))
+			got, err := patchText(spell(was, "KiB"), before, after)
+			trees, parseErr := parseTrees(got, spell(is, "KiB"))
+			if err != nil || parseErr != nil || !sameTree(plainNumbers(trees[0]), plainNumbers(trees[1])) {
+				t.Fatalf("%s\npatched to\n%s\ngave\n%s (%v)", before, after, got, err)
+			}
+		}
+	}
 }

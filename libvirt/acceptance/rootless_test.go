@@ -15,6 +15,7 @@ import (
 
 func TestRootlessGuestIsReachableOnLoopbackOnly(t *testing.T) {
 	t.Parallel()
+	labtest.ShowDefaultRoute(t)
 	user := labtest.NewUser(t)
 	session, w := user.StartSession(t), labtest.NewWorkspace(t)
 	free, err := net.Listen("tcp", "127.0.0.1:0")
@@ -62,6 +63,12 @@ resource "libvirt_volume" "root" {
 	}
 	labtest.RequireText(t, labtest.Run(t, "stat", "-c", "%U", filepath.Join(images, w.Name+"-root")), user.Name)
 	labtest.A.RequireNothing(t, w.Name)
+	if labtest.IsDebian13() {
+		vm{t, session, w.Name}.both("devices/interface/backend[@type='passt']", "!commandline")
+	}
+	if guests := session.Virsh(t, "list", "--all", "--name"); guests != w.Name {
+		t.Errorf("the trial of passt left a guest: %s", guests)
+	}
 
 	w.RequireEmptyPlan()
 	w.Run("destroy", "-auto-approve")
@@ -80,6 +87,6 @@ func TestWaitForPortThroughSSH(t *testing.T) {
   wait_for { port = 8080 }`)+`output "address" { value = libvirt_domain.vm.ip_address }`).Run("apply", "-auto-approve")
 	labtest.RequireText(t, p.OutputString("address"), subnet+".")
 	// This host has no route to the guest, so the wait went through the tunnel.
-	labtest.RejectText(t, labtest.Run(t, "ip", "route"), subnet+".", "default")
+	labtest.RejectText(t, labtest.Run(t, "ip", "route"), subnet+".", "default via")
 	p.destroy()
 }

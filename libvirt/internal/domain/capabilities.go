@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/digitalocean/go-libvirt"
 
@@ -32,6 +33,29 @@ func chooseCPU(ctx context.Context, h *session.Host, definition *xmlgen.Definiti
 	offered, err := offersFor(ctx, h, defined.Emulator, p)
 	definition.ChooseCPU(p.Arch, offered.CPUModes)
 	return err
+}
+
+// fitMachineToEFI allows for distributions whose only UEFI builds are for q35. mayChoose says that the machine is ours to change.
+func fitMachineToEFI(ctx context.Context, h *session.Host, spec *xmlgen.Domain, p *xmlgen.Platform, emulation xmlgen.Emulation, mayChoose bool) error {
+	if !spec.ChoosesEFI() {
+		return nil
+	}
+	offered, err := offersFor(ctx, h, spec.Emulator, p)
+	if err != nil || offered.Firmware == nil || slices.Contains(offered.Firmware, xmlgen.EFI) {
+		return err
+	}
+	q35 := *p
+	q35.Machine, _ = emulation.Canonical("q35")
+	switch offered, err = offersFor(ctx, h, spec.Emulator, &q35); {
+	case err != nil:
+		return err
+	case !slices.Contains(offered.Firmware, xmlgen.EFI):
+		return cannotStart(ctx, spec, "firmware", fmt.Sprintf("%s has no UEFI build for %s; install one there (ovmf or edk2), or give the firmware's path", h, p.Arch))
+	case !mayChoose:
+		return cannotStart(ctx, spec, "firmware", fmt.Sprintf(`%s has no UEFI build for machine %s; set machine = "q35"`, h, p.Machine))
+	}
+	spec.Machine, p.Machine = "q35", q35.Machine
+	return nil
 }
 
 // cannotStart refuses what keeps a guest from starting. It only warns if the guest is not to start, or has a stylesheet that may mend it.

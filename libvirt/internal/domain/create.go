@@ -137,6 +137,9 @@ func (c Creation) make(ctx context.Context, h *session.Host) (g guest, mark xmlg
 	if p.Volumes, err = resolveVolumes(ctx, h, spec, nil); err != nil {
 		return g, mark, nil, err
 	}
+	if err := choosePasst(ctx, h, spec, p); err != nil {
+		return g, mark, nil, err
+	}
 	if p.IgnitionIsUnreadable(spec) {
 		if err := cannotStart(ctx, spec, "coreos_ignition", "QEMU reads it only from a file, and this volume is a block device; put it in a pool of type dir"); err != nil {
 			return g, mark, nil, err
@@ -156,11 +159,6 @@ func (c Creation) make(ctx context.Context, h *session.Host) (g guest, mark xmlg
 	}
 
 	g, w, err = c.defineAndStart(ctx, h, p, &mark, writes)
-	// libvirt can accept passt on a host where the program is not installed.
-	if p.Passt && isRefusal(err) && strings.Contains(err.Error(), "passt") {
-		p.Passt = false
-		g, w, err = c.defineAndStart(ctx, h, p, &mark, writes)
-	}
 	return g, mark, w, err
 }
 

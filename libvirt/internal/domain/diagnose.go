@@ -27,9 +27,8 @@ func (g guest) diagnose(ctx context.Context, spec *xmlgen.Domain, c condition, c
 	case timedOut:
 		cause = context.DeadlineExceeded
 		evidence = append(evidence, "Likely cause: "+c.explain(ctx)+".")
-		if g.hasSeedOnSATA(ctx) {
-			evidence = append(evidence, "The cloud-init disk is on SATA, which a kernel without an AHCI driver, such as that of "+
-				"Debian's genericcloud image, cannot see. cloud-init then sets up neither network nor users. Set cloudinit_bus = \"scsi\".")
+		if live, err := g.live(ctx); err == nil {
+			evidence = append(evidence, knownTraps(live)...)
 		}
 	case errors.Is(cause, errStopped):
 		evidence = append(evidence, fmt.Sprintf("Likely cause: the guest crashed or powered itself off, or its disk's pool is full. "+
@@ -42,13 +41,16 @@ func (g guest) diagnose(ctx context.Context, spec *xmlgen.Domain, c condition, c
 	return report.Errorf(c.attribute, "waiting for %s: %w\n\n%s", c.goal, cause, strings.Join(evidence, "\n\n"))
 }
 
-func (g guest) hasSeedOnSATA(ctx context.Context) bool {
-	live, err := g.live(ctx)
-	if err != nil {
-		return false
+// knownTraps names what in a running guest's definition is known to leave some guests without a network.
+func knownTraps(live *xmlgen.Definition) (traps []string) {
+	if running := live.Spec(); running.CloudInit != "" && running.CloudInitBus == "sata" {
+		traps = append(traps, "The cloud-init disk is on SATA, which a kernel without an AHCI driver, such as that of "+
+			`Debian's genericcloud image, cannot see. cloud-init then sets up neither network nor users. Set cloudinit_bus = "scsi".`)
 	}
-	running := live.Spec()
-	return running.CloudInit != "" && running.CloudInitBus == "sata"
+	if live.UsesPasst() {
+		traps = append(traps, "Ports are forwarded by passt, which gives the guest no address if the host has no default route. Check with ip route there.")
+	}
+	return traps
 }
 
 func (g guest) explainNoAddress(ctx context.Context, spec *xmlgen.Domain, nic xmlgen.NIC) string {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 
 	"github.com/digitalocean/go-libvirt"
@@ -25,7 +24,6 @@ const (
 	fwCfgSysinfoSince     session.Version = 6_005_000
 	virtiofsSince         session.Version = 6_002_000
 	firmwareFeaturesSince session.Version = 7_002_000
-	passtSince            session.Version = 9_000_000
 	readOnlyVirtiofsSince session.Version = 11_000_000
 )
 
@@ -68,11 +66,15 @@ func newPlatform(ctx context.Context, h *session.Host, spec *xmlgen.Domain, type
 		return nil, report.Errorf("type", "%s cannot run %s guests of type %q; enable it there, or set type = \"qemu\" to emulate", h, p.Arch, p.Type)
 	}
 
+	machineIsSet := spec.Machine != ""
 	spec.Machine = cmp.Or(spec.Machine, emulation.DefaultMachine(spec.SecureBoot))
 	if p.Machine, err = canonicalMachine(emulation, spec); err != nil {
 		return nil, err
 	}
-	return p, probeFeatures(ctx, h, spec, p)
+	if err := probeFeatures(ctx, h, spec, p); err != nil {
+		return nil, err
+	}
+	return p, fitMachineToEFI(ctx, h, spec, p, emulation, !machineIsSet)
 }
 
 func canonicalMachine(emulation xmlgen.Emulation, spec *xmlgen.Domain) (string, error) {
@@ -95,19 +97,27 @@ func storedPlatform(ctx context.Context, h *session.Host, spec *xmlgen.Domain, s
 	}
 	// A host that has lost the emulator must not block reading or destroying.
 	emulation, _ := xmlgen.EmulationOf(caps, p.Arch)
-	p.Type, p.Passt = actual.Type, stored.UsesPasst()
+	p.Type, p.Passt, p.QuerylessURLs = actual.Type, stored.UsesPasst(), stored.QuerylessURLs(spec)
 	p.Machine, _ = emulation.Canonical(spec.Machine)
 	isAlias := p.Machine != spec.Machine || xmlgen.MachineFamily(spec.Machine) == spec.Machine
 	if spec.Machine == "" || isAlias && xmlgen.MachineFamily(spec.Machine) == xmlgen.MachineFamily(actual.Machine) {
 		p.Machine = actual.Machine
+	}
+	if spec.Graphics != nil && spec.DefaultsToSPICE() && !stored.HasSPICE() {
+		// It is no drift if the display fell back.
+		offered, err := offersFor(ctx, h, spec.Emulator, p)
+		if err != nil {
+			return nil, emulation, err
+		}
+		p.Graphics = offered.Graphics
 	}
 	p.Volumes, err = attachedVolumes(ctx, h, spec, stored)
 	return p, emulation, err
 }
 
 // probeFeatures asks the host about what the spec needs, and fails if the host is too old for it.
-func probeFeatures(ctx context.Context, h *session.Host, spec *xmlgen.Domain, p *xmlgen.Platform) (err error) {
-	if spec.Firmware == xmlgen.EFI || spec.Firmware == "" && spec.SecureBoot {
+func probeFeatures(ctx context.Context, h *session.Host, spec *xmlgen.Domain, p *xmlgen.Platform) error {
+	if spec.ChoosesEFI() {
 		if err := h.Require(ctx, "choosing UEFI firmware", firmwareFeaturesSince); err != nil {
 			return report.Errorf("firmware", "%w; give the firmware's path instead", err)
 		}
@@ -123,16 +133,11 @@ func probeFeatures(ctx context.Context, h *session.Host, spec *xmlgen.Domain, p 
 			return report.Errorf(fmt.Sprintf("filesystem.%d.readonly", i), "%w; set readonly = false", err)
 		}
 	}
-	if spec.Graphics == nil {
-		offered, err := offersFor(ctx, h, spec.Emulator, p)
-		if err != nil {
-			return err
-		}
-		p.Graphics = offered.Graphics
+	if !spec.DefaultsToSPICE() {
+		return nil
 	}
-	if slices.ContainsFunc(spec.NICs, func(nic xmlgen.NIC) bool { return len(nic.PortForwards) > 0 }) {
-		p.Passt, err = hasPasst(ctx, h, p)
-	}
+	offered, err := offersFor(ctx, h, spec.Emulator, p)
+	p.Graphics = offered.Graphics
 	return err
 }
 
@@ -141,26 +146,6 @@ func optional(text string) libvirt.OptString {
 		return nil
 	}
 	return libvirt.OptString{text}
-}
-
-// hasPasst tries it, because distributions patch passt out of versions that have it.
-func hasPasst(ctx context.Context, h *session.Host, p *xmlgen.Platform) (bool, error) {
-	return session.Cached(ctx, h, "passt", func() (bool, error) {
-		if version, err := h.Version(ctx); err != nil || version < passtSince {
-			return false, err
-		}
-		trial := *p
-		trial.Passt = true
-		nic := xmlgen.NIC{NICSource: xmlgen.NICSource{User: true}, PortForwards: []xmlgen.PortForward{{HostPort: 2222, GuestPort: 22}}}
-		text, err := xmlgen.RenderDomain(&xmlgen.Domain{
-			Name: "passt", Arch: p.Arch, VCPU: 1, Memory: 64, NICs: []xmlgen.NIC{nic}, Graphics: &xmlgen.Graphics{Type: "vnc"},
-		}, &trial)
-		if err != nil {
-			return false, err
-		}
-		_, err = session.SlowRead(ctx, h, func(l *libvirt.Libvirt) (string, error) { return l.ConnectDomainXMLToNative("qemu-argv", text, 0) })
-		return err == nil, ignoreRefusal(err)
-	})
 }
 
 // ignoreRefusal drops an error that is the daemon's answer, and keeps one that is a failure to ask.

@@ -82,8 +82,18 @@ func (u *update) platformAfter(ctx context.Context, old *xmlgen.Platform, emulat
 	if err := probeFeatures(ctx, u.host, u.After, &p); err != nil {
 		return nil, err
 	}
-	// A guest keeps its kind of user networking, and both renderings must agree on all that is not the change.
-	p.Passt = old.Passt || p.Passt && !u.stored.UsesUserNet()
+	if !u.Before.ChoosesEFI() || p.Machine != old.Machine {
+		if err := fitMachineToEFI(ctx, u.host, u.After, &p, emulation, false); err != nil {
+			return nil, err
+		}
+	}
+	// A guest keeps its kind of user networking.
+	if !old.Passt && !u.stored.UsesUserNet() {
+		if err := choosePasst(ctx, u.host, u.After, &p); err != nil {
+			return nil, err
+		}
+	}
+	// Both renderings must agree on all that is not the change.
 	old.Graphics = p.Graphics
 
 	known := volumes{}

@@ -1,0 +1,137 @@
+package libvirt
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+
+	"terraform-provider-libvirt/libvirt/internal/report"
+	"terraform-provider-libvirt/xmlgen"
+)
+
+// A stage is when the host would refuse a guest.
+type stage int
+
+const (
+	atDefine stage = iota
+	atStart
+)
+
+// A fault is something in a domain that libvirt or QEMU refuses, on any host.
+type fault struct {
+	stage          stage
+	attribute, why string
+}
+
+// planFaults refuses the faults that would fail this apply, and warns of the others.
+func planFaults(ctx context.Context, p *planning, before, after *xmlgen.Domain) error {
+	config, exists := p.config(), p.Id() != ""
+	styled := after.XSLT() != "" || !config.get("xml").known()
+	starts := after.Running && !(exists && before.Running)
+	restarts := after.Running && config.get("restart_on_change").known() && !domainPolicy(config).NoRestart
+	var had []fault
+	if exists {
+		had = faultsOf(before, raw{})
+	}
+
+	var errs []error
+	for _, f := range faultsOf(after, config) {
+		// A guest may have a fault in state alone, because classic stored edits without applying them.
+		isNew := !slices.ContainsFunc(had, func(old fault) bool { return old.why == f.why })
+		if fails := f.stage == atDefine && isNew || f.stage == atStart && (starts || restarts && isNew); fails && !styled {
+			errs = append(errs, report.Errorf(f.attribute, "%s", f.why))
+		} else {
+			report.Warnf(ctx, "Guest may not start", "%s of %q: %s.", f.attribute, after.Name, f.why)
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// faultsOf reads unknown values as unset, and asks the configuration wherever that could make a fault of nothing.
+func faultsOf(spec *xmlgen.Domain, config raw) []fault {
+	return slices.Concat(machineFaults(spec, config), diskFaults(spec, config), nicFaults(spec, config), deviceFaults(spec, config))
+}
+
+type faults []fault
+
+func (f *faults) add(found bool, when stage, attribute, why string) {
+	if found {
+		*f = append(*f, fault{when, attribute, why})
+	}
+}
+
+func machineFaults(spec *xmlgen.Domain, config raw) (found faults) {
+	noKernel := spec.Kernel == "" && config.get("kernel").known()
+	found.add(noKernel && spec.KernelArguments() != "", atStart, "cmdline", "QEMU passes it only to a kernel that it boots itself; set kernel, or remove cmdline")
+	found.add(noKernel && spec.Initrd != "", atStart, "initrd", "QEMU loads it only with a kernel that it boots itself; set kernel, or remove initrd")
+	found.add(spec.Firmware != "" && spec.Firmware != xmlgen.EFI && path.Base(spec.Firmware) == spec.Firmware, atStart, "firmware",
+		fmt.Sprintf(`%q is neither "efi" nor the path of a firmware file; for BIOS, leave it unset`, spec.Firmware))
+	if cpu := spec.CPU; cpu != nil {
+		found.add(!slices.Contains([]string{"", "custom", "host-model", "host-passthrough", "maximum"}, cpu.Mode), atDefine, "cpu.0.mode",
+			fmt.Sprintf("%q is not one of: host-model, host-passthrough, maximum, custom; the name of a CPU goes in model", cpu.Mode))
+		found.add(cpu.Mode == "host-passthrough" && spec.Type == "qemu", atStart, "cpu.0.mode",
+			`host-passthrough needs KVM, and this guest is emulated; use "maximum"`)
+	}
+	return found
+}
+
+func diskFaults(spec *xmlgen.Domain, config raw) (found faults) {
+	family := xmlgen.MachineFamily(spec.Machine)
+	lacksIDE := family == "q35" || family == "virt" || family == "" && spec.SecureBoot
+	for i, disk := range spec.Disks {
+		at, block := fmt.Sprintf("disk.%d", i), config.get("disk").at(i)
+		isHardDisk := !disk.IsCDROM() && block.get("cdrom").known() && block.get("file").known() && block.get("url").known()
+		found.add(isHardDisk && disk.ReadOnly && (disk.Bus == "ide" || disk.Bus == "sata"), atDefine, at+".readonly",
+			"IDE and SATA have no read-only disks; use another bus, or cdrom = true")
+		found.add(isHardDisk && disk.Bus == "ide" && lacksIDE, atDefine, at+".bus", `this machine type has no IDE; use "sata" or "virtio"`)
+		found.add(disk.Bus == "usb" && disk.Source() == "" && block.known(), atStart, at+".bus", `a USB drive cannot be empty; use "scsi" or "sata"`)
+
+		sharesWrites := func(other xmlgen.Disk) bool {
+			return other.Source() == disk.Source() && !other.IsCDROM() && !other.ReadOnly
+		}
+		found.add(isHardDisk && !disk.ReadOnly && cmp.Or(disk.VolumeID, disk.File) != "" && config.get("disk").known() && slices.ContainsFunc(spec.Disks[:i], sharesWrites),
+			atStart, at, "an earlier disk has the same source, which QEMU opens only once for writing; remove one of them")
+	}
+	return found
+}
+
+func nicFaults(spec *xmlgen.Domain, config raw) (found faults) {
+	var listening []xmlgen.PortForward
+	for i, nic := range spec.NICs {
+		at := fmt.Sprintf("network_interface.%d", i)
+		if !config.get("network_interface").at(i).known() || nic.OnNetwork() || nic.Bridge != "" {
+			continue
+		}
+		shared := cmp.Or(nic.VEPA, nic.Private, nic.Macvtap) != ""
+		found.add(nic.MTU != 0 && (shared || nic.Passthrough != ""), atDefine, at+".mtu", "a macvtap NIC has the MTU of the host's NIC; set it there")
+		found.add(nic.VLAN != 0 && shared, atStart, at+".vlan", "macvtap tags only in passthrough mode; name a VLAN interface of the host instead")
+		for j, forward := range nic.PortForwards {
+			forward = forward.Complete()
+			forward.GuestPort = 0
+			found.add(slices.Contains(listening, forward), atStart, fmt.Sprintf("%s.port_forward.%d.host_port", at, j),
+				fmt.Sprintf("another forward listens on port %d too; give each its own", forward.HostPort))
+			listening = append(listening, forward)
+		}
+	}
+	return found
+}
+
+func deviceFaults(spec *xmlgen.Domain, config raw) (found faults) {
+	if g := spec.Graphics; g != nil && config.get("graphics").known() {
+		found.add(g.Type == "vnc" && !g.Autoport && g.ListenType == "address", atStart, "graphics.0.autoport",
+			"without it VNC has no port to listen on; remove autoport, or set the port with a stylesheet")
+		found.add(g.ListenType == "network", atDefine, "graphics.0.listen_type", `libvirt needs the network's name, which only a stylesheet can add; use "address"`)
+	}
+	for i, console := range spec.Consoles {
+		found.add(i > 0 && console.TargetType == "serial", atDefine, fmt.Sprintf("console.%d.target_type", i),
+			`only the first console can be serial; put it first, or use "virtio"`)
+	}
+	if tpm := spec.TPM; tpm != nil && tpm.BackendType == "emulator" {
+		found.add(!slices.Contains([]string{"", "1.2", "2.0"}, tpm.Version), atDefine, "tpm.0.backend_version", fmt.Sprintf(`%q is neither "1.2" nor "2.0"`, tpm.Version))
+		found.add(tpm.Version == "1.2" && tpm.Model == "tpm-crb", atDefine, "tpm.0.backend_version", `tpm-crb is always version 2.0; for 1.2, use model = "tpm-tis"`)
+	}
+	return found
+}

@@ -1,0 +1,83 @@
+package xmlgen
+
+import (
+	"slices"
+	"strings"
+)
+
+// libvirt adds to a definition what it derives from the rest, and refuses it once the rest has changed.
+// What it derives within one element is among elementRules; this file has what lies elsewhere.
+
+// dropDerived takes out of a patched definition what went stale, so that libvirt derives it afresh.
+func dropDerived(x, stored, before, after *Definition) {
+	if family := func(d *Definition) string { return MachineFamily(valueAt(d.root, "os/type/@machine")) }; family(stored) != family(x) {
+		changeChipset(x, after)
+	}
+	if !sameAt(stored.root, x.root, "os/@firmware") || !sameAt(stored.root, x.root, "os/loader") {
+		copyAt(x.root, after.root, "features/smm")
+	}
+	if !sameAt(stored.root, x.root, "devices/graphics/@type") {
+		changeDisplay(x, after)
+	}
+	if !sameMemoryLayout(before, after) {
+		// libvirt sums these from the cells and modules, and would leave the balloon at the old sum.
+		copyAt(x.root, after.root, "memory")
+		copyAt(x.root, after.root, "currentMemory")
+	}
+	for _, video := range x.devices("video") {
+		if model := valueAt(video, "model/@type"); model == "none" || model == "ramfb" {
+			removeAt(video, "address")
+		}
+	}
+}
+
+func sameMemoryLayout(a, b *Definition) bool {
+	return sameAt(a.root, b.root, "cpu/numa") && slices.EqualFunc(a.devices("memory"), b.devices("memory"), sameTree)
+}
+
+// removeUnasked removes the devices at the paths, except those that the rendering has.
+func removeUnasked(x, after *Definition, paths ...string) {
+	for _, path := range paths {
+		for _, device := range x.root.FindElements("devices/" + path) {
+			if !slices.ContainsFunc(after.devices(device.Tag), func(n *node) bool { return withinNumbers(n, device) }) {
+				device.Parent().RemoveChild(device)
+			}
+		}
+	}
+}
+
+// changeChipset drops the controllers, addresses and firmware that libvirt chose for the old machine type.
+func changeChipset(x, after *Definition) {
+	removeUnasked(x, after, "controller[@type='pci']", "controller[@type='usb']", "controller[@type='ide']", "controller[@type='sata']",
+		"watchdog[@model='itco']", "iommu[@model='intel']")
+	for _, address := range x.root.FindElements("devices/*/address") {
+		if kind := valueAt(address, "@type"); kind == "pci" || kind == "usb" {
+			address.Parent().RemoveChild(address)
+		}
+	}
+	if valueAt(after.root, "os/@firmware") != "" || elementAt(after.root, "os/loader") != nil {
+		for _, path := range chosenFirmware {
+			copyAt(x.root, after.root, "os/"+path)
+		}
+	}
+	moveCDROMsOffIDE(x)
+	x.AddHotplugPorts()
+}
+
+// chosenFirmware is what libvirt fills in under os when it picks or recognises a firmware build.
+var chosenFirmware = []string{"@firmware", "firmware", "loader", "nvram/@template", "nvram/@templateFormat"}
+
+// changeDisplay drops the audio backend that went with the old display, and the devices that exist only through SPICE.
+func changeDisplay(x, after *Definition) {
+	if len(x.devices("audio")) == 1 {
+		removeUnasked(x, after, "audio[@type='none']")
+	}
+	if x.HasSPICE() {
+		return
+	}
+	for _, device := range x.root.FindElements("devices/*") {
+		if kind := valueAt(device, "@type"); strings.HasPrefix(kind, "spice") {
+			removeUnasked(x, after, device.Tag+"[@type='"+kind+"']")
+		}
+	}
+}
