@@ -35,7 +35,8 @@ func volumeResource() resource {
 				oneOf("auto", "none")),
 			"size": with(optionalInt("Size in bytes that the guest sees. Defaults to that of the source or base, and cannot be less."),
 				computed, between(1, math.MaxInt)),
-			"format": with(optionalString("Disk format, such as `qcow2` or `raw`. Defaults to `qcow2`, for a clone to its base's, and with `source` to what the content is."),
+			"format": with(optionalString("Disk format, such as `qcow2` or `raw`. Defaults to `qcow2`, for a clone to its base's, and with `source` to what the content is. "+
+				"A VMDK, VDI, VHD (`vpc`), QED or qcow source is converted to it; any other stays as it is. Volumes in a logical pool are always raw."),
 				computed),
 			"base_volume_id":   optionalString("ID of the volume to layer this one on."),
 			"base_volume_name": with(optionalString("Name of the volume to layer this one on, instead of `base_volume_id`."), isName),
@@ -76,7 +77,7 @@ func stylesheetOf(r raw) string { return strings.TrimSpace(r.get("xml").first().
 func validateVolume(ctx context.Context, config raw) error {
 	spec := decodeVolume(config)
 	noSource := spec.Source.Location == "" && config.get("source").known()
-	if !slices.Contains([]string{"", "qcow2", "raw", "iso", "qcow", "qed", "vmdk", "vdi", "vpc"}, spec.Format) {
+	if spec.Format != "" && !slices.Contains(xmlgen.FileFormats(), spec.Format) {
 		// Only a warning, since each type of pool has formats of its own.
 		report.Warnf(ctx, "Unusual format", "format %q is not one that a directory pool can create. The usual ones are qcow2 and raw.", spec.Format)
 	}
@@ -106,7 +107,11 @@ func createVolume(ctx context.Context, c *call) error {
 		return c.withImportAdvice(err)
 	}
 	if spec.Source.Location != "" && spec.Format != "" && !sameFormat(spec.Format, volume.Format) {
-		report.Warnf(ctx, "format has no effect", "The source of volume %q is %s, not %s, and was stored as it is. Remove format.", spec.Name, volume.Format, spec.Format)
+		if volume.File {
+			report.Warnf(ctx, "format has no effect", "The source of volume %q is %s, not %s, and was stored as it is. Remove format.", spec.Name, volume.Format, spec.Format)
+		} else {
+			report.Warnf(ctx, "format has no effect", "Pool %q has no formats, so volume %q holds the disk itself, as raw. Remove format.", spec.Pool, spec.Name)
+		}
 		spec.Format = ""
 	}
 	return c.set(values{
@@ -157,7 +162,7 @@ func readVolume(ctx context.Context, c *call) error {
 }
 
 func warnIfLarger(ctx context.Context, volume *xmlgen.Volume, size uint64) {
-	if volume.Capacity > size && !storage.RoundsTo(size, volume.Capacity, volume.File) {
+	if volume.Capacity > size && !storage.RoundsTo(size, volume.Capacity, volume.File, volume.Format) {
 		report.Warnf(ctx, "A volume is larger than its size", "%s was grown outside Terraform, from %d to %d bytes, and is left so. Set size = %[3]d to agree.",
 			volume.Path, size, volume.Capacity)
 	}
@@ -181,7 +186,10 @@ func updateVolume(ctx context.Context, c *call) error {
 		warnIfLarger(ctx, volume, after.Size)
 	}
 	// Any of these that changes without replacing the volume was only recorded.
-	recorded := []string{"source", "clone", "xml"}
+	recorded := []string{"source", "clone"}
+	if before.XSLT != after.XSLT {
+		recorded = append(recorded, "xml")
+	}
 	if after.Source.Checksum != "" {
 		recorded = append(recorded, "checksum")
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/hashicorp/terraform-plugin-sdk/v2/helper/schema"
 
@@ -12,6 +13,7 @@ import (
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/libvirt/internal/storage"
+	"terraform-provider-libvirt/xmlgen"
 )
 
 func importedAttribute() *schema.Schema {
@@ -64,6 +66,9 @@ func (p *planning) record(unreadable []string) error {
 func planVolume(ctx context.Context, p *planning) error {
 	before, after := decodeVolume(p.state()), decodeVolume(p.config())
 	if p.Id() == "" {
+		if err := checkNewVolume(ctx, p, after); err != nil {
+			return err
+		}
 		if after.Size == 0 {
 			return p.SetNewComputed("size")
 		}
@@ -92,7 +97,22 @@ func planVolume(ctx context.Context, p *planning) error {
 	if p.HasChange("format") {
 		err = p.Clear("format")
 	}
-	return errors.Join(err, planSize(p, before.Size, after.Size), p.record(unreadable))
+	return errors.Join(err, planSize(ctx, p, before.Size, after.Size), p.record(unreadable))
+}
+
+// checkNewVolume refuses formats that libvirt lacks before a replacement has deleted anything.
+func checkNewVolume(ctx context.Context, p *planning, spec storage.VolumeSpec) error {
+	if spec.Source.Location != "" || !p.config().get("source").known() {
+		return spec.Source.CheckFormat(ctx)
+	}
+	refusal := storage.CheckFileFormat(spec.Format)
+	if refusal != nil && p.host != nil && p.config().get("pool").known() {
+		// A pool of devices ignores the format.
+		if pool, err := storage.FindPool(ctx, p.host, spec.Pool); err == nil && !pool.HoldsFiles() {
+			return nil
+		}
+	}
+	return refusal
 }
 
 // volumeChanges lists the attributes that call for a new volume. The unreadable ones are those that import cannot fill.
@@ -147,13 +167,28 @@ func isBackedBy(ctx context.Context, p *planning, wanted storage.Base) (bool, er
 	return err == nil && base.Path == path.Clean(volume.BackingPath()), session.IgnoreNotFound(err)
 }
 
-func planSize(p *planning, before, after uint64) error {
+func planSize(ctx context.Context, p *planning, before, after uint64) error {
+	format, file := p.state().str("format"), path.IsAbs(p.Id()) && !strings.HasPrefix(p.Id(), "/dev/")
 	switch {
-	case !p.config().get("size").known() || after >= before:
+	case !p.config().get("size").known() || after == before:
 		return nil
-	case after == 0 || storage.RoundsTo(after, before, path.IsAbs(p.Id())):
+	case after > before:
+		return checkGrowth(ctx, p, format, after)
+	case after == 0 || storage.RoundsTo(after, before, file, format):
 		return p.Clear("size")
 	}
 	return report.Errorf("size", "shrinking the volume from %d to %d bytes would destroy data. Set size to at least %[1]d. "+
 		"To replace it with a smaller one on purpose, which erases it, %[3]s", before, after, taintAdvice)
+}
+
+// checkGrowth asks the host only about a format that cannot grow. The volume may have been converted or grown by hand.
+func checkGrowth(ctx context.Context, p *planning, format string, size uint64) error {
+	if xmlgen.CanGrow(format) || p.host == nil {
+		return nil
+	}
+	volume, err := storage.Find(ctx, p.host, p.Id())
+	if err != nil || size <= volume.Capacity {
+		return session.IgnoreNotFound(err)
+	}
+	return storage.CheckGrowth(volume.Format, volume.Path)
 }

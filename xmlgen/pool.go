@@ -13,6 +13,9 @@ const (
 	PoolLogical = "logical"
 )
 
+// PoolZFS is a type of pool that volumes can name.
+const PoolZFS = "zfs"
+
 // PoolRules are the change classes of libvirt_pool.
 var PoolRules = Rules{
 	"name":       {Class: Replace},

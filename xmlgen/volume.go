@@ -25,7 +25,7 @@ const (
 var VolumeRules = Rules{
 	"name":             {Class: Replace},
 	"pool":             {Class: Replace, Note: "Together with `host` it only names the pool there."},
-	"format":           {Class: Replace, Note: "With `source` the content decides, and a change does nothing."},
+	"format":           {Class: Replace, Note: "With `source` it counts only at creation, and a change does nothing."},
 	"source":           {Class: Replace, Note: recordedAfterImport},
 	"checksum":         {Class: Replace, Note: "Adding or removing it keeps the volume."},
 	"decompress":       {Class: Replace, Note: recordedAfterImport},
@@ -105,6 +105,31 @@ func DriverFormat(format string) string {
 		return format
 	}
 	return FormatRaw
+}
+
+// FileFormats lists the formats that a pool of files can create.
+func FileFormats() []string {
+	return []string{FormatQCOW2, FormatRaw, FormatISO, FormatQCOW, FormatQED, FormatVMDK, FormatVDI, FormatVPC}
+}
+
+// CanGrow reports whether QEMU can resize a file of the format.
+func CanGrow(format string) bool {
+	format = DriverFormat(format)
+	return format == FormatRaw || format == FormatQCOW2 || format == FormatQED
+}
+
+// CanOverlay reports whether a file of the format can have a backing file of the other.
+func CanOverlay(format, base string) bool {
+	switch DriverFormat(format) {
+	case FormatRaw, FormatVDI, FormatVPC:
+		return false
+	case FormatVMDK:
+		return base == FormatVMDK
+	case FormatQED:
+		// It can record no other format, and libvirt then cannot describe it.
+		return DriverFormat(base) == FormatRaw
+	}
+	return true
 }
 
 // Volume is a volume as the host describes it. Backing holds the nearest layer only.

@@ -75,3 +75,18 @@ func TestOnlyContainersHaveADriverOfTheirOwn(t *testing.T) {
 		}
 	}
 }
+
+func TestOwnerYieldsToTheStylesheets(t *testing.T) {
+	for permissions, want := range map[string]Owner{
+		"": {"65534", "65533"},
+		"<target><permissions><owner>107</owner></permissions></target>": {"107", "65533"},
+	} {
+		text, err := Owner{"65534", "65533"}.Give("<volume><name>v</name>" + permissions + "</volume>")
+		if got, _ := ReadOwner(text); got != want || err != nil {
+			t.Errorf("%q became %s, %v", permissions, text, err)
+		}
+	}
+	if owner, err := ReadOwner("<pool/>"); err == nil {
+		t.Errorf("a pool without permissions has the owner %v", owner)
+	}
+}

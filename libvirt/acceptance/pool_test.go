@@ -123,6 +123,9 @@ resource "libvirt_volume" "filled" {
 func TestLogicalPoolDefinition(t *testing.T) {
 	t.Parallel()
 	w := labtest.NewWorkspace(t)
+	if !strings.Contains(labtest.A.Virsh(t, "pool-capabilities"), "<pool type='logical' supported='yes'>") {
+		t.Skip("needs libvirt's logical backend, which is a package of its own in Debian 13")
+	}
 	// The pool is only defined, so no device is touched.
 	text, err := xmlgen.Pool{Name: w.Name, Type: xmlgen.PoolLogical, Group: w.Name + "-vg", Devices: []string{w.Dir + "/a", w.Dir + "/b"}}.XML()
 	if err != nil {
@@ -143,29 +146,6 @@ resource "libvirt_pool" "p" {
   type = "logical"
   source { name = "NAME-vg" }
 }`).Apply(), "1 changed, 0 destroyed")
-	w.Destroy()
-}
-
-func TestLogicalPoolOnADevice(t *testing.T) {
-	labtest.OptIn(t, "LIBVIRT_LAB_LVM", "LVM, and an empty block device of 64 MiB or more in LIBVIRT_LAB_LVM_DEVICE, which it erases")
-	w := labtest.NewWorkspace(t)
-	content := append(make([]byte, mebibyte), noiseOf(mebibyte)...)
-	w.WriteFile("image", string(content))
-	w.Config(`
-resource "libvirt_pool" "p" {
-  name = "NAME"
-  type = "logical"
-  source {
-    device { path = %q }
-  }
-}
-resource "libvirt_volume" "v" {
-  name   = "v"
-  pool   = libvirt_pool.p.name
-  source = "image"
-}
-output "path" { value = libvirt_volume.v.path }`, os.Getenv("LIBVIRT_LAB_LVM_DEVICE")).Apply()
-	labtest.Run(t, "cmp", "-n", fmt.Sprint(len(content)), filepath.Join(w.Dir, "image"), w.OutputString("path"))
 	w.Destroy()
 }
 

@@ -7,9 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"strings"
 
 	"terraform-provider-libvirt/libvirt/internal/report"
-	"terraform-provider-libvirt/xmlgen"
 )
 
 // Reading runs ahead of the sink by these chunks, which are all the memory that an image's size could affect.
@@ -35,6 +36,8 @@ type Content struct {
 	failure error
 	// size is the volume's, or zero. position counts the bytes handed on.
 	size, position uint64
+	// footer is the length of a fixed VHD's footer, once that has been left out.
+	footer uint64
 }
 
 // Open starts reading the image for a volume of the size, which may be zero. It refuses what its start shows to be wrong.
@@ -92,7 +95,7 @@ func (c *Content) inspect() error {
 	if c.Header, err = readHeader(head); err != nil {
 		return report.Errorf("source", "%s cannot be used: %w", c.source, err)
 	}
-	if c.isFlat() {
+	if c.IsFlat() {
 		c.DiskSize = c.Length
 	}
 	switch {
@@ -105,10 +108,64 @@ func (c *Content) inspect() error {
 		return report.Errorf("source", "%s names a backing or data file, which would show that file of the host to the guest. "+
 			"Use a self-contained image; \"qemu-img convert\" makes one", c.source)
 	}
+	return c.checkReadable(head)
+}
+
+// checkReadable refuses an image whose container a guest would get for its disk, unless it is to be stored as it is.
+func (c *Content) checkReadable(head []byte) error {
+	if bundle := formatOf(head, bundleMagics); bundle != "" && c.IsFlat() && !c.source.keepPacked {
+		report.Warnf(c.ctx, "The source is not opened", "%s is a %s file, as an OVA or a Vagrant box is, so a guest sees that file and no disk in it. "+
+			"Unpack it and use the image that it holds, or set decompress = \"none\" if this is meant.", c.source, bundle)
+	}
+	if c.alien == "" {
+		return nil
+	}
+	what := "a " + strings.ToUpper(c.alien) + " image of a kind that libvirt cannot read"
+	if c.namesFile {
+		what = "only the descriptor of a VMDK image, whose data is in the files that it names"
+	} else if c.alien == "vhdx" {
+		what = "a VHDX image, which libvirt cannot read"
+	}
+	message := fmt.Sprintf("%s is %s, so a guest would not see the disk. %s", c.source, what, ConversionAdvice(c.alien, c.source.path()))
+	if c.source.keepPacked {
+		report.Warnf(c.ctx, "The source is stored as raw", "%s", message)
+		return nil
+	}
+	return report.Errorf("source", "%w", alienError(message))
+}
+
+type alienError string
+
+func (e alienError) Error() string { return string(e) }
+
+// CheckFormat refuses a local file whose start shows that libvirt cannot read it.
+// All else is left to Open, since the file may yet be written.
+func (s Source) CheckFormat(ctx context.Context) error {
+	where, _ := parseLocation(s.Location)
+	if info, err := os.Stat(where.file); err != nil || !info.Mode().IsRegular() {
+		return nil
+	}
+	quiet, _ := report.Collect(ctx)
+	content, err := (&Resolved{location: where, keepPacked: s.KeepPacked}).Open(quiet, 0)
+	if err == nil {
+		content.Close()
+	} else if errors.As(err, new(alienError)) {
+		return err
+	}
 	return nil
 }
 
-func (c *Content) isFlat() bool { return xmlgen.DriverFormat(c.Format) == xmlgen.FormatRaw }
+// MayFit reports whether the image can fit a volume of the size, as far as its start tells.
+func (c *Content) MayFit(size uint64) bool {
+	room := roundUp(size)
+	if c.IsFlat() {
+		room += vhdFooterLength
+	}
+	return size == 0 || c.DiskSize <= room
+}
+
+// roundUp gives the size that libvirt makes a volume, which counts in KiB.
+func roundUp(size uint64) uint64 { return (size + 1023) &^ 1023 }
 
 func (c *Content) unreadable(err error) error {
 	if c.failure != nil || c.archive == nil {
@@ -191,12 +248,27 @@ func (c *Content) read(buffer []byte) (next chunk, err error) {
 		}
 	}
 	next.data = buffer[:n]
+	if end := c.position + next.hole + uint64(n); c.IsFlat() && !c.source.keepPacked && endsInFixedFooter(next.data, end) {
+		if err = cmp.Or(err, c.peek(end)); errors.Is(err, io.EOF) {
+			next.data, c.footer = buffer[:n-vhdFooterLength], vhdFooterLength
+		}
+	}
 	return next, err
+}
+
+// peek returns io.EOF if the image ends at the position that has been read up to.
+func (c *Content) peek(position uint64) (err error) {
+	if file := c.from.file; file != nil && c.archive == nil {
+		_, err = file.ReadAt(make([]byte, 1), int64(position))
+	} else {
+		_, err = c.unpacked.Peek(1)
+	}
+	return err
 }
 
 func (c *Content) checkLimits() error {
 	const rounding = 1 << 10
-	if c.size > 0 && c.isFlat() && c.position >= c.size+rounding {
+	if c.size > 0 && c.IsFlat() && c.position > roundUp(c.size) {
 		return report.Errorf("size", "%d bytes is smaller than the image %s; raise size or remove it", c.size, c.source)
 	}
 	if limit := max(unpackLimit, c.size+rounding); c.archive != nil && c.position > limit {
@@ -216,7 +288,7 @@ func (c *Content) finish() error {
 		return err
 	}
 	var fault error
-	if c.archive == nil && c.from.length >= 0 && c.position != c.Length {
+	if c.archive == nil && c.from.length >= 0 && c.position+c.footer != c.Length {
 		fault = fmt.Errorf("it changed from %d to %d bytes while it was read", c.Length, c.position)
 	} else if c.position < c.leastLength {
 		fault = fmt.Errorf("it is cut short: its qcow2 tables lie beyond its %d bytes", c.position)

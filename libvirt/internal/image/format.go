@@ -2,9 +2,15 @@ package image
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"net/http"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 
 	"terraform-provider-libvirt/xmlgen"
@@ -21,50 +27,121 @@ type Header struct {
 	DiskSize uint64
 	// Copyable is set if libvirt's copy of such a volume holds all that the image does.
 	Copyable bool
+	// ReadOnly is set if QEMU can read the image, but not serve it to a guest that writes.
+	ReadOnly bool
 
 	namesFile bool
+	// alien is the format, as QEMU spells it, of an image that libvirt cannot read and would take for raw.
+	alien string
 	// leastLength is where the image's top-level tables end.
 	leastLength uint64
 }
 
-var magics = []struct {
+// IsFlat reports whether the image is the disk itself, and no container of one.
+func (h Header) IsFlat() bool { return xmlgen.DriverFormat(h.Format) == xmlgen.FormatRaw }
+
+type magic struct {
 	format string
 	offset int
 	text   string
-}{
-	{"qcow", 0, "QFI\xfb\x00\x00\x00\x01"},
+}
+
+var magics = []magic{
+	{xmlgen.FormatQCOW, 0, "QFI\xfb\x00\x00\x00\x01"},
 	{xmlgen.FormatQCOW2, 0, "QFI\xfb\x00"},
-	{"qed", 0, "QED\x00"},
-	{"vmdk", 0, "KDMV"},
-	{"vpc", 0, "conectix"},
-	{"vdi", 64, "\x7f\x10\xda\xbe"},
+	{xmlgen.FormatQED, 0, "QED\x00"},
+	{xmlgen.FormatVMDK, 0, "KDMV"},
+	{xmlgen.FormatVPC, 0, vhdCookie},
+	{xmlgen.FormatVDI, 64, "\x7f\x10\xda\xbe"},
 	{xmlgen.FormatISO, 32769, "CD001"},
 }
 
-func readHeader(head []byte) (Header, error) {
-	header := Header{Format: xmlgen.FormatRaw}
-	for _, magic := range magics {
-		if len(head) > magic.offset && bytes.HasPrefix(head[magic.offset:], []byte(magic.text)) {
-			header.Format = magic.format
-			break
+var alienMagics = []magic{
+	{"vhdx", 0, "vhdxfile"},
+	{"parallels", 0, "WithoutFreeSpace"},
+	{"parallels", 0, "WithouFreSpacExt"},
+	{"bochs", 0, "Bochs Virtual HD Image"},
+	{"cloop", 0, "#!/bin/sh\n#V2.0 Format"},
+	// ESXi's two sparse formats.
+	{xmlgen.FormatVMDK, 0, "COWD"},
+	{xmlgen.FormatVMDK, 0, "\xbe\xba\xfe\xca\x00\x00\x00\x00"},
+}
+
+var bundleMagics = []magic{{"tar", 257, "ustar"}, {"zip", 0, "PK\x03\x04"}}
+
+func formatOf(head []byte, among []magic) string {
+	for _, m := range among {
+		if len(head) > m.offset && bytes.HasPrefix(head[m.offset:], []byte(m.text)) {
+			return m.format
 		}
 	}
-	switch header.Format {
-	case xmlgen.FormatQCOW2:
+	return ""
+}
+
+// A VMDK descriptor is nothing but names of other files. Its first line is only a comment.
+var descriptorPattern = regexp.MustCompile(`\A(# Disk DescriptorFile|(?:#.*\n| *\r?\n)*version=[123]\r?\n(?s:.*)createType)`)
+
+func readHeader(head []byte) (Header, error) {
+	if alien := formatOf(head, alienMagics); alien != "" {
+		return Header{Format: xmlgen.FormatRaw, alien: alien}, nil
+	}
+	if descriptorPattern.Match(head) {
+		return Header{Format: xmlgen.FormatRaw, alien: xmlgen.FormatVMDK, namesFile: true}, nil
+	}
+	header := Header{Format: cmp.Or(formatOf(head, magics), xmlgen.FormatRaw)}
+	const sector = 512
+	switch {
+	case header.Format == xmlgen.FormatQCOW2:
 		return readQCOW2(head)
-	case xmlgen.FormatRaw, xmlgen.FormatISO:
+	case header.IsFlat():
 		header.Copyable = true
-		// A VMDK descriptor is nothing but names of other files.
-		header.namesFile = bytes.HasPrefix(head, []byte("# Disk DescriptorFile"))
-	case "qcow":
-		header.namesFile = !allZero(head, 8, 16)
-	case "qed":
-		header.namesFile = len(head) > 16 && head[16]&1 != 0
-	case "vmdk":
+		return header, nil
+	case len(head) < sector:
+		return Header{}, fmt.Errorf("its %s header is cut short", header.Format)
+	}
+	little := binary.LittleEndian
+	differencing := false
+	switch header.Format {
+	case xmlgen.FormatQCOW:
+		header.DiskSize, header.namesFile = binary.BigEndian.Uint64(head[24:]), !allZero(head, 8, 16)
+	case xmlgen.FormatQED:
+		header.DiskSize, header.namesFile = little.Uint64(head[48:]), head[16]&1 != 0
+	case xmlgen.FormatVMDK:
+		const compressed, readOnlyVersion = 1 << 16, 3
+		header.DiskSize = little.Uint64(head[12:]) * sector
 		// One without a capacity of its own takes its data from the files that its descriptor lists.
-		header.namesFile = allZero(head, 12, 20) || bytes.Contains(head, []byte("parentFileNameHint"))
+		header.namesFile = header.DiskSize == 0 || bytes.Contains(head, []byte("parentFileNameHint"))
+		// A compressed one, as streamOptimized is, takes one write to each block and no more.
+		header.ReadOnly = little.Uint32(head[8:])&compressed != 0 || little.Uint32(head[4:]) == readOnlyVersion
+	case xmlgen.FormatVDI:
+		const static = 2
+		header.DiskSize, differencing = little.Uint64(head[368:]), little.Uint32(head[76:]) > static
+	case xmlgen.FormatVPC:
+		footer, _ := readVHDFooter(head)
+		header.DiskSize, differencing = footer.Size, footer.Type == vhdDifferencing
+	}
+	if differencing {
+		return Header{}, fmt.Errorf("it is a differencing %s image, which holds only the changes to another; merge the two with the program that made them", header.Format)
 	}
 	return header, nil
+}
+
+// ConversionAdvice gives the command that makes a qcow2 image of a file in one of QEMU's formats.
+func ConversionAdvice(format, file string) string {
+	name := path.Base(filepath.ToSlash(file))
+	if slices.Contains([]string{".gz", ".xz", ".zst", ".bz2"}, path.Ext(name)) {
+		name = strings.TrimSuffix(name, path.Ext(name))
+	}
+	return fmt.Sprintf("Convert it, and use the result:\n\n  qemu-img convert -f %s -O qcow2 %s converted.qcow2", format, shellWord(name))
+}
+
+var plainWord = regexp.MustCompile(`^\w[\w.+-]*$`)
+
+func shellWord(name string) string {
+	if plainWord.MatchString(name) {
+		return name
+	}
+	return "'./" + strings.ReplaceAll(name, "'", `'\''`) + "'"
 }
 
 func allZero(data []byte, start, end int) bool {

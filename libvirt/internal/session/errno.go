@@ -23,6 +23,7 @@ const (
 	ENODEV    HostErrno = 19
 	ENOTDIR   HostErrno = 20
 	EISDIR    HostErrno = 21
+	EINVAL    HostErrno = 22
 	EFBIG     HostErrno = 27
 	ENOSPC    HostErrno = 28
 	EROFS     HostErrno = 30

@@ -99,9 +99,9 @@ func SharedVolume(ctx context.Context, from, to *session.Host, key string) (bool
 	if path.IsAbs(key) && !strings.HasPrefix(key, "/dev/") {
 		return sharedDirectory(ctx, from, to, path.Dir(key))
 	}
-	// Any other key is an identity, such as a logical volume's UUID, unless it is a device's local name.
-	_, err := Find(ctx, to, key)
-	return err == nil && !path.IsAbs(key), session.IgnoreNotFound(err)
+	// Any other key is an identity, such as a logical volume's UUID, unless it is a device's or a ZFS volume's local name.
+	there, err := Find(ctx, to, key)
+	return err == nil && !path.IsAbs(key) && there.Path != "/dev/zvol/"+key, session.IgnoreNotFound(err)
 }
 
 // CheckPoolMove refuses to move a pool away from its data, and reports whether both hosts see its directory.
@@ -155,5 +155,5 @@ func MovePool(ctx context.Context, from, to *session.Host, spec PoolSpec) error 
 	if p, err = poolWithID(ctx, from, spec.UUID); err != nil {
 		return session.IgnoreNotFound(err)
 	}
-	return p.forget(ctx)
+	return p.undefine(ctx)
 }

@@ -101,7 +101,7 @@ func (d *draft) fromSource(ctx context.Context, spec VolumeSpec) (*xmlgen.Volume
 	if err != nil {
 		return nil, err
 	}
-	volume, copyable, grown, err := d.copyOrUpload(ctx, all, source, spec.Size)
+	volume, copyable, grown, err := d.copyOrUpload(ctx, all, source, spec)
 	if err != nil {
 		return nil, err
 	}
@@ -117,7 +117,7 @@ func (d *draft) fromSource(ctx context.Context, spec VolumeSpec) (*xmlgen.Volume
 	return volume, err
 }
 
-func (d *draft) copyOrUpload(ctx context.Context, all *donors, source *image.Resolved, size uint64) (volume *xmlgen.Volume, copyable, grown bool, err error) {
+func (d *draft) copyOrUpload(ctx context.Context, all *donors, source *image.Resolved, spec VolumeSpec) (volume *xmlgen.Volume, copyable, grown bool, err error) {
 	for {
 		unlock, err := all.turn(ctx, source.Identity())
 		if err != nil {
@@ -125,10 +125,10 @@ func (d *draft) copyOrUpload(ctx context.Context, all *donors, source *image.Res
 		}
 		var from *donor
 		if d.files {
-			from = all.borrow(source.Identity(), size)
+			from = all.borrow(source.Identity(), spec.Size)
 		}
 		if from == nil {
-			if volume, copyable, err = d.uploadImage(ctx, source, size); err == nil && copyable {
+			if volume, copyable, err = d.uploadImage(ctx, source, spec); err == nil && copyable {
 				all.offer(volume, source.Identity(), false)
 			}
 			unlock()
@@ -136,7 +136,7 @@ func (d *draft) copyOrUpload(ctx context.Context, all *donors, source *image.Res
 		}
 		unlock()
 
-		volume, err = d.copyDonor(ctx, from, size)
+		volume, err = d.copyDonor(ctx, from, spec.Size)
 		if err == nil || ctx.Err() != nil || errors.As(err, new(*report.Error)) {
 			return volume, true, from.grown, err
 		}

@@ -21,8 +21,10 @@ type draft struct {
 	name, stylesheet string
 	// files is true in a pool whose volumes are files.
 	files bool
-	// marked and begun say whether the marker and the volume may be on the host.
-	marked, begun bool
+	// marked, staged and begun say whether the marker, a staged file and the volume may be on the host.
+	marked, staged, begun bool
+	// isStage is set on the draft of a staged file, for which its volume's marker stands.
+	isStage bool
 }
 
 // makeVolume claims a name and has build make the volume. On failure it removes what was made.
@@ -65,6 +67,9 @@ func (d *draft) claim(ctx context.Context) error {
 			inUse, err = d.look(ctx)
 		}
 	}
+	if err == nil && d.marked {
+		err = d.clearStaged(ctx)
+	}
 	if err != nil || !inUse {
 		return err
 	}
@@ -101,7 +106,7 @@ func (d *draft) awaitOtherWriter(ctx context.Context, volume *xmlgen.Volume) err
 		if d.marked, err = session.Read(ctx, d.host, exists(d.marker())); err != nil {
 			return false, err
 		}
-		now, err := d.volume(ctx, d.name)
+		now, err := describe(ctx, d.host, handleOf(volume))
 		switch {
 		case err != nil:
 			return true, session.IgnoreNotFound(err)
@@ -146,12 +151,19 @@ func (d *draft) track(err error) error {
 }
 
 // createSlowly makes a volume that libvirt has to fill. A call that was cut off may have left anything, so it starts over.
-func (d *draft) createSlowly(ctx context.Context, def xmlgen.VolumeDef, creation func(text string) session.Call) error {
+func (d *draft) createSlowly(ctx context.Context, def xmlgen.VolumeDef, copied bool, creation func(text string) session.Call) error {
+	defer d.expect(ctx, def.Capacity)()
 	if err := d.mark(ctx, def.Capacity); err != nil {
 		return err
 	}
 	return d.begin(ctx, def, func(text string) error {
-		return d.again(ctx, func() error { return d.track(d.host.Stream(ctx, creation(text))) })
+		return d.repeat(ctx, d.removeVolume, func() error {
+			create := func() error { return d.track(d.host.Stream(ctx, creation(text))) }
+			if copied && !d.files {
+				return d.vouching(ctx, create)
+			}
+			return create()
+		})
 	})
 }
 
@@ -161,7 +173,9 @@ func (d *draft) begin(ctx context.Context, def xmlgen.VolumeDef, create func(tex
 	if err != nil {
 		return err
 	}
-	if err = d.started(ctx, func() error { return create(text) }); err == nil || d.begun {
+	if err = d.started(ctx, func() error { return d.asAllowedOwner(ctx, text, create) }); err == nil {
+		return d.correctListing(ctx)
+	} else if d.begun {
 		return err
 	}
 	if session.Is(err, libvirt.ErrStorageVolExist, libvirt.ErrOperationInvalid, libvirt.ErrInternalError) && d.rescan(ctx, settleTime) == nil {
@@ -172,15 +186,27 @@ func (d *draft) begin(ctx context.Context, def xmlgen.VolumeDef, create func(tex
 	return fmt.Errorf("creating the volume in pool %q: %w", d.Name, err)
 }
 
+// correctListing follows a creation. libvirt gives a new ZFS volume the size of the pool's last, and a key that a scan changes.
+func (d *draft) correctListing(ctx context.Context) error {
+	if kind, err := d.kind(ctx); err != nil || kind != xmlgen.PoolZFS {
+		return err
+	}
+	return d.rescan(ctx, copyTime)
+}
+
 // again repeats work from the start when the link drops.
 func (d *draft) again(ctx context.Context, work func() error) error {
+	return d.repeat(ctx, d.discard, work)
+}
+
+func (d *draft) repeat(ctx context.Context, undo func(context.Context) error, work func() error) error {
 	for attempt := 1; ; attempt++ {
 		err := work()
 		if !session.IsDropped(err) || attempt == attempts {
 			return err
 		}
 		report.Progressf(ctx, "The connection to %s dropped; starting %s again", d.host, d.name)
-		if err := d.discard(ctx); err != nil {
+		if err := undo(ctx); err != nil {
 			return err
 		}
 	}
@@ -188,7 +214,12 @@ func (d *draft) again(ctx context.Context, work func() error) error {
 
 const attempts = 3
 
-func (d *draft) discard(ctx context.Context) (err error) {
+// discard removes all that was made but the marker.
+func (d *draft) discard(ctx context.Context) error {
+	return errors.Join(d.removeVolume(ctx), d.unstage(ctx))
+}
+
+func (d *draft) removeVolume(ctx context.Context) (err error) {
 	if d.begun {
 		err = remove(ctx, d.host, d.handle(d.name))
 		d.begun = err != nil
@@ -201,7 +232,7 @@ func (d *draft) abandon(ctx context.Context, created func(key string)) error {
 	if err := d.discard(ctx); err != nil {
 		brief, cancel := context.WithTimeout(context.WithoutCancel(ctx), settleTime)
 		defer cancel()
-		if volume, err := d.volume(brief, d.name); err == nil {
+		if volume, err := d.volume(brief, d.name); err == nil && d.begun {
 			created(volume.Key)
 		}
 		return fmt.Errorf("the half-made volume remains, and the next apply replaces it: %w", err)

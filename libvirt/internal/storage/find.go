@@ -211,6 +211,7 @@ func forGuest(ctx context.Context, h *session.Host, find func() (*xmlgen.Volume,
 	if err != nil {
 		return nil, err
 	}
+	warnIfVHDX(ctx, volume)
 	ref := volume.VolumeRef
 	for layer := volume; len(layer.Backing) > 0 && layer.Backing[0].Format != xmlgen.FormatRaw; {
 		if layer, err = inAnyPool(ctx, h, layer.BackingPath()); session.IsNotFound(err) {

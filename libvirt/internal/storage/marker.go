@@ -5,13 +5,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 	"strconv"
+	"sync"
 
 	"github.com/digitalocean/go-libvirt"
 	"golang.org/x/sync/errgroup"
 
 	"terraform-provider-libvirt/libvirt/internal/image"
+	"terraform-provider-libvirt/libvirt/internal/poll"
 	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/xmlgen"
 )
@@ -21,7 +24,10 @@ import (
 // then, and libvirt reports neither inodes nor birth times, so the volume must also show that it is the marker's:
 //
 //   - An image's upload may take any time. Until it ends, the volume holds a stamp in its first block.
+//   - A copy into a logical volume is known by the volume's UUID, which the marker is given as soon as there is one.
 //   - Any other volume is filled in one go. The marker's length seals its capacity, and the marker's time is about its own.
+
+const markerPrefix = scratchPrefix + "unfinished-"
 
 func markerName(volume string) string { return scratchName("unfinished", volume) }
 
@@ -40,6 +46,7 @@ func seal(capacity uint64) uint64 {
 // mark goes before any work that takes more than one quick call, and again before each further such step.
 func (d *draft) mark(ctx context.Context, capacity uint64) (err error) {
 	switch {
+	case d.isStage:
 	case !d.marked:
 		d.marked = true
 		err = d.makeEmpty(ctx, markerName(d.name), seal(capacity))
@@ -75,8 +82,46 @@ func isHalfMade(ctx context.Context, h *session.Host, handle libvirt.StorageVol)
 	if isSealedBy(volume, marker) {
 		return true, nil
 	}
+	if !volume.File && !path.IsAbs(volume.Key) {
+		if named, err := download(ctx, h, markerOf(handle), 0, image.BlockSize); err != nil || bytes.Equal(named, keyBlock(volume.Key)) {
+			return err == nil, err
+		}
+	}
 	start, err := download(ctx, h, handle, 0, image.BlockSize)
 	return len(start) == image.BlockSize && bytes.HasSuffix(start, stampOf(handle.Name)), err
+}
+
+func keyBlock(key string) []byte {
+	block := make([]byte, image.BlockSize)
+	copy(block, key)
+	return block
+}
+
+// vouching runs a copy into a device, and writes the volume's key into its marker as soon as libvirt lists the volume.
+// A failure of that only puts the volume in doubt after a crash.
+func (d *draft) vouching(ctx context.Context, copying func() error) error {
+	vouched := false
+	vouch := func() (bool, error) {
+		volume, err := describe(ctx, d.host, d.handle(d.name))
+		if err != nil {
+			return false, session.IgnoreNotFound(err)
+		}
+		err = (&draft{pool: d.pool, name: markerName(d.name)}).send(ctx, 0, func(stream session.UploadStream) error {
+			_, err := stream.Write(keyBlock(volume.Key))
+			return err
+		})
+		vouched = err == nil
+		return true, err
+	}
+	looking, stop := context.WithCancel(ctx)
+	var looker sync.WaitGroup
+	looker.Go(func() { _ = poll.Until(looking, vouch) })
+	err := copying()
+	stop()
+	if looker.Wait(); err == nil && !vouched {
+		_, _ = vouch()
+	}
+	return err
 }
 
 func isSealedBy(volume, marker *xmlgen.Volume) bool {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"strings"
 	"time"
 
 	"github.com/digitalocean/go-libvirt"
@@ -81,19 +80,32 @@ func poolAt(ctx context.Context, h *session.Host, directory string) (pool, error
 	return pool{}, libvirt.Error{Code: uint32(libvirt.ErrNoStoragePool), Message: "no pool holds the directory " + directory}
 }
 
+func (p pool) xml(ctx context.Context) (string, error) {
+	return session.Read(ctx, p.host, func(l *libvirt.Libvirt) (string, error) { return l.StoragePoolGetXMLDesc(p.StoragePool, 0) })
+}
+
 func (p pool) describe(ctx context.Context) (*xmlgen.Pool, error) {
-	text, err := session.Read(ctx, p.host, func(l *libvirt.Libvirt) (string, error) { return l.StoragePoolGetXMLDesc(p.StoragePool, 0) })
+	text, err := p.xml(ctx)
 	if err != nil {
 		return nil, err
 	}
 	return xmlgen.ReadPool(text)
 }
 
-func (p pool) holdsFiles(ctx context.Context) (bool, error) {
-	return session.Cached(ctx, p.host, p.key("kind"), func() (bool, error) {
+// kind is the pool's type.
+func (p pool) kind(ctx context.Context) (string, error) {
+	return session.Cached(ctx, p.host, p.key("kind"), func() (string, error) {
 		described, err := p.describe(ctx)
-		return err == nil && described.HoldsFiles(), err
+		if err != nil {
+			return "", err
+		}
+		return described.Type, nil
 	})
+}
+
+func (p pool) holdsFiles(ctx context.Context) (bool, error) {
+	kind, err := p.kind(ctx)
+	return xmlgen.Pool{Type: kind}.HoldsFiles(), err
 }
 
 func (p pool) key(purpose string) string { return fmt.Sprintf("pool %x %s", p.UUID, purpose) }
@@ -207,13 +219,7 @@ func (p pool) volumes(ctx context.Context) ([]libvirt.StorageVol, error) {
 }
 
 // lacksDirectory reports whether a pool failed to start or scan because its directory is gone.
-func lacksDirectory(err error) bool { return failedWith(err, ": No such file or directory") }
-
-// failedWith reports how a system call's error ends. Its number does not reach us, so this takes a daemon that speaks English.
-func failedWith(err error, ending string) bool {
-	var answer libvirt.Error
-	return session.Is(err, libvirt.ErrSystemError) && errors.As(err, &answer) && strings.HasSuffix(answer.Message, ending)
-}
+func lacksDirectory(err error) bool { return session.Errno(err) == session.ENOENT }
 
 // StartPoolsOf readies the paths for a guest: it starts the inactive pools that hold them.
 func StartPoolsOf(ctx context.Context, h *session.Host, paths []string) error {

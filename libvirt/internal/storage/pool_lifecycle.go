@@ -71,11 +71,8 @@ func CreatePool(ctx context.Context, h *session.Host, spec PoolSpec, created fun
 	// An interruption must not come between defining the pool and learning of it.
 	brief, cancel := session.Cleanup(ctx)
 	defer cancel()
-	if err := h.Write(brief, func(l *libvirt.Libvirt) error {
-		_, err := l.StoragePoolDefineXML(text, 0)
+	if err := definePool(brief, h, text); err != nil {
 		return err
-	}, nil); err != nil {
-		return fmt.Errorf("defining the pool: %w", err)
 	}
 	p, err := poolNamed(brief, h, spec.Name)
 	if err != nil {
@@ -83,16 +80,26 @@ func CreatePool(ctx context.Context, h *session.Host, spec PoolSpec, created fun
 		return err
 	}
 	built, err := p.bringUp(ctx, spec)
-	// A volume group that was made must go into state: forgetting its pool would leave it on the devices.
+	// A volume group that was made must go into state: undefining its pool would leave it on the devices.
 	if err != nil && !(built && spec.Type == xmlgen.PoolLogical) {
 		undo, cancel := session.Cleanup(ctx)
 		defer cancel()
-		if p.forget(undo) == nil {
+		if p.undefine(undo) == nil {
 			return err
 		}
 	}
 	created(uuid.UUID(p.UUID).String())
 	return err
+}
+
+func definePool(ctx context.Context, h *session.Host, text string) error {
+	if err := h.Write(ctx, func(l *libvirt.Libvirt) error {
+		_, err := l.StoragePoolDefineXML(text, 0)
+		return err
+	}, nil); err != nil {
+		return fmt.Errorf("defining the pool: %w", err)
+	}
+	return nil
 }
 
 // clearPoolName removes what a killed apply left of this pool: signed, never set to autostart, and empty.
@@ -122,14 +129,14 @@ func clearPoolName(ctx context.Context, h *session.Host, spec PoolSpec) error {
 	}
 	// A pool that libvirt cannot start was never built.
 	if err := p.start(ctx); errors.As(err, new(libvirt.Error)) {
-		return p.forget(ctx)
+		return p.undefine(ctx)
 	}
 	names, _, err := p.contents(ctx)
 	switch {
 	case err != nil && !lacksDirectory(err):
 		return err
 	case len(names) == 0:
-		return p.forget(ctx)
+		return p.undefine(ctx)
 	case !wasActive && described.Type == xmlgen.PoolDir:
 		// Stopping a logical pool would deactivate volumes that may have been active without it.
 		return errors.Join(taken, p.stop(ctx))
@@ -155,27 +162,20 @@ func (p pool) build(ctx context.Context, poolType string) error {
 	if poolType == xmlgen.PoolLogical {
 		write, attribute, flags = p.host.SlowWrite, "source", libvirt.StoragePoolBuildNoOverwrite
 	}
-	err := write(ctx, func(l *libvirt.Libvirt) error { return l.StoragePoolBuild(p.StoragePool, flags) }, nil)
+	build := func(l *libvirt.Libvirt) error { return l.StoragePoolBuild(p.StoragePool, flags) }
+	err := write(ctx, build, nil)
+	if session.Errno(err) == session.EEXIST {
+		// Another host may have made a shared directory between libvirt's look and its mkdir.
+		err = write(ctx, build, nil)
+	}
+	if session.Errno(err) == session.EEXIST {
+		return report.Errorf(attribute, "the path is a symbolic link that leads nowhere; make the directory that it points to, or remove it (%w)", err)
+	}
 	// libvirt refuses to build a pool that another client has started, which shows that its storage exists.
 	if err != nil && !(poolType == xmlgen.PoolDir && session.Is(err, libvirt.ErrOperationInvalid)) {
 		return report.Errorf(attribute, "making the pool's storage: %w", err)
 	}
 	return nil
-}
-
-// forget stops and undefines the pool, and leaves its storage as it is.
-func (p pool) forget(ctx context.Context) error {
-	return p.whileStopped(ctx, func(l *libvirt.Libvirt) error { return session.IgnoreNotFound(l.StoragePoolUndefine(p.StoragePool)) })
-}
-
-// whileStopped makes a call that needs the pool inactive, though another client may start it to look inside.
-func (p pool) whileStopped(ctx context.Context, call session.Call) error {
-	return whileRefused(ctx, libvirt.ErrOperationInvalid, settleTime, func() error {
-		if err := p.stop(ctx); err != nil {
-			return err
-		}
-		return p.host.Write(ctx, call, nil)
-	})
 }
 
 // contents scans the pool. It returns the names of its volumes, and apart from them the half-made ones with their markers.
@@ -209,66 +209,4 @@ func (p pool) contents(ctx context.Context) (names []string, leftovers []libvirt
 	}
 	slices.Sort(names)
 	return names, leftovers, err
-}
-
-// DeletePool removes a pool, and its directory or volume group if it owns that. It refuses while that holds anything.
-func DeletePool(ctx context.Context, h *session.Host, spec PoolSpec) error {
-	p, err := poolWithID(ctx, h, spec.UUID)
-	if err != nil {
-		return session.IgnoreNotFound(err)
-	}
-	if !spec.OwnsStorage() {
-		return p.forget(ctx)
-	}
-	names, leftovers, err := p.contents(ctx)
-	switch {
-	case lacksDirectory(err):
-		return p.forget(ctx)
-	case err != nil:
-		return err
-	case len(names) > 0:
-		return fmt.Errorf("it still holds %s, which would be lost. Delete or move what it holds, or keep the pool with \"terraform state rm\"", some(names))
-	}
-	for _, leftover := range leftovers {
-		if err := remove(ctx, h, leftover); err != nil {
-			return err
-		}
-	}
-	if err := p.refuseUnlisted(ctx, spec.Type); err != nil {
-		return err
-	}
-	err = p.whileStopped(ctx, func(l *libvirt.Libvirt) error { return l.StoragePoolDelete(p.StoragePool, 0) })
-	switch {
-	case err == nil, lacksDirectory(err), session.IsNotFound(err):
-	case spec.Type == xmlgen.PoolDir && failedWith(err, " busy"):
-		report.Warnf(ctx, "The pool's directory remains", "%s is a mount point, so it was left in place.", spec.Path)
-	default:
-		return errors.Join(fmt.Errorf("deleting the pool's storage: %w", err), p.start(ctx))
-	}
-	return p.forget(ctx)
-}
-
-// refuseUnlisted refuses a volume group with space in use. libvirt lists neither thin pools nor inactive volumes.
-func (p pool) refuseUnlisted(ctx context.Context, poolType string) error {
-	if poolType != xmlgen.PoolLogical {
-		return nil
-	}
-	if err := p.rescan(ctx, copyTime); err != nil {
-		return err
-	}
-	described, err := p.describe(ctx)
-	if err != nil || described.Allocation == 0 {
-		return err
-	}
-	return fmt.Errorf("the volume group of pool %q still has %d bytes in use, which would be lost, in volumes that libvirt does not list, such as thin pools "+
-		"or inactive ones. Delete or move what \"lvs -a %s\" shows, or keep the pool with \"terraform state rm\"", p.Name, described.Allocation, described.Group)
-}
-
-// some lists the first few names.
-func some(names []string) string {
-	const most = 5
-	if len(names) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
-	}
-	return strings.Join(names, ", ")
 }

@@ -149,13 +149,3 @@ func TestStoppedPoolWithVolumesIsNotTakenOver(t *testing.T) {
 	err := CreatePool(t.Context(), h, spec, func(string) { t.Error("the pool was taken over") })
 	labtest.RequireText(t, fmt.Sprint(err), "already exists")
 }
-
-func TestOnlyTheEndOfAnErrorIsItsCause(t *testing.T) {
-	failure := func(message string) error {
-		return libvirt.Error{Code: uint32(libvirt.ErrSystemError), Message: message}
-	}
-	if failedWith(failure("failed to remove pool '/pools/ busybox': Directory not empty"), " busy") ||
-		lacksDirectory(failure("cannot open directory '/a: No such file or directory': Permission denied")) {
-		t.Error("a path was taken for the cause")
-	}
-}

@@ -43,7 +43,9 @@ func (p pool) makeEmpty(ctx context.Context, name string, length uint64) error {
 	}
 	brief, cancel := session.Cleanup(ctx)
 	defer cancel()
-	return p.started(brief, func() error { return p.createQuickly(brief, name, text) })
+	return p.started(brief, func() error {
+		return p.asAllowedOwner(brief, text, func(text string) error { return p.createQuickly(brief, name, text) })
+	})
 }
 
 // createQuickly makes a volume on the shared connection.

@@ -64,7 +64,7 @@ func (d *draft) blank(ctx context.Context, def xmlgen.VolumeDef) (_ *xmlgen.Volu
 		err = d.create(ctx, def)
 	} else {
 		// Other volumes have their space allocated, which some file systems do by writing it.
-		err = d.createSlowly(ctx, def, d.creation)
+		err = d.createSlowly(ctx, def, false, d.creation)
 	}
 	if err != nil {
 		return nil, err
@@ -77,22 +77,45 @@ func (d *draft) fromBase(ctx context.Context, spec VolumeSpec) (*xmlgen.Volume, 
 	if err != nil {
 		return nil, err
 	}
+	warnIfVHDX(ctx, base)
 	if err := fits(spec.Size, base.Capacity, "base volume"); err != nil {
 		return nil, err
 	}
-	if spec.Clone {
-		volume, err := d.copy(ctx, base, cmp.Or(spec.Format, xmlgen.DriverFormat(base.Format)), spec.Size)
-		if err != nil {
+	if !spec.Clone {
+		if layers, err := d.canLayer(ctx, base, spec.Size); err != nil {
+			return nil, err
+		} else if layers {
+			return d.overlay(ctx, base, cmp.Or(spec.Format, xmlgen.FormatQCOW2), spec.Size)
+		}
+		report.Warnf(ctx, "The volume is a full copy", "Pool %q cannot hold %q as an overlay on %s, so it was copied. Set clone = true in new volumes to say so.",
+			d.Name, d.name, base.Path)
+	}
+	format := xmlgen.FormatRaw
+	if d.files {
+		if format, err = copyFormat(xmlgen.DriverFormat(base.Format), spec.Format, spec.Size, base.Capacity); err != nil {
 			return nil, err
 		}
-		return d.grow(ctx, volume, spec.Size)
 	}
-	format := cmp.Or(spec.Format, xmlgen.FormatQCOW2)
-	if d.files && xmlgen.DriverFormat(format) == xmlgen.FormatRaw {
-		return nil, report.Errorf("format", "a %s volume cannot be an overlay; use qcow2, or set clone = true for a full copy", format)
+	volume, err := d.copy(ctx, base, format, spec.Size)
+	if err != nil {
+		return nil, err
+	}
+	return d.grow(ctx, volume, spec.Size)
+}
+
+// canLayer reports whether the pool can hold an overlay on the base. In a logical pool that is an LVM snapshot,
+// which is in its origin's group and has its size. Other pools of devices would ignore the base.
+func (d *draft) canLayer(ctx context.Context, base *xmlgen.Volume, size uint64) (bool, error) {
+	kind, err := d.kind(ctx)
+	return d.files || kind == xmlgen.PoolLogical && base.Pool == d.Name && len(base.Backing) == 0 && size <= base.Capacity, err
+}
+
+func (d *draft) overlay(ctx context.Context, base *xmlgen.Volume, format string, size uint64) (*xmlgen.Volume, error) {
+	if d.files && !xmlgen.CanOverlay(format, base.Format) {
+		return nil, report.Errorf("format", "a %s volume cannot be an overlay on a %s one; use qcow2, or set clone = true for a full copy", format, base.Format)
 	}
 	return d.blank(ctx, xmlgen.VolumeDef{
-		Format: format, Capacity: max(spec.Size, base.Capacity), Backing: &xmlgen.BackingFile{Path: base.Path, Format: base.Format},
+		Format: format, Capacity: max(size, base.Capacity), Backing: &xmlgen.BackingFile{Path: base.Path, Format: base.Format},
 	})
 }
 
@@ -106,12 +129,17 @@ func fits(size, needed uint64, what string) error {
 
 // copy makes the volume an independent copy of another, on the host.
 func (d *draft) copy(ctx context.Context, original *xmlgen.Volume, format string, size uint64) (*xmlgen.Volume, error) {
+	if kind, err := d.kind(ctx); err != nil {
+		return nil, err
+	} else if kind == xmlgen.PoolZFS {
+		return d.relay(ctx, original, size)
+	}
 	defer heartbeat(ctx, func() string { return fmt.Sprintf("Copying %s to %s on the host", original.Path, d.name) })()
 	def := xmlgen.VolumeDef{Format: format, Capacity: original.Capacity, Sparse: d.files}
 	if !d.files {
 		def.Capacity = max(size, original.Capacity)
 	}
-	err := d.createSlowly(ctx, def, func(text string) session.Call {
+	err := d.createSlowly(ctx, def, true, func(text string) session.Call {
 		return func(l *libvirt.Libvirt) (err error) {
 			if d.files && format == xmlgen.FormatRaw && original.Format == xmlgen.FormatRaw {
 				_, err = l.StorageVolCreateXMLFrom(d.StoragePool, text, handleOf(original), libvirt.StorageVolCreateReflink)
@@ -143,10 +171,11 @@ func (d *draft) grow(ctx context.Context, volume *xmlgen.Volume, size uint64) (*
 // roundUp gives the size that libvirt makes an image, which counts in KiB.
 func roundUp(size uint64) uint64 { return (size + 1023) &^ 1023 }
 
-// RoundsTo reports whether a volume asked to be one size comes out as the other. A logical volume grows by extents.
-func RoundsTo(asked, actual uint64, file bool) bool {
+// RoundsTo reports whether a volume asked to be one size comes out as the other.
+// A device grows by extents, and a vpc file by cylinders, which are no larger.
+func RoundsTo(asked, actual uint64, file bool, format string) bool {
 	const extent = 4 << 20
-	return asked <= actual && (actual <= roundUp(asked) || !file && actual-asked < extent)
+	return asked <= actual && (actual <= roundUp(asked) || (!file || format == xmlgen.FormatVPC) && actual-asked < extent)
 }
 
 func resize(ctx context.Context, h *session.Host, volume *xmlgen.Volume, size uint64) error {
@@ -165,6 +194,15 @@ func resize(ctx context.Context, h *session.Host, volume *xmlgen.Volume, size ui
 	return nil
 }
 
+// CheckGrowth refuses to grow a file in a format that QEMU cannot resize.
+func CheckGrowth(format, file string) error {
+	if xmlgen.CanGrow(format) {
+		return nil
+	}
+	return report.Errorf("size", "%s is a %s volume, which cannot be grown. Put size back. For a larger copy, "+
+		"stop its guest and declare another volume with this one as its base, clone = true and the new size", file, format)
+}
+
 // GrowInGuest grows a volume through the running guest that has it. It reports false if none does.
 type GrowInGuest func(ctx context.Context, h *session.Host, ref *xmlgen.VolumeRef, bytes uint64) (done bool, err error)
 
@@ -175,6 +213,9 @@ func Grow(ctx context.Context, h *session.Host, key string, size uint64, inGuest
 			return nil
 		}
 		if volume.File {
+			if err := CheckGrowth(volume.Format, volume.Path); err != nil {
+				return err
+			}
 			if done, err := inGuest(ctx, h, &volume.VolumeRef, roundUp(size)); done || err != nil {
 				return err
 			}

@@ -1,0 +1,230 @@
+package storage
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"terraform-provider-libvirt/libvirt/internal/image"
+	"terraform-provider-libvirt/libvirt/internal/report"
+	"terraform-provider-libvirt/libvirt/internal/session"
+	"terraform-provider-libvirt/xmlgen"
+)
+
+// libvirt converts a volume only by copying it, and knows the formats of files alone. So an image that must
+// be converted is first staged as a file: beside its volume or, if that is no file, in a pool made for it.
+// A staged file exists only while its volume's marker does, and is named after that, which is how a later run finds it.
+
+// stagingDirectory holds the pools that are made for staged files. It is where hosts keep room for images.
+const stagingDirectory = "/var/lib/libvirt/images"
+
+// storedFormat is the format that an image gets in a pool of files. It keeps its own wherever that can serve.
+func storedFormat(header image.Header, asked string, size uint64) (format string, converted bool, err error) {
+	if header.Format == xmlgen.FormatQCOW2 || header.IsFlat() {
+		// Many configurations name a format that their source never had.
+		return header.Format, false, nil
+	}
+	if !slices.Contains(xmlgen.FileFormats(), asked) || asked == xmlgen.FormatISO {
+		asked = ""
+	}
+	if format = header.Format; header.ReadOnly {
+		format = xmlgen.FormatQCOW2
+	}
+	format, err = copyFormat(format, asked, size, header.DiskSize)
+	return format, format != header.Format || header.ReadOnly, err
+}
+
+// copyFormat is the format of a copy that is then grown from the capacity to the size.
+func copyFormat(original, asked string, size, capacity uint64) (string, error) {
+	format := cmp.Or(asked, original)
+	switch {
+	case size <= capacity || xmlgen.CanGrow(format):
+		return format, nil
+	case asked == "":
+		return xmlgen.FormatQCOW2, nil
+	}
+	return "", report.Errorf("format", "a %s volume cannot be grown from %d to %d bytes; set format = \"qcow2\", or remove size", format, capacity, size)
+}
+
+// CheckFileFormat refuses the formats that people ask for and that libvirt cannot make.
+func CheckFileFormat(format string) error {
+	switch strings.ToLower(format) {
+	case "vhdx":
+		return report.Errorf("format", "libvirt can neither make nor read VHDX; use qcow2. This turns such an image into one for source:\n\n"+
+			"  qemu-img convert -f vhdx -O qcow2 disk.vhdx disk.qcow2")
+	case "vhd":
+		return report.Errorf("format", "libvirt cannot make %q; its name for a VHD image is \"vpc\"", format)
+	}
+	return nil
+}
+
+// warnIfVHDX goes by the name, since libvirt takes such a file for raw, and its content is a guest's to choose.
+func warnIfVHDX(ctx context.Context, volume *xmlgen.Volume) {
+	if volume.File && volume.Format == xmlgen.FormatRaw && strings.EqualFold(path.Ext(volume.Name), ".vhdx") {
+		report.Warnf(ctx, "A volume may be a VHDX image", "libvirt cannot read VHDX, so %s is taken for raw, and a guest would not see the disk in it. %s",
+			volume.Path, image.ConversionAdvice("vhdx", volume.Name))
+	}
+}
+
+func (p pool) stagingName(marker string) string { return scratchName("staged", p.Name+"/"+marker) }
+
+// convert makes the volume from a staged copy of the image.
+func (d *draft) convert(ctx context.Context, source *image.Resolved, content *image.Content, format string, size uint64) (volume *xmlgen.Volume, err error) {
+	err = d.staging(ctx, func(stage *draft) error {
+		staged, err := stage.uploadContent(ctx, source, content, 0)
+		if err != nil {
+			return err
+		}
+		if err := fits(size, staged.Capacity, "image"); err != nil {
+			return err
+		}
+		volume, err = d.copy(ctx, staged, format, max(size, content.DiskSize))
+		return err
+	})
+	return volume, err
+}
+
+// staging lends the draft of a staged file, and removes that afterwards.
+func (d *draft) staging(ctx context.Context, use func(stage *draft) error) error {
+	if err := d.mark(ctx, 0); err != nil {
+		return err
+	}
+	stage := &draft{name: d.stagingName(markerName(d.name)), files: true, isStage: true}
+	var err error
+	if stage.pool, err = d.stagingPool(ctx, stage.name); err != nil {
+		return report.Errorf("pool", "preparing to convert the image on the host: %w", err)
+	}
+	if err := use(stage); err != nil {
+		if blamed, ok := errors.AsType[*report.Error](err); ok && blamed.Attribute == "pool" && !d.files && !d.begun {
+			err = fmt.Errorf("%w. That pool is a temporary one in %s on the host, where the image is converted; a raw image needs none", err, stagingDirectory)
+		}
+		return err
+	}
+	return d.unstage(ctx)
+}
+
+// stagingPool readies the pool for the draft's staged files.
+func (d *draft) stagingPool(ctx context.Context, name string) (pool, error) {
+	if !d.staged {
+		// Someone may have deleted a killed run's marker and left its staged file.
+		d.staged = true
+		if err := d.removeStaged(ctx, markerName(d.name)); err != nil {
+			return pool{}, err
+		}
+	}
+	if d.files {
+		return d.pool, nil
+	}
+	if p, err := poolNamed(ctx, d.host, name); !session.IsNotFound(err) {
+		return p, err
+	}
+	text, err := xmlgen.Pool{Name: name, Type: xmlgen.PoolDir, Path: path.Join(stagingDirectory, name)}.XML()
+	if err != nil {
+		return pool{}, err
+	}
+	brief, cancel := session.Cleanup(ctx)
+	defer cancel()
+	if err := definePool(brief, d.host, text); err != nil {
+		return pool{}, err
+	}
+	p, err := poolNamed(brief, d.host, name)
+	if err == nil {
+		err = p.build(brief, xmlgen.PoolDir)
+	}
+	if err == nil {
+		err = p.start(brief)
+	}
+	return p, err
+}
+
+// unstage removes the draft's staged file, if it may have one.
+func (d *draft) unstage(ctx context.Context) (err error) {
+	if d.staged {
+		err = d.removeStaged(ctx, markerName(d.name))
+		d.staged = err != nil
+	}
+	return err
+}
+
+// clearStaged removes what a killed run had staged for the draft, once nothing writes to it.
+func (d *draft) clearStaged(ctx context.Context) error {
+	name := d.stagingName(markerName(d.name))
+	holder := d.pool
+	if !d.files {
+		var err error
+		if holder, err = poolNamed(ctx, d.host, name); err != nil {
+			return session.IgnoreNotFound(err)
+		}
+	}
+	if staged, err := holder.volume(ctx, name); err == nil {
+		if err := d.awaitOtherWriter(ctx, staged); err != nil {
+			return err
+		}
+	}
+	return d.removeStaged(ctx, markerName(d.name))
+}
+
+// removeStaged removes the staged file that goes with one of the pool's markers, and any pool that was made for it.
+func (p pool) removeStaged(ctx context.Context, marker string) error {
+	name := p.stagingName(marker)
+	if files, err := p.holdsFiles(ctx); err != nil {
+		return err
+	} else if files {
+		return remove(ctx, p.host, p.handle(name))
+	}
+	holder, err := poolNamed(ctx, p.host, name)
+	if err != nil {
+		return session.IgnoreNotFound(err)
+	}
+	// The file goes first, because a pool cannot be scanned while libvirt still copies from it.
+	if err := remove(ctx, p.host, holder.handle(name)); err != nil && !lacksDirectory(err) {
+		return err
+	}
+	if err := holder.delete(ctx, xmlgen.Pool{Type: xmlgen.PoolDir, Path: path.Join(stagingDirectory, name)}); err != nil {
+		return err
+	}
+	// The pool on the directory above lists this one as a volume if it was scanned meanwhile.
+	if above, err := poolAt(ctx, p.host, stagingDirectory); err == nil {
+		if listed, _ := session.Read(ctx, p.host, exists(above.handle(name))); listed {
+			return remove(ctx, p.host, above.handle(name))
+		}
+	}
+	return nil
+}
+
+// relay copies a volume into a pool that libvirt cannot copy into, by downloading and uploading it.
+func (d *draft) relay(ctx context.Context, original *xmlgen.Volume, size uint64) (volume *xmlgen.Volume, err error) {
+	if original.File && xmlgen.DriverFormat(original.Format) != xmlgen.FormatRaw {
+		err = d.staging(ctx, func(stage *draft) error {
+			// The image itself may be staged already.
+			stage.name = scratchName("flat", stage.name)
+			flat, err := stage.copy(ctx, original, xmlgen.FormatRaw, 0)
+			if err == nil {
+				volume, err = d.relay(ctx, flat, size)
+			}
+			return err
+		})
+		return volume, err
+	}
+	const piece = 32 << 20
+	defer heartbeat(ctx, func() string { return fmt.Sprintf("Copying %s to %s through this machine", original.Path, d.name) })()
+	return d.uploadStamped(ctx, xmlgen.FormatRaw, max(size, original.Capacity), func(_ *sink, to image.Sink) error {
+		for offset := uint64(0); offset < original.Capacity; offset += piece {
+			length := min(piece, original.Capacity-offset)
+			data, err := download(ctx, d.host, handleOf(original), offset, length)
+			if err != nil {
+				return err
+			} else if uint64(len(data)) != length {
+				return fmt.Errorf("%s ends before its %d bytes", original.Path, original.Capacity)
+			}
+			if err := to.Data(data); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}

@@ -1,0 +1,160 @@
+package storage
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/digitalocean/go-libvirt"
+
+	"terraform-provider-libvirt/libvirt/internal/report"
+	"terraform-provider-libvirt/libvirt/internal/session"
+	"terraform-provider-libvirt/xmlgen"
+)
+
+// DeletePool removes a pool, and its directory or volume group if it owns that. It refuses while that holds anything.
+func DeletePool(ctx context.Context, h *session.Host, spec PoolSpec) error {
+	p, err := poolWithID(ctx, h, spec.UUID)
+	if err != nil {
+		return session.IgnoreNotFound(err)
+	}
+	if spec.OwnsStorage() {
+		return p.delete(ctx, spec.Pool)
+	}
+	// Starting the pool to look inside would activate its group.
+	if active, err := session.Read(ctx, h, p.isActive); err != nil {
+		return session.IgnoreNotFound(err)
+	} else if active {
+		_, leftovers, err := p.contents(ctx)
+		if err == nil {
+			err = p.removeLeftovers(ctx, leftovers)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return p.undefine(ctx)
+}
+
+// keptBecause says why a directory cannot be removed, for the errnos that no later attempt would get past.
+var keptBecause = map[session.HostErrno]string{
+	session.ENOTDIR: "is a symbolic link",
+	session.EBUSY:   "is a mount point",
+	session.EINVAL:  "ends in a dot",
+	session.EROFS:   "is on a read-only file system",
+	session.EACCES:  "is in a directory that libvirt may not write to",
+	session.EPERM:   "may not be removed by libvirt",
+}
+
+// delete removes a pool with its storage.
+func (p pool) delete(ctx context.Context, spec xmlgen.Pool) error {
+	names, leftovers, err := p.contents(ctx)
+	switch errno := session.Errno(err); {
+	case errno == session.ENOENT, errno == session.ENOTDIR, errno == session.ELOOP:
+		// The path leads to no directory.
+		return p.undefine(ctx)
+	case err != nil:
+		return err
+	case len(names) > 0:
+		return fmt.Errorf("it still holds %s, which would be lost. Delete or move what it holds, or keep the pool with \"terraform state rm\"", some(names))
+	}
+	if err := p.removeLeftovers(ctx, leftovers); err != nil {
+		return err
+	}
+	if err := p.refuseUnlisted(ctx, spec.Type); err != nil {
+		return err
+	}
+	err = p.whileStopped(ctx, func(l *libvirt.Libvirt) error { return l.StoragePoolDelete(p.StoragePool, 0) })
+	switch reason := keptBecause[session.Errno(err)]; {
+	case err == nil, lacksDirectory(err), session.IsNotFound(err):
+	case spec.Type == xmlgen.PoolDir && reason != "":
+		report.Warnf(ctx, "The pool's directory remains", "%s %s, so it was left in place.", spec.Path, reason)
+	default:
+		return errors.Join(fmt.Errorf("deleting the pool's storage: %w", err), p.start(ctx))
+	}
+	return p.undefine(ctx)
+}
+
+func (p pool) removeLeftovers(ctx context.Context, leftovers []libvirt.StorageVol) error {
+	for _, leftover := range leftovers {
+		if strings.HasPrefix(leftover.Name, markerPrefix) {
+			if err := p.removeStaged(ctx, leftover.Name); err != nil {
+				return err
+			}
+		}
+		if err := remove(ctx, p.host, leftover); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// undefine stops and undefines the pool, and leaves its storage as it is.
+func (p pool) undefine(ctx context.Context) error {
+	if err := p.refuseDeactivation(ctx); err != nil {
+		return session.IgnoreNotFound(err)
+	}
+	return p.whileStopped(ctx, func(l *libvirt.Libvirt) error { return session.IgnoreNotFound(l.StoragePoolUndefine(p.StoragePool)) })
+}
+
+// refuseDeactivation protects the volumes in a running logical pool's group. libvirt undefines only
+// a stopped pool, and has no way to stop this kind but to deactivate the whole group.
+func (p pool) refuseDeactivation(ctx context.Context) error {
+	if kind, err := p.kind(ctx); err != nil || kind != xmlgen.PoolLogical {
+		return err
+	}
+	if active, err := session.Read(ctx, p.host, p.isActive); err != nil || !active {
+		return err
+	}
+	names, _, err := p.contents(ctx)
+	if err != nil {
+		return err
+	}
+	described, err := p.describe(ctx)
+	if err != nil || described.Allocation == 0 {
+		return err
+	}
+	others := "volumes that libvirt does not list"
+	if len(names) > 0 {
+		others = some(names)
+	}
+	return fmt.Errorf("libvirt cannot stop pool %q without deactivating all of volume group %q, which also holds %s, so it was left running. "+
+		"Keep the pool with \"terraform state rm\". Or, when none of those volumes is in use, run \"virsh pool-destroy %[1]s\" "+
+		"and \"vgchange -ay %[2]s\" on the host, and try again", p.Name, described.Group, others)
+}
+
+// whileStopped makes a call that needs the pool inactive, though another client may start it to look inside.
+func (p pool) whileStopped(ctx context.Context, call session.Call) error {
+	return whileRefused(ctx, libvirt.ErrOperationInvalid, settleTime, func() error {
+		if err := p.stop(ctx); err != nil {
+			return err
+		}
+		return p.host.Write(ctx, call, nil)
+	})
+}
+
+// refuseUnlisted refuses a volume group with space in use. libvirt lists neither thin pools nor inactive volumes.
+func (p pool) refuseUnlisted(ctx context.Context, poolType string) error {
+	if poolType != xmlgen.PoolLogical {
+		return nil
+	}
+	if err := p.rescan(ctx, copyTime); err != nil {
+		return err
+	}
+	described, err := p.describe(ctx)
+	if err != nil || described.Allocation == 0 {
+		return err
+	}
+	return fmt.Errorf("the volume group of pool %q still has %d bytes in use, which would be lost, in volumes that libvirt does not list, such as thin pools "+
+		"or inactive ones. Delete or move what \"lvs -a %s\" shows, or keep the pool with \"terraform state rm\"", p.Name, described.Allocation, described.Group)
+}
+
+// some lists the first few names.
+func some(names []string) string {
+	const most = 5
+	if len(names) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+	}
+	return strings.Join(names, ", ")
+}
