@@ -136,7 +136,8 @@ func TestFormatsThatCannotServeLeaveNothing(t *testing.T) {
 	w.Destroy()
 }
 
-// killWhileStaging applies a source that stops half-way, and kills the apply once part of it is staged.
+// killWhileStaging applies a source that stops half-way, and kills the apply once that half is staged.
+// A client that dies in the middle of a packet can hang libvirt 11.3.
 func killWhileStaging(t *testing.T, w *labtest.Workspace, web *mirror, isStaged func() bool) {
 	t.Helper()
 	web.holding.Store(true)
@@ -159,7 +160,7 @@ func TestKilledConversionLeavesNothing(t *testing.T) {
 			staged, _ := filepath.Glob(inOwnPool(w, "terraform-scratch-staged-*"))
 			return slices.ContainsFunc(staged, func(file string) bool {
 				info, err := os.Stat(file)
-				return err == nil && info.Size() >= mebibyte
+				return err == nil && info.Size() >= 4*mebibyte
 			})
 		})
 	}
