@@ -37,6 +37,10 @@ func planFaults(ctx context.Context, p *planning, before, after *xmlgen.Domain) 
 		had = faultsOf(before, raw{})
 	}
 
+	if after.CloudInitBus == "ide" && lacksIDE(after) {
+		noEffect(ctx, "cloudinit_bus", "this machine type has no IDE, so the drive is on its usual bus")
+	}
+
 	var errs []error
 	for _, f := range faultsOf(after, config) {
 		// A guest may have a fault in state alone, because classic stored edits without applying them.
@@ -78,16 +82,23 @@ func machineFaults(spec *xmlgen.Domain, config raw) (found faults) {
 	return found
 }
 
-func diskFaults(spec *xmlgen.Domain, config raw) (found faults) {
+func lacksIDE(spec *xmlgen.Domain) bool {
 	family := xmlgen.MachineFamily(spec.Machine)
-	lacksIDE := family == "q35" || family == "virt" || family == "" && spec.SecureBoot
+	return family == "q35" || family == "virt" || family == "" && spec.SecureBoot
+}
+
+func diskFaults(spec *xmlgen.Domain, config raw) (found faults) {
 	for i, disk := range spec.Disks {
 		at, block := fmt.Sprintf("disk.%d", i), config.get("disk").at(i)
 		isHardDisk := !disk.IsCDROM() && block.get("cdrom").known() && block.get("file").known() && block.get("url").known()
 		found.add(isHardDisk && disk.ReadOnly && (disk.Bus == "ide" || disk.Bus == "sata"), atDefine, at+".readonly",
 			"IDE and SATA have no read-only disks; use another bus, or cdrom = true")
-		found.add(isHardDisk && disk.Bus == "ide" && lacksIDE, atDefine, at+".bus", `this machine type has no IDE; use "sata" or "virtio"`)
+		found.add(isHardDisk && disk.Bus == "ide" && lacksIDE(spec), atDefine, at+".bus", `this machine type has no IDE; use "sata" or "virtio"`)
 		found.add(disk.Bus == "usb" && disk.Source() == "" && block.known(), atStart, at+".bus", `a USB drive cannot be empty; use "scsi" or "sata"`)
+		if address, err := xmlgen.ParseDiskURL(disk.URL); err == nil && disk.VolumeID == "" && block.known() {
+			found.add(isHardDisk && !disk.ReadOnly && slices.Contains([]string{"http", "https", "ftp", "ftps"}, address.Scheme), atStart, at+".url",
+				"QEMU cannot write to such a URL; set readonly = true or cdrom = true, or make it the source of a libvirt_volume")
+		}
 
 		sharesWrites := func(other xmlgen.Disk) bool {
 			return other.Source() == disk.Source() && !other.IsCDROM() && !other.ReadOnly

@@ -41,7 +41,7 @@ func diskSchema() *schema.Schema {
 	return blocks("Disk or CD-ROM drive. The first of `volume_id`, `url`, `file` and `block_device` that is set is its source.", attributes{
 		"volume_id": text("ID of a `libvirt_volume`."),
 		"url": text("URL that QEMU reads the disk from. Its path tells the format, as the name of a `file` does. "+
-			"The query of an `http` or `https` URL is kept, and left out of errors.", parsedBy(xmlgen.ParseDiskURL)),
+			"Over HTTP and FTP it must be a CD-ROM or `readonly`. The query of an HTTP URL is kept, and left out of errors.", parsedBy(xmlgen.ParseDiskURL)),
 		"file": text("Path of a file on the host. A name ending in `.iso` makes it a CD-ROM. " +
 			"Outside a pool, `.qcow2`, `.vmdk`, `.vdi` and `.vpc` tell its format, and any other name means raw."),
 		"block_device": text("Path of a block device on the host."),

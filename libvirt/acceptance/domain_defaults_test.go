@@ -62,7 +62,7 @@ func TestDomainDefaultsOnASparseHost(t *testing.T) {
 	w.Config(config(`graphics { type = "spice" }`)).ApplyFails("spice")
 
 	w.Config(config(`firmware = "efi"; graphics {}`)).Apply()
-	guest.both("devices/graphics[@type='vnc']/listen[@type='none']", "devices/controller[@model='pcie-root']", "os/nvram")
+	guest.both("devices/graphics[@type='vnc']/listen[@type='none']", "devices/controller[@model='pcie-root']", "os/firmware")
 
 	w.Config(config(`firmware = "efi"; graphics { listen_type = "address" }; network_interface { user = true; port_forward { host_port = ` + port + `; guest_port = 22 } }`)).Apply()
 	guest.both("devices/graphics[@type='vnc']/listen[@address='127.0.0.1']", "!devices/interface", "commandline")

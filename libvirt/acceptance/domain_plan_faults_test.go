@@ -42,9 +42,9 @@ func faultyGuests(t *testing.T, extra string, onlyAtStart bool) (hcl string, tex
 func TestDomainFaultsAreCaughtInThePlan(t *testing.T) {
 	w, _ := domainWorkspace(t)
 	hcl, texts := faultyGuests(t, "", false)
-	// The lab makes no macvtap devices, so this guest is only planned.
-	w.Config(hcl + guestHCL(hclOf(`network_interface { macvtap = "eth1"; mtu = 1400; vlan = 7 }`))).
-		PlanFails(append(texts, "has the MTU of the host's NIC", "tags only in passthrough mode")...)
+	// This guest is only planned: the lab makes no macvtap devices, and nothing serves the URL.
+	w.Config(hcl + guestHCL(hclOf(`network_interface { macvtap = "eth1"; mtu = 1400; vlan = 7 }; disk { url = "http://localhost/a.qcow2" }`))).
+		PlanFails(append(texts, "has the MTU of the host's NIC", "tags only in passthrough mode", "cannot write to such a URL")...)
 
 	// A stylesheet might mend them. This one does not, so the host shows that each is a fault.
 	hcl, _ = faultyGuests(t, styled(""), false)

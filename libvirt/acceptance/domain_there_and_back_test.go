@@ -170,6 +170,26 @@ func TestDomainChangesThereAndBack(t *testing.T) {
 	w.Destroy()
 }
 
+// Some of what libvirt derives appears only once a guest has run.
+func TestRunningGuestGoesThereAndBack(t *testing.T) {
+	w, guest := domainWorkspace(t)
+	config := func(cell int, body string) string {
+		numa := fmt.Sprintf(`<numa><cell id="0" cpus="0" memory="%d" unit="MiB"/></numa>`, cell)
+		return guestHCL(hclOf(`firmware = "efi"; shutdown_timeout = 1; tpm {}; ` + styled(appending("/domain/cpu", numa)) + "; " + body))
+	}
+	there := func() {
+		w.Config(config(128, onQ35+"secure_boot = true")).Apply()
+		guest.live().require("os/loader[@secure='yes']", "devices/graphics[@type='spice']", "currentMemory[text()='131072']")
+	}
+	there()
+	w.Config(config(256, `machine = "pc"; graphics { type = "vnc" }`))
+	applyAnnouncing(t, w, "graphics machine secure_boot xml")
+	guest.live().require("!os/loader[@secure='yes']", "devices/graphics[@type='vnc']", "devices/controller[@model='pci-root']",
+		"cpu/numa/cell[@memory='262144']", "currentMemory[text()='262144']")
+	there()
+	w.Destroy()
+}
+
 var ownValues = regexp.MustCompile(`case\d+-\d|52:54:00[:[:xdigit:]]+|interfaceid="[^"]*"`)
 
 // comparableXML leaves out what a guest has of its own, or keeps from its past: names, addresses and controllers.
@@ -178,6 +198,10 @@ func comparableXML(domain *etree.Element) string {
 		for _, element := range domain.FindElements(path) {
 			element.Parent().RemoveChild(element)
 		}
+	}
+	// Before libvirt 9.2, a guest that is new has no NVRAM until it starts.
+	if nvram := domain.FindElement("os[@firmware]/nvram"); nvram != nil && len(nvram.Attr) == 0 {
+		nvram.Parent().RemoveChild(nvram)
 	}
 	document := etree.NewDocumentWithRoot(domain)
 	document.Indent(1)
