@@ -57,6 +57,11 @@ output "sizes" { value = [libvirt_volume.uploaded.size, libvirt_volume.clone.siz
 			requireBytes(t, zvol(name), append(disk, make([]byte, (c.size-4)*mebibyte)...))
 		}
 	}
+
+	damaged := fileBytes(t, filepath.Join(w.Dir, "stream"))
+	clear(damaged[len(damaged)/4 : len(damaged)/2])
+	w.WriteFile("damaged", string(damaged))
+	w.Config(config + volumesOf(map[string]formatCase{"damaged": {arguments: `source = "damaged"`}}, `"NAME"`)).ApplyFails("qemu-img")
 	host.RequireNothing(t, "terraform-scratch")
 	labtest.RejectText(t, onSecondHost(t, "ls", "/var/lib/libvirt/images"), "terraform-scratch")
 

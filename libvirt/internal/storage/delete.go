@@ -43,7 +43,11 @@ func Delete(ctx context.Context, h *session.Host, key string, release Release) e
 		if <-unmarked {
 			return nil
 		}
-		return remove(ctx, h, marker)
+		p, err := poolNamed(ctx, h, volume.Pool)
+		if err != nil {
+			return err
+		}
+		return p.removeLeftovers(ctx, []libvirt.StorageVol{marker})
 	})
 	if !found {
 		return session.IgnoreNotFound(err)
