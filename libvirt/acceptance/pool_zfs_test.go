@@ -66,7 +66,7 @@ output "sizes" { value = [libvirt_volume.uploaded.size, libvirt_volume.clone.siz
 	labtest.RejectText(t, onSecondHost(t, "ls", "/var/lib/libvirt/images"), "terraform-scratch")
 
 	// The last creation before a plan is the one that no upload's scan has put right.
-	w.Config(config + volumesOf(map[string]formatCase{"alone": {arguments: "size = 2097152"}}, `"NAME"`)).Run("apply", "-auto-approve")
+	w.Config(config+volumesOf(map[string]formatCase{"alone": {arguments: "size = 2097152"}}, `"NAME"`)).Run("apply", "-auto-approve")
 	labtest.RequireText(t, host.Virsh(t, "vol-info", "--bytes", "alone", w.Name), "Capacity: 2097152 bytes")
 	w.Run("destroy", "-auto-approve")
 	requireFiles(t, zvol(""), "zz-theirs")
