@@ -148,8 +148,9 @@ func checkDNSName(name string) error {
 	return checkText(name)
 }
 
+// checkDHCPName lets through names that are only too long or badly hyphenated, since their networks start.
 func checkDHCPName(name string) error {
-	if !xmlgen.IsDHCPName(name) {
+	if !xmlgen.LooksLikeHostName(name) {
 		return fmt.Errorf("dnsmasq would not take %q as a host name; use letters, digits and hyphens, as in web-1", name)
 	}
 	return nil

@@ -23,6 +23,7 @@ func (n Network) Faults() []NetworkFault {
 	if strings.TrimSpace(n.Stylesheet) == "" {
 		n.checkMode(&faults)
 		n.checkRoutes(&faults)
+		faults = append(faults, n.StartFaults()...)
 	}
 	if n.OwnsBridge() {
 		n.checkSubnets(&faults)

@@ -59,6 +59,9 @@ func PatchNetwork(stored, before, after string) (patched string, dropped []Reser
 		if !slices.ContainsFunc(declared, reservationAt(host).isVersionOf) {
 			foreign = append(foreign, host)
 			host.Parent().RemoveChild(host)
+		} else if held := reservationAt(host); held.MAC != "" && held.Ignored() {
+			// Renderings lack such a name, so no difference between them would remove it.
+			host.RemoveAttr("name")
 		}
 	}
 	for _, tree := range trees {
@@ -138,7 +141,7 @@ func placeReservation(network, host *node) bool {
 		}
 		outline.IPs = append(outline.IPs, subnet)
 	}
-	i, err := reservableSubnet(&outline, valueAt(host, "@ip"))
+	i, err := servedSubnet(&outline, valueAt(host, "@ip"))
 	if err == nil {
 		makeAt(ips[i], "dhcp").AddChild(host)
 	}

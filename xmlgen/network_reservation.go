@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -13,17 +12,6 @@ import (
 
 // duidPrefix makes a DHCPv6 client ID from a MAC address (DUID-LL), since IPv6 entries cannot hold a MAC.
 const duidPrefix = "00:03:00:01:"
-
-var (
-	hostName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]*$`)
-	// dnsmasq reads these as a lease time, a keyword or an address.
-	notHostName = regexp.MustCompile(`^([0-9]+[wdhmsWDHMS]?|[0-9.]+|ignore|infinite)$`)
-)
-
-// IsDHCPName reports whether dnsmasq would take the text as a host's name.
-func IsDHCPName(name string) bool {
-	return hostName.MatchString(name) && !notHostName.MatchString(name)
-}
 
 // NetworkSubnet returns an ip element's subnet, whether it has a prefix, a netmask or neither.
 func NetworkSubnet(ip libvirtxml.NetworkIP) netip.Prefix {
@@ -103,6 +91,9 @@ func reservationOf(entry libvirtxml.NetworkDHCPHost) Reservation {
 
 func (r Reservation) entry() libvirtxml.NetworkDHCPHost {
 	entry := libvirtxml.NetworkDHCPHost{IP: canonicalIP(r.IP), Name: r.Name}
+	if r.MAC != "" && r.Ignored() {
+		entry.Name = ""
+	}
 	if mac, err := ParseMAC(r.MAC); err == nil && isIPv6(r.IP) {
 		entry.ID = duidPrefix + mac
 	} else {
@@ -130,7 +121,7 @@ func (r Reservation) sameHolder(other Reservation) bool {
 // ReserveUpdate returns the request that gives the network the reservation, or nil if it has it.
 // The earlier IPv4 address of the same MAC gives way, since a MAC can have only one.
 func ReserveUpdate(network *libvirtxml.Network, r Reservation) (*NetworkUpdate, error) {
-	parent, err := reservableSubnet(network, r.IP)
+	parent, err := servedSubnet(network, r.IP)
 	if err != nil {
 		return nil, err
 	}
@@ -156,7 +147,7 @@ func ReserveUpdate(network *libvirtxml.Network, r Reservation) (*NetworkUpdate, 
 			r.Name = ""
 		}
 	}
-	if present && (r.Name == "" || r.Name == named) {
+	if present && (r.Name == "" && !(Reservation{Name: named}).Ignored() || r.Name == named) {
 		return nil, nil
 	}
 	entry := r.entry()
@@ -178,6 +169,19 @@ func UnreserveUpdate(network *libvirtxml.Network, r Reservation) *NetworkUpdate 
 	r.Name = ""
 	entry := r.entry()
 	return &NetworkUpdate{NetworkDelete, SectionDHCPHost, subnetIndex(network, r.IP), elementXML(&entry)}
+}
+
+// servedSubnet is reservableSubnet for a definition that no stylesheet will change.
+func servedSubnet(network *libvirtxml.Network, address string) (int, error) {
+	parent, err := reservableSubnet(network, address)
+	if err != nil {
+		return 0, err
+	}
+	if subnet := NetworkSubnet(network.IPs[parent]); tooLargeForDHCP(subnet) {
+		return 0, fmt.Errorf("%s is in %s, but dnsmasq serves DHCPv6 only on a /64 or a longer prefix; give network %q such a subnet",
+			address, subnet, network.Name)
+	}
+	return parent, nil
 }
 
 // reservableSubnet returns the index of the ip element in which a guest may have the address.

@@ -73,7 +73,8 @@ func inheritMAC(ctx context.Context, h *session.Host, spec *xmlgen.Domain, nic x
 	var candidates []string
 	for _, r := range info.Reservations() {
 		switch ours := r.Name == cmp.Or(nic.Hostname, spec.Name); {
-		case ours && (isFixed(r.IP) || len(nic.Addresses) == 0 && nic.WaitForLease):
+		case ours && (isFixed(r.IP) || len(nic.Addresses) == 0 && nic.WaitForLease),
+			isFixed(r.IP) && isNamedFor(r, spec, nic) && !info.Declares(r):
 			candidates = append(candidates, r.MAC)
 		case isFixed(r.IP) && r.MAC != "":
 			return "", nil // it is someone else's, which reserving reports

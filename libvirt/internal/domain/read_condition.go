@@ -34,6 +34,7 @@ func (g guest) withCondition(ctx context.Context, s *status, spec *xmlgen.Domain
 			return nil, err
 		}
 		entries := entriesOf(spec, *nic, info)
+		warnIgnored(ctx, spec, entries)
 		if len(entries) > 0 {
 			nic.Hostname = cmp.Or(nic.Hostname, entries[0].Name)
 		}

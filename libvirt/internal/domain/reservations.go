@@ -24,6 +24,12 @@ func reservationFor(spec *xmlgen.Domain, nic xmlgen.NIC, ip string) xmlgen.Reser
 	return xmlgen.Reservation{Network: nic.NetworkName, MAC: mac, IP: ip, Name: cmp.Or(nic.Hostname, spec.Name)}
 }
 
+// isNamedFor reports whether an entry has the name that one made for the NIC would: none, if dnsmasq cannot take the NIC's.
+func isNamedFor(r xmlgen.Reservation, spec *xmlgen.Domain, nic xmlgen.NIC) bool {
+	name := cmp.Or(nic.Hostname, spec.Name)
+	return r.Name == name || r.Name == "" && !xmlgen.IsDHCPName(name)
+}
+
 // fixedReservations lists the entries that a NIC's addresses need. DHCP gives a MAC one IPv4 address: the last, as in classic.
 func fixedReservations(spec *xmlgen.Domain, nic xmlgen.NIC, info *network.Info) reservations {
 	if info == nil || !info.TakesReservations() {
@@ -72,7 +78,7 @@ func unrecordedReservations(ctx context.Context, h *session.Host, spec *xmlgen.D
 		}
 		for _, r := range entriesOf(spec, nic, info) {
 			inState := slices.ContainsFunc(nic.Addresses, func(ip string) bool { return sameIP(ip, r.IP) })
-			if !info.Declares(r) && (r.Name == spec.Name || r.Name != "" && r.Name == nic.Hostname && (inState || nic.WaitForLease)) {
+			if !info.Declares(r) && (r.Name == spec.Name || isNamedFor(r, spec, nic) && (inState || nic.WaitForLease)) {
 				found = append(found, r)
 			}
 		}
@@ -123,12 +129,31 @@ func planReservations(ctx context.Context, h *session.Host, spec *xmlgen.Domain,
 			if owned || !exists {
 				mark.Reservations = append(mark.Reservations, r)
 			}
-			if !exists || owned && !slices.Contains(old.Reservations, r) {
+			ignored := slices.ContainsFunc(entriesOf(spec, nic, info), xmlgen.Reservation.Ignored)
+			if !exists || owned && (ignored || !slices.Contains(old.Reservations, r)) {
 				writes = append(writes, r)
+				warnNameless(ctx, r)
 			}
 		}
 	}
 	return writes, nil
+}
+
+func warnNameless(ctx context.Context, r xmlgen.Reservation) {
+	if !xmlgen.IsDHCPName(r.Name) {
+		report.Warnf(ctx, "Address is reserved without a name", "dnsmasq does not take %q as a host name, so %s is reserved for the NIC's MAC alone. "+
+			"To have it in DNS, give the NIC a hostname of %s.", r.Name, r.IP, xmlgen.HostNameRule)
+	}
+}
+
+// warnIgnored tells of entries that an earlier release or virsh made, and that have never had an effect.
+func warnIgnored(ctx context.Context, spec *xmlgen.Domain, entries reservations) {
+	for _, r := range entries {
+		if r.Ignored() {
+			report.Warnf(ctx, "Reservation has no effect", "dnsmasq ignores the reservation of %s for %q, because it does not take the host name %q. "+
+				"Give the NIC a hostname of %s.", r.IP, spec.Name, r.Name, xmlgen.HostNameRule)
+		}
+	}
 }
 
 // pinsOf lists the NIC's leases that were pinned and are still in its network.

@@ -1,0 +1,83 @@
+package xmlgen
+
+import (
+	"fmt"
+	"net/netip"
+	"strings"
+)
+
+const (
+	// minIPv6MTU is the least at which Linux keeps IPv6 on an interface.
+	minIPv6MTU = 1280
+	// dnsmasq refuses a DHCPv6 range with a shorter prefix.
+	minDHCPv6Prefix = 64
+	maxNetworkName  = 255 - len(".xml.new")
+)
+
+// StartFaults lists the limits of libvirt, dnsmasq and Linux that the network exceeds. It takes no account of a stylesheet.
+func (n Network) StartFaults() []NetworkFault {
+	var faults networkFaults
+	if len(n.Name) > maxNetworkName {
+		faults.addf("name", "it has %d bytes, and libvirt makes a file's name of it; use at most %d", len(n.Name), maxNetworkName)
+	}
+	if !n.OwnsBridge() {
+		return faults
+	}
+	if n.Bridge == "all" || n.Bridge == "default" {
+		faults.addf("bridge", "Linux keeps the name %q for its own settings; choose another", n.Bridge)
+	}
+	ips := n.ips()
+	for i, subnet := range n.subnets() {
+		attribute := fmt.Sprintf("addresses.%d", i)
+		switch host := subnet.Addr().Next(); {
+		case !host.Is6():
+		case host.IsMulticast() || host.IsLoopback():
+			faults.addf(attribute, "the host cannot have the address %s; use a subnet such as fd00:17::/64", host)
+		case n.MTU > 0 && n.MTU < minIPv6MTU:
+			faults.addf("mtu", "IPv6 needs at least %d; raise it, or remove %s from addresses", minIPv6MTU, subnet)
+		case ips[i].DHCP != nil && tooLargeForDHCP(subnet):
+			faults.addf(attribute, "dnsmasq serves DHCPv6 only on a /64 or a longer prefix, and %s is larger; use a part of it such as %s, "+
+				"or set dhcp { enabled = false } and reserve nothing in it", subnet, netip.PrefixFrom(subnet.Addr(), minDHCPv6Prefix))
+		}
+	}
+	// Without an address, libvirt runs no dnsmasq.
+	if len(ips) > 0 {
+		if strings.Contains(n.Name, " #") {
+			faults.addf("name", "dnsmasq takes what follows \" #\" in the paths of its files for a comment; remove the space or the sign")
+		}
+		// What follows a comma is dnsmasq's own syntax.
+		domain, _, _ := strings.Cut(n.Domain, ",")
+		faults.checkDNSName("domain", domain)
+		n.DNS.checkLimits(&faults)
+	}
+	return faults
+}
+
+func tooLargeForDHCP(subnet netip.Prefix) bool {
+	return subnet.Addr().Is6() && subnet.Bits() < minDHCPv6Prefix
+}
+
+func (d DNS) checkLimits(faults *networkFaults) {
+	if d.Off {
+		return
+	}
+	for i, forwarder := range d.Forwarders {
+		for domain := range strings.SplitSeq(forwarder.Domain, "/") {
+			faults.checkDNSName(fmt.Sprintf("dns.0.forwarders.%d.domain", i), domain)
+		}
+	}
+	for i, srv := range d.SRVs {
+		attribute := fmt.Sprintf("dns.0.srvs.%d", i)
+		if strings.ContainsAny(srv.Protocol, "_*") {
+			faults.addf(attribute+".protocol", "libvirt refuses %q; write it as tcp or udp, without an underscore", srv.Protocol)
+		}
+		faults.checkDNSName(attribute, strings.TrimSuffix("_"+srv.Service+"._"+srv.Protocol+"."+srv.Domain, "."))
+		faults.checkDNSName(attribute+".target", srv.Target)
+	}
+}
+
+func (f *networkFaults) checkDNSName(attribute, name string) {
+	if !isDNSName(name) {
+		f.addf(attribute, "dnsmasq does not start with the name %q; use %s", name, HostNameRule)
+	}
+}
