@@ -28,6 +28,9 @@ func validateNetwork(ctx context.Context, config raw) error {
 			report.Warnf(ctx, "Setting has no effect", "%s has no effect, because %s.", idle.what, idle.cause)
 		}
 	}
+	for _, name := range n.UnservedNames() {
+		report.Warnf(ctx, "Name has no effect", "%s: %s.", name.Attribute, name.Cause)
+	}
 	return nil
 }
 
@@ -36,7 +39,7 @@ func planNetwork(ctx context.Context, p *planning) error {
 		if !p.config().known() {
 			return nil
 		}
-		return errors.Join(networkFault(decodeNetwork(p.config()).Spec, nil), p.SetNew("restart_reasons", []string{}))
+		return errors.Join(networkFault(ctx, decodeNetwork(p.config()).Spec, nil), p.SetNew("restart_reasons", []string{}))
 	}
 	// Classic's state lacks these, which is no reason for an update.
 	if err := p.keepUnset("restart_reasons", "pending_restart", "active", "inherited", "unapplied", "autostart"); err != nil {
@@ -47,7 +50,7 @@ func planNetwork(ctx context.Context, p *planning) error {
 	if !p.config().known() || p.host == nil && len(prior.Spec.Differences(wanted.Spec)) > 0 {
 		return planUnknownNetwork(p)
 	}
-	if err := networkFault(wanted.Spec, prior.Spec.Faults()); err != nil {
+	if err := networkFault(ctx, wanted.Spec, &prior.Spec); err != nil {
 		return err
 	}
 	if madeByClassic(p.state()) && p.host != nil && len(prior.Spec.Differences(wanted.Spec)) > 0 {
@@ -65,13 +68,20 @@ func planNetwork(ctx context.Context, p *planning) error {
 }
 
 // networkFault returns the first fault of a network, other than those that an imported one came with.
-func networkFault(wanted xmlgen.Network, tolerated []xmlgen.NetworkFault) error {
-	for _, fault := range wanted.Faults() {
-		if !slices.Contains(tolerated, fault) {
+func networkFault(ctx context.Context, wanted xmlgen.Network, prior *xmlgen.Network) error {
+	for _, fault := range networkFaults(ctx, wanted) {
+		if prior == nil || !slices.Contains(networkFaults(ctx, *prior), fault) {
 			return report.Errorf(fault.Attribute, "%s", fault.Cause)
 		}
 	}
 	return nil
+}
+
+func networkFaults(ctx context.Context, n xmlgen.Network) []xmlgen.NetworkFault {
+	if faults := n.Faults(); len(faults) > 0 || n.Stylesheet == "" {
+		return faults
+	}
+	return network.StartFaults(ctx, n)
 }
 
 func planUnknownNetwork(p *planning) error {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/digitalocean/go-libvirt"
 
+	"terraform-provider-libvirt/libvirt/internal/network"
 	"terraform-provider-libvirt/libvirt/internal/poll"
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/session"
@@ -178,7 +179,10 @@ func (g guest) rewire(ctx context.Context, step xmlgen.Step) error {
 		defer cancel()
 		time.Sleep(time.Second)
 	}
-	return g.updateDevice(ctx, step.XML, 0)
+	if err := g.updateDevice(ctx, step.XML, 0); err != nil || !step.Moved {
+		return err
+	}
+	return network.Reattach(ctx, g.host, g.handle, step.MAC)
 }
 
 // detach repeats its request, because a guest that is still booting misses it.

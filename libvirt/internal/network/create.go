@@ -38,10 +38,21 @@ func render(ctx context.Context, spec xmlgen.Network) (r rendering, err error) {
 	return r, nil
 }
 
-// Create defines and starts a network, and returns its UUID. After a failure it returns a UUID only if it could not clean up.
+// StartFaults lists what would keep the network from starting once its stylesheet has run.
+func StartFaults(ctx context.Context, spec xmlgen.Network) []xmlgen.NetworkFault {
+	// A stylesheet that fails is reported when it is applied.
+	styled, _ := render(ctx, spec)
+	return styled.spec.StartFaults()
+}
+
+// Create defines and starts a network, and returns its UUID. After a failure it returns a UUID only if the network stays.
 // Guests that used an earlier network of this name get their reservations and their links back.
 func Create(ctx context.Context, h *session.Host, spec xmlgen.Network, autostart bool) (string, error) {
 	wanted, err := render(ctx, spec)
+	if err != nil {
+		return "", err
+	}
+	m, err := memoryOf(ctx, h)
 	if err != nil {
 		return "", err
 	}
@@ -54,11 +65,34 @@ func Create(ctx context.Context, h *session.Host, spec xmlgen.Network, autostart
 	if err := removeUnfinished(ctx, h, name); err != nil {
 		return "", err
 	}
-	reservations, err := earlierReservations(ctx, h, name)
-	if err != nil {
+	c := creation{memory: m, autostart: autostart, formerBridge: m.formerBridge(name), namedBridge: wanted.spec.Bridge != ""}
+	if c.reservations, err = earlierReservations(ctx, h, name); err != nil {
 		return "", err
 	}
-	text, dropped, err := xmlgen.NewNetwork(wanted.xml, uuid.NewString(), reservations)
+	if !c.namedBridge && c.formerBridge != "" && wanted.spec.OwnsBridge() {
+		// A replacement keeps the bridge's name if that is still free, for the NICs that name it.
+		spec.Bridge = c.formerBridge
+		heir, err := render(ctx, spec)
+		if err != nil {
+			return "", err
+		}
+		if id, err := c.run(ctx, h, heir); id != "" || !strings.Contains(err.Error(), c.formerBridge) {
+			return id, err
+		}
+	}
+	return c.run(ctx, h, wanted)
+}
+
+// A creation is what a new network gets besides its definition.
+type creation struct {
+	*memory
+	autostart, namedBridge bool
+	formerBridge           string
+	reservations           []xmlgen.Reservation
+}
+
+func (c creation) run(ctx context.Context, h *session.Host, wanted rendering) (string, error) {
+	text, dropped, err := xmlgen.NewNetwork(wanted.xml, uuid.NewString(), c.reservations)
 	if err != nil {
 		return "", err
 	}
@@ -67,11 +101,12 @@ func Create(ctx context.Context, h *session.Host, spec xmlgen.Network, autostart
 		return "", err
 	}
 
-	id := uuid.UUID(handle.UUID).String()
+	name, id := wanted.spec.Name, uuid.UUID(handle.UUID).String()
 	for attempt := 1; ; attempt++ {
-		if err = build(ctx, h, handle, text, wanted.spec, autostart); err == nil {
+		// The network stays for the guests that are back on it.
+		if err = c.build(ctx, h, handle, text, wanted.spec); err == nil || errors.Is(err, errOffline) {
 			warnDropped(ctx, name, dropped)
-			return id, nil
+			return id, err
 		}
 		clashed := wanted.spec.Bridge == "" && blamesBridge(ctx, h, name, err)
 		cleanup, cancel := session.Cleanup(ctx)
@@ -89,6 +124,7 @@ func Create(ctx context.Context, h *session.Host, spec xmlgen.Network, autostart
 // bridgeAttempts allows for libvirt choosing one bridge name for networks that two clients define at once.
 const bridgeAttempts = 6
 
+// blamesBridge looks for the name, which is the same in every language.
 func blamesBridge(ctx context.Context, h *session.Host, name string, failure error) bool {
 	info, err := Find(ctx, h, name)
 	return err == nil && info.spec().Bridge != "" && strings.Contains(failure.Error(), info.spec().Bridge)
@@ -106,14 +142,19 @@ func handleOf(text string) (libvirt.Network, error) {
 	return libvirt.Network{Name: info.Definition.Name, UUID: libvirt.UUID(id)}, nil
 }
 
-func build(ctx context.Context, h *session.Host, handle libvirt.Network, text string, spec xmlgen.Network, autostart bool) error {
+func (c creation) build(ctx context.Context, h *session.Host, handle libvirt.Network, text string, spec xmlgen.Network) error {
 	if err := define(ctx, h, text, xmlgen.NetworkMark{Unfinished: true}); err != nil {
 		return err
 	}
-	if err := setAutostart(ctx, h, handle, autostart); err != nil {
+	if err := setAutostart(ctx, h, handle, c.autostart); err != nil {
 		return err
 	}
-	if err := bringUp(ctx, h, handle, reconnection{direct: spec.Bridge != "", renew: true}); err != nil {
+	defined, err := describe(ctx, h, handle, 0)
+	if err != nil {
+		return err
+	}
+	r := reconnection{direct: c.namedBridge || c.freed(defined.ownBridge()), renew: true, formerBridge: c.formerBridge}
+	if err := bringUp(ctx, h, handle, r); err != nil {
 		return err
 	}
 	return remark(ctx, h, handle, xmlgen.NetworkMark{}.Declaring(spec))
@@ -128,6 +169,11 @@ func removeUnfinished(ctx context.Context, h *session.Host, name string) error {
 	if !existing.mark.Unfinished {
 		return ErrExists
 	}
+	m, err := memoryOf(ctx, h)
+	if err != nil {
+		return err
+	}
+	m.bridges.Store(name, existing.ownBridge())
 	return remove(ctx, h, existing.Handle)
 }
 
@@ -149,7 +195,23 @@ func Delete(ctx context.Context, h *session.Host, id string) error {
 	m.orphans.Store(info.Name, slices.DeleteFunc(info.Reservations(), func(r xmlgen.Reservation) bool {
 		return slices.Contains(info.mark.Declared, r.IP)
 	}))
+	m.bridges.Store(info.Name, info.ownBridge())
+	if err := endDetour(ctx, h, info.Handle); err != nil {
+		return err
+	}
 	return remove(ctx, h, info.Handle)
+}
+
+// endDetour leaves nothing of a reconnection that was killed: no temporary network, and if it can, no NIC on that or without its link.
+func endDetour(ctx context.Context, h *session.Host, handle libvirt.Network) error {
+	via := detourOf(handle.Name)
+	if found, err := via.exists(ctx, h); !found {
+		return err
+	}
+	if err := bringUp(ctx, h, handle, reconnection{direct: true}); err != nil {
+		report.Warnf(ctx, "Guest not reconnected", "An earlier restart of network %q was cut short, and could not be finished: %v", handle.Name, err)
+	}
+	return via.remove(ctx, h)
 }
 
 func remove(ctx context.Context, h *session.Host, handle libvirt.Network) error {

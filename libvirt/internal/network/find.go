@@ -99,6 +99,14 @@ func parse(handle libvirt.Network, text string) (info *Info, err error) {
 
 func (n *Info) spec() xmlgen.Network { return xmlgen.NetworkOf(n.Definition) }
 
+// ownBridge is empty if the network's bridge is the host's.
+func (n *Info) ownBridge() string {
+	if spec := n.spec(); spec.OwnsBridge() {
+		return spec.Bridge
+	}
+	return ""
+}
+
 // A snapshot is a network's two definitions. They are the same while it is inactive.
 type snapshot struct {
 	stored, live *Info
@@ -129,8 +137,24 @@ type memory struct {
 	found sync.Map
 	// orphans maps the name of a network that was deleted to the reservations it had.
 	orphans sync.Map
+	// bridges maps the name of a network that was deleted to its own bridge.
+	bridges sync.Map
 	// writing keeps a lookup that began before a write from being remembered after it.
 	writing sync.RWMutex
+}
+
+func (m *memory) formerBridge(network string) string {
+	remembered, _ := m.bridges.Load(network)
+	bridge, _ := remembered.(string)
+	return bridge
+}
+
+// freed reports whether the bridge went with a network that this process deleted, as the first half of a replacement does.
+func (m *memory) freed(bridge string) (found bool) {
+	for _, former := range m.bridges.Range {
+		found = found || former == bridge
+	}
+	return found
 }
 
 func memoryOf(ctx context.Context, h *session.Host) (*memory, error) {

@@ -2,6 +2,7 @@ package network
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/digitalocean/go-libvirt"
@@ -12,12 +13,18 @@ import (
 )
 
 // Start starts the network unless it is active, and then reconnects the guests that were running on it.
+// They were offline already, so one that stays so is only a warning.
 func Start(ctx context.Context, h *session.Host, name string) error {
 	info, err := FindCached(ctx, h, name)
 	if err != nil {
 		return err
 	}
-	if active, err := isActive(ctx, h, info.Handle); active || err != nil {
+	via := detourOf(info.Name)
+	cutShort, err := session.Cached(ctx, h, "found "+string(via), func() (bool, error) { return via.exists(ctx, h) })
+	if err != nil {
+		return err
+	}
+	if active, err := isActive(ctx, h, info.Handle); active && !cutShort || err != nil {
 		return err
 	}
 	release, err := lock(ctx, h, info.Name)
@@ -25,18 +32,17 @@ func Start(ctx context.Context, h *session.Host, name string) error {
 		return err
 	}
 	defer release()
-	if active, err := isActive(ctx, h, info.Handle); active || err != nil {
+	if cutShort, err = via.exists(ctx, h); err != nil {
 		return err
 	}
-	return bringUp(ctx, h, info.Handle, reconnection{direct: true})
-}
-
-// bringUp starts the network and reconnects its running guests.
-func bringUp(ctx context.Context, h *session.Host, handle libvirt.Network, r reconnection) error {
-	if err := setActive(ctx, h, handle, true); err != nil {
+	if active, err := isActive(ctx, h, info.Handle); active && !cutShort || err != nil {
 		return err
 	}
-	return r.run(ctx, h, handle)
+	if err = bringUp(ctx, h, info.Handle, reconnection{direct: true}); errors.Is(err, errOffline) && ctx.Err() == nil {
+		report.Warnf(ctx, "Guest not reconnected", "Network %q was stopped, and had to be started. Now %v.", info.Name, err)
+		return nil
+	}
+	return err
 }
 
 func isActive(ctx context.Context, h *session.Host, handle libvirt.Network) (bool, error) {

@@ -114,7 +114,7 @@ func RestartReasons(ctx context.Context, h *session.Host, c Change) ([]string, e
 }
 
 // Update applies a change, and leaves the network running. Unless it may restart the network, it stores
-// what needs a restart and reports true. After a failure the network has its old definition.
+// what needs a restart and reports true. After a failure the network has its old definition, unless it only lacks a guest.
 func Update(ctx context.Context, h *session.Host, c Change, autostart, mayRestart bool) (deferred bool, err error) {
 	handle, err := lookUp(ctx, h, c.ID)
 	if err != nil {
@@ -184,8 +184,14 @@ func (w work) restart(ctx context.Context, h *session.Host) error {
 	changed := was.Differences(becomes)
 	err := cycle(ctx, h, handle, w.target.mark, reconnection{
 		direct: !slices.Contains(changed, "bridge"),
-		renew:  slices.Contains(changed, "addresses") || was.OwnsBridge() != becomes.OwnsBridge(),
+		// What a restart that was cut short had changed is no longer known.
+		renew:        slices.Contains(changed, "addresses") || was.OwnsBridge() != becomes.OwnsBridge() || w.stored.mark.Restarting,
+		formerBridge: w.live.ownBridge(),
 	})
+	if errors.Is(err, errOffline) && ctx.Err() == nil {
+		// Going back would take the other guests offline once more.
+		return fmt.Errorf("%w. The network has its new definition, and the next apply restarts it again", err)
+	}
 	if err == nil {
 		if slices.Contains(changed, "mtu") && w.active {
 			report.Warnf(ctx, "Guests keep their MTU", "Guests that are running on network %q get its new MTU when they next start.", handle.Name)

@@ -1,0 +1,163 @@
+package network
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/digitalocean/go-libvirt"
+
+	"terraform-provider-libvirt/libvirt/internal/report"
+	"terraform-provider-libvirt/libvirt/internal/session"
+	"terraform-provider-libvirt/xmlgen"
+)
+
+// errOffline means that the network runs, but not all of its guests are on it.
+var errOffline = errors.New("the network is running, but not every guest is back on it")
+
+// A reconnection puts running guests back on a network whose bridge was made anew.
+type reconnection struct {
+	// direct includes NICs that name the bridge. It is set only where that name cannot have been an unrelated network's.
+	direct bool
+	// renew takes the links down for a moment, which prompts guests to ask DHCP again.
+	renew bool
+	// formerBridge is the bridge that libvirt had made for the network before, if that is known.
+	formerBridge string
+}
+
+// bringUp starts the network unless it is active, and reconnects its running guests.
+func bringUp(ctx context.Context, h *session.Host, handle libvirt.Network, r reconnection) error {
+	network, err := describe(ctx, h, handle, 0)
+	if err != nil {
+		return err
+	}
+	if err := checkBridgeIsFree(ctx, h, network); err != nil {
+		return err
+	}
+	via := detourOf(network.Name)
+	resumed, err := via.exists(ctx, h)
+	if err != nil {
+		return err
+	}
+	// No guest starts on a stopped network, so those that run now are all that need it.
+	nics, err := r.find(ctx, h, network, resumed)
+	if err != nil {
+		return err
+	}
+	if len(nics) == 0 && !resumed {
+		return setActive(ctx, h, handle, true)
+	}
+	// The detour comes first, so that the network never runs without its guests and without a sign of that.
+	var noDetour error
+	if !resumed {
+		noDetour = via.create(ctx, h, network)
+	}
+	if err = setActive(ctx, h, handle, true); err == nil {
+		err = offline(noDetour, replugAll(ctx, h, nics, r.renew || resumed))
+	}
+	return errors.Join(err, via.remove(ctx, h))
+}
+
+// offline explains a failure to replug NICs. The lack of a detour is none unless a NIC needed it.
+func offline(noDetour, failure error) error {
+	if failure == nil {
+		return nil
+	}
+	return fmt.Errorf("%w:\n\n%w\n\nShutting a guest down and starting it reconnects it", errOffline, errors.Join(noDetour, failure))
+}
+
+func (n *Info) replugTarget(direct bool) xmlgen.ReplugTarget {
+	spec := n.spec()
+	return xmlgen.ReplugTarget{Network: n.Name, Bridge: spec.Bridge, NewBridge: spec.OwnsBridge(), Direct: direct, Via: string(detourOf(n.Name))}
+}
+
+func (r reconnection) find(ctx context.Context, h *session.Host, network *Info, resumed bool) ([]replug, error) {
+	guests, err := h.Domains(ctx, libvirt.ConnectListDomainsActive, 0)
+	if err != nil {
+		return nil, err
+	}
+	target := network.replugTarget(r.direct)
+	var all []replug
+	for _, guest := range guests {
+		nics, err := replugsOf(guest, target)
+		if err == nil && resumed && len(nics) > 0 {
+			// The apply that was killed may have taken their links down.
+			if guest.XML, err = withStoredLinks(ctx, h, guest); err == nil {
+				nics, err = replugsOf(guest, target)
+			}
+		}
+		if err == nil {
+			all, err = append(all, nics...), r.warnLeftOut(ctx, guest, target)
+		}
+		if session.IgnoreNotFound(err) != nil {
+			return nil, fmt.Errorf("domain %q: %w", guest.Name, err)
+		}
+	}
+	return all, nil
+}
+
+// warnLeftOut is no error, because the rest of the apply may give these NICs the bridge that they should have.
+func (r reconnection) warnLeftOut(ctx context.Context, guest session.Domain, target xmlgen.ReplugTarget) error {
+	plugs, err := xmlgen.Plugs(guest.XML)
+	for _, plug := range plugs {
+		switch {
+		case plug.Network != "":
+		case plug.Bridge == r.formerBridge && plug.Bridge != target.Bridge:
+			report.Warnf(ctx, "Guest names a bridge that is gone", "The NIC %s of domain %q names the bridge %s, which network %q no longer has. "+
+				"It is offline until it names the network or its new bridge.", plug.MAC, guest.Name, plug.Bridge, target.Network)
+		case plug.Bridge == target.Bridge && target.NewBridge && !target.Direct:
+			report.Warnf(ctx, "Guest not reconnected", "The NIC %s of domain %q names the bridge %s, a name that libvirt has now given to network %q. "+
+				"If it belongs there, shut the guest down and start it.", plug.MAC, guest.Name, plug.Bridge, target.Network)
+		}
+	}
+	return err
+}
+
+func withStoredLinks(ctx context.Context, h *session.Host, guest session.Domain) (string, error) {
+	stored, err := session.Read(ctx, h, func(l *libvirt.Libvirt) (string, error) {
+		return l.DomainGetXMLDesc(guest.Domain, libvirt.DomainXMLInactive)
+	})
+	if err != nil {
+		return "", err
+	}
+	return xmlgen.WithStoredLinks(guest.XML, stored)
+}
+
+// Reattach makes sure that a NIC which has just moved to a network is on its bridge.
+// libvirt leaves the tap as it was if the old network's bridge had the same name.
+func Reattach(ctx context.Context, h *session.Host, handle libvirt.Domain, mac string) error {
+	guest, err := runningGuest(ctx, h, handle)
+	if err != nil {
+		return err
+	}
+	plug, err := plugOf(guest, mac)
+	if err != nil || plug.Network == "" {
+		return err
+	}
+	release, err := lock(ctx, h, plug.Network)
+	if err != nil {
+		return err
+	}
+	defer release()
+	found, err := lookUp(ctx, h, plug.Network)
+	if err != nil {
+		return err
+	}
+	network, err := describe(ctx, h, found, 0)
+	if err != nil {
+		return err
+	}
+	nics, err := replugsOf(guest, network.replugTarget(false))
+	nics = slices.DeleteFunc(nics, func(nic replug) bool { return nic.MAC != plug.MAC })
+	if err != nil || len(nics) == 0 {
+		return err
+	}
+	if nic := nics[0]; nic.Probe != nic.Back && nic.update(ctx, h, nic.Probe, nic.Back) == nil {
+		return nil
+	}
+	via := detourOf(network.Name)
+	noDetour := via.create(ctx, h, network)
+	err = offline(noDetour, replugAll(ctx, h, nics, true))
+	return errors.Join(err, via.remove(ctx, h))
+}

@@ -1,0 +1,121 @@
+package xmlgen
+
+import (
+	"slices"
+)
+
+// Replug holds the device updates that put a running guest's NIC back on a network's new bridge.
+// libvirt joins a tap to a bridge only when the bridge's name changes, so the NIC goes elsewhere and back.
+type Replug struct {
+	MAC string
+	// Detour takes the NIC elsewhere. It is empty if the NIC is there already.
+	// Down and Back have the NIC's own source, and Down has no link.
+	Detour, Down, Back string
+	// Probe is Back with the port's isolation spelt differently, as Down has it too. To go from one spelling to the other,
+	// libvirt writes to the bridge's entry for the tap, which fails unless the kernel has the tap on that bridge.
+	// It equals Back for an isolated port, which gets that write whenever it joins, and on a bridge of the host's.
+	Probe string
+}
+
+// ReplugTarget is a network that has just started.
+type ReplugTarget struct {
+	Network, Bridge string
+	// NewBridge is false for a bridge of the host's, which kept its ports.
+	NewBridge bool
+	// Direct is set if NICs that name the bridge, and not the network, were on this network too.
+	Direct bool
+	// Via names both the network and the bridge of the detour. NICs that are found there come back.
+	// Without it the detour is a change of the NIC's type, which newer daemons see through.
+	Via string
+}
+
+// Replugs lists the NICs in a running domain's XML that lost their bridge.
+func Replugs(domainXML string, target ReplugTarget) ([]Replug, error) {
+	domain, err := parseTree(domainXML)
+	if err != nil {
+		return nil, err
+	}
+	var replugs []Replug
+	for _, nic := range domain.FindElements("./devices/interface") {
+		network, bridge := valueAt(nic, "source/@network"), valueAt(nic, "source/@bridge")
+		switch {
+		case bridge == "":
+		case network == "" && (bridge == target.Via || bridge == target.Bridge && target.NewBridge && target.Direct):
+			replugs = append(replugs, target.replug(nic, "bridge", target.Bridge))
+		case network != "" && (network == target.Via || network == target.Network && (target.NewBridge || bridge != target.Bridge)):
+			replugs = append(replugs, target.replug(nic, "network", target.Network))
+		}
+	}
+	return replugs, nil
+}
+
+func (t ReplugTarget) replug(nic *node, kind, source string) Replug {
+	r, back := Replug{MAC: nicKey(nic)}, plugged(nic, kind, source)
+	switch {
+	case valueAt(nic, "source/@bridge") != t.Bridge:
+	case t.Via != "":
+		r.Detour = treeText(plugged(nic, kind, t.Via))
+	case kind == "network":
+		r.Detour = treeText(plugged(nic, "bridge", t.Bridge))
+	default:
+		r.Detour = treeText(plugged(nic, "network", t.Network))
+	}
+	r.Back = treeText(back)
+	switch isolated := valueAt(back, "port/@isolated"); {
+	case !t.NewBridge:
+	case isolated == "":
+		setAt(back, "port/@isolated", "no")
+	case isolated == "no":
+		removeAt(back, "port")
+	}
+	r.Probe = treeText(back)
+	setAt(back, "link/@state", "down")
+	r.Down = treeText(back)
+	return r
+}
+
+func plugged(nic *node, kind, source string) *node {
+	moved := portable(nic)
+	removeAt(moved, "source")
+	setAt(moved, "@type", kind)
+	setAt(moved, "source/@"+kind, source)
+	if kind == "network" {
+		copyAt(moved, nic, "source/@portgroup")
+	}
+	return moved
+}
+
+// A Plug is where a running guest's NIC is, as libvirt records it.
+type Plug struct {
+	// Network is empty for a NIC that names its bridge.
+	MAC, Network, Bridge string
+}
+
+// Plugs lists the NICs in a running domain's XML that are on a bridge.
+func Plugs(domainXML string) ([]Plug, error) {
+	domain, err := parseTree(domainXML)
+	if err != nil {
+		return nil, err
+	}
+	var plugs []Plug
+	for _, nic := range domain.FindElements("./devices/interface/source[@bridge]/..") {
+		plugs = append(plugs, Plug{MAC: nicKey(nic), Network: valueAt(nic, "source/@network"), Bridge: valueAt(nic, "source/@bridge")})
+	}
+	return plugs, nil
+}
+
+// WithStoredLinks returns a running domain's XML with its links up, but for those that the stored XML has down.
+func WithStoredLinks(liveXML, storedXML string) (string, error) {
+	trees, err := parseTrees(liveXML, storedXML)
+	if err != nil {
+		return "", err
+	}
+	const down = "./devices/interface/link[@state='down']/.."
+	stored := trees[1].FindElements(down)
+	for _, nic := range trees[0].FindElements(down) {
+		if !slices.ContainsFunc(stored, func(other *node) bool { return nicKey(other) == nicKey(nic) }) {
+			removeAt(nic, "link")
+		}
+	}
+	return treeText(trees[0]), nil
+}
