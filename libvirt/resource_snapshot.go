@@ -48,6 +48,8 @@ func validateSnapshot(_ context.Context, config raw) error {
 	// QEMU also numbers snapshots, and would take such a name for another one's number.
 	if name := config.str("name"); name != "" && (strings.Trim(name, "0123456789") == "" || strings.ContainsAny(name[:1], ".-")) {
 		return report.Errorf("name", "%q is only digits, or starts with a dot or a hyphen; start it with a letter", name)
+	} else if len(name) > domain.MaxSnapshotName {
+		return report.Errorf("name", "it has %d bytes, and libvirt makes a file's name of it; use at most %d", len(name), domain.MaxSnapshotName)
 	}
 	return nil
 }
@@ -98,7 +100,10 @@ func readSnapshot(ctx context.Context, c *call) error {
 	} else if err != nil {
 		return err
 	}
-	state := values{"domain_id": id.Domain, "name": record.Name, "memory": record.Memory, "imported": c.Get("imported")}
+	state := values{"domain_id": id.Domain, "memory": record.Memory, "imported": c.Get("imported")}
+	if named := (domain.SnapshotID{Domain: id.Domain, Name: c.Get("name").(string)}); named.Plain() != id {
+		state["name"] = id.Name
+	}
 	// A description of white space alone does not survive in XML.
 	if stored := c.Get("description").(string); strings.TrimSpace(stored) != strings.TrimSpace(record.Description) {
 		state["description"] = record.Description
@@ -130,8 +135,12 @@ func updateSnapshot(ctx context.Context, c *call) error {
 
 func importSnapshot(ctx context.Context, c *call) (err error) {
 	id := snapshotID(c.Id())
+	name := id.Name
 	var record *xmlgen.StoredSnapshot
 	if id.Domain, err = domain.Find(ctx, c.host, id.Domain); err == nil {
+		id, err = domain.FindSnapshot(ctx, c.host, id)
+	}
+	if err == nil {
 		record, err = domain.ReadSnapshot(ctx, c.host, id)
 	}
 	switch {
@@ -143,5 +152,5 @@ func importSnapshot(ctx context.Context, c *call) (err error) {
 		return errors.New("it is an external snapshot, and only those inside qcow2 disks can be managed")
 	}
 	c.SetId(id.String())
-	return c.Set("imported", true)
+	return c.set(values{"name": name, "imported": true})
 }

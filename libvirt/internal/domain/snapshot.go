@@ -87,7 +87,7 @@ func TakeSnapshot(ctx context.Context, h *session.Host, r SnapshotRequest) error
 		} else if err != nil {
 			return err
 		}
-		if _, err := s.record(ctx); err == nil {
+		if _, err := s.find(ctx, id); err == nil {
 			return report.Errorf("name", "%q already has a snapshot named %q. Choose another name, or adopt it with:\n\n"+
 				"  terraform import libvirt_snapshot.<resource> %q", condition.stored.Name(), r.Name, id)
 		} else if !session.IsNotFound(err) {
@@ -96,12 +96,32 @@ func TakeSnapshot(ctx context.Context, h *session.Host, r SnapshotRequest) error
 		if err := r.check(condition); err != nil {
 			return err
 		}
-		take := func() error { return s.take(ctx, r, condition.stored.Spec()) }
-		if condition.active() && r.MemoryIsSet && !r.Memory {
-			return s.whileSaved(ctx, condition, take)
+		spec := condition.stored.Spec()
+		switch {
+		case !condition.active():
+			return s.take(ctx, r, spec)
+		case r.MemoryIsSet && !r.Memory:
+			return s.whileSaved(ctx, condition, "to snapshot its disks alone (memory = false)", func() error { return s.take(ctx, r, spec) })
 		}
-		return take()
+		return s.takeRunning(ctx, r, spec)
 	})
+}
+
+// takeRunning uses the snapshot's own name wherever the host can.
+func (s snapshot) takeRunning(ctx context.Context, r SnapshotRequest, spec *xmlgen.Domain) error {
+	name := r.Name
+	if !breaksQuoting(name) {
+		if err := s.take(ctx, r, spec); !refusedJobID(err, name) {
+			return err
+		}
+	}
+	r.Name = SnapshotID{Name: name}.Plain().Name
+	err := s.take(ctx, r, spec)
+	if err == nil {
+		report.Warnf(ctx, "Snapshot has another name on the host", "QEMU cannot take the name %q for a snapshot with memory, so tools such as virsh "+
+			"show it as %q. A name of only ASCII letters, digits, dots, hyphens and underscores is always kept.", name, r.Name)
+	}
+	return err
 }
 
 func (r SnapshotRequest) check(s *status) error {
@@ -145,19 +165,19 @@ func (s snapshot) take(ctx context.Context, r SnapshotRequest, spec *xmlgen.Doma
 	return err
 }
 
-// whileSaved parks a running guest's memory in a file meanwhile: libvirt snapshots disks alone only while no QEMU has them.
-func (g guest) whileSaved(ctx context.Context, s *status, use func() error) error {
+// whileSaved parks a running guest's memory in a file meanwhile: libvirt works on the disks alone only while no QEMU has them.
+func (g guest) whileSaved(ctx context.Context, s *status, purpose string, use func() error) error {
 	err := g.switchPower(ctx, func(l *libvirt.Libvirt, d libvirt.Domain) error { return l.DomainManagedSave(d, 0) },
 		func(p power) bool { return !p.active() })
 	if err != nil {
-		err = report.Errorf("memory", "saving the guest's memory, to snapshot its disks alone: %w", err)
+		err = fmt.Errorf("saving the guest's memory, %s: %w", purpose, err)
 	} else {
 		err = use()
 	}
 	// A save that was interrupted may still have gone through.
 	ctx, cancel := undoing(ctx)
 	defer cancel()
-	return errors.Join(err, g.start(ctx, s.stored))
+	return report.Redact(errors.Join(err, g.start(ctx, s.stored)), s.stored.Spec().URLQueries()...)
 }
 
 // DescribeSnapshot changes a snapshot's description.
@@ -183,10 +203,35 @@ func DescribeSnapshot(ctx context.Context, h *session.Host, id SnapshotID, descr
 // DeleteSnapshot leaves the guest's current data and its other snapshots as they are. It succeeds if the snapshot is gone.
 func DeleteSnapshot(ctx context.Context, h *session.Host, id SnapshotID) error {
 	return withSnapshot(ctx, h, id, func(s snapshot) error {
-		err := h.SlowWrite(ctx, func(l *libvirt.Libvirt) error { return l.DomainSnapshotDelete(s.ref, 0) }, nil)
-		if err := session.IgnoreNotFound(err); err != nil {
+		if err := session.IgnoreNotFound(s.delete(ctx)); err != nil {
 			return fmt.Errorf("deleting the snapshot: %w", err)
 		}
 		return nil
 	})
+}
+
+func (s snapshot) delete(ctx context.Context) error {
+	remove := func() error {
+		return s.host.SlowWrite(ctx, func(l *libvirt.Libvirt) error { return l.DomainSnapshotDelete(s.ref, 0) }, nil)
+	}
+	if !breaksQuoting(s.ref.Name) {
+		if err := remove(); !refusedJobID(err, s.ref.Name) {
+			return err
+		}
+	} else if _, err := s.record(ctx); err != nil {
+		return err
+	}
+	condition, err := s.inspect(ctx)
+	if err != nil {
+		return err
+	}
+	if !condition.active() {
+		return remove()
+	}
+	err = s.whileSaved(ctx, condition, "since QEMU cannot delete a snapshot of this name (stopping the guest serves too)", remove)
+	if err == nil {
+		report.Warnf(ctx, "Guest was paused", "QEMU cannot delete a snapshot named %q, so %q was saved to a file and restored, without a reboot.",
+			s.ref.Name, condition.stored.Name())
+	}
+	return err
 }

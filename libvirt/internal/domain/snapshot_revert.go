@@ -34,12 +34,17 @@ func Revert(ctx context.Context, h *session.Host, id SnapshotID) error {
 		}
 		ctx, cancel := undoing(ctx)
 		defer cancel()
-		return errors.Join(err, s.reinstate(ctx, before))
+		// QEMU repeats the URL of a disk that it cannot open.
+		secrets := slices.Concat(record.Guest.Spec().URLQueries(), before.stored.Spec().URLQueries())
+		return report.Redact(errors.Join(err, s.reinstate(ctx, before)), secrets...)
 	})
 }
 
 // checkRevert comes first because libvirt powers the guest off before it looks at the disks.
 func (s snapshot) checkRevert(ctx context.Context, record *xmlgen.StoredSnapshot, stored *xmlgen.Definition) error {
+	if err := s.checkLoadable(ctx, record); err != nil {
+		return err
+	}
 	then, now := record.Guest.WritableDisks(), stored.WritableDisks()
 	lacks := func(disks []xmlgen.WritableDisk, disk xmlgen.WritableDisk) bool {
 		return !slices.ContainsFunc(disks, func(other xmlgen.WritableDisk) bool { return other.Source() == disk.Source() })
@@ -63,6 +68,19 @@ func (s snapshot) checkRevert(ctx context.Context, record *xmlgen.StoredSnapshot
 		}
 	}
 	return nil
+}
+
+// checkLoadable refuses a snapshot that an older daemon took under a name with which this one cannot load it.
+func (s snapshot) checkLoadable(ctx context.Context, record *xmlgen.StoredSnapshot) error {
+	if !record.Memory || !notInJobID.MatchString(s.ref.Name) {
+		return nil
+	}
+	version, err := s.host.Version(ctx)
+	if err != nil || version < loadsByJobSince {
+		return err
+	}
+	return fmt.Errorf("libvirt %s cannot load the memory of a snapshot named %q, since QEMU takes only ASCII letters, digits, dots, hyphens and "+
+		"underscores there. To take the disks back, stop the guest and run on each: qemu-img snapshot -a %[2]q DISK", version, s.ref.Name)
 }
 
 func (s snapshot) revert(ctx context.Context, record *xmlgen.StoredSnapshot, before *status) error {
