@@ -59,9 +59,19 @@ func TestExampleMigration(t *testing.T) {
 	w := applyOnTwoHosts(t, "migration", map[string]any{
 		"bridge": labtest.Bridge, "shared_directory": filepath.Join(labtest.Require(t), "shared"),
 	})
+	arrival := "running (migrated)"
+	if !labtest.IsDebian13() {
+		// That daemon has no shared_filesystems, so only a stopped guest leaves its local directory.
+		output, _ := w.Try("plan", "-var=host=kvm2")
+		labtest.RequireText(t, output, "does not know that its disks")
+		labtest.A.Virsh(t, "destroy", w.Name)
+		arrival = "running (booted)"
+	}
 	labtest.RequireText(t, w.Run("apply", "-auto-approve", "-var=host=kvm2"), "0 added, 2 changed, 0 destroyed")
 	w.RequireEmptyPlan("-var=host=kvm2")
-	labtest.RequireText(t, labtest.B.Virsh(t, "domstate", "--reason", w.Name), "running (migrated)")
+	labtest.RequireText(t, labtest.B.Virsh(t, "domstate", "--reason", w.Name), arrival)
+	// The destroy has the default host, and would otherwise be checked as a live move back.
+	labtest.B.Virsh(t, "destroy", w.Name)
 	labtest.RejectText(t, labtest.A.Virsh(t, "list", "--all", "--name"), w.Name)
 	destroyOnTwoHosts(t, w)
 }

@@ -66,3 +66,31 @@ resource "libvirt_pool" "shared" {
   type     = "dir"
   target { path = "SHARED" }
 }`
+
+// keepOwnersHCL stops libvirt from changing the owners of a guest's writable disks.
+const keepOwnersHCL = `
+  xml {
+    xslt = <<-XSLT
+      <xsl:stylesheet version="1.0" xmlns:xsl="http://www.w3.org/1999/XSL/Transform">
+        <xsl:template match="node()|@*"><xsl:copy><xsl:apply-templates select="node()|@*"/></xsl:copy></xsl:template>
+        <xsl:template match="disk[@device='disk']/source">
+          <source><xsl:copy-of select="@*"/><seclabel model="dac" relabel="no"/></source>
+        </xsl:template>
+      </xsl:stylesheet>
+    XSLT
+  }
+`
+
+const qemuUser = "libvirt-qemu"
+
+func giveToQEMU(t *testing.T, path string) {
+	t.Helper()
+	labtest.Run(t, "chown", "-R", qemuUser+":", path)
+}
+
+func requireQEMUOwns(t *testing.T, file string) {
+	t.Helper()
+	if owner := labtest.Run(t, "stat", "--format=%U", file); owner != qemuUser {
+		t.Fatalf("%s belongs to %s, so the guest could not write to it over NFS", file, owner)
+	}
+}

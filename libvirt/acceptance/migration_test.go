@@ -19,6 +19,10 @@ func TestMigrationOfAStack(t *testing.T) {
 	p := newHostPair(t)
 	guest, subnet := vm{t, labtest.A, p.Name}, labtest.Subnet(t)
 	stack := func(more string) string {
+		if !labtest.IsDebian13() {
+			// That daemon has no shared_filesystems.
+			more += keepOwnersHCL
+		}
 		return fmt.Sprintf(`
 resource "libvirt_network" "lan" {
   for_each  = toset(["a", "b"])
@@ -64,11 +68,16 @@ resource "libvirt_cloudinit_disk" "seed" {
 	requireOn := func(host, other labtest.Host) {
 		t.Helper()
 		p.requireOnlyOn(host, p.Name, "running")
+		requireQEMUOwns(t, filepath.Join(p.shared, p.Name+"-root"))
 		labtest.RequireText(t, host.Virsh(t, "dominfo", p.Name), "Autostart: enable")
 		labtest.RequireText(t, host.Virsh(t, "net-dumpxml", p.Name), "ip='"+subnet+".9'")
 		labtest.RejectText(t, other.Virsh(t, "net-dumpxml", p.Name), "ip='"+subnet+".9'")
 	}
-	p.on("a", stack("")).Run("apply", "-auto-approve")
+	if p.on("a", stack("")); !labtest.IsDebian13() {
+		p.Run("apply", "-auto-approve", "-target=libvirt_volume.root")
+		giveToQEMU(t, p.shared)
+	}
+	p.Run("apply", "-auto-approve")
 	guest.sh("echo remembered >/run/proof")
 	pid, mac := guest.pid(), guest.live().at("devices/interface/mac")
 

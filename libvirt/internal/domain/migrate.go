@@ -13,9 +13,6 @@ import (
 	"terraform-provider-libvirt/xmlgen"
 )
 
-// dropsCacheSince is the first QEMU that drops the page cache when a guest arrives, so that any cache mode is safe.
-const dropsCacheSince session.Version = 4_000_000
-
 // Move is a request to take a guest to another hypervisor.
 type Move struct {
 	ID       string
@@ -53,7 +50,7 @@ func Migrate(ctx context.Context, m Move) (moved bool, err error) {
 	}
 
 	report.Progressf(ctx, "moving guest %s to %s", c.stored.Name(), m.To)
-	failure := r.depart(ctx, c.status, note, arriving)
+	failure := r.depart(ctx, c, note, arriving)
 	ctx, cancel := undoing(ctx)
 	defer cancel()
 	switch moved, err = r.settle(ctx, note); {
@@ -68,7 +65,7 @@ func Migrate(ctx context.Context, m Move) (moved bool, err error) {
 }
 
 // depart puts the guest on the target. Whatever becomes of it, settle must follow.
-func (r route) depart(ctx context.Context, s *status, note *xmlgen.MoveNote, arriving reservations) error {
+func (r route) depart(ctx context.Context, c *moveCheck, note *xmlgen.MoveNote, arriving reservations) error {
 	if err := r.source.setMoveNote(ctx, note); err != nil {
 		return err
 	}
@@ -79,8 +76,8 @@ func (r route) depart(ctx context.Context, s *status, note *xmlgen.MoveNote, arr
 	if err := reserveAll(ctx, r.target.host, arriving); err != nil {
 		return err
 	}
-	if s.active() {
-		return r.migrateLive(ctx, s)
+	if c.active() {
+		return r.migrateLive(ctx, c)
 	}
 	noted, err := r.source.inactive(ctx)
 	if err != nil {
@@ -89,7 +86,7 @@ func (r route) depart(ctx context.Context, s *status, note *xmlgen.MoveNote, arr
 	return r.target.define(ctx, noted)
 }
 
-func (r route) migrateLive(ctx context.Context, s *status) error {
+func (r route) migrateLive(ctx context.Context, c *moveCheck) error {
 	defer r.source.forget(ctx)
 	defer r.target.forget(ctx)
 	live, err := r.source.live(ctx)
@@ -99,17 +96,12 @@ func (r route) migrateLive(ctx context.Context, s *status) error {
 	if err := startDependencies(ctx, r.target.host, live); err != nil {
 		return err
 	}
-	qemu, err := session.Read(ctx, r.source.host, (*libvirt.Libvirt).ConnectGetVersion)
-	if err != nil {
-		return err
-	}
 	h := handover{handle: r.source.handle, name: live.Name()}
 	h.flags = libvirt.MigrateLive | libvirt.MigratePersistDest | libvirt.MigrateUndefineSource | libvirt.MigrateAutoConverge | libvirt.MigrateAbortOnError
-	if session.Version(qemu) >= dropsCacheSince {
-		// libvirt goes by the type of file system, and so refuses the host that exports it. The check has proved the files the same.
+	if c.override {
 		h.flags |= libvirt.MigrateUnsafe
 	}
-	if !s.running() {
+	if !c.running() {
 		h.flags |= libvirt.MigratePaused
 	}
 	// The daemons tie a migration to its connections: closing them ends it, and the source carries on.

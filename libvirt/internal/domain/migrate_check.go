@@ -23,6 +23,8 @@ type moveCheck struct {
 	*status
 	// definitions are the stored one and, last, the one in effect.
 	definitions []*xmlgen.Definition
+	// override is set once libvirt's own test of shared storage is known to protect nothing.
+	override bool
 }
 
 func newMoveCheck(ctx context.Context, r route, m Move) (*moveCheck, error) {
@@ -66,7 +68,10 @@ func (c *moveCheck) lasting(ctx context.Context, leaving func(key string) bool) 
 	if err := c.vacancy(ctx); err != nil {
 		return err
 	}
-	return c.files(ctx, leaving)
+	if err := c.files(ctx, leaving); err != nil {
+		return err
+	}
+	return c.labels(ctx, leaving)
 }
 
 // all makes every check. It returns the move's note, and the reservations to make on the new host.

@@ -9,6 +9,7 @@ import (
 	"github.com/digitalocean/go-libvirt"
 
 	"terraform-provider-libvirt/libvirt/internal/poll"
+	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/libvirt/internal/storage"
 	"terraform-provider-libvirt/xmlgen"
@@ -84,7 +85,7 @@ func (r route) settle(ctx context.Context, note *xmlgen.MoveNote) (moved bool, e
 	if moved {
 		keeper, other = other, keeper
 	}
-	if err := other.dropCopy(ctx); err != nil {
+	if err := other.dropCopyOf(ctx, keeper); err != nil {
 		return moved, err
 	}
 	p, err := keeper.currentPower(ctx)
@@ -103,6 +104,41 @@ func (r route) settle(ctx context.Context, note *xmlgen.MoveNote) (moved bool, e
 		}
 	}
 	return moved, keeper.setMoveNote(ctx, nil)
+}
+
+// dropCopyOf is dropCopy for a copy that may still have its QEMU, because the last step of the migration never reached it.
+// libvirt no longer knows then that the guest has migrated, and takes the disks back from QEMU's user when it stops.
+// So the guest is saved meanwhile, and its own host hands them over again when it restores it.
+func (g guest) dropCopyOf(ctx context.Context, keeper guest) error {
+	p, err := g.currentPower(ctx)
+	if err != nil {
+		return session.IgnoreNotFound(err)
+	}
+	if !p.active() {
+		return g.dropCopy(ctx)
+	}
+	live, err := g.live(ctx)
+	if err != nil {
+		return err
+	}
+	s, err := keeper.inspect(ctx)
+	if err != nil {
+		return err
+	}
+	path, err := route{g, keeper}.relabelled(ctx, live, func(string) bool { return false })
+	if err != nil {
+		return err
+	}
+	if path == "" || !s.active() {
+		return g.dropCopy(ctx)
+	}
+	if deadline, limited := ctx.Deadline(); limited && time.Until(deadline) < time.Minute {
+		return fmt.Errorf("there is no time left to save the guest while its paused copy on %s is removed", g.host)
+	}
+	report.Warnf(ctx, "Guest was paused", "%q was saved to a file and restored, without a reboot, so that it kept its disks "+
+		"when the copy that the move had left on %s was removed.", live.Name(), g.host)
+	return keeper.whileSaved(ctx, s, "to keep its disks while its paused copy is removed (stopping the guest serves too)",
+		func() error { return g.dropCopy(ctx) })
 }
 
 // dropCopy removes a guest that lives on elsewhere. Its NVRAM and TPM state may be the very files that the other host uses.
