@@ -29,6 +29,9 @@ type server struct {
 
 // PlanResourceChange lets a plan warn, and passes its configuration on to the update.
 func (s server) PlanResourceChange(ctx context.Context, req *tfprotov5.PlanResourceChangeRequest) (*tfprotov5.PlanResourceChangeResponse, error) {
+	if err := unsetEmptyInPlan(req); err != nil {
+		return nil, err
+	}
 	collecting, warnings := report.Collect(ctx)
 	resp, err := s.GRPCProviderServer.PlanResourceChange(collecting, req)
 	if err != nil || failed(resp.Diagnostics) {
@@ -56,6 +59,9 @@ const plannedConfig = "planned_config"
 
 // ApplyResourceChange gives an update the configuration that it was planned with.
 func (s server) ApplyResourceChange(ctx context.Context, req *tfprotov5.ApplyResourceChangeRequest) (*tfprotov5.ApplyResourceChangeResponse, error) {
+	if err := unsetEmptyInConfig(req.TypeName, req.Config); err != nil {
+		return nil, err
+	}
 	err := editPrivate(&req.PlannedPrivate, func(entries map[string]json.RawMessage) error {
 		config, planned := entries[plannedConfig]
 		delete(entries, plannedConfig)
