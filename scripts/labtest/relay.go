@@ -10,6 +10,9 @@ import (
 	"time"
 )
 
+// lingerTime is how long after a cut the server learns of it.
+const lingerTime = 2 * time.Second
+
 // A Link is the network that a relay imitates. The zero value adds no delay and sets no limit.
 type Link struct {
 	// RoundTrip is added half in each direction.
@@ -176,7 +179,13 @@ func (r *Relay) serve(era context.Context, client net.Conn) {
 	if err != nil {
 		return
 	}
-	context.AfterFunc(ctx, func() { _ = server.Close() })
+	context.AfterFunc(ctx, func() {
+		if era.Err() != nil {
+			// The far end of a cut link hears silence first. Hanging up on a busy stream would deadlock libvirtd 11.3.
+			time.Sleep(lingerTime)
+		}
+		_ = server.Close()
+	})
 
 	go func() {
 		defer hangUp()
