@@ -175,9 +175,9 @@ func guestHCL(body string) string {
 	return "resource \"libvirt_domain\" \"vm\" {\n  name = \"NAME\"\n  type = \"qemu\"\n" + body + "\n}\n"
 }
 
-// kvmGuestHCL is guestHCL with the default type.
+// kvmGuestHCL is guestHCL with the default type, and with time for a KVM that is itself emulated.
 func kvmGuestHCL(body string) string {
-	return strings.Replace(guestHCL(body), `type = "qemu"`, "", 1)
+	return strings.Replace(guestHCL(body), `type = "qemu"`, `timeouts { create = "30m" }`, 1)
 }
 
 func blankVolumes(names ...string) (hcl string) {

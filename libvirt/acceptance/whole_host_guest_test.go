@@ -21,7 +21,7 @@ const poolInSrv = `
 resource "libvirt_pool" "own" {
   name = "NAME"
   type = "dir"
-  path = "/srv/NAME"
+  target { path = "/srv/NAME" }
 }
 `
 
@@ -132,8 +132,7 @@ func TestWholeHostRunsCloudInit(t *testing.T) {
 	w.Config(root + seedHCL("#cloud-config\nhostname: NAME\nwrite_files: [{path: /etc/marker, content: written}]\n") +
 		kvmGuestHCL(disksOn("root")+leasedNIC+`
   cloudinit = libvirt_cloudinit_disk.seed.id
-  wait_for { cloud_init = true }
-  timeouts { create = "40m" }`)).Apply()
+  wait_for { cloud_init = true }`)).Apply()
 	guest.requireConfined()
 	if got := guest.sh("hostname; cat /etc/marker"); got != w.Name+"\nwritten" {
 		t.Errorf("cloud-init has finished, but the guest has %q", got)

@@ -87,16 +87,15 @@ type SSHD struct {
 func StartSSHD(t testing.TB, lines ...string) *SSHD {
 	t.Helper()
 	s := &SSHD{Port: FreePort(t)}
+	// The first value of a setting wins, so the lab's own come last.
 	config := writeFile(t, filepath.Join(t.TempDir(), "sshd_config"), fmt.Sprintf(`%s
 Port %s
 ListenAddress 127.0.0.1
 ListenAddress ::1
-HostKey %s/ssh_host_key
 PidFile none
-StrictModes no
-MaxStartups 100
 LogLevel VERBOSE
 KbdInteractiveAuthentication no
+Include %s/a/sshd_config
 `, strings.Join(lines, "\n"), s.Port, Require(t)))
 	s.Log = StartServer(t, exec.Command("/usr/sbin/sshd", "-D", "-e", "-f", config), "tcp", s.Addr())
 	return s
