@@ -95,6 +95,7 @@ ListenAddress ::1
 PidFile none
 LogLevel VERBOSE
 KbdInteractiveAuthentication no
+PasswordAuthentication yes
 Include %s/a/sshd_config
 `, strings.Join(lines, "\n"), s.Port, Require(t)))
 	s.Log = StartServer(t, exec.Command("/usr/sbin/sshd", "-D", "-e", "-f", config), "tcp", s.Addr())
