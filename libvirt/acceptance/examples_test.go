@@ -125,7 +125,6 @@ func TestExampleModule(t *testing.T) {
 
 func TestExampleRootless(t *testing.T) {
 	t.Parallel()
-	labtest.ShowDefaultRoute(t)
 	user := labtest.NewUser(t)
 	session := user.StartSession(t)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")

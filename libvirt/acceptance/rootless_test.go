@@ -15,7 +15,6 @@ import (
 
 func TestRootlessGuestIsReachableOnLoopbackOnly(t *testing.T) {
 	t.Parallel()
-	labtest.ShowDefaultRoute(t)
 	user := labtest.NewUser(t)
 	session, w := user.StartSession(t), labtest.NewWorkspace(t)
 	free, err := net.Listen("tcp", "127.0.0.1:0")
