@@ -198,12 +198,12 @@ func TestSecureBootGuestWithTPM(t *testing.T) {
 
 func TestDestroyKeepsSharedNVRAM(t *testing.T) {
 	w, _ := domainWorkspace(t)
-	template, err := os.ReadFile("/usr/share/OVMF/OVMF_VARS.fd")
+	template, err := os.ReadFile("/usr/share/OVMF/OVMF_VARS_4M.fd")
 	if err != nil {
 		t.Fatal(err)
 	}
 	shared := w.WriteFile("site_VARS.fd", string(template))
-	w.Config(guestHCL(fmt.Sprintf("running = false\nfirmware = \"/usr/share/OVMF/OVMF_CODE.fd\"\nnvram { file = %q }", shared))).Apply()
+	w.Config(guestHCL(fmt.Sprintf("running = false\nfirmware = \"/usr/share/OVMF/OVMF_CODE_4M.fd\"\nnvram { file = %q }", shared))).Apply()
 	labtest.RequireText(t, w.Destroy(), "NVRAM file kept")
 	if _, err := os.Stat(shared); err != nil {
 		t.Error(err)

@@ -19,7 +19,7 @@ const everyDevice = `
   max_vcpu    = 8
   memory      = 128
   max_memory  = 256
-  firmware    = "/usr/share/OVMF/OVMF_CODE.fd"
+  firmware    = "/usr/share/OVMF/OVMF_CODE_4M.fd"
   kernel      = "/boot/k"
   initrd      = "/boot/i"
   cmdline     = [{ z = "1", console = "tty0", _ = "quiet" }, { console = "ttyS0" }]

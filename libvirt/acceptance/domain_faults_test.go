@@ -33,12 +33,13 @@ func macFor(subnet string) string {
 }
 
 // announceGuest fills the ARP tables of both hosts, since a daemon that cannot read its own leaves only the provider's.
+// libvirt skips permanent entries.
 func announceGuest(t *testing.T, subnet string) {
 	t.Helper()
 	lab := filepath.Join(labtest.Root(t), "scripts", "lab")
 	for _, host := range []string{"exec", "exec-b"} {
-		labtest.Run(t, lab, host, "ip", "neighbour", "replace", subnet+".5", "lladdr", macFor(subnet), "dev", "lab0")
-		t.Cleanup(func() { labtest.Run(t, lab, host, "ip", "neighbour", "delete", subnet+".5", "dev", "lab0") })
+		labtest.Run(t, lab, host, "ip", "neighbour", "replace", subnet+".5", "lladdr", macFor(subnet), "dev", "lab0", "nud", "stale")
+		t.Cleanup(func() { labtest.Run(t, lab, host, "ip", "neighbour", "flush", "to", subnet+".5", "dev", "lab0") })
 	}
 }
 
@@ -50,6 +51,7 @@ func isRunning(host labtest.Host, name string) func() bool {
 }
 
 func TestStoppedCreateConverges(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		signal      syscall.Signal
 		beforeStart bool

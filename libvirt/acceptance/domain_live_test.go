@@ -9,6 +9,7 @@ import (
 )
 
 func TestLiveChanges(t *testing.T) {
+	t.Parallel()
 	for _, machine := range []string{"pc", "q35"} {
 		t.Run(machine, func(t *testing.T) { testLiveChanges(t, machine) })
 	}

@@ -25,6 +25,22 @@ resource "libvirt_pool" "own" {
 }
 `
 
+// qemuArguments is an xml block that adds an option to QEMU's command line.
+func qemuArguments(option, value string) string {
+	return fmt.Sprintf(`
+  xml {
+    xslt = <<-XSLT
+      <xsl:stylesheet version="1.0" xmlns:xsl="http://www.w3.org/1999/XSL/Transform" xmlns:qemu="http://libvirt.org/schemas/domain/qemu/1.0">
+        <xsl:template match="node()|@*"><xsl:copy><xsl:apply-templates select="node()|@*"/></xsl:copy></xsl:template>
+        <xsl:template match="/domain"><xsl:copy><xsl:apply-templates select="node()|@*"/>
+          <qemu:commandline><qemu:arg value=%q/><qemu:arg value=%q/></qemu:commandline>
+        </xsl:copy></xsl:template>
+      </xsl:stylesheet>
+    XSLT
+  }
+`, option, value)
+}
+
 const leasedNIC = "network_interface {\nnetwork_name = \"default\"\nwait_for_lease = true\n}\n"
 
 func TestWholeHostAsksPolkit(t *testing.T) {
@@ -114,7 +130,9 @@ resource "libvirt_ignition" "config" {
 func TestWholeHostUEFIWithTPM(t *testing.T) {
 	w, guest := wholeHostWorkspace(t)
 	root := strings.Replace(tinyRoot(t), labtest.Guest(t, "tiny"), labtest.Guest(t, "tiny-efi"), 1)
-	w.Config(root + kvmGuestHCL(disksOn("root")+leasedNIC+"firmware = \"efi\"\ntpm {}")).Apply()
+	// The QEMU that emulates the host aborts when a KVM guest writes CR8, as OVMF does, unless KVM traps that. Without its irqchip it does.
+	trapped := qemuArguments("-machine", "kernel-irqchip=off")
+	w.Config(root + kvmGuestHCL(disksOn("root")+leasedNIC+trapped+"firmware = \"efi\"\ntpm {}")).Apply()
 	guest.requireConfined()
 	guest.prints("ls -d /dev/tpm0 /sys/firmware/efi", "/dev/tpm0\n/sys/firmware/efi")
 
@@ -148,18 +166,8 @@ func TestWholeHostExplainsAppArmor(t *testing.T) {
 	labtest.OnWholeHost(t, "echo text >"+file)
 	t.Cleanup(func() { labtest.OnWholeHost(t, "rm -f "+file+" "+rules) })
 	rule := fmt.Sprintf("%q rwk,", file)
-	w.Config(kvmGuestHCL(`
-  memory = 64
-  xml {
-    xslt = <<-XSLT
-      <xsl:stylesheet version="1.0" xmlns:xsl="http://www.w3.org/1999/XSL/Transform" xmlns:qemu="http://libvirt.org/schemas/domain/qemu/1.0">
-        <xsl:template match="node()|@*"><xsl:copy><xsl:apply-templates select="node()|@*"/></xsl:copy></xsl:template>
-        <xsl:template match="/domain"><xsl:copy><xsl:apply-templates select="node()|@*"/>
-          <qemu:commandline><qemu:arg value="-fw_cfg"/><qemu:arg value="name=opt/test,file=`+file+`"/></qemu:commandline>
-        </xsl:copy></xsl:template>
-      </xsl:stylesheet>
-    XSLT
-  }`)).ApplyFails("QEMU may not open "+file, "AppArmor forbids it", rule, rules)
+	w.Config(kvmGuestHCL("memory = 64\n"+qemuArguments("-fw_cfg", "name=opt/test,file="+file))).
+		ApplyFails("QEMU may not open "+file, "AppArmor forbids it", rule, rules)
 
 	t.Log("the advice works")
 	labtest.OnWholeHost(t, fmt.Sprintf("mkdir -p $(dirname %[2]s); echo '%[1]s' >%[2]s", rule, rules))

@@ -94,14 +94,14 @@ resource "libvirt_domain" "styled" {
   name            = "NAME-styled"
   memory          = 64
   machine         = "q35"
-  firmware        = "/usr/share/OVMF/OVMF_CODE.fd"
+  firmware        = "/usr/share/OVMF/OVMF_CODE_4M.fd"
   cloudinit       = libvirt_cloudinit_disk.seed.id
   coreos_ignition = libvirt_ignition.config.id
   running         = false
 
   nvram {
     file     = "/var/lib/libvirt/qemu/nvram/NAME-styled_VARS.fd"
-    template = "/usr/share/OVMF/OVMF_VARS.fd"
+    template = "/usr/share/OVMF/OVMF_VARS_4M.fd"
   }
   cpu { mode = "host-model" }
   network_interface { network_name = libvirt_network.net.name }
