@@ -136,6 +136,26 @@ func TestFormatsThatCannotServeLeaveNothing(t *testing.T) {
 	w.Destroy()
 }
 
+func TestNoImageLeadsToAFileOfTheHost(t *testing.T) {
+	w, _ := domainWorkspace(t)
+	private := w.WriteFile("private", string(noiseOf(mebibyte)))
+	in := func(name string) string { return filepath.Join(w.Dir, name) }
+	labtest.Run(t, "qemu-img", "create", "-f", "qed", "-F", "raw", "-b", private, in("overlay"))
+	labtest.Run(t, "qemu-img", "create", "-f", "qcow2", "-F", "raw", "-b", private, in("inner"))
+	labtest.Run(t, "qemu-img", "convert", "-f", "raw", "-O", "vdi", in("inner"), in("nested"))
+	w.Config(ownPool+volumesOf(map[string]formatCase{
+		"overlay": {arguments: `source = "overlay"; format = "qcow2"`}, "nested": {arguments: `source = "nested"; format = "raw"`},
+	}, "libvirt_pool.own.name"), w.Dir).ApplyFails("would copy that file of the host", "starts like a qcow2 image")
+	requireFiles(t, inOwnPool(w, ""))
+
+	t.Log("a VMDK without a capacity takes its data from the files that it lists")
+	list := inOwnPool(w, "list")
+	labtest.Run(t, "qemu-img", "create", "-f", "vmdk", list, "0")
+	w.Config(ownPool+guestHCL(fmt.Sprintf("disk { volume_id = %q }", list)), w.Dir).ApplyFails("no data of its own")
+	labtest.Run(t, "rm", list)
+	w.Destroy()
+}
+
 // killWhileStaging applies a source that stops half-way, and kills the apply once that half is staged.
 // A client that dies in the middle of a packet can hang libvirt 11.3.
 func killWhileStaging(t *testing.T, w *labtest.Workspace, web *mirror, isStaged func() bool) {

@@ -74,7 +74,7 @@ func (c *Content) readPublished(buffer []byte) (n int, err error) {
 func (c *Content) inspect() error {
 	c.raw = bufio.NewReaderSize(readerFunc(c.readPublished), 64<<10)
 	c.unpacked = c.raw
-	head, err := c.raw.Peek(headLength)
+	head, err := c.raw.Peek(HeadLength)
 	if c.archive = unpackerFor(head); c.source.keepPacked {
 		c.archive = nil
 	}
@@ -85,14 +85,14 @@ func (c *Content) inspect() error {
 		if failure != nil {
 			return c.unreadable(failure)
 		}
-		c.unpacked = bufio.NewReaderSize(decoder, headLength)
-		head, err = c.unpacked.Peek(headLength)
+		c.unpacked = bufio.NewReaderSize(decoder, HeadLength)
+		head, err = c.unpacked.Peek(HeadLength)
 	}
 	if err != nil && !errors.Is(err, io.EOF) || c.failure != nil {
 		return c.unreadable(err)
 	}
 
-	if c.Header, err = readHeader(head); err != nil {
+	if c.Header, err = ReadHeader(head); err != nil {
 		return report.Errorf("source", "%s cannot be used: %w", c.source, err)
 	}
 	if c.IsFlat() {
@@ -104,7 +104,7 @@ func (c *Content) inspect() error {
 		return report.Errorf("source", "%s is empty", c.source)
 	case isWebPage(head):
 		return report.Errorf("source", "%s is an HTML page, not an image; use the direct download link, and check whether it needs a login", c.source)
-	case c.namesFile:
+	case c.NamesFile:
 		return report.Errorf("source", "%s names a backing or data file, which would show that file of the host to the guest. "+
 			"Use a self-contained image; \"qemu-img convert\" makes one", c.source)
 	}
@@ -121,7 +121,7 @@ func (c *Content) checkReadable(head []byte) error {
 		return nil
 	}
 	what := "a " + strings.ToUpper(c.alien) + " image of a kind that libvirt cannot read"
-	if c.namesFile {
+	if c.NamesFile {
 		what = "only the descriptor of a VMDK image, whose data is in the files that it names"
 	} else if c.alien == "vhdx" {
 		what = "a VHDX image, which libvirt cannot read"

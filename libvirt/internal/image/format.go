@@ -16,8 +16,8 @@ import (
 	"terraform-provider-libvirt/xmlgen"
 )
 
-// headLength reaches past an ISO's first volume descriptor.
-const headLength = 36 << 10
+// HeadLength reaches past an ISO's first volume descriptor.
+const HeadLength = 36 << 10
 
 // Header is what the start of an image says about it.
 type Header struct {
@@ -29,8 +29,9 @@ type Header struct {
 	Copyable bool
 	// ReadOnly is set if QEMU can read the image, but not serve it to a guest that writes.
 	ReadOnly bool
+	// NamesFile is set if the image takes data from another file: a backing file, a data file or an extent.
+	NamesFile bool
 
-	namesFile bool
 	// alien is the format, as QEMU spells it, of an image that libvirt cannot read and would take for raw.
 	alien string
 	// leastLength is where the image's top-level tables end.
@@ -81,12 +82,13 @@ func formatOf(head []byte, among []magic) string {
 // A VMDK descriptor is nothing but names of other files. Its first line is only a comment.
 var descriptorPattern = regexp.MustCompile(`\A(# Disk DescriptorFile|(?:#.*\n| *\r?\n)*version=[123]\r?\n(?s:.*)createType)`)
 
-func readHeader(head []byte) (Header, error) {
+// ReadHeader judges an image by its first HeadLength bytes.
+func ReadHeader(head []byte) (Header, error) {
 	if alien := formatOf(head, alienMagics); alien != "" {
 		return Header{Format: xmlgen.FormatRaw, alien: alien}, nil
 	}
 	if descriptorPattern.Match(head) {
-		return Header{Format: xmlgen.FormatRaw, alien: xmlgen.FormatVMDK, namesFile: true}, nil
+		return Header{Format: xmlgen.FormatRaw, alien: xmlgen.FormatVMDK, NamesFile: true}, nil
 	}
 	header := Header{Format: cmp.Or(formatOf(head, magics), xmlgen.FormatRaw)}
 	const sector = 512
@@ -103,14 +105,14 @@ func readHeader(head []byte) (Header, error) {
 	differencing := false
 	switch header.Format {
 	case xmlgen.FormatQCOW:
-		header.DiskSize, header.namesFile = binary.BigEndian.Uint64(head[24:]), !allZero(head, 8, 16)
+		header.DiskSize, header.NamesFile = binary.BigEndian.Uint64(head[24:]), !allZero(head, 8, 16)
 	case xmlgen.FormatQED:
-		header.DiskSize, header.namesFile = little.Uint64(head[48:]), head[16]&1 != 0
+		header.DiskSize, header.NamesFile = little.Uint64(head[48:]), head[16]&1 != 0
 	case xmlgen.FormatVMDK:
 		const compressed, readOnlyVersion = 1 << 16, 3
 		header.DiskSize = little.Uint64(head[12:]) * sector
 		// One without a capacity of its own takes its data from the files that its descriptor lists.
-		header.namesFile = header.DiskSize == 0 || bytes.Contains(head, []byte("parentFileNameHint"))
+		header.NamesFile = header.DiskSize == 0 || bytes.Contains(head, []byte("parentFileNameHint"))
 		// A compressed one, as streamOptimized is, takes one write to each block and no more.
 		header.ReadOnly = little.Uint32(head[8:])&compressed != 0 || little.Uint32(head[4:]) == readOnlyVersion
 	case xmlgen.FormatVDI:
@@ -166,10 +168,10 @@ func readQCOW2(head []byte) (Header, error) {
 		return Header{}, errors.New("its qcow2 header is damaged")
 	}
 	const externalData = 1 << 2
-	namesFile := fields.BackingOffset != 0 || fields.Version == 3 && fields.Incompatible&externalData != 0
+	NamesFile := fields.BackingOffset != 0 || fields.Version == 3 && fields.Incompatible&externalData != 0
 	return Header{
-		Format: xmlgen.FormatQCOW2, DiskSize: fields.Size, namesFile: namesFile,
-		Copyable:    !namesFile && fields.Encryption == 0 && fields.Snapshots == 0,
+		Format: xmlgen.FormatQCOW2, DiskSize: fields.Size, NamesFile: NamesFile,
+		Copyable:    !NamesFile && fields.Encryption == 0 && fields.Snapshots == 0,
 		leastLength: max(fields.L1Offset+8*uint64(fields.L1Entries), fields.RefcountOffset),
 	}, nil
 }

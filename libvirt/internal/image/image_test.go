@@ -199,7 +199,7 @@ func TestFormatComesFromContent(t *testing.T) {
 	for want, content := range map[Header][]byte{
 		{Format: "qcow2", DiskSize: 1 << 30, Copyable: true}:  qcow2Header(func([]byte) {}),
 		{Format: "qcow2", DiskSize: 1 << 30}:                  qcow2Header(func(h []byte) { h[63] = 1 }),
-		{Format: "qcow2", DiskSize: 1 << 30, namesFile: true}: qcow2Header(func(h []byte) { h[15] = 200 }),
+		{Format: "qcow2", DiskSize: 1 << 30, NamesFile: true}: qcow2Header(func(h []byte) { h[15] = 200 }),
 		{Format: "iso", DiskSize: 40000, Copyable: true}:      iso,
 		{Format: "raw", DiskSize: 3, Copyable: true}:          []byte("QFI"),
 		{Format: "raw", Copyable: true}:                       nil,
@@ -224,7 +224,7 @@ func TestEveryOverlayFormatIsRecognised(t *testing.T) {
 			}
 		}
 		for file, want := range map[string]bool{"base": false, "overlay": true} {
-			if o := load(t, Source{Location: file}, 0); o.err != nil || o.Format != format || o.namesFile != want {
+			if o := load(t, Source{Location: file}, 0); o.err != nil || o.Format != format || o.NamesFile != want {
 				t.Errorf("%s %s: got %+v, %v", format, file, o.Header, o.err)
 			}
 		}
@@ -251,7 +251,7 @@ func FuzzHeader(f *testing.F) {
 	f.Add([]byte("BZh"))
 	f.Fuzz(func(t *testing.T, head []byte) {
 		unpackerFor(head)
-		if header, err := readHeader(head); err == nil && header.Format == "qcow2" && header.namesFile && header.Copyable {
+		if header, err := ReadHeader(head); err == nil && header.Format == "qcow2" && header.NamesFile && header.Copyable {
 			t.Error("an image that is not self-contained counts as copyable")
 		}
 	})

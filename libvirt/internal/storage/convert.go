@@ -82,10 +82,39 @@ func (d *draft) convert(ctx context.Context, source *image.Resolved, content *im
 		if err := fits(size, staged.Capacity, "image"); err != nil {
 			return err
 		}
-		volume, err = d.copy(ctx, staged, format, max(size, content.DiskSize))
+		if volume, err = d.copy(ctx, staged, format, max(size, content.DiskSize)); err != nil || !d.files || format != xmlgen.FormatRaw {
+			return err
+		}
+		// The next scan would take such a file for that image, with whatever files of the host it names.
+		inner, err := headerOf(ctx, d.host, volume)
+		if err == nil && !inner.IsFlat() {
+			return report.Errorf("format", "the disk in %s starts like a %s image, so it cannot be stored raw; set format = \"qcow2\"", source, inner.Format)
+		}
 		return err
 	})
 	return volume, err
+}
+
+func headerOf(ctx context.Context, h *session.Host, volume *xmlgen.Volume) (image.Header, error) {
+	head, err := download(ctx, h, handleOf(volume), 0, image.HeadLength)
+	if err != nil {
+		return image.Header{}, err
+	}
+	return image.ReadHeader(head)
+}
+
+// refuseExtents refuses a VMDK that is only a list of other files. QEMU opens those without libvirt's knowledge,
+// and a guest can write such a list into its raw volume.
+func refuseExtents(ctx context.Context, h *session.Host, volume *xmlgen.Volume) error {
+	if !volume.File || volume.Format != xmlgen.FormatVMDK {
+		return nil
+	}
+	header, err := headerOf(ctx, h, volume)
+	if err == nil && header.Format == xmlgen.FormatVMDK && header.DiskSize == 0 {
+		return fmt.Errorf("%s is a VMDK with no data of its own, which would show other files of the host to the guest. %s",
+			volume.Path, image.ConversionAdvice(xmlgen.FormatVMDK, volume.Name))
+	}
+	return err
 }
 
 // staging lends the draft of a staged file, and removes that afterwards.

@@ -212,6 +212,9 @@ func forGuest(ctx context.Context, h *session.Host, find func() (*xmlgen.Volume,
 		return nil, err
 	}
 	warnIfVHDX(ctx, volume)
+	if err := refuseExtents(ctx, h, volume); err != nil {
+		return nil, err
+	}
 	ref := volume.VolumeRef
 	for layer := volume; len(layer.Backing) > 0 && layer.Backing[0].Format != xmlgen.FormatRaw; {
 		if layer, err = inAnyPool(ctx, h, layer.BackingPath()); session.IsNotFound(err) {

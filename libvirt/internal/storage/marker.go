@@ -100,6 +100,13 @@ func keyBlock(key string) []byte {
 // vouching runs a copy into a device, and writes the volume's key into its marker as soon as libvirt lists the volume.
 // A failure of that only puts the volume in doubt after a crash.
 func (d *draft) vouching(ctx context.Context, copying func() error) error {
+	// The name was claimed a whole upload ago. A scan that another copy blocks leaves what libvirt has listed.
+	_ = d.rescan(ctx, 0)
+	if found, err := session.Read(ctx, d.host, exists(d.handle(d.name))); err != nil {
+		return err
+	} else if found {
+		return d.taken()
+	}
 	vouched := false
 	vouch := func() (bool, error) {
 		volume, err := describe(ctx, d.host, d.handle(d.name))

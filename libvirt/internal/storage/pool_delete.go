@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/digitalocean/go-libvirt"
@@ -26,7 +27,11 @@ func DeletePool(ctx context.Context, h *session.Host, spec PoolSpec) error {
 	if active, err := session.Read(ctx, h, p.isActive); err != nil {
 		return session.IgnoreNotFound(err)
 	} else if active {
-		_, leftovers, err := p.contents(ctx)
+		names, leftovers, err := p.contents(ctx)
+		if err == nil && len(names) > 0 {
+			// The pool stays, and the group is shared: a volume may be another host's upload, and needs its marker.
+			leftovers = loneMarkers(names, leftovers)
+		}
 		if err == nil {
 			err = p.removeLeftovers(ctx, leftovers)
 		}
@@ -35,6 +40,20 @@ func DeletePool(ctx context.Context, h *session.Host, spec PoolSpec) error {
 		}
 	}
 	return p.undefine(ctx)
+}
+
+// loneMarkers returns the markers that stand beside no volume.
+func loneMarkers(names []string, leftovers []libvirt.StorageVol) []libvirt.StorageVol {
+	needed := map[string]bool{}
+	for _, name := range names {
+		needed[markerName(name)] = true
+	}
+	for _, leftover := range leftovers {
+		needed[markerName(leftover.Name)] = true
+	}
+	return slices.DeleteFunc(slices.Clone(leftovers), func(leftover libvirt.StorageVol) bool {
+		return !strings.HasPrefix(leftover.Name, markerPrefix) || needed[leftover.Name]
+	})
 }
 
 // keptBecause says why a directory cannot be removed, for the errnos that no later attempt would get past.

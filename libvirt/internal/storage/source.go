@@ -21,7 +21,10 @@ func (d *draft) uploadImage(ctx context.Context, source *image.Resolved, spec Vo
 		if err != nil {
 			return err
 		}
-		if converted {
+		if converted && content.NamesFile {
+			return report.Errorf("source", "%s names a backing or data file, and converting it would copy that file of the host into the volume. %s",
+				source, image.ConversionAdvice(content.Format, source.String()))
+		} else if converted {
 			volume, err = d.convert(ctx, source, content, format, spec.Size)
 			return err
 		}

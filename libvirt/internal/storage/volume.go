@@ -78,7 +78,7 @@ func (d *draft) fromBase(ctx context.Context, spec VolumeSpec) (*xmlgen.Volume, 
 		return nil, err
 	}
 	warnIfVHDX(ctx, base)
-	if err := fits(spec.Size, base.Capacity, "base volume"); err != nil {
+	if err := cmp.Or(fits(spec.Size, base.Capacity, "base volume"), refuseExtents(ctx, d.host, base)); err != nil {
 		return nil, err
 	}
 	if !spec.Clone {
