@@ -2,12 +2,13 @@ package transport
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
 	"syscall"
 	"testing"
 )
 
-func TestProgramOutlivesCtrlC(t *testing.T) {
+func TestProgramOutlivesCtrlCAndAHangUp(t *testing.T) {
 	conn, err := startCommand(shellCommand(`sh -c 'echo $$; exec cat'`),
 		new(complaints), func(_ int, said string) error { return fmt.Errorf("it exited: %s", said) })
 	if err != nil {
@@ -19,7 +20,7 @@ func TestProgramOutlivesCtrlC(t *testing.T) {
 	if _, err := fmt.Fscanln(replies, &pid); err != nil {
 		t.Fatal(err)
 	}
-	if err := syscall.Kill(pid, syscall.SIGINT); err != nil {
+	if err := errors.Join(syscall.Kill(pid, syscall.SIGINT), syscall.Kill(pid, syscall.SIGHUP)); err != nil {
 		t.Fatal(err)
 	}
 	_, _ = fmt.Fprintln(conn, "alive")
