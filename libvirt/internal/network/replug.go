@@ -32,17 +32,14 @@ func replugsOf(guest session.Domain, target xmlgen.ReplugTarget) ([]replug, erro
 	return replugs, err
 }
 
-// replugAll goes on after a failure, so that one guest's trouble keeps no other offline. Ctrl-C never leaves a NIC half-way.
+// replugAll goes on after a failure, so that one guest's trouble keeps no other offline. It goes on after Ctrl-C too,
+// since nothing would show a later apply which NICs were left on no bridge.
 func replugAll(ctx context.Context, h *session.Host, nics []replug, renew bool) error {
 	var (
 		errs   []error
 		joined []replug
 	)
 	for _, nic := range nics {
-		if ctx.Err() != nil {
-			errs = append(errs, ctx.Err())
-			break
-		}
 		arrival := nic.Probe
 		if renew {
 			arrival = nic.Down

@@ -188,7 +188,7 @@ func (w work) restart(ctx context.Context, h *session.Host) error {
 		renew:        slices.Contains(changed, "addresses") || was.OwnsBridge() != becomes.OwnsBridge() || w.stored.mark.Restarting,
 		formerBridge: w.live.ownBridge(),
 	})
-	if errors.Is(err, errOffline) && ctx.Err() == nil {
+	if errors.Is(err, errOffline) {
 		// Going back would take the other guests offline once more.
 		return fmt.Errorf("%w. The network has its new definition, and the next apply restarts it again", err)
 	}
