@@ -1,6 +1,7 @@
 package domain
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"path"
@@ -19,6 +20,19 @@ import (
 
 // handOverMargin is the time for Terraform to get to the guest that gives a disk up.
 const handOverMargin = 30 * time.Second
+
+// onceFree opens the disks when their holders have let go. libvirt can show a disk as gone a moment before QEMU has closed it.
+func (g guest) onceFree(ctx context.Context, wanted []xmlgen.DiskLock, open func() error) (err error) {
+	const closingTime = 2 * time.Second
+	if err := g.awaitDisks(ctx, wanted); err != nil {
+		return err
+	}
+	_, ended := poll.Within(ctx, closingTime, func() (bool, error) {
+		err = open()
+		return !isLocked(err), nil
+	})
+	return cmp.Or(err, ended)
+}
 
 // awaitDisks returns once no other running guest holds the disks. Terraform updates the guest that loses a disk
 // and the one that gains it at the same time, since neither refers to the other.

@@ -80,13 +80,10 @@ func (u *update) changeRunning(ctx context.Context, plan xmlgen.LivePlan, live *
 		}
 	}
 	for _, step := range plan.Steps {
-		if step.Action != xmlgen.Detach {
-			taken := slices.DeleteFunc(newLocks(u.next, live), func(lock xmlgen.DiskLock) bool { return lock.Target != step.Target })
-			if err := u.awaitDisks(ctx, taken); err != nil {
-				return err
-			}
-		}
-		if err := u.perform(ctx, step, patience); err != nil {
+		taken := slices.DeleteFunc(newLocks(u.next, live), func(lock xmlgen.DiskLock) bool {
+			return step.Action == xmlgen.Detach || lock.Target != step.Target
+		})
+		if err := u.onceFree(ctx, taken, func() error { return u.perform(ctx, step, patience) }); err != nil {
 			return err
 		}
 		*undo = append(*undo, func(ctx context.Context) error { return u.perform(ctx, step.Reversed(), patience) })

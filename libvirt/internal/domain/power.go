@@ -92,15 +92,15 @@ func (g guest) start(ctx context.Context, definition *xmlgen.Definition) error {
 	if err := startDependencies(ctx, g.host, definition); err != nil {
 		return err
 	}
-	err := g.switchPower(ctx, (*libvirt.Libvirt).DomainCreate, power.active)
+	create := func() error { return g.switchPower(ctx, (*libvirt.Libvirt).DomainCreate, power.active) }
+	err := create()
 	// Looking for a disk's holder means reading every guest, which few starts have a reason to.
 	if isLocked(err) {
-		if err = g.awaitDisks(ctx, definition.DiskLocks()); err == nil {
-			err = g.switchPower(ctx, (*libvirt.Libvirt).DomainCreate, power.active)
-		}
+		err = g.onceFree(ctx, definition.DiskLocks(), create)
 	}
 	if err != nil {
-		return fmt.Errorf("the guest did not start: %w", explainDenial(ctx, g.host, err))
+		// Other resources start guests too, and QEMU repeats a disk's URL.
+		return fmt.Errorf("the guest did not start: %w", report.Redact(explainDenial(ctx, g.host, err), definition.Spec().URLQueries()...))
 	}
 	return nil
 }
