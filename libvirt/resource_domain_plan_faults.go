@@ -29,6 +29,10 @@ type fault struct {
 // planFaults refuses the faults that would fail this apply, and warns of the others.
 func planFaults(ctx context.Context, p *planning, before, after *xmlgen.Domain) error {
 	config, exists := p.config(), p.Id() != ""
+	if exists && p.isReplaced(xmlgen.DomainRules) {
+		// Terraform plans the new guest apart.
+		return nil
+	}
 	styled := after.XSLT() != "" || !config.get("xml").known()
 	starts := after.Running && !(exists && before.Running)
 	restarts := after.Running && config.get("restart_on_change").known() && !domainPolicy(config).NoRestart
@@ -43,9 +47,9 @@ func planFaults(ctx context.Context, p *planning, before, after *xmlgen.Domain) 
 
 	var errs []error
 	for _, f := range faultsOf(after, config) {
-		// A guest may have a fault in state alone, because classic stored edits without applying them.
+		// A guest may have a fault in state alone: classic stored edits without applying them, and an imported guest has more than state shows.
 		isNew := !slices.ContainsFunc(had, func(old fault) bool { return old.why == f.why })
-		if fails := f.stage == atDefine && isNew || f.stage == atStart && (starts || restarts && isNew); fails && !styled {
+		if isNew && !styled && (f.stage == atDefine || starts || restarts) {
 			errs = append(errs, report.Errorf(f.attribute, "%s", f.why))
 		} else {
 			report.Warnf(ctx, "Guest may not start", "%s of %q: %s.", f.attribute, after.Name, f.why)

@@ -97,7 +97,8 @@ func unsetString(s *schema.Schema, prior raw) cty.Value {
 }
 
 func listWithoutEmpty(s *schema.Schema, list, prior raw) cty.Value {
-	if len(list.list()) == 0 {
+	// A list that was stored with its empty strings stays as it is.
+	if len(list.list()) == 0 || list.value.RawEquals(prior.value) {
 		return list.value
 	}
 	var items []cty.Value

@@ -39,6 +39,15 @@ func faultyGuests(t *testing.T, extra string, onlyAtStart bool) (hcl string, tex
 	return blankVolumes("a", "b") + hcl, texts
 }
 
+func TestEmulatedGuestCanBePlannedOntoKVM(t *testing.T) {
+	w, _ := domainWorkspace(t)
+	w.Config(guestHCL("running = false")).Apply()
+	onKVM := strings.Replace(guestHCL(`cpu { mode = "host-passthrough" }`), `"qemu"`, `"kvm"`, 1)
+	labtest.RequireText(t, w.Config(onKVM).Run("plan"), "must be replaced")
+	w.Config(strings.Replace(onKVM, "cpu {", "cmdline = [{ a = 1 }]\ncpu {", 1)).PlanFails("set kernel, or remove cmdline")
+	w.Config("").Destroy()
+}
+
 func TestDomainFaultsAreCaughtInThePlan(t *testing.T) {
 	w, _ := domainWorkspace(t)
 	hcl, texts := faultyGuests(t, "", false)
@@ -53,7 +62,8 @@ func TestDomainFaultsAreCaughtInThePlan(t *testing.T) {
 
 	hcl, _ = faultyGuests(t, "running = false", true)
 	labtest.RequireText(t, w.Config(hcl).Apply(), "Guest may not start")
-	hcl, texts = faultyGuests(t, "", true)
-	w.Config(hcl).PlanFails(texts...)
+	// A fault in state may not be one on the host, as with an imported guest's VNC port.
+	hcl, _ = faultyGuests(t, "", true)
+	labtest.RequireText(t, w.Config(hcl).Run("plan"), "Guest may not start")
 	w.Config("").Destroy()
 }
