@@ -63,7 +63,6 @@ func TestDomainFaultsAreCaughtInThePlan(t *testing.T) {
 	hcl, _ = faultyGuests(t, "running = false", true)
 	labtest.RequireText(t, w.Config(hcl).Apply(), "Guest may not start")
 	// A fault in state may not be one on the host, as with an imported guest's VNC port.
-	hcl, _ = faultyGuests(t, "", true)
-	labtest.RequireText(t, w.Config(hcl).Run("plan"), "Guest may not start")
+	labtest.RequireText(t, w.Config(strings.ReplaceAll(hcl, "running = false", "")).Run("plan"), "Guest may not start")
 	w.Config("").Destroy()
 }
