@@ -127,12 +127,16 @@ resource "libvirt_ignition" "config" {
 	w.Destroy()
 }
 
+// The QEMU that emulates the host aborts if a KVM guest writes CR8 while an interrupt is pending. OVMF writes it at the
+// end of each timer tick, by when the next is due here. So this test runs alone, with periodic timers slowed to a tick a second.
 func TestWholeHostUEFIWithTPM(t *testing.T) {
-	w, guest := wholeHostWorkspace(t)
+	w := labtest.NewWholeHostWorkspace(t)
+	guest := vm{t, labtest.Whole, w.Name}
+	const period = "/sys/module/kvm/parameters/min_timer_period_us"
+	usual := labtest.OnWholeHost(t, "cat "+period+"; echo 1000000 >"+period)
+	t.Cleanup(func() { labtest.OnWholeHost(t, "echo "+usual+" >"+period) })
 	root := strings.Replace(tinyRoot(t), labtest.Guest(t, "tiny"), labtest.Guest(t, "tiny-efi"), 1)
-	// The QEMU that emulates the host aborts when a KVM guest writes CR8, as OVMF does, unless KVM traps that. Without its irqchip it does.
-	trapped := qemuArguments("-machine", "kernel-irqchip=off")
-	w.Config(root + kvmGuestHCL(disksOn("root")+leasedNIC+trapped+"firmware = \"efi\"\ntpm {}")).Apply()
+	w.Config(root + kvmGuestHCL(disksOn("root")+leasedNIC+"firmware = \"efi\"\ntpm {}")).Apply()
 	guest.requireConfined()
 	guest.prints("ls -d /dev/tpm0 /sys/firmware/efi", "/dev/tpm0\n/sys/firmware/efi")
 
