@@ -3,19 +3,11 @@ package session
 import (
 	"context"
 	"fmt"
-	"time"
 
 	"github.com/digitalocean/go-libvirt"
 	"github.com/google/uuid"
 	"libvirt.org/go/libvirtxml"
 )
-
-const cleanupTimeout = 30 * time.Second
-
-// Cleanup returns a context for undoing work, which outlives ctx's cancellation for a short time.
-func Cleanup(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
-}
 
 // Cached fetches a value once per host and key. Errors are not kept.
 func Cached[T any](ctx context.Context, h *Host, key string, fetch func() (T, error)) (T, error) {
