@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/digitalocean/go-libvirt"
 
@@ -19,7 +20,8 @@ func (g guest) diagnose(ctx context.Context, spec *xmlgen.Domain, c condition, c
 		return report.Errorf(c.attribute, "waiting for %s: %w", c.goal, ctx.Err())
 	}
 	timedOut := ctx.Err() != nil
-	ctx, cancel := session.Cleanup(ctx)
+	// The evidence is worth only a short wait.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second)
 	defer cancel()
 
 	var evidence []string
