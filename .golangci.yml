@@ -35,6 +35,8 @@ linters:
       - path: _test\.go
         linters: [dupl, unparam]
   settings:
+    misspell:
+      ignore-rules: [exportfs]
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -3,6 +3,7 @@ package acceptance
 import (
 	"fmt"
 	"strings"
+	"sync"
 	"testing"
 
 	"terraform-provider-libvirt/scripts/labtest"
@@ -39,6 +40,23 @@ func qemuArguments(option, value string) string {
     XSLT
   }
 `, option, value)
+}
+
+var kernelOnWholeHost sync.Once
+
+// directBoot boots the tiny guest without a disk, which spares a minute: the BIOS reads slowly under an emulated KVM.
+func directBoot(t *testing.T) string {
+	t.Helper()
+	kernelOnWholeHost.Do(func() {
+		for _, file := range []string{"kernel", "initrd"} {
+			labtest.Run(t, "sh", "-c", `ssh kvm-whole "sudo dd status=none bs=1M of=/var/lib/libvirt/boot/$0" <"$1"`, file, labtest.Guest(t, file))
+		}
+	})
+	return `
+  kernel  = "/var/lib/libvirt/boot/kernel"
+  initrd  = "/var/lib/libvirt/boot/initrd"
+  cmdline = [{ _ = "quiet nokaslr mitigations=off cryptomgr.notests no_timer_check" }]
+`
 }
 
 const leasedNIC = "network_interface {\nnetwork_name = \"default\"\nwait_for_lease = true\n}\n"
@@ -115,13 +133,13 @@ resource "libvirt_volume" "database" {
 
 func TestWholeHostIgnitionReachesTheGuest(t *testing.T) {
 	w, guest := wholeHostWorkspace(t)
-	w.Config(poolInSrv + tinyRoot(t) + `
+	w.Config(poolInSrv + `
 resource "libvirt_ignition" "config" {
   name    = "NAME.ign"
   pool    = libvirt_pool.own.name
   content = jsonencode({ ignition = { version = "3.3.0" } })
 }
-` + kvmGuestHCL(disksOn("root")+leasedNIC+"memory = 256\ncoreos_ignition = libvirt_ignition.config.id")).Apply()
+` + kvmGuestHCL(directBoot(t)+leasedNIC+"memory = 256\ncoreos_ignition = libvirt_ignition.config.id")).Apply()
 	guest.requireConfined()
 	guest.prints("modprobe qemu_fw_cfg; cat /sys/firmware/qemu_fw_cfg/by_name/opt/com.coreos/config/raw", `{"ignition":{"version":"3.3.0"}}`)
 	w.Destroy()

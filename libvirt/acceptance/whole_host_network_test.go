@@ -37,11 +37,11 @@ func TestWholeHostMacvtapVLANAndOpenVSwitch(t *testing.T) {
 	labtest.OnWholeHost(t, lan)
 	nics := []string{`macvtap = "cable0"`, "bridge = \"trunk\"\nvlan = 10", "bridge = \"switch\"\nvirtualport = \"openvswitch\"\nvlan = 20"}
 	apply := func(nics ...string) {
-		body := disksOn("root") + "memory = 256\nqemu_agent = true\nshutdown_timeout = 180\n"
+		body := directBoot(t) + "memory = 256\nqemu_agent = true\nshutdown_timeout = 180\n"
 		for _, nic := range nics {
 			body += "network_interface {\nwait_for_lease = true\n" + nic + "\n}\n"
 		}
-		w.Config(tinyRoot(t) + kvmGuestHCL(body) + `output "addresses" { value = libvirt_domain.vm.network_interface[*].addresses[0] }`).Apply()
+		w.Config(kvmGuestHCL(body) + `output "addresses" { value = libvirt_domain.vm.network_interface[*].addresses[0] }`).Apply()
 	}
 	requireTraffic := func() {
 		t.Helper()
@@ -76,7 +76,7 @@ func TestWholeHostSecurityGroups(t *testing.T) {
 	const subnet = "10.202.0"
 	peer := vm{t, labtest.Whole, w.Name + "-peer"}
 	apply := func(domain, rules string) {
-		w.Config(tinyRoot(t) + fmt.Sprintf(`
+		w.Config(fmt.Sprintf(`
 resource "libvirt_network" "a" {
   name      = "NAME"
   addresses = ["%[1]s.0/24"]
@@ -86,23 +86,19 @@ resource "libvirt_security_group" "g" {
   name = "NAME"
   %[3]s
 }
-resource "libvirt_volume" "disk" {
-  count          = 2
-  name           = "NAME-${count.index}"
-  base_volume_id = libvirt_volume.root.id
-}
 resource "libvirt_domain" "vm" {
   count  = 2
   name   = ["NAME", "NAME-peer"][count.index]
   memory = 256
-  disk { volume_id = libvirt_volume.disk[count.index].id }
+  %[4]s
+  timeouts { create = "30m" }
   network_interface {
     network_id     = libvirt_network.a.id
     addresses      = ["%[1]s.1${count.index}"]
     security_group = count.index == 0 ? libvirt_security_group.g.name : null
     wait_for_lease = true
   }
-}`, subnet, domain, rules)).Apply()
+}`, subnet, domain, rules, directBoot(t))).Apply()
 	}
 	// Each probe prints its name if it gets through. They run at once, since a dropped packet costs the whole timeout.
 	probes := func(address string) string {

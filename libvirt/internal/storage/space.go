@@ -186,7 +186,8 @@ func (s space) admit(ctx context.Context, bytes int64, total uint64) (admission,
 	free := b.sure
 	if free < b.reserve(total)+bytes {
 		// A copy stops libvirt from scanning, and is worth waiting for only if it could leave too little.
-		patience, fresh := copyTime, false
+		var fresh bool
+		patience := copyTime
 		if b.likely-b.expected >= b.floor()+bytes {
 			patience = 0
 		}
