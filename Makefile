@@ -57,7 +57,7 @@ test-machine: setup ## run the short set on the machine's own libvirt [RUN=. for
 
 test-host: setup ## boot a stock Debian 13 in an emulated VM, and drive it over SSH (slow) [RUN=pattern]
 	scripts/with-lab tiny,cloud,host scripts/whole-host with \
-		go test -vet=off -count=1 -timeout 3h -parallel 2 -v ./libvirt/acceptance -run "$${RUN:-^TestWholeHost}"
+		go test -vet=off -count=1 -timeout 3h -v ./libvirt/acceptance -run "$${RUN:-^TestWholeHost}"
 
 test-terraform: setup ## run a short set of acceptance tests under Terraform [RUN=. for all]
 	@scripts/setup terraform

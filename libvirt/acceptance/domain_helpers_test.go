@@ -151,11 +151,11 @@ func domainWorkspace(t *testing.T) (*labtest.Workspace, vm) {
 	return w, vm{t, labtest.A, w.Name}
 }
 
-// wholeHostWorkspace is domainWorkspace on the emulated host.
+// wholeHostWorkspace is domainWorkspace on the emulated host, but not parallel: a guest's timer
+// takes a third of that host's CPU, so guests that boot together hardly move.
 func wholeHostWorkspace(t *testing.T) (*labtest.Workspace, vm) {
 	t.Helper()
 	w := labtest.NewWholeHostWorkspace(t)
-	t.Parallel()
 	return w, vm{t, labtest.Whole, w.Name}
 }
 

@@ -146,10 +146,9 @@ resource "libvirt_ignition" "config" {
 }
 
 // The QEMU that emulates the host aborts if a KVM guest writes CR8 while an interrupt is pending. OVMF writes it at the
-// end of each timer tick, by when the next is due here. So this test runs alone, with periodic timers slowed to a tick a second.
+// end of each timer tick, by when the next is due here. So periodic timers are slowed to a tick a second.
 func TestWholeHostUEFIWithTPM(t *testing.T) {
-	w := labtest.NewWholeHostWorkspace(t)
-	guest := vm{t, labtest.Whole, w.Name}
+	w, guest := wholeHostWorkspace(t)
 	const period = "/sys/module/kvm/parameters/min_timer_period_us"
 	usual := labtest.OnWholeHost(t, "cat "+period+"; echo 1000000 >"+period)
 	t.Cleanup(func() { labtest.OnWholeHost(t, "echo "+usual+" >"+period) })

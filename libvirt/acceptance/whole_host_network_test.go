@@ -98,7 +98,7 @@ resource "libvirt_domain" "vm" {
     security_group = count.index == 0 ? libvirt_security_group.g.name : null
     wait_for_lease = true
   }
-}`, subnet, domain, rules, directBoot(t))).Apply()
+}`, subnet, domain, rules, directBoot(t))).Apply("-parallelism=1")
 	}
 	// Each probe prints its name if it gets through. They run at once, since a dropped packet costs the whole timeout.
 	probes := func(address string) string {

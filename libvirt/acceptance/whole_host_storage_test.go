@@ -41,7 +41,6 @@ func requireLogicalVolumes(t *testing.T, w *labtest.Workspace, want string) {
 	}
 }
 
-// requireNothingStaged needs the host's other tests to stage nothing meanwhile, so its callers do not run in parallel.
 func requireNothingStaged(t *testing.T) {
 	t.Helper()
 	labtest.Whole.RequireNothing(t, "terraform-scratch-staged")
