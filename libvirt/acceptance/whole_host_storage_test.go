@@ -81,7 +81,7 @@ resource "libvirt_cloudinit_disk" "seed" {
 `, loopDevice(t, w, 1024))
 	configure := func(disks ...string) *labtest.Workspace {
 		return w.Config(storage + volumesOf(cases, "libvirt_pool.p.name") +
-			kvmGuestHCL("memory = 256\nqemu_agent = true\ncloudinit = libvirt_cloudinit_disk.seed.id\n"+disksOn(disks...)))
+			kvmGuestHCL("memory = 256\ncloudinit = libvirt_cloudinit_disk.seed.id\n"+disksOn(disks...)))
 	}
 	device := func(name string) string { return "/dev/" + w.Name + "/" + name }
 
