@@ -129,6 +129,8 @@ func StartDaemon(t testing.TB, variables []string, lines ...string) *Daemon {
 		"libvirtd", "--listen", "--config", config, "--pid-file", filepath.Join(d.Dir, "pid"))
 	command.Env = append(os.Environ(), variables...)
 	StartServer(t, command, "unix", d.Socket())
+	// It opens its ports after its sockets, and answers on neither until all are open. A refusal is an answer too.
+	_, _ = Host("test+unix:///default?socket=" + d.Socket()).TryVirsh("uri")
 	return d
 }
 
