@@ -33,9 +33,11 @@ func (w netspace) awaitGuestAt(address string) {
 func TestGuestsKeepAddressesAndLinksWhenTheirNetworkIsReplaced(t *testing.T) {
 	t.Parallel()
 	w := newNetspace(t)
+	// libvirt files leases under the bridge's name, so a virbr may come with those of another test's network.
 	const stack = `
 resource "libvirt_network" "n" {
   name      = "NAME"
+  bridge    = "NAME"
   addresses = ["SUBNET.0/24"]
   domain    = "one.test"
 }

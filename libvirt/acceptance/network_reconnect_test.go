@@ -52,8 +52,8 @@ func (w netspace) nics(guest string) string {
 	return live.at("devices/interface")
 }
 
+// It runs alone, since another test's network could take the bridge's name in the middle of the replacement.
 func TestEveryRestartOfANetworkKeepsItsGuests(t *testing.T) {
-	t.Parallel()
 	w := newNetspace(t)
 	const base = "mode = \"open\"\naddresses = [\"SUBNET.0/25\"]\n"
 	w.network(base).Apply()
