@@ -78,7 +78,7 @@ func TestNetworkLimitsFailThePlan(t *testing.T) {
 }
 
 func TestNetworkSparesADeviceThatHasItsBridgesName(t *testing.T) {
-	t.Parallel()
+	// It runs alone, since another test's network could take the old bridge's name before the rollback.
 	w := newNetspace(t)
 	labtest.Run(t, "ip", "link", "add", w.Name, "up", "type", "bridge")
 	t.Cleanup(func() { labtest.Run(t, "ip", "link", "delete", w.Name) })
