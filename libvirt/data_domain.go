@@ -35,7 +35,7 @@ func domainDataSource() dataSource {
 func readDomainData(ctx context.Context, c *call) error {
 	name := c.Get("name").(string)
 	id, err := domain.Find(ctx, c.host, name)
-	if session.IsNotFound(err) {
+	if session.IsNotFound(err, session.Domain) {
 		return report.Errorf("name", "%s has no domain %q; virsh list --all shows those it has", c.host, name)
 	} else if err != nil {
 		return err

@@ -129,7 +129,7 @@ func capabilityAttributes() attributes {
 func readNodeDevice(ctx context.Context, c *call) error {
 	name := c.Get("name").(string)
 	device, text, err := host.ReadDevice(ctx, c.host, name)
-	if session.IsNotFound(err) {
+	if session.IsNotFound(err, session.NodeDevice) {
 		return report.Errorf("name", "%s has no device %q; libvirt_node_devices lists those it has", c.host, name)
 	} else if err != nil {
 		return err

@@ -25,7 +25,7 @@ func poolDataSource() dataSource {
 
 func readPoolData(ctx context.Context, c *call) error {
 	pool, err := storage.FindPool(ctx, c.host, c.Get("name").(string))
-	if session.IsNotFound(err) {
+	if session.IsNotFound(err, session.Pool) {
 		return report.Errorf("name", "%s has no pool named %q", c.host, c.Get("name"))
 	} else if err != nil {
 		return err

@@ -73,7 +73,7 @@ func readDomain(ctx context.Context, c *call) error {
 
 func importDomain(ctx context.Context, c *call) error {
 	id, err := domain.Find(ctx, c.host, c.Id())
-	if session.IsNotFound(err) {
+	if session.IsNotFound(err, session.Domain) {
 		return fmt.Errorf("%s has no domain with the name or UUID %q", c.host, c.Id())
 	}
 	c.SetId(id)

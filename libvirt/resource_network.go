@@ -42,7 +42,7 @@ func createNetwork(ctx context.Context, c *call) error {
 func readNetwork(ctx context.Context, c *call) error {
 	prior := networkInState(c.state())
 	err := c.storeNetwork(ctx, prior)
-	if session.IsNotFound(err) {
+	if session.IsNotFound(err, session.Network) {
 		c.SetId("")
 		return nil
 	}

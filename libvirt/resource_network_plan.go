@@ -57,7 +57,7 @@ func planNetwork(ctx context.Context, p *planning) error {
 		// Without a refresh, state may lack records that classic applied and then forgot.
 		status, err := network.Read(ctx, p.host, p.Id(), prior.Record)
 		if err != nil {
-			return session.IgnoreNotFound(err)
+			return session.IgnoreNotFound(err, session.Network)
 		}
 		prior.Spec.DNS = status.Spec.DNS
 	}
@@ -137,7 +137,7 @@ func planNetworkRestart(ctx context.Context, p *planning, prior, wanted networkM
 	}
 	reasons, err := network.RestartReasons(ctx, p.host, network.Change{ID: p.Id(), Prior: prior.Record, Wanted: wanted.Spec})
 	if err != nil {
-		return session.IgnoreNotFound(err)
+		return session.IgnoreNotFound(err, session.Network)
 	}
 	if !allowed {
 		return p.SetNew("pending_restart", len(reasons) > 0)

@@ -184,13 +184,13 @@ func createPool(ctx context.Context, c *call) error {
 
 func readPool(ctx context.Context, c *call) error {
 	pool, err := storage.ReadPool(ctx, c.host, c.Id())
-	if session.IsNotFound(err) {
+	if session.IsNotFound(err, session.Pool) {
 		c.SetId("")
 		return nil
 	} else if err != nil {
 		return err
 	}
-	if autostart, err := storage.Autostarts(ctx, c.host, pool); session.IgnoreNotFound(err) != nil {
+	if autostart, err := storage.Autostarts(ctx, c.host, pool); session.IgnoreNotFound(err, session.Pool) != nil {
 		return err
 	} else if !autostart && err == nil {
 		report.Warnf(ctx, "A pool does not start with its host", "Guests that use pool %q cannot start by themselves after a reboot of %s. "+
@@ -232,7 +232,7 @@ func updatePool(ctx context.Context, c *call) error {
 func importPool(ctx context.Context, c *call) error {
 	pool, err := storage.FindPool(ctx, c.host, c.Id())
 	switch {
-	case session.IsNotFound(err):
+	case session.IsNotFound(err, session.Pool):
 		return fmt.Errorf("%s has no pool with the name or UUID %q", c.host, c.Id())
 	case err != nil:
 		return err

@@ -122,7 +122,7 @@ func updateSecurityGroup(ctx context.Context, c *call) error {
 
 func readSecurityGroup(ctx context.Context, c *call) error {
 	err := c.storeSecurityGroup(ctx, decodeSecurityGroup(c.state()))
-	if session.IsNotFound(err) {
+	if session.IsNotFound(err, session.Filter) {
 		c.SetId("")
 		return nil
 	}

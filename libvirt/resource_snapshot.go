@@ -72,7 +72,7 @@ func planSnapshot(ctx context.Context, p *planning) error {
 // checkSnapshotMove passes only a snapshot that was taken to the other host by hand.
 func checkSnapshotMove(ctx context.Context, m *move, id string) error {
 	_, err := domain.ReadSnapshot(ctx, m.to, snapshotID(id))
-	if session.IsNotFound(err) {
+	if session.IsNotFound(err, session.Snapshot) {
 		return report.Errorf("host", "a snapshot cannot move to %s. Put host back, or remove the snapshot and apply before moving its guest", m.to)
 	}
 	return err
@@ -94,7 +94,7 @@ func createSnapshot(ctx context.Context, c *call) error {
 func readSnapshot(ctx context.Context, c *call) error {
 	id := snapshotID(c.Id())
 	record, err := domain.ReadSnapshot(ctx, c.host, id)
-	if session.IsNotFound(err) {
+	if session.IsNotFound(err, session.Snapshot) {
 		c.SetId("")
 		return nil
 	} else if err != nil {
@@ -144,7 +144,7 @@ func importSnapshot(ctx context.Context, c *call) (err error) {
 		record, err = domain.ReadSnapshot(ctx, c.host, id)
 	}
 	switch {
-	case session.IsNotFound(err):
+	case session.IsNotFound(err, session.Snapshot):
 		return fmt.Errorf("%s has no snapshot %q; give the domain's name or UUID, a slash, and the snapshot's name", c.host, c.Id())
 	case err != nil:
 		return err

@@ -127,7 +127,7 @@ func sameFormat(a, b string) bool {
 // storedVolume describes the resource's volume. It returns nil for one that has vanished, and takes that out of state.
 func storedVolume(ctx context.Context, c *call, key string) (*xmlgen.Volume, error) {
 	volume, err := storage.FindStored(ctx, c.host, key, c.Get("pool").(string), c.Get("name").(string))
-	if session.IsNotFound(err) {
+	if session.IsNotFound(err, session.Volume) {
 		c.SetId("")
 		return nil, nil
 	}
@@ -215,7 +215,7 @@ func warnOfRecorded(ctx context.Context, c *call, kind string, attributes ...str
 func checkNewPool(ctx context.Context, c *call, key string) error {
 	pool := c.Get("pool").(string)
 	there, err := storage.FindName(ctx, c.host, pool, c.Get("name").(string))
-	if session.IsNotFound(err) || err == nil && there.Key != key {
+	if session.IsNotFound(err, session.Volume) || err == nil && there.Key != key {
 		return report.Errorf("pool", "%s has no pool %q that holds %s; declare one on that directory first", c.host, pool, key)
 	}
 	return err
@@ -246,7 +246,7 @@ func deleteVolume(ctx context.Context, c *call, key string) error {
 // importedVolume finds the volume that an import ID means, which is its key or "pool/name".
 func importedVolume(ctx context.Context, c *call, id string) (*xmlgen.Volume, error) {
 	volume, err := storage.FindFinished(ctx, c.host, id)
-	if session.IsNotFound(err) {
+	if session.IsNotFound(err, session.Volume) {
 		return nil, fmt.Errorf("%s has no volume %q; give its key, which is usually its path, or pool/name", c.host, id)
 	}
 	return volume, err

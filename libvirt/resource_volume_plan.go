@@ -161,10 +161,10 @@ func isBackedBy(ctx context.Context, p *planning, wanted storage.Base) (bool, er
 	}
 	volume, err := storage.Find(ctx, p.host, p.Id())
 	if err != nil {
-		return false, session.IgnoreNotFound(err)
+		return false, session.IgnoreNotFound(err, session.Volume)
 	}
 	base, err := wanted.Find(ctx, p.host)
-	return err == nil && base.Path == path.Clean(volume.BackingPath()), session.IgnoreNotFound(err)
+	return err == nil && base.Path == path.Clean(volume.BackingPath()), session.IgnoreNotFound(err, session.Volume)
 }
 
 func planSize(ctx context.Context, p *planning, before, after uint64) error {
@@ -188,7 +188,7 @@ func checkGrowth(ctx context.Context, p *planning, format string, size uint64) e
 	}
 	volume, err := storage.Find(ctx, p.host, p.Id())
 	if err != nil || size <= volume.Capacity {
-		return session.IgnoreNotFound(err)
+		return session.IgnoreNotFound(err, session.Volume)
 	}
 	return storage.CheckGrowth(volume.Format, volume.Path)
 }

@@ -90,7 +90,7 @@ func (c Creation) fingerprint() string {
 func (c Creation) resumeOrMake(ctx context.Context, h *session.Host) (guest, xmlgen.DomainMark, *watch, error) {
 	var mark xmlgen.DomainMark
 	g, err := guestByName(ctx, h, c.Spec.Name)
-	if session.IsNotFound(err) {
+	if session.IsNotFound(err, session.Domain) {
 		return c.make(ctx, h)
 	} else if err != nil {
 		return g, mark, nil, err
@@ -227,7 +227,7 @@ func claimUUID(ctx context.Context, h *session.Host, definition *xmlgen.Definiti
 	if _, err = g.currentPower(ctx); err == nil {
 		return g, report.Errorf("xml.0.xslt", "another domain has the UUID %s that the stylesheet sets", g.id())
 	}
-	return g, session.IgnoreNotFound(err)
+	return g, session.IgnoreNotFound(err, session.Domain)
 }
 
 func (c Creation) bringUp(ctx context.Context, g guest, definition *xmlgen.Definition, writes reservations) (*watch, error) {

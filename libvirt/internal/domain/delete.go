@@ -27,7 +27,7 @@ func Delete(ctx context.Context, h *session.Host, id string, inState *xmlgen.Dom
 	defer unlock()
 
 	s, err := g.inspect(ctx)
-	if session.IsNotFound(err) {
+	if session.IsNotFound(err, session.Domain) {
 		left, err := unrecordedReservations(ctx, h, inState)
 		if err != nil {
 			return err
@@ -42,7 +42,7 @@ func Delete(ctx context.Context, h *session.Host, id string, inState *xmlgen.Dom
 	}
 	if policy.GracefulDestroy && (s.active() || s.saved) {
 		if err := g.shutDown(ctx, s, policy); err != nil {
-			return session.IgnoreNotFound(err)
+			return session.IgnoreNotFound(err, session.Domain)
 		}
 	}
 	if !s.active() {
@@ -53,7 +53,7 @@ func Delete(ctx context.Context, h *session.Host, id string, inState *xmlgen.Dom
 
 // remove powers the guest off and undefines it. It succeeds if the guest is not there.
 func (g guest) remove(ctx context.Context, stored *xmlgen.Definition, owned reservations) error {
-	if err := session.IgnoreNotFound(g.powerOff(ctx)); err != nil {
+	if err := session.IgnoreNotFound(g.powerOff(ctx), session.Domain); err != nil {
 		return err
 	}
 	return g.undefine(ctx, stored, owned)
@@ -77,7 +77,7 @@ func (g guest) undefine(ctx context.Context, stored *xmlgen.Definition, owned re
 			break
 		}
 	}
-	if err := session.IgnoreNotFound(err); err != nil {
+	if err := session.IgnoreNotFound(err, session.Domain); err != nil {
 		return fmt.Errorf("undefining the guest: %w", err)
 	}
 	return nil
@@ -114,5 +114,5 @@ func willOwnNVRAM(ctx context.Context, h *session.Host, spec *xmlgen.Domain) (bo
 		return false, nil
 	}
 	_, err := storage.Find(ctx, h, spec.NVRAM.File)
-	return session.IsNotFound(err), session.IgnoreNotFound(err)
+	return session.IsNotFound(err, session.Volume), session.IgnoreNotFound(err, session.Volume)
 }

@@ -52,7 +52,7 @@ func (g guest) awaitDisks(ctx context.Context, wanted []xmlgen.DiskLock) error {
 		if holder.id() == g.id() {
 			continue
 		}
-		if err := session.IgnoreNotFound(holder.awaitLettingGo(ctx, wanted)); err != nil {
+		if err := session.IgnoreNotFound(holder.awaitLettingGo(ctx, wanted), session.Domain); err != nil {
 			return err
 		}
 	}
@@ -125,7 +125,7 @@ func pathOf(ctx context.Context, h *session.Host, source xmlgen.DiskSource) (str
 	}
 	volume, err := storage.FindName(ctx, h, source.Pool, source.Volume)
 	if err != nil {
-		return source.Source(), session.IgnoreNotFound(err)
+		return source.Source(), session.IgnoreNotFound(err, session.Volume)
 	}
 	return volume.Path, nil
 }

@@ -36,7 +36,7 @@ func guestByName(ctx context.Context, h *session.Host, name string) (guest, erro
 // Find returns the UUID of the domain with that name or UUID.
 func Find(ctx context.Context, h *session.Host, nameOrUUID string) (string, error) {
 	if g, err := guestByID(h, nameOrUUID); err == nil {
-		if _, err := g.currentPower(ctx); !session.IsNotFound(err) {
+		if _, err := g.currentPower(ctx); !session.IsNotFound(err, session.Domain) {
 			return g.id(), err
 		}
 	}

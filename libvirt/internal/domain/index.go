@@ -54,7 +54,7 @@ func guestsWhere(ctx context.Context, h *session.Host, test func(*xmlgen.Definit
 	for i, handle := range handles {
 		group.Go(func() (err error) {
 			definitions[i], err = guest{h, handle}.indexed(ctx)
-			return session.IgnoreNotFound(err)
+			return session.IgnoreNotFound(err, session.Domain)
 		})
 	}
 	if err := group.Wait(); err != nil {

@@ -52,7 +52,7 @@ func CheckMove(ctx context.Context, m Move) error {
 	}
 	c, err := newMoveCheck(ctx, r, m)
 	if err != nil {
-		return session.IgnoreNotFound(err)
+		return session.IgnoreNotFound(err, session.Domain)
 	}
 	return c.lasting(ctx, func(key string) bool { return m.Before.Uses(key) && !m.After.Uses(key) })
 }
@@ -137,7 +137,7 @@ func (c *moveCheck) nvramLeftBehind(ctx context.Context) (string, error) {
 	}
 	if _, err := storage.Find(ctx, c.To, file); err == nil {
 		return "", c.refuse("its NVRAM would overwrite another file %s there. Remove that one", file)
-	} else if !session.IsNotFound(err) {
+	} else if !session.IsNotFound(err, session.Volume) {
 		return "", err
 	}
 	if flag, err := c.source.nvramFlag(ctx, c.definitions[len(c.definitions)-1]); flag != libvirt.DomainUndefineNvram || err != nil {
@@ -148,7 +148,7 @@ func (c *moveCheck) nvramLeftBehind(ctx context.Context) (string, error) {
 
 func (c *moveCheck) vacancy(ctx context.Context) error {
 	namesake, err := guestByName(ctx, c.To, c.stored.Name())
-	if session.IsNotFound(err) {
+	if session.IsNotFound(err, session.Domain) {
 		if _, err = c.target.currentPower(ctx); err == nil {
 			return c.refuse("a domain there has the same UUID. Remove that one")
 		}
@@ -159,7 +159,7 @@ func (c *moveCheck) vacancy(ctx context.Context) error {
 		}
 		return c.refuse("a domain there has the same name. Rename or remove that one")
 	}
-	return session.IgnoreNotFound(err)
+	return session.IgnoreNotFound(err, session.Domain)
 }
 
 func (c *moveCheck) files(ctx context.Context, leaving func(key string) bool) error {
@@ -188,13 +188,13 @@ func (c *moveCheck) paths(ctx context.Context, leaving func(key string) bool) ([
 				continue
 			}
 			there, err := storage.FindName(ctx, c.To, source.Pool, source.Volume)
-			if session.IsNotFound(err) {
+			if session.IsNotFound(err, session.Volume) {
 				return nil, c.refuse("its definition names volume %q of pool %q, which that host must have first", source.Volume, source.Pool)
 			} else if err != nil {
 				return nil, err
 			}
 			// The pool may have moved ahead of the guest.
-			if here, err := storage.FindName(ctx, c.From, source.Pool, source.Volume); session.IgnoreNotFound(err) != nil {
+			if here, err := storage.FindName(ctx, c.From, source.Pool, source.Volume); session.IgnoreNotFound(err, session.Volume) != nil {
 				return nil, err
 			} else if err == nil && here.Key != there.Key {
 				return nil, c.refuse("%s is another volume there", source.Source())
@@ -209,7 +209,7 @@ func (c *moveCheck) paths(ctx context.Context, leaving func(key string) bool) ([
 		volume, err := storage.Find(ctx, c.From, paths[i])
 		if err == nil && volume.BackingPath() != "" && !slices.Contains(paths, volume.BackingPath()) {
 			paths = append(paths, volume.BackingPath())
-		} else if session.IgnoreNotFound(err) != nil {
+		} else if session.IgnoreNotFound(err, session.Volume) != nil {
 			return nil, err
 		}
 	}
@@ -225,7 +225,7 @@ func (c *moveCheck) isShared(ctx context.Context, path string) (bool, error) {
 	for _, h := range []*session.Host{c.From, c.To} {
 		volume, err := storage.Find(ctx, h, path)
 		if err != nil {
-			return false, session.IgnoreNotFound(err)
+			return false, session.IgnoreNotFound(err, session.Volume)
 		}
 		keys = append(keys, volume.Key)
 	}
@@ -243,7 +243,7 @@ func (c *moveCheck) networks(ctx context.Context) error {
 			if nic.SecurityGroup == "" {
 				continue
 			}
-			if _, err := nwfilter.Read(ctx, c.To, nic.SecurityGroup, xmlgen.SecurityGroup{}); session.IsNotFound(err) {
+			if _, err := nwfilter.Read(ctx, c.To, nic.SecurityGroup, xmlgen.SecurityGroup{}); session.IsNotFound(err, session.Filter) {
 				return c.refuse("that host has no security group %q. Declare one of that name there", nic.SecurityGroup)
 			} else if err != nil {
 				return err

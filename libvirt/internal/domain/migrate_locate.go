@@ -49,7 +49,7 @@ func (s Search) locate(ctx context.Context) (w Whereabouts, err error) {
 	if err != nil {
 		return w, err
 	}
-	if w.note, err = g.moveNote(ctx); session.IsNotFound(err) {
+	if w.note, err = g.moveNote(ctx); session.IsNotFound(err, session.Domain) {
 		if g.host = s.elsewhere(ctx, g); g.host == nil {
 			return w, nil
 		}
@@ -109,7 +109,7 @@ func (s Search) elsewhere(ctx context.Context, g guest) *session.Host {
 		return s.Others[at]
 	}
 	for i, err := range errs {
-		if session.IgnoreNotFound(err) != nil {
+		if session.IgnoreNotFound(err, session.Domain) != nil {
 			report.Warnf(ctx, "Guest may be on another host", "%q is no longer on %s, and %s could not be asked for it: %v", s.Name, s.Last, s.Others[i], err)
 		}
 	}

@@ -61,12 +61,12 @@ func (r route) arrived(ctx context.Context) (bool, error) {
 		return !there.inTransit(), err
 	})
 	if err != nil {
-		return false, session.IgnoreNotFound(err)
+		return false, session.IgnoreNotFound(err, session.Domain)
 	}
 	here, err := r.source.currentPower(ctx)
 	switch {
 	case err != nil:
-		return session.IsNotFound(err), session.IgnoreNotFound(err)
+		return session.IsNotFound(err, session.Domain), session.IgnoreNotFound(err, session.Domain)
 	case !ended:
 		return false, fmt.Errorf("%s is still receiving the guest", r.target.host)
 	case here.running() && there.active():
@@ -112,7 +112,7 @@ func (r route) settle(ctx context.Context, note *xmlgen.MoveNote) (moved bool, e
 func (g guest) dropCopyOf(ctx context.Context, keeper guest) error {
 	p, err := g.currentPower(ctx)
 	if err != nil {
-		return session.IgnoreNotFound(err)
+		return session.IgnoreNotFound(err, session.Domain)
 	}
 	if !p.active() {
 		return g.dropCopy(ctx)
@@ -144,7 +144,7 @@ func (g guest) dropCopyOf(ctx context.Context, keeper guest) error {
 // dropCopy removes a guest that lives on elsewhere. Its NVRAM and TPM state may be the very files that the other host uses.
 func (g guest) dropCopy(ctx context.Context) (err error) {
 	if err := g.powerOff(ctx); err != nil {
-		return session.IgnoreNotFound(err)
+		return session.IgnoreNotFound(err, session.Domain)
 	}
 	defer g.forget(ctx)
 	// Daemons before 8.9 cannot be told to keep the TPM's state, and cannot share it either.
@@ -156,5 +156,5 @@ func (g guest) dropCopy(ctx context.Context) (err error) {
 			break
 		}
 	}
-	return session.IgnoreNotFound(err)
+	return session.IgnoreNotFound(err, session.Domain)
 }

@@ -26,7 +26,7 @@ func networkOf(ctx context.Context, h *session.Host, nic xmlgen.NIC) (*network.I
 	}
 	info, err := network.FindCached(ctx, h, nic.NetworkName)
 	if err != nil {
-		return nil, session.IgnoreNotFound(err)
+		return nil, session.IgnoreNotFound(err, session.Network)
 	}
 	return info, nil
 }
@@ -41,7 +41,7 @@ func completeNIC(ctx context.Context, h *session.Host, spec *xmlgen.Domain, inde
 			attribute, wanted = "network_id", nic.NetworkID
 		}
 		info, err := network.FindCached(ctx, h, wanted)
-		if session.IsNotFound(err) {
+		if session.IsNotFound(err, session.Network) {
 			return false, report.Errorf(nicAttribute(index, attribute), "%s has no network %q; create it, or name another", h, wanted)
 		} else if err != nil {
 			return false, err

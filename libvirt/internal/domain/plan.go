@@ -43,7 +43,7 @@ func Plan(ctx context.Context, h *session.Host, id string, before, after *xmlgen
 	if refreshed, ok := indexOf(ctx, h).statuses.Load(g.handle.UUID); ok {
 		s = refreshed.(*status)
 	} else if s, err = g.inspect(ctx); err != nil {
-		return Outlook{Vanished: session.IsNotFound(err)}, session.IgnoreNotFound(err)
+		return Outlook{Vanished: session.IsNotFound(err, session.Domain)}, session.IgnoreNotFound(err, session.Domain)
 	}
 
 	unreserved, err := dropObservedAddresses(ctx, h, markOf(s.stored), before, after)

@@ -125,7 +125,7 @@ func startDependencies(ctx context.Context, h *session.Host, definition *xmlgen.
 		}
 		group.Go(func() error {
 			_, err := storage.ResolveName(ctx, h, source.Pool, source.Volume)
-			return session.IgnoreNotFound(err)
+			return session.IgnoreNotFound(err, session.Volume)
 		})
 	}
 	group.Go(func() error { return storage.StartPoolsOf(ctx, h, paths) })

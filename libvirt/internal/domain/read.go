@@ -32,7 +32,7 @@ func Read(ctx context.Context, h *session.Host, id string, prior *xmlgen.Domain)
 		return nil, err
 	}
 	s, err := g.inspect(ctx)
-	if session.IsNotFound(err) {
+	if session.IsNotFound(err, session.Domain) {
 		return readVanished(ctx, h, prior)
 	} else if err != nil {
 		return nil, err

@@ -25,7 +25,7 @@ func ReleaseVolume(ctx context.Context, h *session.Host, ref *xmlgen.VolumeRef) 
 	}
 	for _, checkOnly := range []bool{true, false} {
 		for _, g := range users {
-			if err := session.IgnoreNotFound(g.giveUp(ctx, ref, checkOnly)); err != nil {
+			if err := session.IgnoreNotFound(g.giveUp(ctx, ref, checkOnly), session.Domain); err != nil {
 				return err
 			}
 		}
@@ -117,7 +117,7 @@ func GrowDisk(ctx context.Context, h *session.Host, ref *xmlgen.VolumeRef, bytes
 	grown := false
 	for _, g := range users {
 		done, err := g.grow(ctx, ref, bytes)
-		if err := session.IgnoreNotFound(err); err != nil {
+		if err := session.IgnoreNotFound(err, session.Domain); err != nil {
 			return false, fmt.Errorf("growing the disk of guest %q: %w", g.handle.Name, err)
 		}
 		grown = grown || done

@@ -82,7 +82,7 @@ func TakeSnapshot(ctx context.Context, h *session.Host, r SnapshotRequest) error
 	id := SnapshotID{r.Domain, r.Name}
 	return withSnapshot(ctx, h, id, func(s snapshot) error {
 		condition, err := s.inspect(ctx)
-		if session.IsNotFound(err) {
+		if session.IsNotFound(err, session.Domain) {
 			return report.Errorf("domain_id", "%s has no domain %s; give the snapshot the same host as its domain", h, r.Domain)
 		} else if err != nil {
 			return err
@@ -90,7 +90,7 @@ func TakeSnapshot(ctx context.Context, h *session.Host, r SnapshotRequest) error
 		if _, err := s.find(ctx, id); err == nil {
 			return report.Errorf("name", "%q already has a snapshot named %q. Choose another name, or adopt it with:\n\n"+
 				"  terraform import libvirt_snapshot.<resource> %q", condition.stored.Name(), r.Name, id)
-		} else if !session.IsNotFound(err) {
+		} else if !session.IsNotFound(err, session.Snapshot) {
 			return err
 		}
 		if err := r.check(condition); err != nil {
@@ -150,7 +150,7 @@ func (s snapshot) take(ctx context.Context, r SnapshotRequest, spec *xmlgen.Doma
 			return false, err
 		}
 		_, err := l.DomainSnapshotLookupByName(s.handle, r.Name, 0)
-		return err == nil, session.IgnoreNotFound(err)
+		return err == nil, session.IgnoreNotFound(err, session.Snapshot)
 	})
 	if !isRefusal(err) {
 		r.Exists(SnapshotID{r.Domain, r.Name})
@@ -203,7 +203,7 @@ func DescribeSnapshot(ctx context.Context, h *session.Host, id SnapshotID, descr
 // DeleteSnapshot leaves the guest's current data and its other snapshots as they are. It succeeds if the snapshot is gone.
 func DeleteSnapshot(ctx context.Context, h *session.Host, id SnapshotID) error {
 	return withSnapshot(ctx, h, id, func(s snapshot) error {
-		if err := session.IgnoreNotFound(s.delete(ctx)); err != nil {
+		if err := session.IgnoreNotFound(s.delete(ctx), session.Snapshot); err != nil {
 			return fmt.Errorf("deleting the snapshot: %w", err)
 		}
 		return nil

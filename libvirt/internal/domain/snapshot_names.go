@@ -48,7 +48,7 @@ func FindSnapshot(ctx context.Context, h *session.Host, id SnapshotID) (found Sn
 
 func (s snapshot) find(ctx context.Context, id SnapshotID) (SnapshotID, error) {
 	_, err := s.record(ctx)
-	if session.IsNotFound(err) && id.Plain() != id {
+	if session.IsNotFound(err, session.Snapshot) && id.Plain() != id {
 		id = id.Plain()
 		_, err = s.named(id.Name).record(ctx)
 	}

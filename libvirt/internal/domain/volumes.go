@@ -46,9 +46,9 @@ func resolveVolumes(ctx context.Context, h *session.Host, spec *xmlgen.Domain, k
 		}
 		ref, err := storage.Resolve(ctx, h, use.Key)
 		switch {
-		case session.IsNotFound(err) && use.Optional:
+		case session.IsNotFound(err, session.Volume) && use.Optional:
 			return xmlgen.VolumeRef{}, nil
-		case session.IsNotFound(err):
+		case session.IsNotFound(err, session.Volume):
 			return xmlgen.VolumeRef{}, report.Errorf(use.Attribute, "no pool on %s has the volume %q; use the id of a resource on that host", h, use.Key)
 		case err != nil:
 			return xmlgen.VolumeRef{}, report.Errorf(use.Attribute, "%w", err)
@@ -66,7 +66,7 @@ func attachedVolumes(ctx context.Context, h *session.Host, spec *xmlgen.Domain, 
 			err = locate(ctx, h, &ref, stored)
 		}
 		ref, _ = stored.AsAttached(ref)
-		if session.IsNotFound(err) {
+		if session.IsNotFound(err, session.Volume) {
 			ref.Key, err = "", nil
 		}
 		return ref, err
@@ -81,7 +81,7 @@ func locate(ctx context.Context, h *session.Host, ref *xmlgen.VolumeRef, stored 
 		return nil
 	}
 	found, err := storage.Find(ctx, h, ref.Key)
-	if session.IsNotFound(err) && !path.IsAbs(ref.Key) {
+	if session.IsNotFound(err, session.Volume) && !path.IsAbs(ref.Key) {
 		found, err = findAmongDevices(ctx, h, ref.Key, stored, err)
 	}
 	if err == nil {
@@ -116,7 +116,7 @@ func deviceVolume(ctx context.Context, h *session.Host, device string) (*xmlgen.
 	}
 	volume, err := storage.Find(ctx, h, device)
 	if err != nil || volume.Path != device {
-		return nil, session.IgnoreNotFound(err)
+		return nil, session.IgnoreNotFound(err, session.Volume)
 	}
 	return volume, nil
 }
@@ -131,7 +131,7 @@ func nameVolumes(ctx context.Context, h *session.Host, spec, prior *xmlgen.Domai
 		)
 		switch {
 		case disk.Volume != "":
-			if ref, err = storage.FindName(ctx, h, disk.Pool, disk.Volume); session.IsNotFound(err) {
+			if ref, err = storage.FindName(ctx, h, disk.Pool, disk.Volume); session.IsNotFound(err, session.Volume) {
 				ref = &xmlgen.Volume{VolumeRef: xmlgen.VolumeRef{Key: disk.Source(), Pool: disk.Pool}}
 			}
 		case disk.VolumeID == "" && disk.File != "" && !disk.IsCDROM() && !prior.Uses(disk.File):
@@ -139,7 +139,7 @@ func nameVolumes(ctx context.Context, h *session.Host, spec, prior *xmlgen.Domai
 		case disk.Source() == disk.BlockDevice && !slices.ContainsFunc(prior.Disks, func(d xmlgen.Disk) bool { return d.BlockDevice == disk.BlockDevice }):
 			ref, err = deviceVolume(ctx, h, disk.BlockDevice)
 		}
-		if err := session.IgnoreNotFound(err); err != nil {
+		if err := session.IgnoreNotFound(err, session.Volume); err != nil {
 			return err
 		}
 		if ref != nil && ref.Pool != "" {
@@ -176,7 +176,7 @@ func beneathOverlays(ctx context.Context, h *session.Host, stored *xmlgen.Defini
 		chain := stored.BackingFilesOf(source.File)
 		if volume, err := storage.Find(ctx, h, source.File); err == nil {
 			chain = append(chain, volume.Backing...)
-		} else if !session.IsNotFound(err) {
+		} else if !session.IsNotFound(err, session.Volume) {
 			return nil, err
 		}
 		if at := slices.IndexFunc(chain, func(layer xmlgen.BackingFile) bool { return slices.Contains(detached, layer.Path) }); at >= 0 {
@@ -194,7 +194,7 @@ func detachedPaths(ctx context.Context, h *session.Host, stored *xmlgen.Definiti
 	for _, disk := range spec.Disks {
 		ref := xmlgen.VolumeRef{Key: disk.Source(), Path: disk.Source()}
 		if disk.VolumeID != "" && !path.IsAbs(disk.VolumeID) {
-			if err := session.IgnoreNotFound(locate(ctx, h, &ref, stored)); err != nil {
+			if err := session.IgnoreNotFound(locate(ctx, h, &ref, stored), session.Volume); err != nil {
 				return nil, err
 			}
 		}

@@ -164,7 +164,7 @@ func (c creation) build(ctx context.Context, h *session.Host, handle libvirt.Net
 func removeUnfinished(ctx context.Context, h *session.Host, name string) error {
 	existing, err := Find(ctx, h, name)
 	if err != nil {
-		return session.IgnoreNotFound(err)
+		return session.IgnoreNotFound(err, session.Network)
 	}
 	if !existing.mark.Unfinished {
 		return ErrExists
@@ -181,7 +181,7 @@ func removeUnfinished(ctx context.Context, h *session.Host, name string) error {
 func Delete(ctx context.Context, h *session.Host, id string) error {
 	info, err := Find(ctx, h, id)
 	if err != nil {
-		return session.IgnoreNotFound(err)
+		return session.IgnoreNotFound(err, session.Network)
 	}
 	m, err := memoryOf(ctx, h)
 	if err != nil {
@@ -217,9 +217,9 @@ func endDetour(ctx context.Context, h *session.Host, handle libvirt.Network) err
 func remove(ctx context.Context, h *session.Host, handle libvirt.Network) error {
 	// A transient network is gone once it stops.
 	if err := setActive(ctx, h, handle, false); err != nil {
-		return session.IgnoreNotFound(err)
+		return session.IgnoreNotFound(err, session.Network)
 	}
-	err := h.Write(ctx, func(l *libvirt.Libvirt) error { return session.IgnoreNotFound(l.NetworkUndefine(handle)) }, nil)
+	err := h.Write(ctx, func(l *libvirt.Libvirt) error { return session.IgnoreNotFound(l.NetworkUndefine(handle), session.Network) }, nil)
 	if err != nil {
 		return fmt.Errorf("undefining network %q: %w", handle.Name, err)
 	}

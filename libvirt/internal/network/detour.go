@@ -23,7 +23,7 @@ func detourOf(network string) detour {
 
 func (d detour) exists(ctx context.Context, h *session.Host) (bool, error) {
 	_, err := lookUp(ctx, h, string(d))
-	return err == nil, session.IgnoreNotFound(err)
+	return err == nil, session.IgnoreNotFound(err, session.Network)
 }
 
 func (d detour) create(ctx context.Context, h *session.Host, of *Info) error {
@@ -40,7 +40,7 @@ func (d detour) create(ctx context.Context, h *session.Host, of *Info) error {
 		return err
 	}, func(l *libvirt.Libvirt) (bool, error) {
 		_, err := l.NetworkLookupByName(string(d))
-		return err == nil, session.IgnoreNotFound(err)
+		return err == nil, session.IgnoreNotFound(err, session.Network)
 	})
 	if err != nil {
 		return fmt.Errorf("starting the temporary network %s: %w", d, err)
@@ -56,5 +56,5 @@ func (d detour) remove(ctx context.Context, h *session.Host) error {
 	if err == nil {
 		err = setActive(ctx, h, handle, false)
 	}
-	return session.IgnoreNotFound(err)
+	return session.IgnoreNotFound(err, session.Network)
 }

@@ -63,7 +63,7 @@ func Find(ctx context.Context, h *session.Host, nameOrUUID string) (*Info, error
 func lookUp(ctx context.Context, h *session.Host, nameOrUUID string) (libvirt.Network, error) {
 	handle, err := session.Read(ctx, h, func(l *libvirt.Libvirt) (libvirt.Network, error) {
 		if id, err := uuid.Parse(nameOrUUID); err == nil {
-			if handle, err := l.NetworkLookupByUUID(libvirt.UUID(id)); !session.IsNotFound(err) {
+			if handle, err := l.NetworkLookupByUUID(libvirt.UUID(id)); !session.IsNotFound(err, session.Network) {
 				return handle, err
 			}
 		}

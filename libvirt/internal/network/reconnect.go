@@ -90,7 +90,7 @@ func (r reconnection) find(ctx context.Context, h *session.Host, network *Info, 
 		if err == nil {
 			all, err = append(all, nics...), r.warnLeftOut(ctx, guest, target)
 		}
-		if session.IgnoreNotFound(err) != nil {
+		if session.IgnoreNotFound(err, session.Domain) != nil {
 			return nil, fmt.Errorf("domain %q: %w", guest.Name, err)
 		}
 	}
@@ -98,7 +98,7 @@ func (r reconnection) find(ctx context.Context, h *session.Host, network *Info, 
 }
 
 // warnLeftOut is no error, because the rest of the apply may give these NICs the bridge that they should have.
-func (r reconnection) warnLeftOut(ctx context.Context, guest session.Domain, target xmlgen.ReplugTarget) error {
+func (r reconnection) warnLeftOut(ctx context.Context, guest session.Guest, target xmlgen.ReplugTarget) error {
 	plugs, err := xmlgen.Plugs(guest.XML)
 	for _, plug := range plugs {
 		switch {
@@ -114,7 +114,7 @@ func (r reconnection) warnLeftOut(ctx context.Context, guest session.Domain, tar
 	return err
 }
 
-func withStoredLinks(ctx context.Context, h *session.Host, guest session.Domain) (string, error) {
+func withStoredLinks(ctx context.Context, h *session.Host, guest session.Guest) (string, error) {
 	stored, err := session.Read(ctx, h, func(l *libvirt.Libvirt) (string, error) {
 		return l.DomainGetXMLDesc(guest.Domain, libvirt.DomainXMLInactive)
 	})

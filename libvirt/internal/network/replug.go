@@ -23,7 +23,7 @@ type replug struct {
 	bridge string
 }
 
-func replugsOf(guest session.Domain, target xmlgen.ReplugTarget) ([]replug, error) {
+func replugsOf(guest session.Guest, target xmlgen.ReplugTarget) ([]replug, error) {
 	nics, err := xmlgen.Replugs(guest.XML, target)
 	var replugs []replug
 	for _, nic := range nics {
@@ -86,7 +86,7 @@ func (r replug) verdict(ctx context.Context, h *session.Host, failure error) err
 		plug, err = plugOf(guest, r.MAC)
 	}
 	switch {
-	case session.IsNotFound(err), err == nil && (guest.ID != r.guest.ID || plug.MAC == ""):
+	case session.IsNotFound(err, session.Domain), err == nil && (guest.ID != r.guest.ID || plug.MAC == ""):
 		return nil
 	case err == nil && failure == nil && plug.Bridge != r.bridge:
 		err = fmt.Errorf("libvirt has it on the bridge %s, not %s", plug.Bridge, r.bridge)
@@ -98,8 +98,8 @@ func (r replug) verdict(ctx context.Context, h *session.Host, failure error) err
 }
 
 // runningGuest reads a guest's live XML, and the ID that changes whenever it starts or stops.
-func runningGuest(ctx context.Context, h *session.Host, handle libvirt.Domain) (session.Domain, error) {
-	return session.Read(ctx, h, func(l *libvirt.Libvirt) (guest session.Domain, err error) {
+func runningGuest(ctx context.Context, h *session.Host, handle libvirt.Domain) (session.Guest, error) {
+	return session.Read(ctx, h, func(l *libvirt.Libvirt) (guest session.Guest, err error) {
 		if guest.XML, err = l.DomainGetXMLDesc(handle, 0); err == nil {
 			guest.Domain, err = l.DomainLookupByUUID(handle.UUID)
 		}
@@ -108,7 +108,7 @@ func runningGuest(ctx context.Context, h *session.Host, handle libvirt.Domain) (
 }
 
 // plugOf is zero if the guest has no such NIC on a bridge.
-func plugOf(guest session.Domain, mac string) (xmlgen.Plug, error) {
+func plugOf(guest session.Guest, mac string) (xmlgen.Plug, error) {
 	plugs, err := xmlgen.Plugs(guest.XML)
 	if at := slices.IndexFunc(plugs, func(plug xmlgen.Plug) bool { return xmlgen.SameMAC(plug.MAC, mac) }); at >= 0 {
 		return plugs[at], nil

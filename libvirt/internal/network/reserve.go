@@ -50,7 +50,7 @@ func Unreserve(ctx context.Context, h *session.Host, r xmlgen.Reservation) error
 			return nil, nil
 		}
 		return xmlgen.UnreserveUpdate(definition, r), nil
-	}))
+	}), session.Network)
 }
 
 // An editor returns the request that a definition needs, or nil.

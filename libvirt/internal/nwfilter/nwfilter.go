@@ -29,7 +29,7 @@ type Status struct {
 func lookUp(ctx context.Context, h *session.Host, nameOrUUID string) (libvirt.Nwfilter, error) {
 	return session.Read(ctx, h, func(l *libvirt.Libvirt) (libvirt.Nwfilter, error) {
 		if id, err := uuid.Parse(nameOrUUID); err == nil {
-			if handle, err := l.NwfilterLookupByUUID(libvirt.UUID(id)); !session.IsNotFound(err) {
+			if handle, err := l.NwfilterLookupByUUID(libvirt.UUID(id)); !session.IsNotFound(err, session.Filter) {
 				return handle, err
 			}
 		}
@@ -41,7 +41,7 @@ func lookUp(ctx context.Context, h *session.Host, nameOrUUID string) (libvirt.Nw
 func Create(ctx context.Context, h *session.Host, group xmlgen.SecurityGroup) (string, error) {
 	if _, err := lookUp(ctx, h, group.Name); err == nil {
 		return "", ErrExists
-	} else if !session.IsNotFound(err) {
+	} else if !session.IsNotFound(err, session.Filter) {
 		return "", fmt.Errorf("looking for a filter of this name: %w", err)
 	}
 	id := uuid.NewString()
@@ -84,7 +84,7 @@ func Read(ctx context.Context, h *session.Host, nameOrUUID string, prior xmlgen.
 func Delete(ctx context.Context, h *session.Host, id string) error {
 	handle, err := lookUp(ctx, h, id)
 	if err != nil {
-		return session.IgnoreNotFound(err)
+		return session.IgnoreNotFound(err, session.Filter)
 	}
 	users, err := usersOf(ctx, h, handle.Name)
 	if err != nil {
@@ -94,7 +94,7 @@ func Delete(ctx context.Context, h *session.Host, id string) error {
 		return fmt.Errorf("it is in use by these domains: %s. Take it off their NICs and apply that first. "+
 			"To rename a group in one apply, give it lifecycle { create_before_destroy = true }", strings.Join(users, ", "))
 	}
-	if err := h.SlowWrite(ctx, func(l *libvirt.Libvirt) error { return session.IgnoreNotFound(l.NwfilterUndefine(handle)) }, nil); err != nil {
+	if err := h.SlowWrite(ctx, func(l *libvirt.Libvirt) error { return session.IgnoreNotFound(l.NwfilterUndefine(handle), session.Filter) }, nil); err != nil {
 		return fmt.Errorf("undefining the filter: %w", err)
 	}
 	return nil

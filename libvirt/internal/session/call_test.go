@@ -125,7 +125,7 @@ func TestSlowCallsReuseAConnection(t *testing.T) {
 	h := hostAt(t, relay.TCPURI())
 	for range 5 {
 		_, err := SlowRead(t.Context(), h, func(l *libvirt.Libvirt) (libvirt.Domain, error) { return l.DomainLookupByName(labtest.Name(t)) })
-		if !IsNotFound(err) {
+		if !IsNotFound(err, Domain) {
 			t.Fatal(err)
 		}
 	}
@@ -182,7 +182,7 @@ func TestWriteHappensOnceAcrossADrop(t *testing.T) {
 			}, func(l *libvirt.Libvirt) (bool, error) {
 				checks++
 				_, err := l.StorageVolLookupByName(pool, name)
-				return err == nil && (!test.blind || checks > 1), IgnoreNotFound(err)
+				return err == nil && (!test.blind || checks > 1), IgnoreNotFound(err, Volume)
 			})
 			if _, missing := os.Stat(filepath.Join(dir, name)); err != nil || missing != nil || writes != test.writes || checks != test.checks {
 				t.Errorf("%s: %d writes and %d checks: %v, %v", name, writes, checks, err, missing)

@@ -12,14 +12,14 @@ import (
 // ParallelReads leaves one of the five requests that libvirtd serves per connection to others.
 const ParallelReads = 4
 
-// A Domain is a guest and its XML.
-type Domain struct {
+// A Guest is a domain and its XML.
+type Guest struct {
 	libvirt.Domain
 	XML string
 }
 
 // Domains reads the XML of every domain that the filter lets through. One that vanishes meanwhile is left out.
-func (h *Host) Domains(ctx context.Context, filter libvirt.ConnectListAllDomainsFlags, flags libvirt.DomainXMLFlags) ([]Domain, error) {
+func (h *Host) Domains(ctx context.Context, filter libvirt.ConnectListAllDomainsFlags, flags libvirt.DomainXMLFlags) ([]Guest, error) {
 	handles, err := Read(ctx, h, func(l *libvirt.Libvirt) ([]libvirt.Domain, error) {
 		handles, _, err := l.ConnectListAllDomains(1, filter)
 		return handles, err
@@ -27,21 +27,21 @@ func (h *Host) Domains(ctx context.Context, filter libvirt.ConnectListAllDomains
 	if err != nil {
 		return nil, fmt.Errorf("listing domains: %w", err)
 	}
-	domains := make([]Domain, len(handles))
+	domains := make([]Guest, len(handles))
 	reads, ctx := errgroup.WithContext(ctx)
 	reads.SetLimit(ParallelReads)
 	for i, handle := range handles {
 		reads.Go(func() error {
 			text, err := Read(ctx, h, func(l *libvirt.Libvirt) (string, error) { return l.DomainGetXMLDesc(handle, flags) })
-			if err = IgnoreNotFound(err); err != nil {
+			if err = IgnoreNotFound(err, Domain); err != nil {
 				return fmt.Errorf("reading domain %q: %w", handle.Name, err)
 			}
-			domains[i] = Domain{handle, text}
+			domains[i] = Guest{handle, text}
 			return nil
 		})
 	}
 	if err := reads.Wait(); err != nil {
 		return nil, err
 	}
-	return slices.DeleteFunc(domains, func(d Domain) bool { return d.XML == "" }), nil
+	return slices.DeleteFunc(domains, func(d Guest) bool { return d.XML == "" }), nil
 }

@@ -15,15 +15,38 @@ func Is(err error, codes ...libvirt.ErrorNumber) bool {
 	return errors.As(err, &answer) && slices.Contains(codes, libvirt.ErrorNumber(answer.Code))
 }
 
-// IsNotFound reports whether the daemon answered that the object does not exist.
-func IsNotFound(err error) bool {
-	return Is(err, libvirt.ErrNoDomain, libvirt.ErrNoNetwork, libvirt.ErrNoStoragePool, libvirt.ErrNoStorageVol,
-		libvirt.ErrNoNwfilter, libvirt.ErrNoDomainSnapshot, libvirt.ErrNoNodeDevice)
+// A Kind is a kind of object that a host may lack.
+type Kind int
+
+// The kinds of object.
+const (
+	Domain Kind = iota
+	Snapshot
+	Pool
+	Volume
+	Network
+	Filter
+	NodeDevice
+)
+
+// notFound gives the codes that say an object is missing. A snapshot is missing with its domain, and a volume with its pool.
+var notFound = map[Kind][]libvirt.ErrorNumber{
+	Domain:     {libvirt.ErrNoDomain},
+	Snapshot:   {libvirt.ErrNoDomainSnapshot, libvirt.ErrNoDomain},
+	Pool:       {libvirt.ErrNoStoragePool},
+	Volume:     {libvirt.ErrNoStorageVol, libvirt.ErrNoStoragePool},
+	Network:    {libvirt.ErrNoNetwork},
+	Filter:     {libvirt.ErrNoNwfilter},
+	NodeDevice: {libvirt.ErrNoNodeDevice},
 }
 
-// IgnoreNotFound turns the answer that an object does not exist into success.
-func IgnoreNotFound(err error) error {
-	if IsNotFound(err) {
+// IsNotFound reports whether the daemon answered that an object of that kind does not exist.
+// The kind matters: starting a guest that is there can fail for a network that is not.
+func IsNotFound(err error, kind Kind) bool { return Is(err, notFound[kind]...) }
+
+// IgnoreNotFound turns the answer that an object of that kind does not exist into success.
+func IgnoreNotFound(err error, kind Kind) error {
+	if IsNotFound(err, kind) {
 		return nil
 	}
 	return err

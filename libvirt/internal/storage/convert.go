@@ -148,7 +148,7 @@ func (d *draft) stagingPool(ctx context.Context, name string) (pool, error) {
 	if d.files {
 		return d.pool, nil
 	}
-	if p, err := poolNamed(ctx, d.host, name); !session.IsNotFound(err) {
+	if p, err := poolNamed(ctx, d.host, name); !session.IsNotFound(err, session.Pool) {
 		return p, err
 	}
 	text, err := xmlgen.Pool{Name: name, Type: xmlgen.PoolDir, Path: path.Join(stagingDirectory, name)}.XML()
@@ -186,7 +186,7 @@ func (d *draft) clearStaged(ctx context.Context) error {
 	if !d.files {
 		var err error
 		if holder, err = poolNamed(ctx, d.host, name); err != nil {
-			return session.IgnoreNotFound(err)
+			return session.IgnoreNotFound(err, session.Pool)
 		}
 	}
 	if staged, err := holder.volume(ctx, name); err == nil {
@@ -207,7 +207,7 @@ func (p pool) removeStaged(ctx context.Context, marker string) error {
 	}
 	holder, err := poolNamed(ctx, p.host, name)
 	if err != nil {
-		return session.IgnoreNotFound(err)
+		return session.IgnoreNotFound(err, session.Pool)
 	}
 	// The file goes first, because a pool cannot be scanned while libvirt still copies from it.
 	if err := remove(ctx, p.host, holder.handle(name)); err != nil && !lacksDirectory(err) {

@@ -50,7 +50,7 @@ func Delete(ctx context.Context, h *session.Host, key string, release Release) e
 		return p.removeLeftovers(ctx, []libvirt.StorageVol{marker})
 	})
 	if !found {
-		return session.IgnoreNotFound(err)
+		return session.IgnoreNotFound(err, session.Volume)
 	}
 	return err
 }
@@ -80,7 +80,7 @@ func refuseIfBacking(ctx context.Context, h *session.Host, base *xmlgen.Volume) 
 func (s *survey) confirmOverlays(ctx context.Context, base *xmlgen.Volume) (paths []string, err error) {
 	for _, overlay := range s.overlaysOnName(path.Base(base.Path)) {
 		backed, err := s.isOverlayOn(ctx, overlay, base)
-		if session.IgnoreNotFound(err) != nil {
+		if session.IgnoreNotFound(err, session.Volume) != nil {
 			return nil, err
 		}
 		if backed && err == nil {

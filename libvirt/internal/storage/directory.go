@@ -23,7 +23,7 @@ func lockDirectory(ctx context.Context, h *session.Host, directory string) (unlo
 	if err == nil {
 		err = borrowed.stop(ctx)
 	}
-	if err = session.IgnoreNotFound(err); err != nil {
+	if err = session.IgnoreNotFound(err, session.Pool); err != nil {
 		unlock()
 		return nil, err
 	}
@@ -40,7 +40,7 @@ func inDirectory(ctx context.Context, h *session.Host, directory string, use fun
 	p, err := poolAt(ctx, h, directory)
 	if err == nil {
 		return use(p)
-	} else if !session.IsNotFound(err) {
+	} else if !session.IsNotFound(err, session.Pool) {
 		return err
 	}
 
@@ -76,7 +76,7 @@ func sharedDirectory(ctx context.Context, from, to *session.Host, directory stri
 			err = inDirectory(ctx, to, directory, func(there pool) error {
 				_, err := there.find(ctx, name)
 				shared = err == nil
-				return session.IgnoreNotFound(err)
+				return session.IgnoreNotFound(err, session.Volume)
 			})
 		}
 		undo, cancel := session.Cleanup(ctx)
@@ -101,14 +101,14 @@ func SharedVolume(ctx context.Context, from, to *session.Host, key string) (bool
 	}
 	// Any other key is an identity, such as a logical volume's UUID, unless it is a device's or a ZFS volume's local name.
 	there, err := Find(ctx, to, key)
-	return err == nil && !path.IsAbs(key) && there.Path != "/dev/zvol/"+key, session.IgnoreNotFound(err)
+	return err == nil && !path.IsAbs(key) && there.Path != "/dev/zvol/"+key, session.IgnoreNotFound(err, session.Volume)
 }
 
 // CheckPoolMove refuses to move a pool away from its data, and reports whether both hosts see its directory.
 func CheckPoolMove(ctx context.Context, from, to *session.Host, spec PoolSpec) (shared bool, err error) {
 	p, err := poolWithID(ctx, from, spec.UUID)
 	if err != nil {
-		return false, session.IgnoreNotFound(err)
+		return false, session.IgnoreNotFound(err, session.Pool)
 	}
 	described, err := p.describe(ctx)
 	if err != nil {
@@ -141,7 +141,7 @@ func MovePool(ctx context.Context, from, to *session.Host, spec PoolSpec) error 
 	}
 	// A pool with this UUID on the other host is this one, from a move that was cut short.
 	p, err := poolWithID(ctx, to, spec.UUID)
-	if session.IsNotFound(err) {
+	if session.IsNotFound(err, session.Pool) {
 		err = CreatePool(ctx, to, spec, func(string) {})
 	} else if err == nil {
 		_, err = p.bringUp(ctx, spec)
@@ -153,7 +153,7 @@ func MovePool(ctx context.Context, from, to *session.Host, spec PoolSpec) error 
 		return DeletePool(ctx, from, spec)
 	}
 	if p, err = poolWithID(ctx, from, spec.UUID); err != nil {
-		return session.IgnoreNotFound(err)
+		return session.IgnoreNotFound(err, session.Pool)
 	}
 	return p.undefine(ctx)
 }

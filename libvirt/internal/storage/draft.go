@@ -33,7 +33,7 @@ func makeVolume(ctx context.Context, h *session.Host, poolName, name string, cre
 	build func(*draft) (*xmlgen.Volume, error),
 ) (*xmlgen.Volume, error) {
 	p, err := poolNamed(ctx, h, poolName)
-	if session.IsNotFound(err) {
+	if session.IsNotFound(err, session.Pool) {
 		return nil, report.Errorf("pool", "%s has no pool named %q; create it with libvirt_pool, or choose one from \"virsh pool-list --all\"", h, poolName)
 	} else if err != nil {
 		return nil, err
@@ -75,7 +75,7 @@ func (d *draft) claim(ctx context.Context) error {
 	}
 	volume, err := d.volume(ctx, d.name)
 	switch {
-	case session.IsNotFound(err):
+	case session.IsNotFound(err, session.Volume):
 		// libvirt still lists a file that was deleted behind its back.
 		return d.rescan(ctx, copyTime)
 	case !d.marked && err == nil:
@@ -87,7 +87,7 @@ func (d *draft) claim(ctx context.Context) error {
 		return err
 	}
 	if ours, err := isHalfMade(ctx, d.host, handleOf(volume)); err != nil {
-		return session.IgnoreNotFound(err)
+		return session.IgnoreNotFound(err, session.Volume)
 	} else if !ours {
 		return report.Errorf("name", "%w", inDoubt(volume))
 	}
@@ -109,7 +109,7 @@ func (d *draft) awaitOtherWriter(ctx context.Context, volume *xmlgen.Volume) err
 		now, err := describe(ctx, d.host, handleOf(volume))
 		switch {
 		case err != nil:
-			return true, session.IgnoreNotFound(err)
+			return true, session.IgnoreNotFound(err, session.Volume)
 		case !d.marked:
 			return false, d.taken()
 		case now.Modified != volume.Modified:

@@ -47,7 +47,7 @@ func (p pool) volume(ctx context.Context, name string) (volume *xmlgen.Volume, e
 // find scans the pool only if libvirt does not know the volume.
 func (p pool) find(ctx context.Context, name string) (*xmlgen.Volume, error) {
 	volume, err := p.volume(ctx, name)
-	if session.IsNotFound(err) {
+	if session.IsNotFound(err, session.Volume) {
 		if err = p.rescan(ctx, copyTime); err == nil {
 			volume, err = p.volume(ctx, name)
 		}
@@ -100,7 +100,7 @@ func listed(ctx context.Context, h *session.Host, keyOrPath string) (*xmlgen.Vol
 // inAnyPool describes a volume that a pool holds, whether or not that pool is up to date or, for a path, active.
 func inAnyPool(ctx context.Context, h *session.Host, keyOrPath string) (*xmlgen.Volume, error) {
 	volume, err := listed(ctx, h, keyOrPath)
-	if !session.IsNotFound(err) {
+	if !session.IsNotFound(err, session.Volume) {
 		return volume, err
 	}
 	if path.IsAbs(keyOrPath) {
@@ -175,7 +175,7 @@ func FindFinished(ctx context.Context, h *session.Host, id string) (*xmlgen.Volu
 		if poolName, name, _ := strings.Cut(id, "/"); poolName != "" && name != "" {
 			volume, err = FindName(ctx, h, poolName, name)
 		}
-		if session.IsNotFound(err) {
+		if session.IsNotFound(err, session.Volume) {
 			return inAnyPool(ctx, h, id)
 		}
 		return volume, err
@@ -186,7 +186,7 @@ func FindFinished(ctx context.Context, h *session.Host, id string) (*xmlgen.Volu
 // stopped; if that cannot start, the volume is out of reach and not gone.
 func FindStored(ctx context.Context, h *session.Host, key, poolName, name string) (*xmlgen.Volume, error) {
 	volume, err := Find(ctx, h, key)
-	if !session.IsNotFound(err) || path.IsAbs(key) {
+	if !session.IsNotFound(err, session.Volume) || path.IsAbs(key) {
 		return volume, err
 	}
 	if volume, err = FindName(ctx, h, poolName, name); err == nil && volume.Key != key {
@@ -217,7 +217,7 @@ func forGuest(ctx context.Context, h *session.Host, find func() (*xmlgen.Volume,
 	}
 	ref := volume.VolumeRef
 	for layer := volume; len(layer.Backing) > 0 && layer.Backing[0].Format != xmlgen.FormatRaw; {
-		if layer, err = inAnyPool(ctx, h, layer.BackingPath()); session.IsNotFound(err) {
+		if layer, err = inAnyPool(ctx, h, layer.BackingPath()); session.IsNotFound(err, session.Volume) {
 			// libvirt follows the rest of a chain that leaves the pools.
 			break
 		} else if err != nil {

@@ -41,7 +41,7 @@ func finished(ctx context.Context, h *session.Host, find func() (*xmlgen.Volume,
 	if at, made := times.Load(volume.Key); made && at.(time.Time).Before(asked) {
 		return volume, nil
 	}
-	if err := session.IgnoreNotFound(refuseIfMarked(ctx, h, volume)); err != nil {
+	if err := session.IgnoreNotFound(refuseIfMarked(ctx, h, volume), session.Volume); err != nil {
 		return nil, err
 	}
 	// It may have been finished or abandoned since the first look.

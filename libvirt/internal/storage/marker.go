@@ -77,7 +77,7 @@ func isHalfMade(ctx context.Context, h *session.Host, handle libvirt.StorageVol)
 	}
 	marker, err := describe(ctx, h, markerOf(handle))
 	if err != nil {
-		return false, session.IgnoreNotFound(err)
+		return false, session.IgnoreNotFound(err, session.Volume)
 	}
 	if isSealedBy(volume, marker) {
 		return true, nil
@@ -111,7 +111,7 @@ func (d *draft) vouching(ctx context.Context, copying func() error) error {
 	vouch := func() (bool, error) {
 		volume, err := describe(ctx, d.host, d.handle(d.name))
 		if err != nil {
-			return false, session.IgnoreNotFound(err)
+			return false, session.IgnoreNotFound(err, session.Volume)
 		}
 		err = (&draft{pool: d.pool, name: markerName(d.name)}).send(ctx, 0, func(stream session.UploadStream) error {
 			_, err := stream.Write(keyBlock(volume.Key))

@@ -61,7 +61,7 @@ func (p pool) allowedOwner(ctx context.Context) (xmlgen.Owner, error) {
 		return xmlgen.Owner{}, err
 	}
 	text, err = volumeXML(brief, p.host, p.handle(name))
-	if session.IsNotFound(err) {
+	if session.IsNotFound(err, session.Volume) {
 		text, err = p.xml(brief)
 	} else {
 		err = errors.Join(err, remove(brief, p.host, p.handle(name)))

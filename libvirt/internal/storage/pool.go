@@ -55,7 +55,7 @@ func inactivePoolsByPath(ctx context.Context, h *session.Host) (map[string]pool,
 	for _, p := range pools {
 		if described, err := p.describe(ctx); err == nil {
 			byPath[path.Clean(described.Path)] = p
-		} else if !session.IsNotFound(err) {
+		} else if !session.IsNotFound(err, session.Pool) {
 			return nil, err
 		}
 	}
@@ -68,7 +68,7 @@ func poolAt(ctx context.Context, h *session.Host, directory string) (pool, error
 		found, missing := session.Read(ctx, h, func(l *libvirt.Libvirt) (libvirt.StoragePool, error) {
 			return l.StoragePoolLookupByTargetPath(directory)
 		})
-		if !session.IsNotFound(missing) {
+		if !session.IsNotFound(missing, session.Pool) {
 			return pool{h, found}, missing
 		}
 		// A pool that starts between the two calls is in neither answer, hence the second round.
@@ -249,7 +249,7 @@ func ReadPool(ctx context.Context, h *session.Host, id string) (*xmlgen.Pool, er
 // FindPool describes the pool with the name or, failing that, the UUID.
 func FindPool(ctx context.Context, h *session.Host, nameOrID string) (*xmlgen.Pool, error) {
 	p, err := poolNamed(ctx, h, nameOrID)
-	if session.IsNotFound(err) && uuid.Validate(nameOrID) == nil {
+	if session.IsNotFound(err, session.Pool) && uuid.Validate(nameOrID) == nil {
 		return ReadPool(ctx, h, nameOrID)
 	} else if err != nil {
 		return nil, err

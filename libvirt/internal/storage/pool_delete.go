@@ -18,14 +18,14 @@ import (
 func DeletePool(ctx context.Context, h *session.Host, spec PoolSpec) error {
 	p, err := poolWithID(ctx, h, spec.UUID)
 	if err != nil {
-		return session.IgnoreNotFound(err)
+		return session.IgnoreNotFound(err, session.Pool)
 	}
 	if spec.OwnsStorage() {
 		return p.delete(ctx, spec.Pool)
 	}
 	// Starting the pool to look inside would activate its group.
 	if active, err := session.Read(ctx, h, p.isActive); err != nil {
-		return session.IgnoreNotFound(err)
+		return session.IgnoreNotFound(err, session.Pool)
 	} else if active {
 		names, leftovers, err := p.contents(ctx)
 		if err == nil && len(names) > 0 {
@@ -86,7 +86,7 @@ func (p pool) delete(ctx context.Context, spec xmlgen.Pool) error {
 	}
 	err = p.whileStopped(ctx, func(l *libvirt.Libvirt) error { return l.StoragePoolDelete(p.StoragePool, 0) })
 	switch reason := keptBecause[session.Errno(err)]; {
-	case err == nil, lacksDirectory(err), session.IsNotFound(err):
+	case err == nil, lacksDirectory(err), session.IsNotFound(err, session.Pool):
 	case spec.Type == xmlgen.PoolDir && reason != "":
 		report.Warnf(ctx, "The pool's directory remains", "%s %s, so it was left in place.", spec.Path, reason)
 	default:
@@ -112,9 +112,9 @@ func (p pool) removeLeftovers(ctx context.Context, leftovers []libvirt.StorageVo
 // undefine stops and undefines the pool, and leaves its storage as it is.
 func (p pool) undefine(ctx context.Context) error {
 	if err := p.refuseDeactivation(ctx); err != nil {
-		return session.IgnoreNotFound(err)
+		return session.IgnoreNotFound(err, session.Pool)
 	}
-	return p.whileStopped(ctx, func(l *libvirt.Libvirt) error { return session.IgnoreNotFound(l.StoragePoolUndefine(p.StoragePool)) })
+	return p.whileStopped(ctx, func(l *libvirt.Libvirt) error { return session.IgnoreNotFound(l.StoragePoolUndefine(p.StoragePool), session.Pool) })
 }
 
 // refuseDeactivation protects the volumes in a running logical pool's group. libvirt undefines only

@@ -106,7 +106,7 @@ func definePool(ctx context.Context, h *session.Host, text string) error {
 func clearPoolName(ctx context.Context, h *session.Host, spec PoolSpec) error {
 	p, err := poolNamed(ctx, h, spec.Name)
 	if err != nil {
-		return session.IgnoreNotFound(err)
+		return session.IgnoreNotFound(err, session.Pool)
 	}
 	taken := report.NameInUse("pool", spec.Name, spec.Name)
 	if signed(uuid.UUID(p.UUID), p.Name) != uuid.UUID(p.UUID) {

@@ -83,7 +83,7 @@ func TestHalfMadeVolumeIsNeverUsed(t *testing.T) {
 				spec := VolumeSpec{Pool: pool, Name: fmt.Sprint("clone-", clone), Clone: clone, Base: Base{Pool: pool, Name: "base"}}
 				all.Go(func() {
 					volume, err := CreateVolume(ctx, h, spec, func(string) {})
-					if checksum == "" && (err != nil || volume.Capacity != uint64(len(content))) || checksum != "" && !session.IsNotFound(err) {
+					if checksum == "" && (err != nil || volume.Capacity != uint64(len(content))) || checksum != "" && !session.IsNotFound(err, session.Volume) {
 						t.Errorf("%s is %+v, %v", spec.Name, volume, err)
 					}
 				})
@@ -134,7 +134,7 @@ func TestStoppedPoolIsFoundForAKeyThatIsNoPath(t *testing.T) {
 	if volume, err := FindStored(t.Context(), h, key, pool, "disk"); err != nil || volume.Key != key || filepath.IsAbs(key) {
 		t.Errorf("%s gave %+v, %v", key, volume, err)
 	}
-	if _, err := FindStored(t.Context(), h, "another-key", pool, "disk"); !session.IsNotFound(err) {
+	if _, err := FindStored(t.Context(), h, "another-key", pool, "disk"); !session.IsNotFound(err, session.Volume) {
 		t.Errorf("another volume of that name gave %v", err)
 	}
 }

@@ -23,7 +23,7 @@ func scratchName(purpose, subject string) string {
 func exists(handle libvirt.StorageVol) session.TookEffect {
 	return func(l *libvirt.Libvirt) (bool, error) {
 		_, err := l.StorageVolGetPath(handle)
-		return err == nil, session.IgnoreNotFound(err)
+		return err == nil, session.IgnoreNotFound(err, session.Volume)
 	}
 }
 
@@ -92,5 +92,5 @@ func remove(ctx context.Context, h *session.Host, handle libvirt.StorageVol) err
 			}
 		}
 		return err
-	}))
+	}), session.Volume)
 }

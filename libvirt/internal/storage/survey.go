@@ -88,7 +88,7 @@ func (s *survey) note(key string, volume *layer) {
 
 func (s *survey) read(ctx context.Context, handle libvirt.StorageVol) (*layer, error) {
 	volume, err := describeLayer(ctx, s.host, handle)
-	if session.IgnoreNotFound(err) == nil {
+	if session.IgnoreNotFound(err, session.Volume) == nil {
 		s.note(handle.Key, volume)
 	}
 	return volume, err
@@ -233,5 +233,5 @@ func unlessVanished(err error) error {
 	if session.Is(err, libvirt.ErrOperationInvalid) || lacksDirectory(err) {
 		return nil
 	}
-	return session.IgnoreNotFound(err)
+	return session.IgnoreNotFound(err, session.Volume)
 }

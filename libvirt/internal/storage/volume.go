@@ -34,12 +34,12 @@ func (b Base) IsSet() bool { return b.Key != "" || b.Name != "" }
 // Find describes the base volume.
 func (b Base) Find(ctx context.Context, h *session.Host) (volume *xmlgen.Volume, err error) {
 	if b.Key != "" {
-		if volume, err = inAnyPool(ctx, h, b.Key); session.IsNotFound(err) {
+		if volume, err = inAnyPool(ctx, h, b.Key); session.IsNotFound(err, session.Volume) {
 			err = report.Errorf("base_volume_id", "no pool on %s holds a volume %q; use the id of a libvirt_volume on that host (%w)", h, b.Key, err)
 		}
 	} else if volume, err = FindName(ctx, h, b.Pool, b.Name); session.Is(err, libvirt.ErrNoStoragePool) {
 		err = report.Errorf("base_volume_pool", "%s has no pool named %q (%w)", h, b.Pool, err)
-	} else if session.IsNotFound(err) {
+	} else if session.IsNotFound(err, session.Volume) {
 		err = report.Errorf("base_volume_name", "pool %q has no volume %q; if it is in another pool, set base_volume_pool (%w)", b.Pool, b.Name, err)
 	}
 	return volume, err
