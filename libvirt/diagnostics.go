@@ -3,6 +3,7 @@ package libvirt
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strconv"
 	"strings"
 
@@ -11,6 +12,13 @@ import (
 
 	"terraform-provider-libvirt/libvirt/internal/report"
 )
+
+func summaryOf(verb, typeName, name string) string {
+	if name == "" {
+		return fmt.Sprintf("Cannot %s %s", verb, typeName)
+	}
+	return fmt.Sprintf("Cannot %s %s %q", verb, typeName, name)
+}
 
 // diagnose turns an error into a diagnostic that points at the attribute it blames.
 func diagnose(summary string, err error) diag.Diagnostics {

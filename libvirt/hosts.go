@@ -20,7 +20,7 @@ type hosts struct {
 	unknown bool
 }
 
-var errHostsUnknown = errors.New("the provider's uri, hosts or ssh block is not known until apply; " +
+var errHostsUnknown = errors.New("the provider's uri, hosts, owner or ssh block is not known until apply; " +
 	"first apply what it depends on, with -target")
 
 // names lists the keys of the hosts map in order.

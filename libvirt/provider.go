@@ -51,14 +51,16 @@ func dataSources() map[string]dataSource {
 }
 
 // Provider returns the provider's schema and operations.
-func Provider() *schema.Provider {
+func Provider() *schema.Provider { return providerOf(resources()) }
+
+func providerOf(all map[string]resource) *schema.Provider {
 	provider := &schema.Provider{
 		Schema:               providerSchema(),
 		ResourcesMap:         map[string]*schema.Resource{},
 		DataSourcesMap:       map[string]*schema.Resource{},
 		ConfigureContextFunc: configure,
 	}
-	for name, r := range resources() {
+	for name, r := range all {
 		provider.ResourcesMap[name] = r.build(name)
 	}
 	for name, d := range dataSources() {

@@ -24,6 +24,20 @@ type settings struct {
 	// cacheDir is cache_dir as the user wrote it.
 	cacheDir string
 	restarts *domain.RestartGate
+	// parallelRestarts is the gate's width.
+	parallelRestarts int
+	// owner is empty while ownerUnknown is set, and the hosts then count as unknown too.
+	owner        string
+	ownerUnknown bool
+	log          planLog
+}
+
+// settingsOf returns the SDK's meta value, which is missing until the provider is configured.
+func settingsOf(meta any) *settings {
+	if s, configured := meta.(*settings); configured {
+		return s
+	}
+	return &settings{hosts: hosts{unknown: true}}
 }
 
 func providerSchema() attributes {
@@ -36,6 +50,8 @@ func providerSchema() attributes {
 		},
 		"cache_dir": optionalString("Directory that keeps downloaded images, or `off`. " +
 			"Defaults to `terraform-provider-libvirt` in the user's cache directory."),
+		"owner": text("Name of this workspace or team, which is recorded in its guests and networks. A volume or network that " +
+			"a guest of another owner uses is never deleted, and that guest is never stopped."),
 		"max_parallel_restarts": with(optionalInt("How many guests may restart at once to apply a change. Defaults to 1."),
 			validated(validation.ToDiagFunc(validation.IntAtLeast(0)))),
 		"ssh": oneBlock("Credentials for SSH URIs, given inline instead of through files.", attributes{
@@ -48,12 +64,13 @@ func providerSchema() attributes {
 }
 
 func configure(_ context.Context, d *schema.ResourceData) (any, diag.Diagnostics) {
-	s := &settings{
-		cacheDir: d.Get("cache_dir").(string),
-		restarts: domain.NewRestartGate(max(1, d.Get("max_parallel_restarts").(int))),
-	}
 	config := raw{d.GetRawConfig()}
-	if s.hosts.unknown = !config.get("uri").known() || !config.get("hosts").known() || !config.get("ssh").known(); s.hosts.unknown {
+	s := &settings{
+		cacheDir: config.str("cache_dir"), parallelRestarts: max(1, config.integer("max_parallel_restarts")),
+		owner: config.str("owner"), ownerUnknown: !config.get("owner").known(),
+	}
+	s.restarts = domain.NewRestartGate(s.parallelRestarts)
+	if s.hosts.unknown = s.ownerUnknown || !config.get("uri").known() || !config.get("hosts").known() || !config.get("ssh").known(); s.hosts.unknown {
 		return s, nil
 	}
 

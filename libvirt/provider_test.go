@@ -174,7 +174,7 @@ func TestDomainSpecMirrorsItsSchema(t *testing.T) {
 		t.Error(difference)
 	}
 
-	notInSpec := []string{"host", "restart_on_change", "shutdown_timeout", "graceful_destroy"}
+	notInSpec := []string{"host", "protection", "restart_on_change", "shutdown_timeout", "graceful_destroy"}
 	for path, attribute := range everySchema()[domainType] {
 		var value any = encoded
 		for step := range strings.SplitSeq(path, ".") {

@@ -35,10 +35,16 @@ type resource struct {
 	importer operation
 	// plan may refuse a change, force a replacement or set computed values.
 	plan func(context.Context, *planning) error
+	// planRemoval may warn of, or refuse, a destroy or a replacement.
+	planRemoval func(context.Context, *removal) error
 	// validate checks attributes against each other, and may warn with report.Warnf. Values may be unknown.
 	validate func(ctx context.Context, config raw) error
 	// movable resources handle a move in plan and update. The others are replaced.
 	movable bool
+	// protectable resources have the attribute protection.
+	protectable bool
+	// owned resources have the attribute owner. create and update record the provider's on the host, and read stores the host's.
+	owned bool
 }
 
 type operation func(context.Context, *call) error
@@ -70,6 +76,14 @@ func (c *call) set(attributes values) error {
 	return errors.Join(errs...)
 }
 
+// storeOwner leaves state without the attribute while there is no owner.
+func (c *call) storeOwner(owner string) error {
+	if owner == c.Get("owner") {
+		return nil
+	}
+	return c.Set("owner", owner)
+}
+
 // A planning is the plan of one resource.
 type planning struct {
 	*schema.ResourceDiff
@@ -91,9 +105,12 @@ func hostAttribute() *schema.Schema {
 	return optionalString("Key of the provider's `hosts` that names the hypervisor. Defaults to the one at the provider's `uri`.")
 }
 
-// allRules adds the rule for host to the resource's own.
+// allRules adds the rules for shared attributes to the resource's own.
 func (r resource) allRules() xmlgen.Rules {
 	rules := xmlgen.Rules{"host": {Class: xmlgen.Replace, Note: "Another name for the same hypervisor changes nothing."}}
+	if r.protectable {
+		rules["protection"] = xmlgen.Rule{Class: xmlgen.Live}
+	}
 	maps.Copy(rules, r.rules)
 	return rules
 }
@@ -102,6 +119,12 @@ func (r resource) build(name string) *schema.Resource {
 	r.schema["host"] = hostAttribute()
 	r.schema["host_uri"] = with(optionalString("URI of the hypervisor that holds the object, without secrets. "+
 		"It finds the object again when `host` is renamed."), readOnly)
+	if r.protectable {
+		r.schema["protection"] = optionalBool("Refuse to destroy or replace it, even after its block is removed. Defaults to false.")
+	}
+	if r.owned {
+		r.schema["owner"] = with(optionalString("The provider's `owner`, as recorded on the host."), readOnly)
+	}
 	describeClasses(r.schema, r.allRules(), "")
 
 	timeout := schema.DefaultTimeout(defaultTimeout)
@@ -133,11 +156,8 @@ func (r resource) build(name string) *schema.Resource {
 
 func handler(verb, typeName string, run operation) func(context.Context, *schema.ResourceData, any) diag.Diagnostics {
 	return func(ctx context.Context, d *schema.ResourceData, meta any) diag.Diagnostics {
-		summary := fmt.Sprintf("Cannot %s %s", verb, typeName)
-		if name, ok := d.Get("name").(string); ok && name != "" {
-			summary += fmt.Sprintf(" %q", name)
-		}
-		return diagnosed(ctx, summary, func(ctx context.Context) error {
+		name, _ := d.Get("name").(string)
+		return diagnosed(ctx, summaryOf(verb, typeName, name), func(ctx context.Context) error {
 			return run(ctx, &call{ResourceData: d, settings: meta.(*settings)})
 		})
 	}
@@ -159,10 +179,16 @@ func (r resource) runCreate(ctx context.Context, c *call) error {
 	if err := c.useNamedHost(); err != nil {
 		return err
 	}
-	return errors.Join(c.Set("host_uri", c.host.String()), r.create(ctx, c))
+	err := errors.Join(c.Set("host_uri", c.host.String()), r.create(ctx, c))
+	if err != nil && r.protectable && c.config().flag("protection") {
+		// What is left half-made holds nothing yet, and the next apply must be able to replace it.
+		err = errors.Join(err, c.Set("protection", false))
+	}
+	return err
 }
 
 func (r resource) runRead(ctx context.Context, c *call) error {
+	c.log.refreshed.Store(c.Id(), true)
 	if c.hosts.unknown {
 		// State stands until the host is known: it is not gone.
 		return nil
@@ -201,6 +227,9 @@ func (r resource) runUpdate(ctx context.Context, c *call) (err error) {
 }
 
 func (r resource) runDelete(ctx context.Context, c *call) error {
+	if c.state().flag("protection") {
+		return errProtected
+	}
 	if err := c.useHoldingHost(); err != nil {
 		return err
 	}
@@ -223,15 +252,28 @@ func (r resource) runImport(ctx context.Context, d *schema.ResourceData, meta an
 }
 
 func (r resource) runPlan(ctx context.Context, d *schema.ResourceDiff, meta any) error {
-	s, configured := meta.(*settings)
-	if !configured {
-		s = &settings{hosts: hosts{unknown: true}}
+	p := &planning{ResourceDiff: d, settings: settingsOf(meta)}
+	err := errors.Join(r.planHost(ctx, p), r.planOwner(p))
+	if err == nil && r.plan != nil {
+		err = r.plan(ctx, p)
 	}
-	p := &planning{ResourceDiff: d, settings: s}
-	if err := r.planHost(ctx, p); err != nil || r.plan == nil {
-		return err
+	if err != nil && terraformCommand().destroys() {
+		// A change that cannot be made is no reason to keep the object. An apply would refuse it again.
+		return nil
 	}
-	return r.plan(ctx, p)
+	return err
+}
+
+func (r resource) planOwner(p *planning) error {
+	switch {
+	case !r.owned:
+		return nil
+	case p.ownerUnknown:
+		return p.SetNewComputed("owner")
+	case p.Id() == "" || p.state().str("owner") != p.owner:
+		return p.SetNew("owner", p.owner)
+	}
+	return p.Clear("owner")
 }
 
 func (r resource) planHost(ctx context.Context, p *planning) (err error) {

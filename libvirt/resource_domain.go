@@ -23,7 +23,7 @@ func domainResource() resource {
 		create:        withoutQueries(createDomain), read: withoutQueries(readDomain),
 		update: withoutQueries(updateDomain), delete: withoutQueries(deleteDomain),
 		plan: withoutQueries(planDomainAndMove), importer: importDomain, validate: validateDomain,
-		movable: true,
+		planRemoval: planDomainRemoval, movable: true, protectable: true, owned: true,
 	}
 }
 
@@ -44,7 +44,7 @@ func withoutQueries[R domainRequest](run func(context.Context, R) error) func(co
 func createDomain(ctx context.Context, c *call) error {
 	_, spec := domainSpecs(c, c.config())
 	observed, err := domain.Create(ctx, c.host, domain.Creation{
-		Spec: spec, Policy: domainPolicy(c.config()), TypeIsSet: c.config().str("type") != "", Exists: c.SetId,
+		Spec: spec, Policy: c.wantedPolicy(), TypeIsSet: c.config().str("type") != "", Exists: c.SetId,
 	})
 	if err != nil {
 		// A guest that stays in state, tainted, is destroyed by its MACs.
@@ -67,8 +67,11 @@ func readDomain(ctx context.Context, c *call) error {
 	} else if observed == nil {
 		c.SetId("")
 		return nil
+	} else if observed.Vanished {
+		// There is nothing left to protect, and no update could lift it.
+		return errors.Join(c.Set("protection", false), storeDomain(c, observed))
 	}
-	return storeDomain(c, observed)
+	return errors.Join(c.storeOwner(observed.Policy.Owner), storeDomain(c, observed))
 }
 
 func importDomain(ctx context.Context, c *call) error {
@@ -92,7 +95,7 @@ func readImportedDomain(ctx context.Context, c *call) error {
 	if observed.Policy.ShutdownTimeout != 0 {
 		policy["shutdown_timeout"] = observed.Policy.ShutdownTimeout
 	}
-	return errors.Join(c.set(policy), storeDomain(c, observed))
+	return errors.Join(c.set(policy), c.storeOwner(observed.Policy.Owner), storeDomain(c, observed))
 }
 
 func updateDomain(ctx context.Context, c *call) error {
@@ -102,7 +105,7 @@ func updateDomain(ctx context.Context, c *call) error {
 	}
 	var storeErr error
 	observed, err := domain.Update(ctx, c.host, domain.Change{
-		ID: c.Id(), Before: before, After: after, Policy: domainPolicy(c.config()),
+		ID: c.Id(), Before: before, After: after, Policy: c.wantedPolicy(),
 		Announced: len(c.planned().strings("restart_reasons")) > 0, Restarts: c.restarts,
 		Applied: func(spec *xmlgen.Domain) {
 			c.Partial(false)

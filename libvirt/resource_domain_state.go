@@ -63,6 +63,12 @@ func domainPolicy(r raw) domain.Policy {
 	}
 }
 
+func (c *call) wantedPolicy() domain.Policy {
+	policy := domainPolicy(c.config())
+	policy.Owner = c.owner
+	return policy
+}
+
 func addressValues(observed *domain.Observed) values {
 	first := ""
 	if len(observed.IPs) > 0 {

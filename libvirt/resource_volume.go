@@ -56,6 +56,7 @@ func volumeResource() resource {
 		plan:          planVolume,
 		validate:      validateVolume,
 		movable:       true,
+		protectable:   true,
 	}
 }
 

@@ -25,6 +25,19 @@ func (p *planning) differs(changed bool, attributes ...string) bool {
 	return changed || slices.ContainsFunc(attributes, func(name string) bool { return !p.config().get(name).known() })
 }
 
+// differsOnceKnown is for an attribute that must not replace anything by being unknown. If it turns out to differ, the apply
+// stops. Terraform repeats a plan during apply without a refresh, which tells the two apart.
+func (p *planning) differsOnceKnown(changed bool, attribute string) (bool, error) {
+	if !changed || !p.config().get(attribute).known() {
+		return false, nil
+	}
+	if _, refreshed := p.log.refreshed.Load(p.Id()); refreshed || !terraformCommand().refreshes() {
+		return true, nil
+	}
+	return false, report.Errorf(attribute, "it was not known in the plan, and has turned out to differ, which calls for a replacement. "+
+		"%q was left as it is. Make a new plan; if the value is unknown in every plan, add -replace", p.state().str("name"))
+}
+
 // replaceFor replaces the resource, and blames those of the attributes that changed.
 func (p *planning) replaceFor(attributes []string) (err error) {
 	attributes = slices.DeleteFunc(attributes, func(name string) bool { return !p.HasChange(name) })

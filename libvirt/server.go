@@ -16,20 +16,45 @@ import (
 
 // Server returns the provider as Terraform talks to it.
 func Server() tfprotov5.ProviderServer {
-	provider := Provider()
-	return server{schema.NewGRPCProviderServer(provider), provider.ResourcesMap, provider.ResourcesMap[domainType].CoreConfigSchema().ImpliedType()}
+	s := &server{resources: resources(), types: map[string]cty.Type{}}
+	s.provider = providerOf(s.resources)
+	s.GRPCProviderServer = schema.NewGRPCProviderServer(s.provider)
+	for name, r := range s.provider.ResourcesMap {
+		s.types[name] = r.CoreConfigSchema().ImpliedType()
+	}
+	return s
 }
 
 // server adds to the SDK's what that lacks.
 type server struct {
 	*schema.GRPCProviderServer
-	resources map[string]*schema.Resource
-	domain    cty.Type
+	provider  *schema.Provider
+	resources map[string]resource
+	types     map[string]cty.Type
+	second    secondCalls
+}
+
+// decode reads values of a resource type. An absent one is null.
+func (s *server) decode(typeName string, values ...*tfprotov5.DynamicValue) ([]raw, error) {
+	return decodeValues(s.types[typeName], values...)
+}
+
+func decodeValues(shape cty.Type, values ...*tfprotov5.DynamicValue) (decoded []raw, err error) {
+	decoded = make([]raw, len(values))
+	for i, value := range values {
+		if isNull(value) {
+			continue
+		}
+		if decoded[i].value, err = msgpack.Unmarshal(value.MsgPack, shape); err != nil {
+			return nil, err
+		}
+	}
+	return decoded, nil
 }
 
 // PlanResourceChange lets a plan warn, and passes its configuration on to the update.
-func (s server) PlanResourceChange(ctx context.Context, req *tfprotov5.PlanResourceChangeRequest) (*tfprotov5.PlanResourceChangeResponse, error) {
-	if err := unsetEmptyInPlan(req); err != nil {
+func (s *server) PlanResourceChange(ctx context.Context, req *tfprotov5.PlanResourceChangeRequest) (*tfprotov5.PlanResourceChangeResponse, error) {
+	if err := s.unsetEmptyInPlan(req); err != nil {
 		return nil, err
 	}
 	collecting, warnings := report.Collect(ctx)
@@ -37,9 +62,9 @@ func (s server) PlanResourceChange(ctx context.Context, req *tfprotov5.PlanResou
 	if err != nil || failed(resp.Diagnostics) {
 		return resp, err
 	}
-	for _, warning := range warnings() {
-		resp.Diagnostics = append(resp.Diagnostics,
-			&tfprotov5.Diagnostic{Severity: tfprotov5.DiagnosticSeverityWarning, Summary: warning.Summary, Detail: warning.Detail})
+	resp.Diagnostics = append(resp.Diagnostics, protocolWarnings(warnings())...)
+	if err := s.planRemoval(ctx, req, resp); err != nil {
+		return nil, err
 	}
 	if len(resp.RequiresReplace) > 0 || isNull(req.PriorState) || isNull(resp.PlannedState) {
 		return resp, nil
@@ -58,13 +83,14 @@ func (s server) PlanResourceChange(ctx context.Context, req *tfprotov5.PlanResou
 const plannedConfig = "planned_config"
 
 // ApplyResourceChange gives an update the configuration that it was planned with.
-func (s server) ApplyResourceChange(ctx context.Context, req *tfprotov5.ApplyResourceChangeRequest) (*tfprotov5.ApplyResourceChangeResponse, error) {
-	if err := unsetEmptyInConfig(req.TypeName, req.Config); err != nil {
+func (s *server) ApplyResourceChange(ctx context.Context, req *tfprotov5.ApplyResourceChangeRequest) (*tfprotov5.ApplyResourceChangeResponse, error) {
+	if err := s.unsetEmptyInConfig(req.TypeName, req.Config); err != nil {
 		return nil, err
 	}
 	err := editPrivate(&req.PlannedPrivate, func(entries map[string]json.RawMessage) error {
 		config, planned := entries[plannedConfig]
 		delete(entries, plannedConfig)
+		delete(entries, keptObject)
 		if !planned || isNull(req.PlannedState) || isNull(req.PriorState) {
 			return nil
 		}
@@ -82,12 +108,12 @@ func (s server) ApplyResourceChange(ctx context.Context, req *tfprotov5.ApplyRes
 }
 
 // GenerateResourceConfig leaves out id, which the SDK writes and then refuses.
-func (s server) GenerateResourceConfig(ctx context.Context, req *tfprotov5.GenerateResourceConfigRequest) (*tfprotov5.GenerateResourceConfigResponse, error) {
+func (s *server) GenerateResourceConfig(ctx context.Context, req *tfprotov5.GenerateResourceConfigRequest) (*tfprotov5.GenerateResourceConfigResponse, error) {
 	resp, err := s.GRPCProviderServer.GenerateResourceConfig(ctx, req)
 	if err != nil || failed(resp.Diagnostics) {
 		return resp, err
 	}
-	shape := s.resources[req.TypeName].CoreConfigSchema().ImpliedType()
+	shape := s.types[req.TypeName]
 	config, err := msgpack.Unmarshal(resp.Config.MsgPack, shape)
 	if err != nil {
 		return nil, err
@@ -114,6 +140,13 @@ func editPrivate(private *[]byte, edit func(map[string]json.RawMessage) error) (
 	}
 	*private, err = json.Marshal(entries)
 	return err
+}
+
+func protocolWarnings(warnings []report.Warning) (diagnostics []*tfprotov5.Diagnostic) {
+	for _, warning := range warnings {
+		diagnostics = append(diagnostics, &tfprotov5.Diagnostic{Severity: tfprotov5.DiagnosticSeverityWarning, Summary: warning.Summary, Detail: warning.Detail})
+	}
+	return diagnostics
 }
 
 func isNull(value *tfprotov5.DynamicValue) bool {

@@ -3,6 +3,7 @@ package libvirt
 import (
 	"context"
 	"maps"
+	"slices"
 
 	"github.com/hashicorp/go-cty/cty"
 	"github.com/hashicorp/go-cty/cty/msgpack"
@@ -10,7 +11,7 @@ import (
 )
 
 // mendDomainPlan says what the SDK cannot: values inside blocks, and a false that becomes null.
-func (s server) mendDomainPlan(ctx context.Context, req *tfprotov5.PlanResourceChangeRequest, resp *tfprotov5.PlanResourceChangeResponse) error {
+func (s *server) mendDomainPlan(ctx context.Context, req *tfprotov5.PlanResourceChangeRequest, resp *tfprotov5.PlanResourceChangeResponse) error {
 	return s.mendUpdate(req.PriorState, req.Config, resp.PlannedState, func(state, config raw, planned map[string]cty.Value) {
 		switch {
 		case state.value.RawEquals(cty.ObjectVal(planned)):
@@ -26,7 +27,7 @@ func (s server) mendDomainPlan(ctx context.Context, req *tfprotov5.PlanResourceC
 
 // isSettledOnceRead spares a switch with -refresh=false the differences that come only from how classic read
 // a guest: it stored leases in place of fixed addresses, and the running CPU in place of the configured one.
-func (s server) isSettledOnceRead(ctx context.Context, req *tfprotov5.PlanResourceChangeRequest) bool {
+func (s *server) isSettledOnceRead(ctx context.Context, req *tfprotov5.PlanResourceChangeRequest) bool {
 	read, err := s.ReadResource(ctx, &tfprotov5.ReadResourceRequest{TypeName: req.TypeName, CurrentState: req.PriorState, Private: req.PriorPrivate})
 	if err != nil || failed(read.Diagnostics) {
 		return false
@@ -41,19 +42,14 @@ func (s server) isSettledOnceRead(ctx context.Context, req *tfprotov5.PlanResour
 }
 
 // mendUpdate edits the result of an update in place. Other results stay as they are.
-func (s server) mendUpdate(prior, config, result *tfprotov5.DynamicValue, mend func(state, config raw, result map[string]cty.Value)) (err error) {
-	var decoded [3]raw
-	for i, value := range []*tfprotov5.DynamicValue{prior, config, result} {
-		if value == nil {
-			return nil
-		}
-		if decoded[i].value, err = msgpack.Unmarshal(value.MsgPack, s.domain); err != nil || decoded[i].null() {
-			return err
-		}
+func (s *server) mendUpdate(prior, config, result *tfprotov5.DynamicValue, mend func(state, config raw, result map[string]cty.Value)) error {
+	decoded, err := s.decode(domainType, prior, config, result)
+	if err != nil || slices.ContainsFunc(decoded, raw.null) {
+		return err
 	}
 	attributes := decoded[2].value.AsValueMap()
 	mend(decoded[0], decoded[1], attributes)
-	result.MsgPack, err = msgpack.Marshal(cty.ObjectVal(attributes), s.domain)
+	result.MsgPack, err = msgpack.Marshal(cty.ObjectVal(attributes), s.types[domainType])
 	return err
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sync"
 
 	"github.com/hashicorp/go-cty/cty"
 	"github.com/hashicorp/go-cty/cty/msgpack"
@@ -15,49 +14,42 @@ import (
 // Modules write "" for a variable that was not given. The SDK takes that for a value, which hides an
 // attribute's default and what the host chose for it, so requests lose their empty strings before it sees them.
 
-var providerSchemas = sync.OnceValue(Provider)
-
 // ValidateResourceTypeConfig checks the configuration that the plan is going to see.
-func (s server) ValidateResourceTypeConfig(ctx context.Context, req *tfprotov5.ValidateResourceTypeConfigRequest) (*tfprotov5.ValidateResourceTypeConfigResponse, error) {
-	if err := unsetEmptyInConfig(req.TypeName, req.Config); err != nil {
+func (s *server) ValidateResourceTypeConfig(ctx context.Context, req *tfprotov5.ValidateResourceTypeConfigRequest) (*tfprotov5.ValidateResourceTypeConfigResponse, error) {
+	if err := s.unsetEmptyInConfig(req.TypeName, req.Config); err != nil {
 		return nil, err
 	}
 	return s.GRPCProviderServer.ValidateResourceTypeConfig(ctx, req)
 }
 
 // ReadDataSource takes an empty string for an unset attribute.
-func (s server) ReadDataSource(ctx context.Context, req *tfprotov5.ReadDataSourceRequest) (*tfprotov5.ReadDataSourceResponse, error) {
-	if err := unsetEmpty(providerSchemas().DataSourcesMap[req.TypeName], req.Config, nil); err != nil {
-		return nil, err
+func (s *server) ReadDataSource(ctx context.Context, req *tfprotov5.ReadDataSourceRequest) (*tfprotov5.ReadDataSourceResponse, error) {
+	if d := s.provider.DataSourcesMap[req.TypeName]; d != nil {
+		if err := unsetEmpty(d.Schema, d.CoreConfigSchema().ImpliedType(), req.Config, nil); err != nil {
+			return nil, err
+		}
 	}
 	return s.GRPCProviderServer.ReadDataSource(ctx, req)
 }
 
-func unsetEmptyInConfig(typeName string, config *tfprotov5.DynamicValue) error {
-	return unsetEmpty(providerSchemas().ResourcesMap[typeName], config, nil)
+func (s *server) unsetEmptyInConfig(typeName string, config *tfprotov5.DynamicValue) error {
+	return unsetEmpty(s.resources[typeName].schema, s.types[typeName], config, nil)
 }
 
-func unsetEmptyInPlan(req *tfprotov5.PlanResourceChangeRequest) error {
-	r := providerSchemas().ResourcesMap[req.TypeName]
-	return errors.Join(unsetEmpty(r, req.Config, nil), unsetEmpty(r, req.ProposedNewState, req.PriorState))
+func (s *server) unsetEmptyInPlan(req *tfprotov5.PlanResourceChangeRequest) error {
+	return errors.Join(s.unsetEmptyInConfig(req.TypeName, req.Config),
+		unsetEmpty(s.resources[req.TypeName].schema, s.types[req.TypeName], req.ProposedNewState, req.PriorState))
 }
 
 // unsetEmpty makes a value what it would be if its empty strings had been left out. prior may be nil.
-func unsetEmpty(r *schema.Resource, value, prior *tfprotov5.DynamicValue) (err error) {
-	if r == nil || isNull(value) {
+func unsetEmpty(all attributes, shape cty.Type, value, prior *tfprotov5.DynamicValue) error {
+	if all == nil || isNull(value) {
 		return nil
 	}
-	kind := r.CoreConfigSchema().ImpliedType()
-	var block, was raw
-	if block.value, err = msgpack.Unmarshal(value.MsgPack, kind); err != nil {
-		return err
+	decoded, err := decodeValues(shape, value, prior)
+	if err == nil {
+		value.MsgPack, err = msgpack.Marshal(blockWithoutEmpty(all, decoded[0], decoded[1]), shape)
 	}
-	if !isNull(prior) {
-		if was.value, err = msgpack.Unmarshal(prior.MsgPack, kind); err != nil {
-			return err
-		}
-	}
-	value.MsgPack, err = msgpack.Marshal(blockWithoutEmpty(r.Schema, block, was), kind)
 	return err
 }
 

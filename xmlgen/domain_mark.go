@@ -31,6 +31,8 @@ type DomainMark struct {
 	// NoRestart and ShutdownTimeout repeat the domain's settings for a volume's Delete, which cannot see them.
 	NoRestart       bool `xml:"no-restart,attr,omitempty"`
 	ShutdownTimeout int  `xml:"shutdown-timeout,attr,omitempty"`
+	// Owner is the owner attribute of the provider that last made or updated the domain.
+	Owner string `xml:"owner,attr,omitempty"`
 	// Text is the domain's metadata attribute.
 	Text string `xml:"text,omitempty"`
 	// Reservations are the DHCP entries that were made for this domain, and go with it.

@@ -248,6 +248,10 @@ func (c Creation) bringUp(ctx context.Context, g guest, definition *xmlgen.Defin
 	return g.startWatched(ctx, c.Spec, definition)
 }
 
+func policyOf(mark xmlgen.DomainMark) Policy {
+	return Policy{Owner: mark.Owner, NoRestart: mark.NoRestart, ShutdownTimeout: mark.ShutdownTimeout}
+}
+
 func (p Policy) mark(spec *xmlgen.Domain) xmlgen.DomainMark {
-	return xmlgen.DomainMark{Text: spec.Metadata, NoRestart: p.NoRestart, ShutdownTimeout: p.ShutdownTimeout}
+	return xmlgen.DomainMark{Text: spec.Metadata, Owner: p.Owner, NoRestart: p.NoRestart, ShutdownTimeout: p.ShutdownTimeout}
 }

@@ -9,8 +9,10 @@ import (
 	"terraform-provider-libvirt/xmlgen"
 )
 
-// Policy is how a guest may be stopped.
+// Policy is how a guest may be stopped, and by whom.
 type Policy struct {
+	// Owner is the only one who may stop it or take its volumes. If it is empty, anyone may.
+	Owner string
 	// NoRestart saves a change that needs a restart without making one.
 	NoRestart bool
 	// ShutdownTimeout is in seconds; zero is the default.

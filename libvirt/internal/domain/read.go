@@ -22,6 +22,8 @@ type Observed struct {
 	PendingRestart bool
 	// Policy is what the guest's metadata repeats of it.
 	Policy Policy
+	// Vanished is set for a guest of which only its DHCP reservations are left.
+	Vanished bool
 }
 
 // Read returns the guest, in prior's spelling where that means the same. If the guest is gone, so is the result,
@@ -60,7 +62,7 @@ func readVanished(ctx context.Context, h *session.Host, prior *xmlgen.Domain) (*
 		"removes the DHCP reservations that it left.", prior.Name)
 	spec := *prior
 	spec.Running = false
-	return &Observed{Spec: &spec, Power: "shut off"}, nil
+	return &Observed{Spec: &spec, Power: "shut off", Vanished: true}, nil
 }
 
 // Import reads all that the host knows of a guest. Only reservations count as its NICs' addresses.

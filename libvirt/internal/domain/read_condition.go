@@ -14,10 +14,7 @@ import (
 func (g guest) withCondition(ctx context.Context, s *status, spec *xmlgen.Domain) (*Observed, error) {
 	spec.Running, spec.Autostart = s.running(), s.autostart
 	mark := markOf(s.stored)
-	result := &Observed{
-		Spec: spec, Power: s.power.String(), PendingRestart: s.pending,
-		Policy: Policy{NoRestart: mark.NoRestart, ShutdownTimeout: mark.ShutdownTimeout},
-	}
+	result := &Observed{Spec: spec, Power: s.power.String(), PendingRestart: s.pending, Policy: policyOf(mark)}
 
 	observed := make([][]netip.Addr, len(spec.NICs))
 	if s.active() {

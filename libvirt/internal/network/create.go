@@ -219,7 +219,9 @@ func remove(ctx context.Context, h *session.Host, handle libvirt.Network) error 
 	if err := setActive(ctx, h, handle, false); err != nil {
 		return session.IgnoreNotFound(err, session.Network)
 	}
-	err := h.Write(ctx, func(l *libvirt.Libvirt) error { return session.IgnoreNotFound(l.NetworkUndefine(handle), session.Network) }, nil)
+	err := h.Write(ctx, func(l *libvirt.Libvirt) error {
+		return session.IgnoreNotFound(l.NetworkUndefine(handle), session.Network)
+	}, nil)
 	if err != nil {
 		return fmt.Errorf("undefining network %q: %w", handle.Name, err)
 	}

@@ -94,7 +94,9 @@ func Delete(ctx context.Context, h *session.Host, id string) error {
 		return fmt.Errorf("it is in use by these domains: %s. Take it off their NICs and apply that first. "+
 			"To rename a group in one apply, give it lifecycle { create_before_destroy = true }", strings.Join(users, ", "))
 	}
-	if err := h.SlowWrite(ctx, func(l *libvirt.Libvirt) error { return session.IgnoreNotFound(l.NwfilterUndefine(handle), session.Filter) }, nil); err != nil {
+	if err := h.SlowWrite(ctx, func(l *libvirt.Libvirt) error {
+		return session.IgnoreNotFound(l.NwfilterUndefine(handle), session.Filter)
+	}, nil); err != nil {
 		return fmt.Errorf("undefining the filter: %w", err)
 	}
 	return nil

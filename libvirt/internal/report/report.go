@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/hashicorp/terraform-plugin-log/tflog"
@@ -59,6 +60,21 @@ func Warnf(ctx context.Context, summary, format string, args ...any) {
 	if !slices.Contains(c.warnings, warning) {
 		c.warnings = append(c.warnings, warning)
 	}
+}
+
+// Announcef warns of what a plan is going to do, in one line. That line is the summary, because
+// Terraform shows only the first of the warnings that share one.
+func Announcef(ctx context.Context, format string, args ...any) {
+	Warnf(ctx, "This plan "+fmt.Sprintf(format, args...), "")
+}
+
+// Names lists names in order for an announcement, such as "`a`, `b` and `c`".
+func Names(names []string) string {
+	names = slices.Sorted(slices.Values(names))
+	if last := len(names) - 1; last > 0 {
+		return "`" + strings.Join(names[:last], "`, `") + "` and `" + names[last] + "`"
+	}
+	return "`" + strings.Join(names, "") + "`"
 }
 
 // Progressf logs a step of a long operation.

@@ -114,7 +114,9 @@ func (p pool) undefine(ctx context.Context) error {
 	if err := p.refuseDeactivation(ctx); err != nil {
 		return session.IgnoreNotFound(err, session.Pool)
 	}
-	return p.whileStopped(ctx, func(l *libvirt.Libvirt) error { return session.IgnoreNotFound(l.StoragePoolUndefine(p.StoragePool), session.Pool) })
+	return p.whileStopped(ctx, func(l *libvirt.Libvirt) error {
+		return session.IgnoreNotFound(l.StoragePoolUndefine(p.StoragePool), session.Pool)
+	})
 }
 
 // refuseDeactivation protects the volumes in a running logical pool's group. libvirt undefines only

@@ -1,0 +1,129 @@
+package libvirt
+
+import (
+	"context"
+	"encoding/json"
+	"sync"
+
+	"github.com/hashicorp/terraform-plugin-go/tfprotov5"
+	"github.com/hashicorp/terraform-plugin-go/tftypes"
+
+	"terraform-provider-libvirt/libvirt/internal/report"
+)
+
+// GetProviderSchema asks Terraform to plan destroys with the provider too.
+func (s *server) GetProviderSchema(ctx context.Context, req *tfprotov5.GetProviderSchemaRequest) (*tfprotov5.GetProviderSchemaResponse, error) {
+	resp, err := s.GRPCProviderServer.GetProviderSchema(ctx, req)
+	if err == nil {
+		resp.ServerCapabilities.PlanDestroy = true
+	}
+	return resp, err
+}
+
+// GetMetadata agrees with GetProviderSchema.
+func (s *server) GetMetadata(ctx context.Context, req *tfprotov5.GetMetadataRequest) (*tfprotov5.GetMetadataResponse, error) {
+	resp, err := s.GRPCProviderServer.GetMetadata(ctx, req)
+	if err == nil {
+		resp.ServerCapabilities.PlanDestroy = true
+	}
+	return resp, err
+}
+
+// Terraform plans a replacement with two calls. The second looks like a create's but for the first one's private data,
+// and its warnings are dropped. Only that second call tells of -replace and replace_triggered_by.
+
+// keptObject is the key, in a plan's private data, under which a call that keeps an object names it for a second call.
+const keptObject = "kept_object"
+
+// secondCalls holds what passes to and from second calls.
+type secondCalls struct {
+	// kept has the state of each object that a first call kept.
+	kept sync.Map
+
+	mu sync.Mutex
+	// warnings wait for the next response that Terraform shows, which is usually that of the object's guest.
+	warnings []*tfprotov5.Diagnostic
+}
+
+func (c *secondCalls) postpone(warnings []*tfprotov5.Diagnostic) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.warnings = append(c.warnings, warnings...)
+}
+
+func (c *secondCalls) deliver() (warnings []*tfprotov5.Diagnostic) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	warnings, c.warnings = c.warnings, nil
+	return warnings
+}
+
+// planRemoval lets a resource warn of, or refuse, a plan that destroys or replaces it.
+func (s *server) planRemoval(ctx context.Context, req *tfprotov5.PlanResourceChangeRequest, resp *tfprotov5.PlanResourceChangeResponse) error {
+	r := s.resources[req.TypeName]
+	isSecond := isNull(req.PriorState) && len(req.PriorPrivate) > 0
+	if !isSecond {
+		resp.Diagnostics = append(resp.Diagnostics, s.second.deliver()...)
+	}
+	if r.planRemoval == nil && !r.protectable || isNull(req.PriorState) && !isSecond {
+		return nil
+	}
+	values, err := s.decode(req.TypeName, req.PriorState, req.Config)
+	if err != nil {
+		return err
+	}
+	removing := &removal{settings: settingsOf(s.provider.Meta()), state: values[0], config: values[1]}
+
+	switch {
+	case isSecond:
+		if removing.state, err = s.keptBefore(req.PriorPrivate); err != nil || removing.state.null() {
+			return err
+		}
+	case isNull(resp.PlannedState):
+		removing.config = raw{}
+	case len(resp.RequiresReplace) > 0:
+		removing.changed = r.forcing(topAttributes(resp.RequiresReplace), removing.config)
+	default:
+		key := req.TypeName + " " + removing.state.str("host_uri") + " " + removing.state.str("id")
+		s.second.kept.Store(key, removing.state)
+		return editPrivate(&resp.PlannedPrivate, func(entries map[string]json.RawMessage) (err error) {
+			entries[keptObject], err = json.Marshal(key)
+			return err
+		})
+	}
+
+	ctx, warnings := report.Collect(s.StopContext(ctx))
+	if err := r.runRemoval(ctx, removing); err != nil {
+		resp.Diagnostics = append(resp.Diagnostics, &tfprotov5.Diagnostic{
+			Severity: tfprotov5.DiagnosticSeverityError, Summary: summaryOf("remove", req.TypeName, removing.state.str("name")), Detail: err.Error(),
+		})
+	} else if isSecond {
+		s.second.postpone(protocolWarnings(warnings()))
+	} else {
+		resp.Diagnostics = append(resp.Diagnostics, protocolWarnings(warnings())...)
+	}
+	return nil
+}
+
+// keptBefore returns the state of the object that a first call meant to keep. It is null if that call planned the replacement.
+func (s *server) keptBefore(private []byte) (raw, error) {
+	var key string
+	err := editPrivate(&private, func(entries map[string]json.RawMessage) error {
+		if entry, named := entries[keptObject]; named {
+			return json.Unmarshal(entry, &key)
+		}
+		return nil
+	})
+	kept, _ := s.second.kept.Load(key)
+	state, _ := kept.(raw)
+	return state, err
+}
+
+func topAttributes(paths []*tftypes.AttributePath) (names []string) {
+	for _, path := range paths {
+		if name, ok := path.NextStep().(tftypes.AttributeName); ok {
+			names = append(names, string(name))
+		}
+	}
+	return names
+}
