@@ -25,7 +25,8 @@ func testLiveChanges(t *testing.T, machine string) {
 		w.Config(tinyRoot(t) + natHCL("a", a) + natHCL("b", b) + resources +
 			guestHCL(fmt.Sprintf("machine = %q\nmax_vcpu = 2\nmax_memory = 512\n", machine)+disksOn("root")+body) +
 			"resource \"terraform_data\" \"macs\" { input = libvirt_domain.vm.network_interface[*].mac }\n" +
-			`output "ips" { value = join(" ", libvirt_domain.vm.ip_addresses) }`)
+			// The other NICs are not waited for, so their addresses come at any time.
+			fmt.Sprintf(`output "ips" { value = join(" ", [for ip in libvirt_domain.vm.ip_addresses : ip if startswith(ip, "%s.") || startswith(ip, "%s.")]) }`, a, b))
 	}
 	const seed, waited = "cloudinit = libvirt_cloudinit_disk.seed.id\n", "wait_for_lease = true"
 	const moved = `network_interface { network_name = "default" }`
