@@ -37,3 +37,11 @@ func (l *planLog) takeDown(ctx context.Context, id, name string) {
 		report.Announcef(ctx, "takes several guests down at once, among them %s", report.Names([]string{l.down[0].name, name}))
 	}
 }
+
+// logDowntime notes an update that stops its guest, or restarts it while others may restart too.
+func (s *settings) logDowntime(ctx context.Context, state, planned raw) {
+	restarts := len(planned.strings("restart_reasons")) > 0 && s.parallelRestarts > 1
+	if state.flag("running") && (restarts || !planned.flagOr("running", true)) {
+		s.log.takeDown(ctx, state.str("id"), state.str("name"))
+	}
+}

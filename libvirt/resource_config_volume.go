@@ -48,10 +48,11 @@ func (v configVolume) resource() resource {
 			_, err := findConfigVolume(ctx, c)
 			return err
 		},
-		update:  moveConfigVolume,
-		delete:  func(ctx context.Context, c *call) error { return deleteVolume(ctx, c, xmlgen.VolumeKey(c.Id())) },
-		plan:    planConfigVolume,
-		movable: true,
+		update:      moveConfigVolume,
+		delete:      func(ctx context.Context, c *call) error { return deleteVolume(ctx, c, xmlgen.VolumeKey(c.Id())) },
+		plan:        planConfigVolume,
+		planRemoval: planConfigVolumeRemoval,
+		movable:     true,
 		validate: func(ctx context.Context, config raw) error {
 			if name := config.str("name"); strings.Contains(name, ";") {
 				return report.Errorf("name", "%q contains a semicolon, which ends the volume's key in the resource's ID; remove it", name)

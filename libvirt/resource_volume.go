@@ -41,10 +41,12 @@ func volumeResource() resource {
 			"base_volume_id":   optionalString("ID of the volume to layer this one on."),
 			"base_volume_name": with(optionalString("Name of the volume to layer this one on, instead of `base_volume_id`."), isName),
 			"base_volume_pool": with(optionalString("Pool of `base_volume_name`. Defaults to `pool`."), isName),
-			"clone":            optionalBool("Make a full, independent copy of the base volume instead of an overlay."),
+			"clone":            optionalBool("Make a full copy of the base volume instead of an overlay. It is still replaced when its base is."),
 			"xml":              xmlBlock(),
 			"path":             with(optionalString("Path of the volume on the host."), readOnly),
-			"imported":         importedAttribute(),
+			"initial_mtime": with(optionalString("When the provider finished writing the file, by the host's clock. "+
+				"While the file still has that time and no guest can write to it, a plan erases it without a warning."), readOnly),
+			"imported": importedAttribute(),
 		},
 		rules:         xmlgen.VolumeRules,
 		createTimeout: time.Hour,
@@ -54,6 +56,7 @@ func volumeResource() resource {
 		delete:        func(ctx context.Context, c *call) error { return deleteVolume(ctx, c, c.Id()) },
 		importer:      importVolume,
 		plan:          planVolume,
+		planRemoval:   planVolumeRemoval,
 		validate:      validateVolume,
 		movable:       true,
 		protectable:   true,
@@ -117,6 +120,7 @@ func createVolume(ctx context.Context, c *call) error {
 	}
 	return c.set(values{
 		"path": volume.Path, "format": cmp.Or(spec.Format, volume.Format), "size": int(cmp.Or(spec.Size, volume.Capacity)), "imported": false,
+		"initial_mtime": volume.Modified,
 	})
 }
 
@@ -180,11 +184,9 @@ func updateVolume(ctx context.Context, c *call) error {
 		}
 	}
 	if c.HasChange("size") {
-		volume, err := storage.Grow(ctx, c.host, c.Id(), after.Size, domain.GrowDisk)
-		if err != nil {
+		if err := growVolume(ctx, c, before.Size, after.Size); err != nil {
 			return err
 		}
-		warnIfLarger(ctx, volume, after.Size)
 	}
 	// Any of these that changes without replacing the volume was only recorded.
 	recorded := []string{"source", "clone"}
@@ -202,6 +204,26 @@ func updateVolume(ctx context.Context, c *call) error {
 	}
 	warnOfRecorded(ctx, c, "volume", recorded...)
 	return nil
+}
+
+func growVolume(ctx context.Context, c *call, before, after uint64) error {
+	if after < before {
+		return errShrinking(before, after)
+	}
+	volume, err := storage.Grow(ctx, c.host, c.Id(), after, domain.GrowDisk)
+	if err != nil {
+		return err
+	}
+	warnIfLarger(ctx, volume, after)
+	// Growing alone writes nothing worth a warning.
+	initial := c.state().str("initial_mtime")
+	if initial != "" && volume.Modified == initial {
+		if volume, err = storage.Find(ctx, c.host, c.Id()); err != nil {
+			return err
+		}
+		initial = volume.Modified
+	}
+	return c.Set("initial_mtime", initial)
 }
 
 // warnOfRecorded names those of the attributes that an update changes in state alone.
@@ -241,7 +263,7 @@ func deleteVolume(ctx context.Context, c *call, key string) error {
 			return err
 		}
 	}
-	return storage.Delete(ctx, c.host, key, domain.ReleaseVolume)
+	return storage.Delete(ctx, c.host, key, domain.ReleaseFor(c.owner))
 }
 
 // importedVolume finds the volume that an import ID means, which is its key or "pool/name".

@@ -87,7 +87,7 @@ func planVolume(ctx context.Context, p *planning) error {
 		}
 		return nil
 	}
-	if err := p.keepUnset("path", "imported", "format", "size", "host_uri"); err != nil {
+	if err := p.keepUnset("path", "imported", "format", "size", "host_uri", "initial_mtime"); err != nil {
 		return err
 	}
 	replacing, unreadable, err := volumeChanges(ctx, p, before, after)
@@ -145,11 +145,17 @@ func volumeChanges(ctx context.Context, p *planning, before, after storage.Volum
 		add(&unreadable, before.Source.KeepPacked != after.Source.KeepPacked, "decompress")
 	}
 	add(&unreadable, before.Source.Location != after.Source.Location, "source")
-	if before.Source.Checksum != "" {
-		add(&replacing, after.Source.Checksum != "" && !image.SameChecksum(before.Source.Checksum, after.Source.Checksum), "checksum")
-	}
 	add(&unreadable, before.Clone != after.Clone, "clone")
-	if p.differs(before.XSLT != after.XSLT, "xml") {
+	was, is := before.Source.Checksum, after.Source.Checksum
+	if changed, err := p.differsOnceKnown(was != "" && is != "" && !image.SameChecksum(was, is), "checksum"); err != nil {
+		return nil, nil, err
+	} else if changed {
+		replacing = append(replacing, "checksum")
+	}
+	// After an import a stylesheet is only recorded, whenever it becomes known.
+	if changed, err := p.differsOnceKnown(before.XSLT != after.XSLT, "xml"); err != nil && !p.state().flag("imported") {
+		return nil, nil, err
+	} else if changed || err != nil {
 		unreadable = append(unreadable, "xml", "xml.0.xslt")
 	}
 
@@ -183,13 +189,19 @@ func isBackedBy(ctx context.Context, p *planning, wanted storage.Base) (bool, er
 func planSize(ctx context.Context, p *planning, before, after uint64) error {
 	format, file := p.state().str("format"), path.IsAbs(p.Id()) && !strings.HasPrefix(p.Id(), "/dev/")
 	switch {
-	case !p.config().get("size").known() || after == before:
+	case !p.config().get("size").known():
+		return p.SetNewComputed("initial_mtime")
+	case after == before:
 		return nil
 	case after > before:
-		return checkGrowth(ctx, p, format, after)
+		return errors.Join(checkGrowth(ctx, p, format, after), p.SetNewComputed("initial_mtime"))
 	case after == 0 || storage.RoundsTo(after, before, file, format):
 		return p.Clear("size")
 	}
+	return errShrinking(before, after)
+}
+
+func errShrinking(before, after uint64) error {
 	return report.Errorf("size", "shrinking the volume from %d to %d bytes would destroy data. Set size to at least %[1]d. "+
 		"To replace it with a smaller one on purpose, which erases it, %[3]s", before, after, taintAdvice)
 }

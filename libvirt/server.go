@@ -62,15 +62,15 @@ func (s *server) PlanResourceChange(ctx context.Context, req *tfprotov5.PlanReso
 	if err != nil || failed(resp.Diagnostics) {
 		return resp, err
 	}
-	resp.Diagnostics = append(resp.Diagnostics, protocolWarnings(warnings())...)
+	defer func() { resp.Diagnostics = append(resp.Diagnostics, protocolWarnings(warnings())...) }()
 	if err := s.planRemoval(ctx, req, resp); err != nil {
-		return nil, err
+		return resp, err
 	}
 	if len(resp.RequiresReplace) > 0 || isNull(req.PriorState) || isNull(resp.PlannedState) {
 		return resp, nil
 	}
 	if req.TypeName == domainType {
-		err = s.mendDomainPlan(ctx, req, resp)
+		err = s.mendDomainPlan(collecting, req, resp)
 	}
 	return resp, errors.Join(err, editPrivate(&resp.PlannedPrivate, func(entries map[string]json.RawMessage) (err error) {
 		entries[plannedConfig], err = json.Marshal(req.Config.MsgPack)

@@ -8,6 +8,8 @@ import (
 	"github.com/hashicorp/go-cty/cty"
 	"github.com/hashicorp/go-cty/cty/msgpack"
 	"github.com/hashicorp/terraform-plugin-go/tfprotov5"
+
+	"terraform-provider-libvirt/libvirt/internal/report"
 )
 
 // mendDomainPlan says what the SDK cannot: values inside blocks, and a false that becomes null.
@@ -21,6 +23,7 @@ func (s *server) mendDomainPlan(ctx context.Context, req *tfprotov5.PlanResource
 			planDevices(state, config, planned)
 			planChosen(state, config, planned)
 			keepNullFlag(state, config, planned)
+			settingsOf(s.provider.Meta()).logDowntime(ctx, state, raw{cty.ObjectVal(planned)})
 		}
 	})
 }
@@ -28,6 +31,7 @@ func (s *server) mendDomainPlan(ctx context.Context, req *tfprotov5.PlanResource
 // isSettledOnceRead spares a switch with -refresh=false the differences that come only from how classic read
 // a guest: it stored leases in place of fixed addresses, and the running CPU in place of the configured one.
 func (s *server) isSettledOnceRead(ctx context.Context, req *tfprotov5.PlanResourceChangeRequest) bool {
+	ctx, _ = report.Collect(ctx) // the plan has given its warnings already
 	read, err := s.ReadResource(ctx, &tfprotov5.ReadResourceRequest{TypeName: req.TypeName, CurrentState: req.PriorState, Private: req.PriorPrivate})
 	if err != nil || failed(read.Diagnostics) {
 		return false

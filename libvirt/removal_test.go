@@ -1,0 +1,37 @@
+package libvirt
+
+import (
+	"testing"
+
+	"github.com/hashicorp/go-cty/cty"
+
+	"terraform-provider-libvirt/libvirt/internal/domain"
+	"terraform-provider-libvirt/xmlgen"
+)
+
+func TestReasonForARemoval(t *testing.T) {
+	config := raw{cty.ObjectVal(map[string]cty.Value{"name": cty.StringVal("a"), "format": cty.StringVal("raw"), "source": unknownString})}
+	for want, forced := range map[string][]string{
+		"`name` changes":             {"id", "name", "name"},
+		"`format` and `name` change": {"name", "format"},
+		"`source` may change":        {"id", "imported"},
+		"`host` changes":             {"host_uri"},
+	} {
+		if got := (&removal{config: config, changed: volumeResource().forcing(forced, config)}).reason(); got != want {
+			t.Errorf("%v: got %q, want %q", forced, got, want)
+		}
+	}
+}
+
+func TestErasureIsOneLine(t *testing.T) {
+	volume := &xmlgen.Volume{VolumeRef: xmlgen.VolumeRef{File: true}, Allocation: 12 << 30, Capacity: 20 << 30}
+	users := []domain.VolumeUser{{Name: "web", Power: "running"}, {Name: "old", Power: "stopped"}, {Name: "db", Power: "running"}}
+	const want = "erases `web.qcow2` (12 GiB written), used by running guest `web`, because `source` changes"
+	if got := erasure("web.qcow2", volume, users[:1], "`source` changes"); got != want {
+		t.Error(got)
+	}
+	volume.File = false
+	if got := erasure("lv", volume, users, "x"); got != "erases `lv` (20 GiB), used by running guests `db` and `web` and stopped guest `old`, because x" {
+		t.Error(got)
+	}
+}

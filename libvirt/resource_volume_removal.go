@@ -1,0 +1,142 @@
+package libvirt
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+
+	"terraform-provider-libvirt/libvirt/internal/domain"
+	"terraform-provider-libvirt/libvirt/internal/report"
+	"terraform-provider-libvirt/libvirt/internal/session"
+	"terraform-provider-libvirt/libvirt/internal/storage"
+	"terraform-provider-libvirt/xmlgen"
+)
+
+// planVolumeRemoval says in one line what is lost with a volume, and which guests notice.
+func planVolumeRemoval(ctx context.Context, r *removal) error {
+	name := r.state.str("name")
+	if file := decodeVolume(r.config).Source.MissingFile(); file != "" {
+		report.Warnf(ctx, fmt.Sprintf("The new source of `%s` does not exist", name), "There is no file %s, and the old volume is deleted first. "+
+			"Unless the apply makes that file before it makes the volume, it fails and leaves no volume.", file)
+	}
+	if r.host == nil {
+		report.Announcef(ctx, "erases `%s`, because %s", name, r.reason())
+		return nil
+	}
+	volume, users, err := r.volumeUsers(ctx, r.state.str("id"))
+	if volume == nil || err != nil {
+		return err
+	}
+	written := slices.ContainsFunc(users, func(u domain.VolumeUser) bool { return u.Writes })
+	if !written {
+		if written, err = storage.MayBeWritten(ctx, r.host, volume, r.state.str("initial_mtime")); err != nil {
+			return err
+		}
+	}
+
+	staying := slices.DeleteFunc(slices.Clone(users), func(u domain.VolumeUser) bool { return !u.Attached || r.log.removes(u.ID) })
+	switch {
+	case written:
+		report.Announcef(ctx, "%s", erasure(name, volume, users, r.reason())+andStops(staying))
+		if r.state.flag("clone") && slices.ContainsFunc(r.changed, func(name string) bool { return strings.HasPrefix(name, "base_volume_") }) {
+			report.Warnf(ctx, "A clone is replaced with its original", "To keep `%s` as it is, give it "+
+				"lifecycle { ignore_changes = [base_volume_id, base_volume_name, base_volume_pool] }.", name)
+		}
+	case len(staying) > 0:
+		report.Announcef(ctx, "takes `%s` out of %s, because %s%s", name, guestsByPower(staying), r.reason(), andStops(staying))
+	}
+	r.logStops(ctx, users)
+	return nil
+}
+
+// planConfigVolumeRemoval is silent unless a guest has the volume as a disk that it must stop to give up.
+func planConfigVolumeRemoval(ctx context.Context, r *removal) error {
+	if r.host == nil {
+		return nil
+	}
+	_, users, err := r.volumeUsers(ctx, xmlgen.VolumeKey(r.state.str("id")))
+	for _, user := range users {
+		if user.Stops && !r.log.removes(user.ID) {
+			report.Announcef(ctx, "stops guest `%s` to take `%s` out of it, because %s", user.Name, r.state.str("name"), r.reason())
+		}
+	}
+	r.logStops(ctx, users)
+	return err
+}
+
+// volumeUsers returns no volume if it is gone. It refuses one that another owner's guest uses. Any other obstacle is
+// only a warning, since the apply may yet remove the guest first.
+func (r *removal) volumeUsers(ctx context.Context, key string) (*xmlgen.Volume, []domain.VolumeUser, error) {
+	volume, err := storage.FindStored(ctx, r.host, key, r.state.str("pool"), r.state.str("name"))
+	if err != nil {
+		return nil, nil, session.IgnoreNotFound(err, session.Volume)
+	}
+	users, err := domain.UsersOfVolume(ctx, r.host, &volume.VolumeRef)
+	for _, user := range users {
+		if r.log.removes(user.ID) {
+			continue
+		}
+		if err := user.CheckOwner(r.owner); err != nil {
+			return nil, nil, err
+		}
+		if user.Obstacle != nil {
+			report.Warnf(ctx, fmt.Sprintf("Guest `%s` cannot give up `%s`", user.Name, volume.Name),
+				"Unless that guest is destroyed first, the apply stops and keeps the volume: %v.", user.Obstacle)
+		}
+	}
+	return volume, users, err
+}
+
+func (r *removal) logStops(ctx context.Context, users []domain.VolumeUser) {
+	for _, user := range users {
+		if user.Stops {
+			r.log.takeDown(ctx, user.ID, user.Name)
+		}
+	}
+}
+
+func erasure(name string, volume *xmlgen.Volume, users []domain.VolumeUser, reason string) string {
+	amount := humanize.IBytes(volume.Allocation) + " written"
+	if !volume.File {
+		amount = humanize.IBytes(volume.Capacity)
+	}
+	used := ""
+	if len(users) > 0 {
+		used = ", used by " + guestsByPower(users)
+	}
+	return fmt.Sprintf("erases `%s` (%s)%s, because %s", name, amount, used, reason)
+}
+
+// guestsByPower reads "running guests `a` and `b` and stopped guest `c`".
+func guestsByPower(users []domain.VolumeUser) string {
+	names := map[string][]string{}
+	for _, user := range users {
+		names[user.Power] = append(names[user.Power], user.Name)
+	}
+	var groups []string
+	for _, power := range slices.Sorted(maps.Keys(names)) {
+		noun := "guest"
+		if len(names[power]) > 1 {
+			noun = "guests"
+		}
+		groups = append(groups, power+" "+noun+" "+report.Names(names[power]))
+	}
+	return strings.Join(groups, " and ")
+}
+
+func andStops(users []domain.VolumeUser) string {
+	var names []string
+	for _, user := range users {
+		if user.Stops {
+			names = append(names, user.Name)
+		}
+	}
+	if len(names) == 0 {
+		return ""
+	}
+	return ", and stops " + report.Names(names) + " for it"
+}
