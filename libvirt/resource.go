@@ -53,6 +53,7 @@ type operation func(context.Context, *call) error
 type call struct {
 	*schema.ResourceData
 	*settings
+	typeName string
 	// host is where the object is, or is to be created.
 	host *session.Host
 	// move is set in an update that takes the object to another hypervisor.
@@ -158,7 +159,7 @@ func handler(verb, typeName string, run operation) func(context.Context, *schema
 	return func(ctx context.Context, d *schema.ResourceData, meta any) diag.Diagnostics {
 		name, _ := d.Get("name").(string)
 		return diagnosed(ctx, summaryOf(verb, typeName, name), func(ctx context.Context) error {
-			return run(ctx, &call{ResourceData: d, settings: meta.(*settings)})
+			return run(ctx, &call{ResourceData: d, settings: meta.(*settings), typeName: typeName})
 		})
 	}
 }

@@ -56,6 +56,7 @@ type Relay struct {
 	flowing  chan struct{}
 	cutAt    int64
 	cutCalls map[uint32]moment
+	onCall   func(procedure uint32)
 }
 
 // StartRelay starts a relay to target, which is host:port or the path of a unix socket. The caller closes it.
@@ -144,6 +145,13 @@ func (r *Relay) cutOn(procedure uint32, when moment) {
 	r.cutCalls[procedure] = when
 }
 
+// HoldCalls holds each of libvirt's calls back, and all behind it on its connection, until meanwhile returns. Nil ends that.
+func (r *Relay) HoldCalls(meanwhile func(procedure uint32)) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.onCall = meanwhile
+}
+
 // Stall holds back all data, of new connections too, and closes nothing, until resume is called.
 func (r *Relay) Stall() (resume func()) {
 	flowing := make(chan struct{})
@@ -196,6 +204,12 @@ func (r *Relay) serve(era context.Context, client net.Conn) {
 
 // admit counts data, and makes the cut that it sets off, if any. It returns a channel that is closed unless stalled.
 func (r *Relay) admit(data []byte, counter *int64, packets *packetScanner) <-chan struct{} {
+	var held []func()
+	defer func() {
+		for _, wait := range held {
+			wait()
+		}
+	}()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	*counter += int64(len(data))
@@ -206,6 +220,9 @@ func (r *Relay) admit(data []byte, counter *int64, packets *packetScanner) <-cha
 	packets.scan(data, func(procedure uint32, when moment) {
 		if when == beforeCall {
 			r.traffic.Calls[procedure]++
+			if meanwhile := r.onCall; meanwhile != nil {
+				held = append(held, func() { meanwhile(procedure) })
+			}
 		}
 		if r.cutCalls[procedure] == when {
 			delete(r.cutCalls, procedure)
