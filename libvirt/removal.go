@@ -50,8 +50,8 @@ func (r resource) runRemoval(ctx context.Context, removing *removal) (err error)
 		return report.Errorf("protection", "%q is protected, and this plan would %s it%s. If that is meant, first apply protection = false on its own",
 			removing.state.str("name"), verb, why)
 	}
-	if r.planRemoval == nil {
-		return nil
+	if err := removing.refuseOthers(removing.state); err != nil || r.planRemoval == nil {
+		return err
 	}
 	if !removing.hosts.unknown {
 		if removing.host, err = removing.hosts.holding(removing.state.str("host"), removing.state.str("host_uri")); err != nil {

@@ -1,6 +1,7 @@
 package libvirt
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -75,14 +76,6 @@ func (c *call) set(attributes values) error {
 		}
 	}
 	return errors.Join(errs...)
-}
-
-// storeOwner leaves state without the attribute while there is no owner.
-func (c *call) storeOwner(owner string) error {
-	if owner == c.Get("owner") {
-		return nil
-	}
-	return c.Set("owner", owner)
 }
 
 // A planning is the plan of one resource.
@@ -231,7 +224,7 @@ func (r resource) runDelete(ctx context.Context, c *call) error {
 	if c.state().flag("protection") {
 		return errProtected
 	}
-	if err := c.useHoldingHost(); err != nil {
+	if err := cmp.Or(c.refuseOthers(c.state()), c.useHoldingHost()); err != nil {
 		return err
 	}
 	return r.delete(ctx, c)
@@ -254,7 +247,7 @@ func (r resource) runImport(ctx context.Context, d *schema.ResourceData, meta an
 
 func (r resource) runPlan(ctx context.Context, d *schema.ResourceDiff, meta any) error {
 	p := &planning{ResourceDiff: d, settings: settingsOf(meta)}
-	err := errors.Join(r.planHost(ctx, p), r.planOwner(p))
+	err := errors.Join(r.planHost(ctx, p), r.planOwner(ctx, p))
 	if err == nil && r.plan != nil {
 		err = r.plan(ctx, p)
 	}
@@ -263,18 +256,6 @@ func (r resource) runPlan(ctx context.Context, d *schema.ResourceDiff, meta any)
 		return nil
 	}
 	return err
-}
-
-func (r resource) planOwner(p *planning) error {
-	switch {
-	case !r.owned:
-		return nil
-	case p.ownerUnknown:
-		return p.SetNewComputed("owner")
-	case p.Id() == "" || p.state().str("owner") != p.owner:
-		return p.SetNew("owner", p.owner)
-	}
-	return p.Clear("owner")
 }
 
 func (r resource) planHost(ctx context.Context, p *planning) (err error) {

@@ -84,7 +84,8 @@ func TestAnotherOwnersGuestKeepsItsDisk(t *testing.T) {
 	guest.requirePID(pid)
 	guest.requireNoDeletedFile()
 
-	labtest.RequireText(t, config("").Apply(), "0 added, 1 changed, 0 destroyed")
+	theirs.Config("").PlanFails(`it belongs to the owner "` + owner + `"`)
+	labtest.RequireText(t, config("").Apply(), "over from the owner", "0 added, 1 changed, 0 destroyed")
 	guest.both("!metadata/managed[@owner]")
 	theirs.Destroy()
 	ours.Destroy()
