@@ -3,6 +3,7 @@ package libvirt
 import (
 	"context"
 	"errors"
+	"strings"
 
 	"terraform-provider-libvirt/libvirt/internal/domain"
 	"terraform-provider-libvirt/libvirt/internal/report"
@@ -10,46 +11,103 @@ import (
 	"terraform-provider-libvirt/xmlgen"
 )
 
+func (h hosts) searchFrom(last *session.Host, id string) domain.Search {
+	return domain.Search{ID: id, Last: last, Others: h.besides(last)}
+}
+
 func (h hosts) searchFor(state raw) (domain.Search, error) {
 	last, err := h.holding(state.str("host"), state.str("host_uri"))
-	return domain.Search{ID: state.str("id"), Name: state.str("name"), Last: last, Others: h.besides(last)}, err
+	search := h.searchFrom(last, state.str("id"))
+	search.WasRunning = state.flag("running")
+	// A stylesheet may give guests on two hosts one UUID.
+	if strings.Contains(stylesheetOf(state), "uuid") {
+		search.Name = state.str("name")
+	}
+	return search, err
+}
+
+func movedUnseen(to *session.Host) error {
+	return report.Errorf("host", "the guest is on %s, which state does not know yet; plan again, with a refresh", to)
+}
+
+// requireGuestOn fails if a guest is, or may be, on another host.
+func (h hosts) requireGuestOn(ctx context.Context, host *session.Host, id string) error {
+	found, err := domain.Locate(ctx, h.searchFrom(host, id))
+	if err == nil && found.Host != host {
+		return report.Errorf("host", "the guest is on %s, not on %s; give the snapshot the same host as its domain", found.Host, host)
+	}
+	return err
 }
 
 // planDomainAndMove adds to the domain's plan what its host calls for.
 func planDomainAndMove(ctx context.Context, p *planning) error {
-	if err := planDomain(ctx, p); err != nil || p.Id() == "" || p.hosts.unknown || p.isReplaced(xmlgen.DomainRules) {
-		return err
-	}
-	if p.move != nil {
-		before, after := domainSpecs(p, p.config())
-		return domain.CheckMove(ctx, domain.Move{ID: p.Id(), From: p.move.from, To: p.move.to, Before: before, After: after})
+	if p.Id() == "" || p.hosts.unknown {
+		return planDomain(ctx, p)
 	}
 	search, err := p.hosts.searchFor(p.state())
 	if err != nil {
 		return err
 	}
-	if found, err := domain.Locate(ctx, search); err != nil || !found.Unsettled() {
+	// Without a refresh, a guest that has moved would pass for deleted, and be replaced.
+	found, err := domain.Locate(ctx, search)
+	if err != nil {
+		return err
+	} else if found.Host != search.Last && !found.Unsettled() {
+		return movedUnseen(found.Host)
+	}
+	if err := planDomain(ctx, p); err != nil || p.isReplaced(xmlgen.DomainRules) {
 		return err
 	}
-	// No attribute need differ for the update that ends an interrupted move.
-	return p.SetNewComputed("pending_restart")
+	before, after := domainSpecs(p, p.config())
+	domain.NotePlanned(ctx, search.Last, domain.PlannedGuest{ID: p.Id(), Before: before, After: after, DisksKnown: p.config().get("disk").known()})
+	switch {
+	case p.move != nil:
+		return domain.CheckMove(ctx, domain.Move{ID: p.Id(), From: p.move.from, To: p.move.to, Before: before, After: after})
+	case found.Unsettled():
+		// No attribute need differ for the update that ends an interrupted move.
+		return p.SetNewComputed("pending_restart")
+	}
+	return nil
 }
 
 // followDomain points the call, and state, at the host that has the guest.
 func followDomain(ctx context.Context, c *call) error {
-	found, err := domain.Locate(ctx, domain.Search{ID: c.Id(), Name: c.Get("name").(string), Last: c.host, Others: c.hosts.besides(c.host)})
+	search, err := c.hosts.searchFor(c.state())
+	if err != nil {
+		return err
+	}
+	found, err := domain.Locate(ctx, search)
 	if err != nil {
 		return err
 	}
 	if found.Unsettled() {
 		report.Warnf(ctx, "A move was interrupted", "%q is on %s. The next apply clears away what the move left.", c.Get("name"), found.Host)
 	}
-	if found.Host == c.host {
+	if found.Host != c.host {
+		report.Warnf(ctx, "Guest is on another host", "%q has moved from %s to %s.", c.Get("name"), c.host, found.Host)
+	}
+	if found.LeftDefinition && !found.Unsettled() {
+		report.Warnf(ctx, "A migration left a definition behind", "%s still has a definition of %q, and starting that would corrupt its disks. "+
+			"Make sure that the guest is persistent on %s, then run on the old host: virsh undefine %s --keep-nvram --keep-tpm", c.host, c.Get("name"), found.Host, c.Id())
+	}
+	return c.follow(found.Host)
+}
+
+// followGuest is followDomain for what goes with a guest.
+func followGuest(ctx context.Context, c *call, id string) error {
+	found, err := domain.Locate(ctx, c.hosts.searchFrom(c.host, id))
+	if err != nil {
+		return err
+	}
+	return c.follow(found.Host)
+}
+
+func (c *call) follow(host *session.Host) error {
+	if host == c.host {
 		return nil
 	}
-	report.Warnf(ctx, "Guest is on another host", "%q has moved from %s to %s.", c.Get("name"), c.host, found.Host)
-	c.host = found.Host
-	return c.set(values{"host": c.hosts.nameOf(c.host), "host_uri": c.host.String()})
+	c.host = host
+	return c.set(values{"host": c.hosts.nameOf(host), "host_uri": host.String()})
 }
 
 // settleDomain ends any interrupted move, and returns the host that has the guest.
@@ -69,11 +127,14 @@ func moveDomain(ctx context.Context, c *call) (before, after *xmlgen.Domain, err
 		return nil, nil, err
 	}
 	moved, err := from.SameAs(ctx, c.host)
+	if err == nil && after.Running && !before.Running {
+		err = domain.CheckNotMigrated(ctx, from, c.Id())
+	}
 	if err != nil || moved && c.move == nil {
 		return before, after, err
 	}
 	if c.move == nil {
-		return nil, nil, report.Errorf("host", "the guest has moved to %s since the plan was made; plan again", from)
+		return nil, nil, movedUnseen(from)
 	}
 	if !moved {
 		moved, err = domain.Migrate(ctx, domain.Move{ID: c.Id(), From: from, To: c.host, Before: before, After: after})

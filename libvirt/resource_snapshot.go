@@ -27,10 +27,7 @@ func snapshotResource() resource {
 			"imported":       importedAttribute(),
 		},
 		rules:  xmlgen.SnapshotRules,
-		create: createSnapshot, read: readSnapshot, update: updateSnapshot,
-		delete: func(ctx context.Context, c *call) error {
-			return domain.DeleteSnapshot(ctx, c.host, snapshotID(c.Id()))
-		},
+		create: createSnapshot, read: readSnapshot, update: updateSnapshot, delete: deleteSnapshot,
 		importer: importSnapshot, plan: planSnapshot, validate: validateSnapshot,
 		movable: true,
 	}
@@ -63,9 +60,43 @@ func planSnapshot(ctx context.Context, p *planning) error {
 			return err
 		}
 	}
-	if p.state().flag("imported") && p.HasChange("revert_trigger") {
+	if !p.state().flag("imported") {
+		return planRevert(ctx, p)
+	}
+	if p.HasChange("revert_trigger") {
 		return p.SetNew("imported", false)
 	}
+	return nil
+}
+
+// planRevert announces a revert, or refuses one that cannot be whole.
+func planRevert(ctx context.Context, p *planning) error {
+	id, name, trigger := snapshotID(p.Id()), p.state().str("name"), p.config().get("revert_trigger")
+	if trigger.known() && (trigger.text() == "" || trigger.text() == p.state().str("revert_trigger")) {
+		return nil
+	}
+	outlook := domain.RevertOutlook{Guest: id.Domain}
+	if p.host != nil {
+		err := p.hosts.requireGuestOn(ctx, p.host, id.Domain)
+		if err == nil {
+			outlook, err = domain.PlanRevert(ctx, p.host, id)
+		}
+		if _, refused := errors.AsType[*report.Error](err); refused && !trigger.known() {
+			// The trigger may yet turn out the same.
+			report.Warnf(ctx, fmt.Sprintf("A revert to snapshot `%s` would be refused", name), "%v", err)
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
+	if outlook.Interrupts {
+		p.log.takeDown(ctx, id.Domain, outlook.Guest)
+	}
+	condition := ""
+	if !trigger.known() {
+		condition = ", if `revert_trigger` turns out to change"
+	}
+	report.Announcef(ctx, "reverts guest `%s` to snapshot `%s`, which %s%s", outlook.Guest, name, outlook.Effects(), condition)
 	return nil
 }
 
@@ -80,6 +111,9 @@ func checkSnapshotMove(ctx context.Context, m *move, id string) error {
 
 func createSnapshot(ctx context.Context, c *call) error {
 	config := c.config()
+	if err := c.hosts.requireGuestOn(ctx, c.host, config.str("domain_id")); err != nil {
+		return err
+	}
 	err := domain.TakeSnapshot(ctx, c.host, domain.SnapshotRequest{
 		Snapshot: xmlgen.Snapshot{Name: config.str("name"), Description: config.str("description"), Memory: config.flag("memory")},
 		Domain:   config.str("domain_id"), MemoryIsSet: !config.get("memory").null(),
@@ -88,18 +122,36 @@ func createSnapshot(ctx context.Context, c *call) error {
 	if err != nil {
 		return err
 	}
-	return readSnapshot(ctx, c)
+	record, err := domain.ReadSnapshot(ctx, c.host, snapshotID(c.Id()))
+	if err != nil {
+		return err
+	}
+	return storeSnapshot(c, record)
 }
 
 func readSnapshot(ctx context.Context, c *call) error {
 	id := snapshotID(c.Id())
 	record, err := domain.ReadSnapshot(ctx, c.host, id)
 	if session.IsNotFound(err, session.Snapshot) {
+		// It may have gone to another host with its guest.
+		if err = followGuest(ctx, c, id.Domain); err == nil {
+			record, err = domain.ReadSnapshot(ctx, c.host, id)
+		}
+	}
+	if err == nil {
+		err = domain.WarnIfUnrevertable(ctx, c.host, id, record)
+	}
+	if session.IsNotFound(err, session.Snapshot) {
 		c.SetId("")
 		return nil
 	} else if err != nil {
 		return err
 	}
+	return storeSnapshot(c, record)
+}
+
+func storeSnapshot(c *call, record *xmlgen.StoredSnapshot) error {
+	id := snapshotID(c.Id())
 	state := values{"domain_id": id.Domain, "memory": record.Memory, "imported": c.Get("imported")}
 	if named := (domain.SnapshotID{Domain: id.Domain, Name: c.Get("name").(string)}); named.Plain() != id {
 		state["name"] = id.Name
@@ -118,6 +170,9 @@ func updateSnapshot(ctx context.Context, c *call) error {
 		}
 	}
 	id := snapshotID(c.Id())
+	if err := c.hosts.requireGuestOn(ctx, c.host, id.Domain); err != nil {
+		return err
+	}
 	if c.HasChange("description") {
 		if err := domain.DescribeSnapshot(ctx, c.host, id, c.planned().str("description")); err != nil {
 			return err
@@ -131,6 +186,15 @@ func updateSnapshot(ctx context.Context, c *call) error {
 		return domain.Revert(ctx, c.host, id)
 	}
 	return nil
+}
+
+func deleteSnapshot(ctx context.Context, c *call) error {
+	id := snapshotID(c.Id())
+	found, err := domain.Locate(ctx, c.hosts.searchFrom(c.host, id.Domain))
+	if err != nil {
+		return err
+	}
+	return domain.DeleteSnapshot(ctx, found.Host, id)
 }
 
 func importSnapshot(ctx context.Context, c *call) (err error) {

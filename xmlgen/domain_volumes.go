@@ -150,10 +150,18 @@ func (d *Definition) BackingFilesOf(path string) []BackingFile {
 	var chain []BackingFile
 	for _, attached := range d.AttachmentsOf(&VolumeRef{Path: path}) {
 		for _, source := range attached.disk.FindElements(".//backingStore/source") {
-			chain = append(chain, BackingFile{Path: cmp.Or(valueAt(source, "@file"), valueAt(source, "@dev"))})
+			chain = append(chain, BackingFile{Path: cmp.Or(valueAt(source, "@file"), valueAt(source, "@dev")), Format: valueAt(source.Parent(), "format/@type")})
 		}
 	}
 	return chain
+}
+
+// FormatOf returns the format that the guest opens a disk's file with.
+func (d *Definition) FormatOf(path string) string {
+	for _, attached := range d.AttachmentsOf(&VolumeRef{Path: path}) {
+		return cmp.Or(valueAt(attached.disk, "driver/@type"), FormatRaw)
+	}
+	return ""
 }
 
 // AsAttached completes a volume's reference from the disk that holds it, so that it renders as it is defined.

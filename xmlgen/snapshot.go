@@ -1,8 +1,10 @@
 package xmlgen
 
 import (
+	"cmp"
 	"errors"
 	"slices"
+	"time"
 )
 
 // Snapshot is a libvirt_snapshot.
@@ -33,6 +35,10 @@ type StoredSnapshot struct {
 	Snapshot
 	// External is set if part of it is in files of its own.
 	External bool
+	// HalfDeleted is set on a record that Narrowed made.
+	HalfDeleted bool
+	// Taken is by the host's clock.
+	Taken time.Time
 	// Guest is the definition that the guest had.
 	Guest *Definition
 	root  *node
@@ -53,6 +59,7 @@ func ParseSnapshot(text string) (*StoredSnapshot, error) {
 		Snapshot: Snapshot{Name: valueAt(root, "name"), Description: valueAt(root, "description"), Memory: state == "running" || state == "paused"},
 		External: valueAt(root, "memory/@snapshot") == "external" || root.FindElement("disks/disk[@snapshot='external']") != nil,
 		Guest:    &Definition{root: guest}, root: root,
+		HalfDeleted: valueAt(guest, "title") == halfDeletedTitle, Taken: time.Unix(int64(numberAt(root, "creationTime")), 0),
 	}, nil
 }
 
@@ -63,6 +70,45 @@ func (s StoredSnapshot) Described(description string) string {
 		setAt(root, "description", description)
 	}
 	return treeText(root)
+}
+
+const halfDeletedTitle = "terraform-provider-libvirt is deleting this snapshot"
+
+// Narrowed returns the XML of a record by which libvirt deletes the snapshot from only the disks whose targets pass the test.
+// It is marked, since a revert to it would take only those disks back.
+func (s StoredSnapshot) Narrowed(keep func(target string) bool) string {
+	root := s.root.Copy()
+	for _, path := range []string{"disks", "parent", "inactiveDomain"} {
+		removeAt(root, path)
+	}
+	setAt(root, "domain/title", halfDeletedTitle)
+	for _, disk := range root.FindElements("domain/devices/disk") {
+		if !keep(diskTarget(disk)) {
+			disk.Parent().RemoveChild(disk)
+		}
+	}
+	return treeText(root)
+}
+
+// MovedSince lists the targets of the snapshot's disks and drives at which a definition has something else, or nothing.
+func (s StoredSnapshot) MovedSince(now *Definition) (targets []string) {
+	for _, then := range s.Guest.devices("disk") {
+		if !slices.ContainsFunc(now.devices("disk"), func(disk *node) bool {
+			return diskTarget(disk) == diskTarget(then) && diskPathKey(disk) == diskPathKey(then)
+		}) {
+			targets = append(targets, diskTarget(then))
+		}
+	}
+	return targets
+}
+
+// NVRAMImage returns the guest's file of UEFI variables if that is qcow2, and so can hold snapshots.
+func (s StoredSnapshot) NVRAMImage() string {
+	nvram := elementAt(s.Guest.root, "os/nvram")
+	if nvram == nil || valueAt(nvram, "@format") != FormatQCOW2 {
+		return ""
+	}
+	return cmp.Or(valueAt(nvram, "source/@file"), textOf(nvram))
 }
 
 // A WritableDisk is a disk that a snapshot must cover.

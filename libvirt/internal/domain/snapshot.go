@@ -10,6 +10,7 @@ import (
 
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/session"
+	"terraform-provider-libvirt/libvirt/internal/storage"
 	"terraform-provider-libvirt/xmlgen"
 )
 
@@ -96,6 +97,11 @@ func TakeSnapshot(ctx context.Context, h *session.Host, r SnapshotRequest) error
 		if err := r.check(condition); err != nil {
 			return err
 		}
+		if !condition.active() || r.MemoryIsSet && !r.Memory {
+			if err := s.refuseLeftover(ctx, condition.stored); err != nil {
+				return err
+			}
+		}
 		spec := condition.stored.Spec()
 		switch {
 		case !condition.active():
@@ -139,6 +145,18 @@ func (r SnapshotRequest) check(s *status) error {
 		return report.Errorf("memory", "%q is not running, so it has no memory to keep; start it, or remove memory", name)
 	}
 	return nil
+}
+
+// refuseLeftover is for qemu-img, which adds a second snapshot of one name to an image, and later reverts to the first.
+func (s snapshot) refuseLeftover(ctx context.Context, stored *xmlgen.Definition) error {
+	parts, err := s.partsIn(ctx, stored.WritableDisks(), storage.SnapshotsIn)
+	for _, part := range parts {
+		if len(part.found) > 0 {
+			return report.Errorf("name", "%s still holds an earlier snapshot named %q, which a revert would take for this one. "+
+				"Choose another name, or stop the guest and run: %s", part.path, s.ref.Name, s.removalCommand(part.path))
+		}
+	}
+	return err
 }
 
 func (s snapshot) take(ctx context.Context, r SnapshotRequest, spec *xmlgen.Domain) error {
@@ -198,40 +216,4 @@ func DescribeSnapshot(ctx context.Context, h *session.Host, id SnapshotID, descr
 			return err
 		}, nil)
 	})
-}
-
-// DeleteSnapshot leaves the guest's current data and its other snapshots as they are. It succeeds if the snapshot is gone.
-func DeleteSnapshot(ctx context.Context, h *session.Host, id SnapshotID) error {
-	return withSnapshot(ctx, h, id, func(s snapshot) error {
-		if err := session.IgnoreNotFound(s.delete(ctx), session.Snapshot); err != nil {
-			return fmt.Errorf("deleting the snapshot: %w", err)
-		}
-		return nil
-	})
-}
-
-func (s snapshot) delete(ctx context.Context) error {
-	remove := func() error {
-		return s.host.SlowWrite(ctx, func(l *libvirt.Libvirt) error { return l.DomainSnapshotDelete(s.ref, 0) }, nil)
-	}
-	if !breaksQuoting(s.ref.Name) {
-		if err := remove(); !refusedJobID(err, s.ref.Name) {
-			return err
-		}
-	} else if _, err := s.record(ctx); err != nil {
-		return err
-	}
-	condition, err := s.inspect(ctx)
-	if err != nil {
-		return err
-	}
-	if !condition.active() {
-		return remove()
-	}
-	err = s.whileSaved(ctx, condition, "since QEMU cannot delete a snapshot of this name (stopping the guest serves too)", remove)
-	if err == nil {
-		report.Warnf(ctx, "Guest was paused", "QEMU cannot delete a snapshot named %q, so %q was saved to a file and restored, without a reboot.",
-			s.ref.Name, condition.stored.Name())
-	}
-	return err
 }

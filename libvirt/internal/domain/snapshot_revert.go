@@ -10,7 +10,6 @@ import (
 
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/session"
-	"terraform-provider-libvirt/libvirt/internal/storage"
 	"terraform-provider-libvirt/xmlgen"
 )
 
@@ -26,11 +25,17 @@ func Revert(ctx context.Context, h *session.Host, id SnapshotID) error {
 		if err != nil {
 			return err
 		}
-		if err := s.checkRevert(ctx, record, before.stored); err != nil {
-			return report.Errorf("revert_trigger", "%w", err)
+		if _, err := s.checkRevert(ctx, record, before.stored, nil); err != nil {
+			return err
+		}
+		if err := s.refuseHeld(ctx, record); err != nil {
+			return err
+		}
+		for _, disk := range newerDisks(record, before.stored) {
+			report.Warnf(ctx, "Disk is newer than the snapshot", "%s was added to %q after the snapshot, and keeps its data.", disk, before.stored.Name())
 		}
 		if err = s.revert(ctx, record, before); err != nil {
-			err = fmt.Errorf("reverting, which also fails if a volume was replaced after the snapshot was taken: %w", err)
+			err = fmt.Errorf("reverting: %w", err)
 		}
 		ctx, cancel := undoing(ctx)
 		defer cancel()
@@ -38,49 +43,6 @@ func Revert(ctx context.Context, h *session.Host, id SnapshotID) error {
 		secrets := slices.Concat(record.Guest.Spec().URLQueries(), before.stored.Spec().URLQueries())
 		return report.Redact(errors.Join(err, s.reinstate(ctx, before)), secrets...)
 	})
-}
-
-// checkRevert comes first because libvirt powers the guest off before it looks at the disks.
-func (s snapshot) checkRevert(ctx context.Context, record *xmlgen.StoredSnapshot, stored *xmlgen.Definition) error {
-	if err := s.checkLoadable(ctx, record); err != nil {
-		return err
-	}
-	then, now := record.Guest.WritableDisks(), stored.WritableDisks()
-	lacks := func(disks []xmlgen.WritableDisk, disk xmlgen.WritableDisk) bool {
-		return !slices.ContainsFunc(disks, func(other xmlgen.WritableDisk) bool { return other.Source() == disk.Source() })
-	}
-	for _, disk := range then {
-		if lacks(now, disk) {
-			return fmt.Errorf("the snapshot covers %s, which is no longer a disk of %q; attach it again first", disk.Source(), stored.Name())
-		}
-	}
-	for _, path := range record.Guest.HostPaths() {
-		if !record.Memory || slices.Contains(stored.HostPaths(), path) {
-			continue
-		}
-		if _, err := storage.Find(ctx, s.host, path); err != nil {
-			return fmt.Errorf("the guest in the snapshot has %s open, which must exist again first: %w", path, err)
-		}
-	}
-	for _, disk := range now {
-		if lacks(then, disk) {
-			report.Warnf(ctx, "Disk is newer than the snapshot", "%s was added to %q after the snapshot, and keeps its data.", disk.Source(), stored.Name())
-		}
-	}
-	return nil
-}
-
-// checkLoadable refuses a snapshot that an older daemon took under a name with which this one cannot load it.
-func (s snapshot) checkLoadable(ctx context.Context, record *xmlgen.StoredSnapshot) error {
-	if !record.Memory || !notInJobID.MatchString(s.ref.Name) {
-		return nil
-	}
-	version, err := s.host.Version(ctx)
-	if err != nil || version < loadsByJobSince {
-		return err
-	}
-	return fmt.Errorf("libvirt %s cannot load the memory of a snapshot named %q, since QEMU takes only ASCII letters, digits, dots, hyphens and "+
-		"underscores there. To take the disks back, stop the guest and run on each: qemu-img snapshot -a %[2]q DISK", version, s.ref.Name)
 }
 
 func (s snapshot) revert(ctx context.Context, record *xmlgen.StoredSnapshot, before *status) error {

@@ -1,0 +1,138 @@
+package domain
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/digitalocean/go-libvirt"
+
+	"terraform-provider-libvirt/libvirt/internal/report"
+	"terraform-provider-libvirt/libvirt/internal/session"
+	"terraform-provider-libvirt/libvirt/internal/storage"
+	"terraform-provider-libvirt/xmlgen"
+)
+
+// DeleteSnapshot leaves the guest's current data and its other snapshots as they are. It succeeds if the snapshot is gone,
+// and whatever has become of its disks: it warns of the parts that it cannot reach.
+func DeleteSnapshot(ctx context.Context, h *session.Host, id SnapshotID) error {
+	return withSnapshot(ctx, h, id, func(s snapshot) error {
+		if err := session.IgnoreNotFound(s.delete(ctx), session.Snapshot); err != nil {
+			return fmt.Errorf("deleting the snapshot: %w", err)
+		}
+		return nil
+	})
+}
+
+func (s snapshot) delete(ctx context.Context) error {
+	record, err := s.record(ctx)
+	if err != nil {
+		return err
+	}
+	condition, err := s.inspect(ctx)
+	if err != nil {
+		return err
+	}
+	var moved []string
+	if condition.active() {
+		moved, err = s.deleteRunning(ctx, record, condition)
+	} else {
+		err = s.deleteStopped(ctx, record)
+	}
+	// Some refusals last, such as older daemons' for a raw disk that was added since.
+	refused := session.Is(err, libvirt.ErrOperationFailed, libvirt.ErrOperationUnsupported, libvirt.ErrInternalError) && !session.IsDropped(err)
+	if refused && s.hasPower(ctx, condition.power) {
+		report.Warnf(ctx, "Only libvirt's record of a snapshot was deleted", "The host could not delete snapshot %q from the disks: %v", s.ref.Name, err)
+		err = s.remove(ctx, libvirt.DomainSnapshotDeleteMetadataOnly)
+	}
+	if err != nil {
+		return err
+	}
+
+	// libvirt skips an image that it cannot change, and reports success.
+	parts, err := s.partsIn(ctx, record.Guest.WritableDisks(), storage.SnapshotsIn)
+	for _, p := range parts {
+		if len(p.found) > 0 || p.unread && (refused || slices.Contains(moved, p.Target)) {
+			report.Warnf(ctx, fmt.Sprintf("Snapshot `%s` is left inside `%s`", s.ref.Name, p.path), "It was deleted, but libvirt could not reach its part in that image. "+
+				"The part takes space until the image is deleted. To free that sooner, run while no guest has the image open: %s", s.removalCommand(p.path))
+		}
+	}
+	return err
+}
+
+// hasPower tells a refusal to delete from a failure that left the guest off.
+func (g guest) hasPower(ctx context.Context, was power) bool {
+	now, err := g.currentPower(ctx)
+	return err == nil && now.active() == was.active()
+}
+
+func (s snapshot) remove(ctx context.Context, flags libvirt.DomainSnapshotDeleteFlags) error {
+	err := s.host.SlowWrite(ctx, func(l *libvirt.Libvirt) error { return l.DomainSnapshotDelete(s.ref, flags) }, nil)
+	return session.IgnoreNotFound(err, session.Snapshot)
+}
+
+// deleteStopped works on the disks that the record names. libvirt gives up on all of them if it cannot find a pool's volume.
+func (s snapshot) deleteStopped(ctx context.Context, record *xmlgen.StoredSnapshot) error {
+	refusal := s.remove(ctx, 0)
+	if !isRefusal(refusal) || session.Is(refusal, libvirt.ErrOperationTimeout) {
+		return refusal
+	}
+	parts, err := s.partsIn(ctx, record.Guest.WritableDisks(), storage.SnapshotsIn)
+	if err != nil {
+		return err
+	}
+	if err := s.narrow(ctx, record, func(target string) bool {
+		return slices.ContainsFunc(parts, func(p part) bool { return p.Target == target && len(p.found) > 0 })
+	}); err != nil {
+		return err
+	}
+	return s.remove(ctx, 0)
+}
+
+// deleteRunning works on the disks that QEMU has open, and returns the targets that are no longer the snapshot's.
+func (s snapshot) deleteRunning(ctx context.Context, record *xmlgen.StoredSnapshot, condition *status) ([]string, error) {
+	live, err := s.live(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// libvirt refuses a record whose disks and media the guest does not all have in place, and 9.0 crashes on a missing one.
+	moved := record.MovedSince(live)
+	inPlace := func(target string) bool { return !slices.Contains(moved, target) }
+	if !breaksQuoting(s.ref.Name) {
+		if len(moved) > 0 {
+			if err := s.narrow(ctx, record, inPlace); err != nil {
+				return nil, err
+			}
+		}
+		err := s.remove(ctx, 0)
+		if session.Is(err, libvirt.ErrOperationUnsupported) {
+			// libvirt tells some disks apart that are the same to us, and QEMU finds the snapshot without their names.
+			if err = s.narrow(ctx, record, func(string) bool { return false }); err == nil {
+				err = s.remove(ctx, 0)
+			}
+		}
+		if !refusedJobID(err, s.ref.Name) {
+			return moved, err
+		}
+	}
+	err = s.whileSaved(ctx, condition, "since QEMU cannot delete a snapshot of this name (stopping the guest serves too)",
+		func() error { return s.deleteStopped(ctx, record) })
+	if err == nil {
+		report.Warnf(ctx, "Guest was paused", "QEMU cannot delete a snapshot named %q, so %q was saved to a file and restored, without a reboot.",
+			s.ref.Name, condition.stored.Name())
+	}
+	return moved, err
+}
+
+// narrow gives the snapshot a record with only some of its disks. libvirt lets no record lose a disk in place.
+func (s snapshot) narrow(ctx context.Context, record *xmlgen.StoredSnapshot, keep func(target string) bool) error {
+	ctx, cancel := session.Cleanup(ctx)
+	defer cancel()
+	if err := s.remove(ctx, libvirt.DomainSnapshotDeleteMetadataOnly); err != nil {
+		return err
+	}
+	return s.host.Write(ctx, func(l *libvirt.Libvirt) error {
+		_, err := l.DomainSnapshotCreateXML(s.handle, record.Narrowed(keep), uint32(libvirt.DomainSnapshotCreateRedefine))
+		return err
+	}, nil)
+}
