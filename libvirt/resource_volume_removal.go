@@ -31,6 +31,7 @@ func planVolumeRemoval(ctx context.Context, r *removal) error {
 	if volume == nil || err != nil {
 		return err
 	}
+	domain.NoteErased(ctx, r.host, volume.Path)
 	written := slices.ContainsFunc(users, func(u domain.VolumeUser) bool { return u.Writes })
 	if !written {
 		if written, err = storage.MayBeWritten(ctx, r.host, volume, r.state.str("initial_mtime")); err != nil {
