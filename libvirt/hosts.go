@@ -86,7 +86,23 @@ func (h hosts) splitImportID(id string) (name, rest string) {
 	if name, rest, found := strings.Cut(id, ":"); found && name != "" && h.byName[name] != nil {
 		return name, rest
 	}
+	if rest, found := strings.CutPrefix(id, ":"); found && h.looksPrefixed(rest) {
+		return "", rest
+	}
 	return "", id
+}
+
+// joinImportID is the reverse of splitImportID. A bare colon keeps the start of an object's name from being taken for a host.
+func (h hosts) joinImportID(name, id string) string {
+	if name == "" && !h.looksPrefixed(id) {
+		return id
+	}
+	return name + ":" + id
+}
+
+func (h hosts) looksPrefixed(id string) bool {
+	_, rest := h.splitImportID(id)
+	return rest != id
 }
 
 // A move is an object's change of hypervisor. Two names for one hypervisor make no move.

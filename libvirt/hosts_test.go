@@ -22,3 +22,14 @@ func TestImplicitHostHoldsOnlyItsOwn(t *testing.T) {
 		}
 	}
 }
+
+func TestImportIDsSurviveNamesThatLookLikeHosts(t *testing.T) {
+	all := hosts{byName: map[string]*session.Host{"": {}, "b": {}}}
+	for _, host := range []string{"", "b"} {
+		for _, id := range []string{"web", "b:web", ":web", ":b:web", "c:web", "b:"} {
+			if gotHost, got := all.splitImportID(all.joinImportID(host, id)); gotHost != host || got != id {
+				t.Errorf("%q on %q came back as %q on %q", id, host, got, gotHost)
+			}
+		}
+	}
+}

@@ -20,21 +20,21 @@ func networkResource() resource {
 		create:      createNetwork,
 		read:        readNetwork,
 		update:      updateNetwork,
-		delete:      func(ctx context.Context, c *call) error { return network.Delete(ctx, c.host, c.Id()) },
+		delete:      func(ctx context.Context, c *call) error { return network.Delete(ctx, c.host, c.Id(), c.owner) },
 		importer:    importNetwork,
 		plan:        planNetwork,
+		planRemoval: planNetworkRemoval,
 		validate:    validateNetwork,
+		owned:       true,
 	}
 }
 
 func createNetwork(ctx context.Context, c *call) error {
 	wanted := wantedNetwork(c.config(), networkModel{})
-	id, err := network.Create(ctx, c.host, wanted.Spec, wanted.autostart)
+	id, err := network.Create(ctx, c.host, wanted.Spec, wanted.autostart, c.owner)
 	c.SetId(id)
-	if errors.Is(err, network.ErrExists) {
-		return c.nameInUse("network")
-	} else if err != nil {
-		return err
+	if err != nil {
+		return c.withImportAdvice(err)
 	}
 	return c.storeNetwork(ctx, wanted)
 }
@@ -71,7 +71,7 @@ func (c *call) storeNetwork(ctx context.Context, m networkModel) error {
 func (c *call) setNetwork(m networkModel, status *network.Status) error {
 	m.Record, m.autostart = status.Record, status.Autostart
 	m.inherited = slices.DeleteFunc(slices.Clone(m.inherited), func(path string) bool { return path == "active" && status.Active })
-	return errors.Join(c.set(m.values()), c.set(values{
+	return errors.Join(c.storeOwner(status.Owner), c.set(m.values()), c.set(values{
 		"dnsmasq_options": optionsBlock(m.Spec.Options, len(c.Get("dnsmasq_options").([]any)) > 0),
 		"active":          status.Active, "pending_restart": status.PendingRestart, "restart_reasons": []string{},
 	}))
@@ -79,8 +79,15 @@ func (c *call) setNetwork(m networkModel, status *network.Status) error {
 
 func updateNetwork(ctx context.Context, c *call) error {
 	prior := networkInState(c.state())
+	if c.HasChange("owner") && !c.HasChangesExcept("owner") {
+		// Any other update starts a network that was found stopped.
+		if err := network.SetOwner(ctx, c.host, c.Id(), c.owner); err != nil {
+			return err
+		}
+		return c.storeNetwork(ctx, prior)
+	}
 	wanted := wantedNetwork(c.config(), prior)
-	change := network.Change{ID: c.Id(), Prior: prior.Record, Wanted: wanted.Spec}
+	change := network.Change{ID: c.Id(), Prior: prior.Record, Wanted: wanted.Spec, Owner: c.owner}
 	allowed := c.config().flagOr("restart_on_change", true)
 	announced := !c.planned().get("restart_reasons").known() || len(c.planned().strings("restart_reasons")) > 0
 	deferred, err := network.Update(ctx, c.host, change, wanted.autostart, allowed && announced)
@@ -107,14 +114,4 @@ func importNetwork(ctx context.Context, c *call) error {
 	// With both blocks in state, a configuration that spells their defaults out plans nothing.
 	status.Spec.DNS.Declared = status.Spec.OwnsBridge()
 	return c.setNetwork(networkModel{hasDHCP: status.Spec.OwnsBridge(), inherited: networkInheritable}, status)
-}
-
-// nameInUse is the error for an object that is imported by its name.
-func (c *call) nameInUse(kind string) error {
-	name := c.Get("name").(string)
-	return c.withImportAdvice(report.NameInUse(kind, name, name))
-}
-
-func (c *call) withImportAdvice(err error) error {
-	return report.WithImportAdvice(err, c.Get("host").(string))
 }

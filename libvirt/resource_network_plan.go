@@ -48,7 +48,7 @@ func planNetwork(ctx context.Context, p *planning) error {
 	prior := networkInState(p.state())
 	wanted := wantedNetwork(p.config(), prior)
 	if !p.config().known() || p.host == nil && len(prior.Spec.Differences(wanted.Spec)) > 0 {
-		return planUnknownNetwork(p)
+		return planUnknownNetwork(ctx, p, prior.Spec, wanted.Spec)
 	}
 	if err := networkFault(ctx, wanted.Spec, &prior.Spec); err != nil {
 		return err
@@ -84,15 +84,16 @@ func networkFaults(ctx context.Context, n xmlgen.Network) []xmlgen.NetworkFault 
 	return network.StartFaults(ctx, n)
 }
 
-func planUnknownNetwork(p *planning) error {
+func planUnknownNetwork(ctx context.Context, p *planning, prior, wanted xmlgen.Network) error {
+	var errs []error
 	unknown := []string{"pending_restart", "inherited", "unapplied"}
 	if p.config().flagOr("restart_on_change", true) {
 		unknown = append(unknown, "restart_reasons")
+		errs = append(errs, announceNetworkRestart(ctx, p, "may restart", prior, possibleRestartReasons(p.config(), prior, wanted)))
 	}
 	if !p.config().get("mode").known() && p.config().get("bridge").null() {
 		unknown = append(unknown, "bridge")
 	}
-	var errs []error
 	for _, name := range unknown {
 		errs = append(errs, p.SetNewComputed(name))
 	}
@@ -142,5 +143,6 @@ func planNetworkRestart(ctx context.Context, p *planning, prior, wanted networkM
 	if !allowed {
 		return p.SetNew("pending_restart", len(reasons) > 0)
 	}
-	return errors.Join(p.SetNew("restart_reasons", reasons), p.SetNew("pending_restart", false))
+	return errors.Join(p.SetNew("restart_reasons", reasons), p.SetNew("pending_restart", false),
+		announceNetworkRestart(ctx, p, "restarts", prior.Spec, reasons))
 }

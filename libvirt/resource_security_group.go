@@ -105,7 +105,7 @@ func createSecurityGroup(ctx context.Context, c *call) error {
 	id, err := nwfilter.Create(ctx, c.host, group)
 	c.SetId(id)
 	if errors.Is(err, nwfilter.ErrExists) {
-		return c.nameInUse("network filter")
+		return c.withImportAdvice(report.NameInUse("network filter", group.Name, group.Name))
 	} else if err != nil {
 		return err
 	}

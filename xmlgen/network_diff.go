@@ -151,7 +151,7 @@ func declaredAmong(held, declared []Reservation) []Reservation {
 
 // isVersionOf reports whether two reservations are one entry, perhaps edited.
 func (r Reservation) isVersionOf(other Reservation) bool {
-	return isIPv6(r.IP) == isIPv6(other.IP) && r.sameHolder(other) || r.IP == other.IP && r.Name != "" && r.Name == other.Name
+	return r == other || isIPv6(r.IP) == isIPv6(other.IP) && r.sameHolder(other) || r.IP == other.IP && r.Name != "" && r.Name == other.Name
 }
 
 // SameSRVs reports whether two lists make the same records, in whatever order and spelling of their numbers.

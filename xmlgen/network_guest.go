@@ -6,6 +6,11 @@ type NetworkUse struct {
 	MACs []string
 	// Reservations are those that the domain's mark records for it.
 	Reservations []Reservation
+	// Bridges are those that NICs name without a network.
+	Bridges []string
+	// Owner and Unfinished are from the domain's mark.
+	Owner      string
+	Unfinished bool
 }
 
 // ReadNetworkUse finds a domain's ties to the named network.
@@ -17,10 +22,13 @@ func ReadNetworkUse(domainXML, network string) (use NetworkUse, err error) {
 	for _, nic := range domain.FindElements("./devices/interface") {
 		if valueAt(nic, "source/@network") == network {
 			use.MACs = append(use.MACs, nicKey(nic))
+		} else if bridge := valueAt(nic, "source/@bridge"); bridge != "" && valueAt(nic, "source/@network") == "" {
+			use.Bridges = append(use.Bridges, bridge)
 		}
 	}
 	mark, err := ReadDomainMark(domainXML)
 	if mark != nil {
+		use.Owner, use.Unfinished = mark.Owner, mark.Unfinished
 		for _, r := range mark.Reservations {
 			if r.Network == network {
 				use.Reservations = append(use.Reservations, r)

@@ -1,6 +1,7 @@
 package xmlgen
 
 import (
+	"errors"
 	"slices"
 
 	"libvirt.org/go/libvirtxml"
@@ -68,6 +69,30 @@ func SameOnceLive(a, b string) (bool, error) {
 		closeContainers(network)
 	}
 	return sameTree(trees[0], trees[1]), nil
+}
+
+// UpdatesSuffice reports whether DiffLive's requests take one stored definition to another, the mark aside.
+func UpdatesSuffice(from, to string) (bool, error) {
+	var (
+		definitions [2]libvirtxml.Network
+		metadata    [2]*node
+	)
+	for i, text := range []string{from, to} {
+		text, err := MarkNetwork(text, NetworkMark{})
+		if err != nil {
+			return false, err
+		}
+		network, err := parseTree(text)
+		if err := errors.Join(err, definitions[i].Unmarshal(text)); err != nil {
+			return false, err
+		}
+		metadata[i] = network.SelectElement("metadata")
+	}
+	had, wanted := NetworkOf(&definitions[0]).DNS, NetworkOf(&definitions[1]).DNS
+	// DiffLive leaves records alone that are not served.
+	unserved := wanted.Off && !(sameItems(had.Hosts, wanted.Hosts) && sameItems(had.SRVs, wanted.SRVs))
+	same, err := SameOnceLive(from, to)
+	return same && !unserved && sameTree(metadata[0], metadata[1]) && len(DiffLive(&definitions[0], &definitions[1], nil).Blocked) == 0, err
 }
 
 // LiveChange is how far a running network can follow a definition without a restart.

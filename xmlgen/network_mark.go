@@ -4,6 +4,8 @@ import (
 	"encoding/xml"
 	"fmt"
 	"slices"
+
+	"github.com/beevik/etree"
 )
 
 // NetworkMark is the provider's note in a network's metadata. A network with nothing to note has none.
@@ -17,6 +19,8 @@ type NetworkMark struct {
 	Deferred bool `xml:"deferred,attr,omitempty"`
 	// Declared are the addresses that the network's own configuration reserves, and guests must leave alone.
 	Declared []string `xml:"declared"`
+	// OwnedBy is the owner attribute of the provider that last made or updated the network.
+	OwnedBy string `xml:"owner,attr,omitempty"`
 }
 
 // ReadNetworkMark returns the mark in a network's XML, which is zero if there is none.
@@ -59,22 +63,40 @@ func MarkNetwork(networkXML string, mark NetworkMark) (string, error) {
 	for _, earlier := range childrenOfKind(metadata, MarkNamespace+" managed") {
 		metadata.RemoveChild(earlier)
 	}
-	element := metadata.CreateElement(MarkPrefix + ":managed")
-	element.CreateAttr("xmlns:"+MarkPrefix, MarkNamespace)
-	for name, set := range map[string]bool{"unfinished": mark.Unfinished, "restarting": mark.Restarting, "deferred": mark.Deferred} {
+	if element := mark.element(MarkPrefix + ":"); element != nil {
+		element.CreateAttr("xmlns:"+MarkPrefix, MarkNamespace)
+		metadata.AddChild(element)
+	}
+	removeIfEmpty(metadata)
+	return treeText(network), nil
+}
+
+// XML returns the mark as libvirt's metadata calls take it, without its namespace. It is empty if there is nothing to note.
+func (m NetworkMark) XML() string {
+	if element := m.element(""); element != nil {
+		return treeText(element)
+	}
+	return ""
+}
+
+func (m NetworkMark) element(prefix string) *node {
+	element := etree.NewElement(prefix + "managed")
+	for name, set := range map[string]bool{"unfinished": m.Unfinished, "restarting": m.Restarting, "deferred": m.Deferred} {
 		if set {
 			element.CreateAttr(name, "true")
 		}
 	}
+	if m.OwnedBy != "" {
+		element.CreateAttr("owner", m.OwnedBy)
+	}
 	element.SortAttrs()
-	for _, address := range mark.Declared {
-		element.CreateElement(MarkPrefix + ":declared").SetText(address)
+	for _, address := range m.Declared {
+		element.CreateElement(prefix + "declared").SetText(address)
 	}
-	if len(attributesOf(element))+len(element.Child) == 0 {
-		metadata.RemoveChild(element)
+	if len(element.Attr)+len(element.Child) == 0 {
+		return nil
 	}
-	removeIfEmpty(metadata)
-	return treeText(network), nil
+	return element
 }
 
 func removeIfEmpty(n *node) {

@@ -10,7 +10,7 @@ func TestNetworkTakesOverOnlyItsOwnUnfinishedWork(t *testing.T) {
 	t.Parallel()
 	w := newNetspace(t)
 	w.define("net-define", `<network><name>NAME</name><domain name="foreign.test"/></network>`)
-	w.network(`addresses = ["SUBNET.0/24"]`).ApplyFails("already exists", "terraform import <resource address> '"+w.Name+"'")
+	w.network(`addresses = ["SUBNET.0/24"]`).ApplyFails("already exists", `id = "`+w.Name+`"`)
 	w.requireXML("NAME", "foreign.test")
 
 	// This is what a kill between defining and starting leaves.

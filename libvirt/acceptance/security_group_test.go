@@ -59,7 +59,7 @@ func TestSecurityGroupImportsAndGeneratesItsConfiguration(t *testing.T) {
 	underEachCLI(t, func(w netspace) {
 		w.group(everyKindOfRule).Run("apply", "-auto-approve")
 		w.WriteFile("terraform.tfstate", "")
-		w.ApplyFails("already exists", "terraform import <resource address>")
+		w.ApplyFails("already exists", "to = libvirt_security_group.")
 		w.require(w.generate("libvirt_security_group", "NAME"), `"10.1.0.0/16"`, `"192.0.2.1/32"`, "5010")
 
 		// Another spelling of the same rules is no change.

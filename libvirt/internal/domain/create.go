@@ -2,8 +2,6 @@ package domain
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -81,11 +79,6 @@ func (g guest) readBack(ctx context.Context, spec *xmlgen.Domain) (*Observed, er
 	return g.withCondition(ctx, s, stored)
 }
 
-func (c Creation) fingerprint() string {
-	text, _ := json.Marshal(c.Spec) // a spec holds nothing that JSON cannot
-	return fmt.Sprintf("%.16x", sha256.Sum256(text))
-}
-
 // resumeOrMake returns the guest, running if it is to run. It goes on with one that a killed apply left from the same configuration.
 func (c Creation) resumeOrMake(ctx context.Context, h *session.Host) (guest, xmlgen.DomainMark, *watch, error) {
 	var mark xmlgen.DomainMark
@@ -100,10 +93,13 @@ func (c Creation) resumeOrMake(ctx context.Context, h *session.Host) (guest, xml
 	if err != nil {
 		return g, mark, nil, err
 	}
-	if mark = markOf(s.stored); !mark.Unfinished {
+	if mark = markOf(s.stored); mark.Owner != "" && mark.Owner != c.Policy.Owner {
+		return g, mark, nil, report.NameOwned("domain", c.Spec.Name, mark.Owner)
+	}
+	if !mark.Unfinished {
 		return g, mark, nil, report.NameInUse("domain", c.Spec.Name, g.id())
 	}
-	if mark.Fingerprint != c.fingerprint() || !s.running() {
+	if !madeFrom(mark.Fingerprint, c.Spec) || !s.running() {
 		if err := g.remove(ctx, s.stored, mark.Reservations); err != nil {
 			return g, mark, nil, fmt.Errorf("removing what an interrupted apply left: %w", err)
 		}
@@ -112,6 +108,7 @@ func (c Creation) resumeOrMake(ctx context.Context, h *session.Host) (guest, xml
 
 	// It may be half-way through its first boot, which cutting its power could spoil.
 	c.Exists(g.id())
+	mark.Owner = c.Policy.Owner
 	if _, err := newPlatform(ctx, h, c.Spec, c.TypeIsSet); err != nil {
 		return g, mark, nil, err
 	}
@@ -129,7 +126,7 @@ func (c Creation) resumeOrMake(ctx context.Context, h *session.Host) (guest, xml
 func (c Creation) make(ctx context.Context, h *session.Host) (g guest, mark xmlgen.DomainMark, w *watch, err error) {
 	spec := c.Spec
 	mark = c.Policy.mark(spec)
-	mark.Unfinished, mark.Fingerprint = true, c.fingerprint()
+	mark.Unfinished, mark.Fingerprint = true, fingerprint(spec)
 	p, err := newPlatform(ctx, h, spec, c.TypeIsSet)
 	if err != nil {
 		return g, mark, nil, err

@@ -16,9 +16,6 @@ import (
 	"terraform-provider-libvirt/xmlgen"
 )
 
-// ErrExists means that a network which this provider did not leave unfinished has the name.
-var ErrExists = errors.New("a network of this name exists")
-
 // A rendering is a network after its stylesheet.
 type rendering struct {
 	xml  string
@@ -47,7 +44,7 @@ func StartFaults(ctx context.Context, spec xmlgen.Network) []xmlgen.NetworkFault
 
 // Create defines and starts a network, and returns its UUID. After a failure it returns a UUID only if the network stays.
 // Guests that used an earlier network of this name get their reservations and their links back.
-func Create(ctx context.Context, h *session.Host, spec xmlgen.Network, autostart bool) (string, error) {
+func Create(ctx context.Context, h *session.Host, spec xmlgen.Network, autostart bool, owner string) (string, error) {
 	wanted, err := render(ctx, spec)
 	if err != nil {
 		return "", err
@@ -62,11 +59,11 @@ func Create(ctx context.Context, h *session.Host, spec xmlgen.Network, autostart
 		return "", err
 	}
 	defer release()
-	if err := removeUnfinished(ctx, h, name); err != nil {
+	if err := clearName(ctx, h, name, owner); err != nil {
 		return "", err
 	}
-	c := creation{memory: m, autostart: autostart, formerBridge: m.formerBridge(name), namedBridge: wanted.spec.Bridge != ""}
-	if c.reservations, err = earlierReservations(ctx, h, name); err != nil {
+	c := creation{memory: m, autostart: autostart, owner: owner, formerBridge: m.formerBridge(name), namedBridge: wanted.spec.Bridge != ""}
+	if c.recorded, c.unrecorded, err = earlierReservations(ctx, h, name); err != nil {
 		return "", err
 	}
 	if !c.namedBridge && c.formerBridge != "" && wanted.spec.OwnsBridge() {
@@ -87,12 +84,13 @@ func Create(ctx context.Context, h *session.Host, spec xmlgen.Network, autostart
 type creation struct {
 	*memory
 	autostart, namedBridge bool
-	formerBridge           string
-	reservations           []xmlgen.Reservation
+	owner, formerBridge    string
+	// recorded and unrecorded are guests' reservations in an earlier network of the name.
+	recorded, unrecorded []xmlgen.Reservation
 }
 
 func (c creation) run(ctx context.Context, h *session.Host, wanted rendering) (string, error) {
-	text, dropped, err := xmlgen.NewNetwork(wanted.xml, uuid.NewString(), c.reservations)
+	text, dropped, err := xmlgen.NewNetwork(wanted.xml, uuid.NewString(), slices.Concat(c.recorded, c.unrecorded))
 	if err != nil {
 		return "", err
 	}
@@ -110,12 +108,12 @@ func (c creation) run(ctx context.Context, h *session.Host, wanted rendering) (s
 		}
 		clashed := wanted.spec.Bridge == "" && blamesBridge(ctx, h, name, err)
 		cleanup, cancel := session.Cleanup(ctx)
-		removeErr := removeUnfinished(cleanup, h, name)
+		taken, removeErr := c.removeOwn(cleanup, h, handle)
 		cancel()
-		if removeErr != nil && !errors.Is(removeErr, ErrExists) {
+		if removeErr != nil {
 			return id, errors.Join(err, removeErr)
 		}
-		if !clashed || removeErr != nil || attempt == bridgeAttempts {
+		if !clashed || taken || attempt == bridgeAttempts {
 			return "", err
 		}
 	}
@@ -143,8 +141,15 @@ func handleOf(text string) (libvirt.Network, error) {
 }
 
 func (c creation) build(ctx context.Context, h *session.Host, handle libvirt.Network, text string, spec xmlgen.Network) error {
-	if err := define(ctx, h, text, xmlgen.NetworkMark{Unfinished: true}); err != nil {
+	if err := define(ctx, h, text, xmlgen.NetworkMark{Unfinished: true, OwnedBy: c.owner}); err != nil {
 		return err
+	}
+	if len(c.recorded) > 0 {
+		// A guest that was deleted meanwhile found no network to take its reservations out of.
+		w := guestWitness{redefiner: &redefiner{handle: handle}, before: records{all: c.recorded}}
+		if err := w.catchUp(ctx, h, nil); err != nil {
+			return err
+		}
 	}
 	if err := setAutostart(ctx, h, handle, c.autostart); err != nil {
 		return err
@@ -157,28 +162,57 @@ func (c creation) build(ctx context.Context, h *session.Host, handle libvirt.Net
 	if err := bringUp(ctx, h, handle, r); err != nil {
 		return err
 	}
-	return remark(ctx, h, handle, xmlgen.NetworkMark{}.Declaring(spec))
+	return remark(ctx, h, handle, xmlgen.NetworkMark{OwnedBy: c.owner}.Declaring(spec))
 }
 
-// removeUnfinished makes sure that no network has the name. It removes only one that bears the unfinished mark.
-func removeUnfinished(ctx context.Context, h *session.Host, name string) error {
+// clearName makes sure that no network has the name. It removes only one that a killed apply left unfinished, and no other owner needs.
+func clearName(ctx context.Context, h *session.Host, name, owner string) error {
 	existing, err := Find(ctx, h, name)
 	if err != nil {
 		return session.IgnoreNotFound(err, session.Network)
 	}
-	if !existing.mark.Unfinished {
-		return ErrExists
+	taken := report.NameInUse("network", name, name)
+	switch mark := existing.mark; {
+	case mark.OwnedBy != "" && mark.OwnedBy != owner:
+		return report.NameOwned("network", name, mark.OwnedBy)
+	case !mark.Unfinished:
+		return taken
 	}
+	if active, err := isActive(ctx, h, existing.Handle); err != nil {
+		return err
+	} else if active {
+		if users, err := usersOf(ctx, h, existing.Handle, readGuests); err != nil {
+			return err
+		} else if users.RefuseRemoval(owner) != nil {
+			return taken
+		}
+	}
+	return removeUnfinished(ctx, h, existing)
+}
+
+// removeOwn removes what a creation that failed has defined. It reports whether another client has taken the name.
+func (c creation) removeOwn(ctx context.Context, h *session.Host, handle libvirt.Network) (taken bool, err error) {
+	existing, err := Find(ctx, h, handle.Name)
+	if err != nil {
+		return false, session.IgnoreNotFound(err, session.Network)
+	}
+	if existing.Handle.UUID != handle.UUID {
+		return true, nil
+	}
+	return false, removeUnfinished(ctx, h, existing)
+}
+
+func removeUnfinished(ctx context.Context, h *session.Host, existing *Info) error {
 	m, err := memoryOf(ctx, h)
 	if err != nil {
 		return err
 	}
-	m.bridges.Store(name, existing.ownBridge())
+	m.bridges.Store(existing.Name, existing.ownBridge())
 	return remove(ctx, h, existing.Handle)
 }
 
-// Delete stops and removes a network. It succeeds if the network is gone.
-func Delete(ctx context.Context, h *session.Host, id string) error {
+// Delete stops and removes a network, unless another owner's guest uses it. It succeeds if the network is gone.
+func Delete(ctx context.Context, h *session.Host, id, owner string) error {
 	info, err := Find(ctx, h, id)
 	if err != nil {
 		return session.IgnoreNotFound(err, session.Network)
@@ -192,6 +226,13 @@ func Delete(ctx context.Context, h *session.Host, id string) error {
 		return err
 	}
 	defer release()
+	users, err := usersOf(ctx, h, info.Handle, readGuests)
+	if err != nil {
+		return session.IgnoreNotFound(err, session.Network)
+	}
+	if err := users.RefuseRemoval(owner); err != nil {
+		return err
+	}
 	m.orphans.Store(info.Name, slices.DeleteFunc(info.Reservations(), func(r xmlgen.Reservation) bool {
 		return slices.Contains(info.mark.Declared, r.IP)
 	}))

@@ -27,9 +27,9 @@ func TestSeparateRunsCreateNetworksAtOnce(t *testing.T) {
 		var all sync.WaitGroup
 		for name, h := range hosts {
 			all.Go(func() {
-				id, err := Create(t.Context(), h, xmlgen.Network{Name: name, Mode: "none"}, false)
+				id, err := Create(t.Context(), h, xmlgen.Network{Name: name, Mode: "none"}, false, "")
 				if err == nil {
-					err = Delete(t.Context(), h, id)
+					err = Delete(t.Context(), h, id, "")
 				}
 				if err != nil {
 					t.Error(err)

@@ -14,10 +14,10 @@ import (
 )
 
 // earlierReservations gathers what the host's guests had reserved in an earlier network of this name.
-func earlierReservations(ctx context.Context, h *session.Host, name string) ([]xmlgen.Reservation, error) {
+func earlierReservations(ctx context.Context, h *session.Host, name string) (recorded, unrecorded []xmlgen.Reservation, err error) {
 	m, err := memoryOf(ctx, h)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	// Classic's guests record nothing, so theirs are known only if this process deleted that network.
 	remembered, _ := m.orphans.Load(name)
@@ -25,13 +25,12 @@ func earlierReservations(ctx context.Context, h *session.Host, name string) ([]x
 
 	guests, err := h.Domains(ctx, 0, libvirt.DomainXMLInactive)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	var recorded, unrecorded []xmlgen.Reservation
 	for _, guest := range guests {
 		use, err := xmlgen.ReadNetworkUse(guest.XML, name)
 		if err != nil {
-			return nil, fmt.Errorf("domain %q: %w", guest.Name, err)
+			return nil, nil, fmt.Errorf("domain %q: %w", guest.Name, err)
 		}
 		recorded = append(recorded, use.Reservations...)
 		for _, r := range orphans {
@@ -40,7 +39,31 @@ func earlierReservations(ctx context.Context, h *session.Host, name string) ([]x
 			}
 		}
 	}
-	return append(recorded, unrecorded...), nil
+	return recorded, unrecorded, nil
+}
+
+// records are the reservations in one network that guests' marks hold.
+type records struct {
+	all []xmlgen.Reservation
+	// unfinished are those of guests that are being made, which may be about to reserve them.
+	unfinished []xmlgen.Reservation
+}
+
+func recordsOf(ctx context.Context, h *session.Host, name string) (found records, err error) {
+	guests, err := h.Domains(ctx, 0, libvirt.DomainXMLInactive)
+	if err != nil {
+		return found, err
+	}
+	for _, guest := range guests {
+		use, err := xmlgen.ReadNetworkUse(guest.XML, name)
+		if err != nil {
+			return found, fmt.Errorf("domain %q: %w", guest.Name, err)
+		}
+		if found.all = append(found.all, use.Reservations...); use.Unfinished {
+			found.unfinished = append(found.unfinished, use.Reservations...)
+		}
+	}
+	return found, nil
 }
 
 func warnDropped(ctx context.Context, name string, dropped []xmlgen.Reservation) {

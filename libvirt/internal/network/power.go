@@ -74,7 +74,7 @@ func setActive(ctx context.Context, h *session.Host, handle libvirt.Network, act
 	return nil
 }
 
-// define stores the XML, which has a UUID, with the mark. A running network stays as it is.
+// define stores the XML, which has a UUID, with the mark. A network that exists needs a redefiner instead.
 func define(ctx context.Context, h *session.Host, text string, mark xmlgen.NetworkMark) error {
 	text, err := xmlgen.MarkNetwork(text, mark)
 	if err != nil {
@@ -94,15 +94,6 @@ func define(ctx context.Context, h *session.Host, text string, mark xmlgen.Netwo
 		return fmt.Errorf("defining the network: %w", err)
 	}
 	return nil
-}
-
-// remark replaces the mark in the stored definition.
-func remark(ctx context.Context, h *session.Host, handle libvirt.Network, mark xmlgen.NetworkMark) error {
-	stored, err := describe(ctx, h, handle, libvirt.NetworkXMLInactive)
-	if err != nil {
-		return err
-	}
-	return define(ctx, h, stored.XML, mark)
 }
 
 func autostarts(ctx context.Context, h *session.Host, handle libvirt.Network) (bool, error) {

@@ -22,7 +22,7 @@ type Record struct {
 // Status is a network as the host has it.
 type Status struct {
 	Record
-	UUID                              string
+	UUID, Owner                       string
 	Active, Autostart, PendingRestart bool
 }
 
@@ -50,10 +50,6 @@ func Read(ctx context.Context, h *session.Host, id string, prior Record) (*Statu
 	status.Spec = actual.With(status.Unapplied, prior.Spec)
 	status.PendingRestart = n.owesRestart(behind)
 	return status, nil
-}
-
-func among(paths, others []string) []string {
-	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return !slices.Contains(others, path) })
 }
 
 // Import reads all that the host knows of a network, less the reservations of its guests.
@@ -88,7 +84,7 @@ func readStatus(ctx context.Context, h *session.Host, nameOrUUID string) (snapsh
 	if err != nil {
 		return n, nil, err
 	}
-	status := &Status{UUID: n.stored.UUID, Active: n.active}
+	status := &Status{UUID: n.stored.UUID, Owner: n.stored.mark.OwnedBy, Active: n.active}
 	status.Autostart, err = autostarts(ctx, h, handle)
 	return n, status, err
 }

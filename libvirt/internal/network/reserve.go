@@ -45,12 +45,16 @@ func CheckReservation(ctx context.Context, h *session.Host, r xmlgen.Reservation
 // Unreserve removes the entry with that address and MAC, unless the network's own configuration declares it.
 // It succeeds if the entry or the network is gone.
 func Unreserve(ctx context.Context, h *session.Host, r xmlgen.Reservation) error {
-	return session.IgnoreNotFound(edit(ctx, h, r.Network, func(definition *libvirtxml.Network, mark xmlgen.NetworkMark) (*xmlgen.NetworkUpdate, error) {
+	return session.IgnoreNotFound(edit(ctx, h, r.Network, unreserving(r)), session.Network)
+}
+
+func unreserving(r xmlgen.Reservation) editor {
+	return func(definition *libvirtxml.Network, mark xmlgen.NetworkMark) (*xmlgen.NetworkUpdate, error) {
 		if _, declared := mark.Owner(xmlgen.NetworkReservations(definition), r); declared {
 			return nil, nil
 		}
 		return xmlgen.UnreserveUpdate(definition, r), nil
-	}), session.Network)
+	}
 }
 
 // An editor returns the request that a definition needs, or nil.
@@ -62,11 +66,7 @@ func edit(ctx context.Context, h *session.Host, name string, needed editor) erro
 	if err != nil {
 		return err
 	}
-	return retryRefused(func() error {
-		writes, err := neededWrites(ctx, h, handle, needed)
-		if err != nil || len(writes) == 0 {
-			return err
-		}
+	return converge(ctx, h, handle, needed, func(ctx context.Context, h *session.Host, handle libvirt.Network, writes []write) error {
 		release, err := lock(ctx, h, handle.Name)
 		if err != nil {
 			return err
@@ -76,10 +76,29 @@ func edit(ctx context.Context, h *session.Host, name string, needed editor) erro
 	})
 }
 
+type sender func(context.Context, *session.Host, libvirt.Network, []write) error
+
+// converge looks again after a write to only one definition, since the network may have started or been redefined meanwhile.
+func converge(ctx context.Context, h *session.Host, handle libvirt.Network, needed editor, send sender) error {
+	for range maxPasses {
+		var writes []write
+		err := retryRefused(func() (err error) {
+			if writes, err = neededWrites(ctx, h, handle, needed); err != nil || len(writes) == 0 {
+				return err
+			}
+			return send(ctx, h, handle, writes)
+		})
+		if err != nil || len(writes) == 0 || writes[0].affects == affectBoth {
+			return err
+		}
+	}
+	return errUnsettled
+}
+
 // retryRefused reads and writes again when libvirt refuses a request that another one has made wrong:
 // a parallel one, or its own first copy from before the link dropped.
 func retryRefused(readAndWrite func() error) (err error) {
-	const attempts = 4
+	const attempts = 8
 	for range attempts {
 		if err = readAndWrite(); !session.Is(err, libvirt.ErrOperationInvalid) {
 			break
@@ -93,6 +112,8 @@ type write struct {
 	xmlgen.NetworkUpdate
 	affects libvirt.NetworkUpdateFlags
 }
+
+const affectBoth = libvirt.NetworkUpdateAffectLive | libvirt.NetworkUpdateAffectConfig
 
 func neededWrites(ctx context.Context, h *session.Host, handle libvirt.Network, needed editor) ([]write, error) {
 	n, err := inspect(ctx, h, handle)
@@ -110,7 +131,7 @@ func neededWrites(ctx context.Context, h *session.Host, handle libvirt.Network, 
 		}
 	}
 	if live != nil && stored != nil && *live == *stored {
-		return []write{{*live, libvirt.NetworkUpdateAffectLive | libvirt.NetworkUpdateAffectConfig}}, nil
+		return []write{{*live, affectBoth}}, nil
 	}
 	var writes []write
 	if live != nil {

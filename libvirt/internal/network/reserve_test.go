@@ -28,7 +28,7 @@ func newNetwork(t *testing.T) (h *session.Host, name, subnet string) {
 		Name: name, Mode: "open", Addresses: []string{subnet + ".0/24", "fd00:b" + strings.TrimPrefix(subnet, "10.100.") + "::/64"},
 		DHCP: xmlgen.DHCP{Hosts: []xmlgen.Reservation{{MAC: "52:54:00:00:01:00", IP: subnet + ".200", Name: "declared"}}},
 	}
-	if _, err := Create(t.Context(), h, spec, false); err != nil {
+	if _, err := Create(t.Context(), h, spec, false, ""); err != nil {
 		t.Fatal(err)
 	}
 	return h, name, subnet

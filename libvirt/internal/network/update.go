@@ -18,6 +18,8 @@ type Change struct {
 	ID     string
 	Prior  Record
 	Wanted xmlgen.Network
+	// Owner is the provider's, and is recorded in the network.
+	Owner string
 }
 
 // StillUnapplied lists the unapplied attributes that the change does not edit.
@@ -37,9 +39,7 @@ func (c Change) StillUnapplied() []string {
 type work struct {
 	snapshot
 	target *Info
-	// declared are the network's own reservations, old and new.
-	declared []xmlgen.Reservation
-	dropped  []xmlgen.Reservation
+	*redefiner
 	// reasons are the attributes that need a restart.
 	reasons []string
 }
@@ -62,15 +62,15 @@ func prepare(ctx context.Context, h *session.Host, handle libvirt.Network, c Cha
 	if err != nil {
 		return w, err
 	}
-	text, dropped, err := xmlgen.PatchNetwork(w.stored.XML, before.xml, after.xml)
+	text, _, err := xmlgen.PatchNetwork(w.stored.XML, before.xml, after.xml)
 	if err != nil {
 		return w, err
 	}
 	if w.target, err = parse(handle, text); err != nil {
 		return w, err
 	}
-	w.target.mark = xmlgen.NetworkMark{}.Declaring(after.spec)
-	w.declared, w.dropped = slices.Concat(prior.spec.DHCP.Hosts, after.spec.DHCP.Hosts), dropped
+	w.target.mark = xmlgen.NetworkMark{OwnedBy: c.Owner}.Declaring(after.spec)
+	w.redefiner = &redefiner{handle: handle, declared: slices.Concat(prior.spec.DHCP.Hosts, after.spec.DHCP.Hosts)}
 	w.reasons, err = w.restartReasons(actual, wanted)
 	return w, err
 }
@@ -137,47 +137,33 @@ func Update(ctx context.Context, h *session.Host, c Change, autostart, mayRestar
 	if err != nil {
 		return false, err
 	}
-	warnDropped(ctx, handle.Name, w.dropped)
+	warnDropped(ctx, handle.Name, w.dropped())
 	return deferred, setAutostart(ctx, h, handle, autostart)
 }
 
-func (w work) applyLive(ctx context.Context, h *session.Host, deferred bool) error {
-	mark := w.target.mark
-	mark.Deferred, mark.Restarting = deferred, w.stored.mark.Restarting
-	if err := define(ctx, h, w.target.XML, mark); err != nil {
+// SetOwner records the owner in a network, and changes nothing else.
+func SetOwner(ctx context.Context, h *session.Host, id, owner string) error {
+	handle, err := lookUp(ctx, h, id)
+	if err != nil {
 		return err
 	}
-	err := w.follow(ctx, h, w.target)
-	if err == nil {
-		return nil
+	release, err := lock(ctx, h, handle.Name)
+	if err != nil {
+		return err
 	}
-	return undo(ctx, err, "The network keeps its old definition.", func(ctx context.Context) error {
-		if err := define(ctx, h, w.stored.XML, w.stored.mark); err != nil {
-			return err
-		}
-		return w.follow(ctx, h, w.live)
-	})
-}
-
-// follow gives the running network the live sections of the target.
-func (w work) follow(ctx context.Context, h *session.Host, target *Info) error {
-	return retryRefused(func() error {
-		live, err := describe(ctx, h, target.Handle, 0)
-		if err != nil {
-			return err
-		}
-		var writes []write
-		for _, update := range xmlgen.DiffLive(live.Definition, target.Definition, w.declared).Updates() {
-			writes = append(writes, write{update, libvirt.NetworkUpdateAffectLive})
-		}
-		return send(ctx, h, live.Handle, writes)
-	})
+	defer release()
+	stored, err := describe(ctx, h, handle, libvirt.NetworkXMLInactive)
+	if err != nil {
+		return err
+	}
+	stored.mark.OwnedBy = owner
+	return remark(ctx, h, handle, stored.mark)
 }
 
 // restart defines first, so that what libvirt refuses never stops the network.
 func (w work) restart(ctx context.Context, h *session.Host) error {
 	handle, was, becomes := w.stored.Handle, w.live.spec(), w.target.spec()
-	if err := define(ctx, h, w.target.XML, restarting(w.target.mark)); err != nil {
+	if err := w.define(ctx, h, w.target.XML, restarting(w.target.mark)); err != nil {
 		return err
 	}
 	report.Progressf(ctx, "Restarting network %q", handle.Name)
@@ -200,18 +186,18 @@ func (w work) restart(ctx context.Context, h *session.Host) error {
 	}
 	if !w.active {
 		return undo(ctx, err, "The network keeps its old definition, and is still stopped.", func(ctx context.Context) error {
-			return define(ctx, h, w.stored.XML, w.stored.mark)
+			return w.define(ctx, h, w.stored.XML, w.stored.mark)
 		})
 	}
 	return undo(ctx, err, "The network is running again with its old definition.", func(ctx context.Context) error {
 		// The stored definition may itself be waiting for a restart, so the one that is known to work starts.
-		if err := define(ctx, h, w.live.XML, restarting(w.stored.mark)); err != nil {
+		if err := w.define(ctx, h, w.live.XML, restarting(w.stored.mark)); err != nil {
 			return err
 		}
 		if err := cycle(ctx, h, handle, w.stored.mark, reconnection{direct: true}); err != nil {
 			return err
 		}
-		return define(ctx, h, w.stored.XML, w.stored.mark)
+		return w.define(ctx, h, w.stored.XML, w.stored.mark)
 	})
 }
 

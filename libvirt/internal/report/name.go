@@ -3,7 +3,11 @@ package report
 import (
 	"errors"
 	"fmt"
-	"strings"
+	"regexp"
+
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/hashicorp/hcl/v2/hclwrite"
+	"github.com/zclconf/go-cty/cty"
 )
 
 type nameInUse struct{ kind, name, importID string }
@@ -17,16 +21,39 @@ func NameInUse(kind, name, importID string) error {
 	return &Error{Attribute: "name", Err: &nameInUse{kind, name, importID}}
 }
 
-// WithImportAdvice adds the import command to an error from NameInUse, and returns any other as it is.
-// host is the resource's attribute of that name.
-func WithImportAdvice(err error, host string) error {
+// NameOwned blames name for being that of another owner's object, which is not to be imported.
+func NameOwned(kind, name, owner string) error {
+	return Errorf("name", "a %s named %q already exists, and is left alone, because it belongs to owner %q. Choose another name", kind, name, owner)
+}
+
+// WithImportAdvice adds an import block to an error from NameInUse, and returns any other as it is.
+// onHost adds the resource's host to an import ID.
+func WithImportAdvice(err error, resourceType string, onHost func(id string) string) error {
 	var taken *nameInUse
 	if !errors.As(err, &taken) {
 		return err
 	}
-	id := taken.importID
-	if host != "" {
-		id = host + ":" + id
+	// Terraform wraps only the lines that are not indented.
+	return fmt.Errorf("%w, or if it is yours, as after a killed apply, paste this block. The provider cannot know the resource's address, "+
+		"so correct \"to\" from the line above that starts with \"with\":\n\n  import {\n    to = %s.%s\n    id = %s\n  }",
+		err, resourceType, labelFor(taken.name), hclwrite.TokensForValue(cty.StringVal(onHost(taken.importID))).Bytes())
+}
+
+// WithDeleteAdvice is WithImportAdvice for a volume whose resource cannot be imported.
+func WithDeleteAdvice(err error) error {
+	if taken := new(nameInUse); !errors.As(err, &taken) {
+		return err
 	}
-	return fmt.Errorf("%w, or take it over with:\n\n  terraform import <resource address> '%s'", err, strings.ReplaceAll(id, "'", `'\''`))
+	return fmt.Errorf("%w, or if a killed apply left it, delete it with virsh vol-delete: this resource cannot be imported", err)
+}
+
+var notInLabel = regexp.MustCompile(`[^A-Za-z0-9_-]+`)
+
+// labelFor guesses a resource's label from its object's name.
+func labelFor(name string) string {
+	label := notInLabel.ReplaceAllString(name, "_")
+	if !hclsyntax.ValidIdentifier(label) {
+		return "_" + label
+	}
+	return label
 }

@@ -1,0 +1,89 @@
+package libvirt
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"terraform-provider-libvirt/libvirt/internal/network"
+	"terraform-provider-libvirt/libvirt/internal/report"
+	"terraform-provider-libvirt/libvirt/internal/session"
+	"terraform-provider-libvirt/xmlgen"
+)
+
+// remainingUsers lists a network's guests, but for those that the plan is known to remove.
+func remainingUsers(ctx context.Context, s *settings, host *session.Host, id string) (network.Users, error) {
+	if host == nil {
+		return nil, nil
+	}
+	users, err := network.PlannedUsers(ctx, host, id)
+	return slices.DeleteFunc(users, func(user network.User) bool { return s.log.removes(user.ID) }), session.IgnoreNotFound(err, session.Network)
+}
+
+// nameUsers returns, for example, "running guests `a` and `b`", or nothing if there is no such guest.
+func nameUsers(users network.Users, connected bool) string {
+	var names []string
+	for _, user := range users {
+		if user.Connected == connected {
+			names = append(names, user.Name)
+		}
+	}
+	noun := "guest "
+	switch {
+	case len(names) == 0:
+		return ""
+	case len(names) > 1:
+		noun = "guests "
+	}
+	if connected {
+		noun = "running " + noun
+	}
+	return noun + report.Names(names)
+}
+
+func planNetworkRemoval(ctx context.Context, r *removal) error {
+	users, err := remainingUsers(ctx, r.settings, r.host, r.state.str("id"))
+	if err != nil || len(users) == 0 {
+		return err
+	}
+	if err := users.RefuseRemoval(r.owner); err != nil {
+		return err
+	}
+	named := strings.Join(slices.DeleteFunc([]string{nameUsers(users, true), nameUsers(users, false)}, func(s string) bool { return s == "" }), " and by ")
+	if r.config.null() {
+		report.Announcef(ctx, "destroys network `%s`, used by %s", r.state.str("name"), named)
+	} else {
+		report.Announcef(ctx, "replaces network `%s`, used by %s, because %s", r.state.str("name"), named, r.reason())
+	}
+	return nil
+}
+
+// announceNetworkRestart names the guests that lose their link. The verb says whether that is certain.
+func announceNetworkRestart(ctx context.Context, p *planning, verb string, prior xmlgen.Network, reasons []string) error {
+	// A bridge of the host's keeps its ports.
+	if len(reasons) == 0 || !prior.OwnsBridge() && !slices.Contains(reasons, "mode") && !slices.Contains(reasons, "bridge") {
+		return nil
+	}
+	users, err := remainingUsers(ctx, p.settings, p.host, p.Id())
+	if named := nameUsers(users, true); named != "" {
+		report.Announcef(ctx, "%s network `%s` for %s, which interrupts %s", verb, prior.Name, report.Names(reasons), named)
+	}
+	return err
+}
+
+// possibleRestartReasons lists the attributes that need a restart and that change, or are not known yet.
+func possibleRestartReasons(config raw, prior, wanted xmlgen.Network) []string {
+	reasons := prior.RestartReasons(wanted)
+	for path, rule := range xmlgen.NetworkRules {
+		value := config.get(path)
+		if block, name, nested := strings.Cut(path, "."); nested {
+			value = config.get(block).first().get(name)
+		}
+		// The attributes of dns have classes of their own.
+		if rule.Class == xmlgen.Restart && path != "dns" && !value.known() {
+			reasons = append(reasons, strings.Replace(path, "xml", "xml.xslt", 1))
+		}
+	}
+	slices.Sort(reasons)
+	return slices.Compact(reasons)
+}
