@@ -8,6 +8,7 @@ import (
 	"path"
 	"slices"
 
+	"terraform-provider-libvirt/libvirt/internal/domain"
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/xmlgen"
 )
@@ -55,7 +56,22 @@ func planFaults(ctx context.Context, p *planning, before, after *xmlgen.Domain) 
 			report.Warnf(ctx, "Guest may not start", "%s of %q: %s.", f.attribute, after.Name, f.why)
 		}
 	}
-	return errors.Join(errs...)
+	if len(errs) > 0 || p.host == nil || p.move != nil || !config.get("xml").known() || !config.get("name").known() {
+		return errors.Join(errs...)
+	}
+	return domain.WarnOfDisks(ctx, p.host, domain.DiskPlan{Before: before, After: withKnownDisks(after, config), Leaving: p.log.removes})
+}
+
+// withKnownDisks empties the disks that are not wholly known yet, and keeps their places.
+func withKnownDisks(spec *xmlgen.Domain, config raw) *xmlgen.Domain {
+	known := *spec
+	known.Disks = slices.Clone(spec.Disks)
+	for i := range known.Disks {
+		if !config.get("disk").at(i).known() {
+			known.Disks[i] = xmlgen.Disk{}
+		}
+	}
+	return &known
 }
 
 // faultsOf reads unknown values as unset, and asks the configuration wherever that could make a fault of nothing.

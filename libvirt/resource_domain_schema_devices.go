@@ -43,11 +43,13 @@ func diskSchema() *schema.Schema {
 		"url": text("URL that QEMU reads the disk from. Its path tells the format, as the name of a `file` does. "+
 			"Over HTTP and FTP it must be a CD-ROM or `readonly`. The query of an HTTP URL is kept, and left out of errors.", parsedBy(xmlgen.ParseDiskURL)),
 		"file": text("Path of a file on the host. A name ending in `.iso` makes it a CD-ROM. " +
-			"Outside a pool, `.qcow2`, `.vmdk`, `.vdi` and `.vpc` tell its format, and any other name means raw."),
+			"Outside a pool, `.qcow2`, `.vmdk`, `.vdi` and `.vpc` tell its format, and any other name means raw, unless `format` is set."),
 		"block_device": text("Path of a block device on the host."),
-		"cdrom":        optionalBool("Attach it as a CD-ROM whatever its name; without a source, the drive is empty. Defaults to false."),
-		"scsi":         with(optionalBool("Put the disk on a virtio-scsi controller. Defaults to false."), byDefault(false)),
-		"wwn":          text("World Wide Name of a SCSI disk, 16 hexadecimal digits. Defaults to a random one.", computed),
+		"format": text("Format that QEMU opens the source as, such as `raw` or `qcow2`. Defaults to the volume's. "+
+			"Set it for a volume that this provider did not make, where libvirt guesses from bytes that a guest can write.", oneOf(xmlgen.FileFormats()...)),
+		"cdrom": optionalBool("Attach it as a CD-ROM whatever its name; without a source, the drive is empty. Defaults to false."),
+		"scsi":  with(optionalBool("Put the disk on a virtio-scsi controller. Defaults to false."), byDefault(false)),
+		"wwn":   text("World Wide Name of a SCSI disk, 16 hexadecimal digits. Defaults to a random one.", computed),
 		"bus": text("`virtio`, `scsi`, `sata`, `ide` or `usb`. Defaults to `virtio`, and for a CD-ROM to what the machine has.",
 			oneOf("virtio", "scsi", "sata", "ide", "usb")),
 		"cache": text("Host cache mode: `none`, `writeback`, `writethrough`, `directsync`, `unsafe` or `default`. Defaults to QEMU's.",

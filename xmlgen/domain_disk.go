@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net"
 	"net/url"
-	"path"
 	"slices"
 	"strings"
 
@@ -26,6 +25,7 @@ type Disk struct {
 	Serial     string `attr:"serial"`
 	ReadOnly   bool   `attr:"readonly"`
 	BootOrder  int    `attr:"boot_order"`
+	Format     string `attr:"format,given" json:",omitempty"`
 }
 
 // DiskSource is where a disk's data is. The first field that is set wins.
@@ -200,18 +200,12 @@ func renderDisk(d Disk, target string, p *Platform) (libvirtxml.DomainDisk, erro
 		x.Source.File = &libvirtxml.DomainDiskSourceFile{File: name}
 	}
 	// libvirt probes the format only of what is in a pool.
-	if x.Source.Block == nil {
+	if d.Format != "" {
+		x.Driver.Type = DriverFormat(d.Format)
+	} else if x.Source.Block == nil {
 		x.Driver.Type = DriverFormat(cmp.Or(ref.Format, formatByName(name)))
 	}
 	return x, nil
-}
-
-// formatByName knows the names that mean a container. A .vhd may be a raw disk with a footer, and a flat extent is raw.
-func formatByName(name string) string {
-	if strings.HasSuffix(name, "-flat.vmdk") {
-		return FormatRaw
-	}
-	return map[string]string{".qcow2": FormatQCOW2, ".vmdk": "vmdk", ".vdi": "vdi", ".vpc": "vpc"}[path.Ext(name)]
 }
 
 func parseDisks(x *Definition, d *Domain) {
@@ -235,6 +229,7 @@ func parseDisk(n *node, machine string) (Disk, bool) {
 	disk := Disk{
 		DiskSource: source, Serial: valueAt(n, "serial"), BootOrder: numberAt(n, "boot/@order"),
 		Cache: unless(valueAt(n, "driver/@cache"), "default"), IO: valueAt(n, "driver/@io"), Discard: valueAt(n, "driver/@discard"),
+		Format: unless(driverType(n), source.impliedFormat()),
 	}
 	switch {
 	case device == "cdrom":

@@ -59,8 +59,8 @@ func isDevicePath(path string) bool {
 
 func (r VolumeRef) isBlock() bool { return !r.File && isDevicePath(r.Path) }
 
-func takesBackingFile(driverType string) bool {
-	return slices.Contains([]string{FormatQCOW2, "qcow", "qed", "vmdk"}, driverType)
+func takesBackingFile(format string) bool {
+	return slices.Contains([]string{FormatQCOW2, "qcow", "qed", "vmdk"}, format)
 }
 
 func addBackingChain(layer *node, chain []BackingFile) {

@@ -1,25 +1,46 @@
 package xmlgen
 
+import "cmp"
+
 // A DiskLock is what QEMU holds on a disk's file or device while the guest runs.
 type DiskLock struct {
 	DiskSource
-	Target            string
+	Target string
+	// Overlay is the source of the disk above, if this is a backing file.
+	Overlay           string
 	writes, shareable bool
 }
 
-// DiskLocks lists the locks that the guest takes. Network disks have none.
+// DiskLocks lists the locks that the guest takes, on its disks and on the backing files that it lists. Network disks have none.
 func (d *Definition) DiskLocks() []DiskLock {
 	var locks []DiskLock
 	for _, disk := range d.devices("disk") {
 		if source, ok := parseDiskSource(disk); ok && source.Source() != "" && source.URL == "" {
 			locks = append(locks, DiskLock{
 				DiskSource: source, Target: diskTarget(disk), shareable: elementAt(disk, "shareable") != nil,
-				writes: !isCDROM(disk) && elementAt(disk, "readonly") == nil && elementAt(disk, "transient") == nil,
+				writes: isWritten(disk),
 			})
+			for _, backing := range disk.FindElements(".//backingStore/source") {
+				if file := cmp.Or(valueAt(backing, "@file"), valueAt(backing, "@dev")); file != "" {
+					locks = append(locks, DiskLock{DiskSource: DiskSource{File: file}, Target: diskTarget(disk), Overlay: source.Source()})
+				}
+			}
 		}
 	}
 	return locks
 }
+
+func isWritten(disk *node) bool {
+	return !isCDROM(disk) && elementAt(disk, "readonly") == nil && elementAt(disk, "transient") == nil
+}
+
+// Lock is the lock that the disk takes, unless a stylesheet changes it.
+func (d Disk) Lock() DiskLock {
+	return DiskLock{DiskSource: d.DiskSource, writes: d.Writes()}
+}
+
+// Writes reports whether the guest can write to the disk.
+func (d Disk) Writes() bool { return !d.IsCDROM() && !d.ReadOnly }
 
 // Excludes reports whether QEMU refuses the two locks on one file: a writer needs the other side to be shareable.
 func (l DiskLock) Excludes(other DiskLock) bool {

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"strings"
+	"unicode"
 
 	"github.com/beevik/etree"
 	"libvirt.org/go/libvirtxml"
@@ -19,6 +21,7 @@ const (
 	FormatVMDK  = "vmdk"
 	FormatVDI   = "vdi"
 	FormatVPC   = "vpc"
+	FormatPloop = "ploop"
 )
 
 // VolumeRules are the change classes of libvirt_volume.
@@ -101,7 +104,7 @@ func namedDocument(text, root, name string) (*etree.Document, error) {
 // What is no container is raw: an ISO, or a device that libvirt names by its partition type or table.
 func DriverFormat(format string) string {
 	switch format {
-	case FormatQCOW2, FormatQCOW, FormatQED, FormatVMDK, FormatVDI, FormatVPC, "bochs", "cloop", "cow", "dmg", "ploop", "vhd":
+	case FormatQCOW2, FormatQCOW, FormatQED, FormatVMDK, FormatVDI, FormatVPC, "bochs", "cloop", "cow", "dmg", FormatPloop, "vhd":
 		return format
 	}
 	return FormatRaw
@@ -139,6 +142,33 @@ type Volume struct {
 	Capacity, Length, Allocation uint64
 	// Modified changes whenever a file is written to. It is empty where the host does not say.
 	Modified string
+	// MistakenFor is what libvirt takes a raw file for, by bytes that a guest can have written. The other fields are right.
+	MistakenFor string
+	// LUKS is set if the file has a LUKS header, and Keyed if the host also has a secret for it.
+	LUKS, Keyed bool
+}
+
+// HasHeader reports whether the volume is described by a header in its file, which on a raw disk is a guest's to write.
+func (v Volume) HasHeader() bool {
+	// Only the host's administrator can give a volume a key.
+	return !v.Keyed && (v.Format == FormatPloop || v.File && (v.LUKS || DriverFormat(v.Format) != FormatRaw))
+}
+
+// IsRawFile reports whether the volume is a file that holds the disk itself.
+func (v Volume) IsRawFile() bool { return v.File && !v.LUKS && DriverFormat(v.Format) == FormatRaw }
+
+// AsRaw describes a file that is known to be a raw disk.
+func (v Volume) AsRaw() *Volume {
+	if v.HasHeader() {
+		v.MistakenFor = cmp.Or(unless(v.Format, FormatRaw), "LUKS")
+		v.Format, v.File, v.Capacity, v.Backing, v.LUKS = FormatRaw, true, v.Length, nil, false
+	}
+	return &v
+}
+
+// RestylesFormat reports whether a volume's stylesheet may make it something else than its format says.
+func RestylesFormat(stylesheet string) bool {
+	return strings.Contains(stylesheet, "format") || strings.Contains(stylesheet, "encryption")
 }
 
 // BackingPath is the file that the volume is an overlay on, if any.
@@ -152,7 +182,7 @@ func (v Volume) BackingPath() string {
 // ReadVolume parses the XML of a volume in a pool.
 func ReadVolume(pool, text string) (*Volume, error) {
 	var parsed libvirtxml.StorageVolume
-	if err := parsed.Unmarshal(text); err != nil {
+	if err := parsed.Unmarshal(WellFormed(text)); err != nil {
 		return nil, fmt.Errorf("reading the volume's XML: %w", err)
 	}
 	target := cmp.Or(parsed.Target, new(libvirtxml.StorageVolumeTarget))
@@ -163,9 +193,12 @@ func ReadVolume(pool, text string) (*Volume, error) {
 		},
 		Capacity: volumeBytes(parsed.Capacity), Length: volumeBytes(parsed.Physical), Allocation: volumeBytes(parsed.Allocation),
 	}
+	if target.Encryption != nil {
+		volume.LUKS, volume.Keyed = true, target.Encryption.Secret != nil
+	}
 	if parsed.Type == "block" {
 		// libvirt reports the size in a qcow2 header even here, but a guest gets the whole device.
-		volume.Capacity = max(volume.Capacity, volume.Length)
+		volume.Capacity = cmp.Or(volume.Length, volume.Capacity)
 	}
 	if target.Timestamps != nil {
 		volume.Modified = target.Timestamps.Mtime
@@ -174,6 +207,16 @@ func ReadVolume(pool, text string) (*Volume, error) {
 		volume.Backing = []BackingFile{{Path: store.Path, Format: DriverFormat(volumeFormat(store.Format))}}
 	}
 	return volume, nil
+}
+
+// WellFormed replaces the bytes that XML does not allow. libvirt repeats a header's backing file name as it is.
+func WellFormed(text string) string {
+	return strings.Map(func(r rune) rune {
+		if r < ' ' && r != '\t' && r != '\n' && r != '\r' || r == 0xfffe || r == 0xffff {
+			return unicode.ReplacementChar
+		}
+		return r
+	}, text)
 }
 
 func volumeFormat(format *libvirtxml.StorageVolumeTargetFormat) string {

@@ -52,6 +52,7 @@ const everyDevice = `
   }
   disk {
     block_device = "/dev/vg/data"
+    format       = "raw"
     readonly     = true
   }
   disk { cdrom = true }

@@ -74,6 +74,7 @@ var twoWayChanges = []twoWayChange{
 	{"cloudinit_bus", withSeed + `cloudinit_bus = "ide"`, withSeed + `cloudinit_bus = "sata"`},
 	{"disk.scsi disk.wwn", `disk { file = "/a" }`, `disk { file = "/a"; scsi = true; wwn = "5000c50015ea71ad" }`},
 	{"disk.bus", `disk { file = "/a"; bus = "sata" }; disk { file = "/b" }`, `disk { file = "/a"; bus = "ide" }; disk { file = "/b"; bus = "usb" }`},
+	{"disk.format", `disk { file = "/a" }; disk { block_device = "/dev/b" }`, `disk { file = "/a"; format = "qcow2" }; disk { block_device = "/dev/b"; format = "qcow2" }`},
 	{"disk.cdrom", `disk { file = "/a" }; disk { file = "/b"; bus = "sata" }`, `disk { file = "/a"; cdrom = true }; disk { file = "/b"; bus = "sata"; cdrom = true }`},
 	{
 		"disk.cache disk.io disk.discard disk.serial disk.readonly disk.boot_order", `disk { file = "/a" }`,

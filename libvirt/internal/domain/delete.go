@@ -45,6 +45,9 @@ func Delete(ctx context.Context, h *session.Host, id string, inState *xmlgen.Dom
 			return session.IgnoreNotFound(err, session.Domain)
 		}
 	}
+	if err := keepRawDisks(ctx, h, s.stored, nil); err != nil {
+		return err
+	}
 	if !s.active() {
 		return g.undefine(ctx, s.stored, owned)
 	}

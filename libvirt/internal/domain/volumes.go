@@ -44,7 +44,7 @@ func resolveVolumes(ctx context.Context, h *session.Host, spec *xmlgen.Domain, k
 		if use.Optional && strings.HasSuffix(use.Key, ".iso") {
 			return xmlgen.VolumeRef{}, nil
 		}
-		ref, err := storage.Resolve(ctx, h, use.Key)
+		ref, err := storage.ResolveAs(ctx, h, use.Key, spec.FormatOf(use.Key))
 		switch {
 		case session.IsNotFound(err, session.Volume) && use.Optional:
 			return xmlgen.VolumeRef{}, nil
@@ -55,6 +55,22 @@ func resolveVolumes(ctx context.Context, h *session.Host, spec *xmlgen.Domain, k
 		}
 		return *ref, nil
 	})
+}
+
+// changesFormat reports whether a volume is to be opened in another way than it is attached.
+func changesFormat(stored *xmlgen.Definition, before, after *xmlgen.Domain, key string) bool {
+	return stored.WithFormatsOf(before, after).FormatOf(key) != after.FormatOf(key)
+}
+
+// keepRawDisks must come before a definition gives way to the next, which is nil if the guest goes.
+func keepRawDisks(ctx context.Context, h *session.Host, stored, next *xmlgen.Definition) error {
+	var group errgroup.Group
+	for _, source := range stored.RawDisks() {
+		if next == nil || !slices.Contains(next.DiskSources(), source) {
+			group.Go(func() error { return storage.KeepRaw(ctx, h, source) })
+		}
+	}
+	return group.Wait()
 }
 
 // attachedVolumes describes a spec's volumes as the stored definition has them. One that is gone has no Key.
@@ -125,6 +141,10 @@ func deviceVolume(ctx context.Context, h *session.Host, device string) (*xmlgen.
 func nameVolumes(ctx context.Context, h *session.Host, spec, prior *xmlgen.Domain) error {
 	for i := range spec.Disks {
 		disk := &spec.Disks[i]
+		if prior.FormatOf(disk.Source()) == "" {
+			// In state, it would plan a change of format for a configuration that names none.
+			disk.Format = ""
+		}
 		var (
 			ref *xmlgen.Volume
 			err error
@@ -161,7 +181,10 @@ func nameVolumes(ctx context.Context, h *session.Host, spec, prior *xmlgen.Domai
 // beneathOverlays hides that a disk was moved onto an overlay of its volume, as an external snapshot does.
 // Mending that as drift would drop all that the guest has written since.
 func beneathOverlays(ctx context.Context, h *session.Host, stored *xmlgen.Definition, spec *xmlgen.Domain) (*xmlgen.Definition, error) {
-	isForeign := func(s xmlgen.DiskSource) bool { return s.File != "" && !spec.Uses(s.File) }
+	isForeign := func(s xmlgen.DiskSource) bool {
+		// The header of a raw disk is its guest's, and names no backing file.
+		return s.File != "" && !spec.Uses(s.File) && slices.Contains(stored.ImageDisks(), s)
+	}
 	if !slices.ContainsFunc(stored.DiskSources(), isForeign) {
 		return stored, nil
 	}

@@ -19,21 +19,29 @@ type Release func(ctx context.Context, h *session.Host, ref *xmlgen.VolumeRef) e
 
 // Delete removes a volume, unless another is layered on it. One that is gone already is no error.
 func Delete(ctx context.Context, h *session.Host, key string, release Release) error {
-	found := false
-	err := visit(ctx, h, key, func(volume *xmlgen.Volume) error {
-		found = true
+	var volume *xmlgen.Volume
+	unmarked := make(chan bool, 1)
+	err := visit(ctx, h, key, func(found *xmlgen.Volume) error {
+		volume = withoutBorrowedPool(found)
 		// A volume that went into state half-made still has its marker. Asking meanwhile spares the others a round trip.
-		marker, unmarked := markerOf(handleOf(volume)), make(chan bool, 1)
 		go func() {
-			marked, err := session.Read(ctx, h, exists(marker))
-			unmarked <- !marked && err == nil
+			marked, err := session.Read(ctx, h, exists(markerOf(handleOf(found))))
+			unmarked <- !marked && err == nil && volume.Pool != ""
 		}()
-		if err := errors.Join(withdraw(ctx, h, volume.Path), refuseIfBacking(ctx, h, volume)); err != nil {
-			return err
-		}
-		if err := release(ctx, h, &volume.VolumeRef); err != nil {
-			return err
-		}
+		return errors.Join(refuseIfPloop(found), refuseIfBacking(ctx, h, found))
+	})
+	if volume == nil && session.IsNotFound(err, session.Volume) {
+		return ForgetRaw(ctx, h, key)
+	} else if err != nil {
+		return err
+	}
+	if err := withdraw(ctx, h, volume.Path); err != nil {
+		return err
+	}
+	if err := release(ctx, h, &volume.VolumeRef); err != nil {
+		return err
+	}
+	err = revisit(ctx, h, volume, func(volume *xmlgen.Volume) error {
 		if err := remove(ctx, h, handleOf(volume)); err != nil {
 			return fmt.Errorf("deleting %s: %w", volume.Path, err)
 		}
@@ -47,12 +55,12 @@ func Delete(ctx context.Context, h *session.Host, key string, release Release) e
 		if err != nil {
 			return err
 		}
-		return p.removeLeftovers(ctx, []libvirt.StorageVol{marker})
+		return p.removeLeftovers(ctx, []libvirt.StorageVol{markerOf(handleOf(volume))})
 	})
-	if !found {
-		return session.IgnoreNotFound(err, session.Volume)
+	if err := session.IgnoreNotFound(err, session.Volume); err != nil {
+		return err
 	}
-	return err
+	return ForgetRaw(ctx, h, volume.Path)
 }
 
 func refuseIfBacking(ctx context.Context, h *session.Host, base *xmlgen.Volume) error {
@@ -91,6 +99,17 @@ func (s *survey) confirmOverlays(ctx context.Context, base *xmlgen.Volume) (path
 	return paths, nil
 }
 
+// hasGenuineHeader is false for a raw disk, whose guest could otherwise keep any volume from being deleted.
+// While one guest has the file as an image, that guest needs its backing file, whatever else is known.
+func (s *survey) hasGenuineHeader(ctx context.Context, volume *xmlgen.Volume) (bool, error) {
+	volume, err := trusted(ctx, s.host, volume)
+	if err != nil || volume.MistakenFor == "" {
+		return true, err
+	}
+	attached, err := attachmentsOn(ctx, s.host)
+	return attached.images.has(volume), err
+}
+
 // isOverlayOn reads a known overlay again, since it may have been deleted or rebased.
 func (s *survey) isOverlayOn(ctx context.Context, known *layer, base *xmlgen.Volume) (bool, error) {
 	overlay, err := s.read(ctx, handleOf(known.Volume))
@@ -98,6 +117,9 @@ func (s *survey) isOverlayOn(ctx context.Context, known *layer, base *xmlgen.Vol
 	if stopped {
 		overlay = known
 	} else if err != nil {
+		return false, err
+	}
+	if genuine, err := s.hasGenuineHeader(ctx, overlay.Volume); err != nil || !genuine {
 		return false, err
 	}
 	backing := path.Clean(overlay.BackingPath())

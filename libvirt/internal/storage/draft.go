@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
 	"time"
 
 	"github.com/digitalocean/go-libvirt"
@@ -49,6 +50,9 @@ func makeVolume(ctx context.Context, h *session.Host, poolName, name string, cre
 	if err := d.claim(ctx); err != nil {
 		return nil, err
 	}
+	if err := d.forgetPredecessor(ctx); err != nil {
+		return nil, err
+	}
 	volume, err := build(d)
 	ending, cancel := session.Cleanup(ctx)
 	defer cancel()
@@ -57,6 +61,23 @@ func makeVolume(ctx context.Context, h *session.Host, poolName, name string, cre
 	}
 	created(volume.Key)
 	return volume, errors.Join(noteVolume(ending, h, volume), d.unmark(ending))
+}
+
+// forgetPredecessor drops what is known of a raw file that had the volume's path, and was deleted by hand.
+func (d *draft) forgetPredecessor(ctx context.Context) error {
+	if !d.files {
+		return nil
+	}
+	described, err := d.settings(ctx)
+	if err != nil {
+		return err
+	}
+	return ForgetRaw(ctx, d.host, path.Join(described.Path, d.name))
+}
+
+// settings describes the pool once, for what does not change.
+func (p pool) settings(ctx context.Context) (*xmlgen.Pool, error) {
+	return session.Cached(ctx, p.host, p.key("settings"), func() (*xmlgen.Pool, error) { return p.describe(ctx) })
 }
 
 // claim makes sure that the name is free, by removing a half-made volume of ours if need be.

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"slices"
 	"strings"
 	"sync"
 
@@ -29,11 +28,11 @@ func volumeXML(ctx context.Context, h *session.Host, handle libvirt.StorageVol) 
 }
 
 func describe(ctx context.Context, h *session.Host, handle libvirt.StorageVol) (*xmlgen.Volume, error) {
-	text, err := volumeXML(ctx, h, handle)
+	found, err := describeLayer(ctx, h, handle)
 	if err != nil {
 		return nil, err
 	}
-	return xmlgen.ReadVolume(handle.Pool, text)
+	return found.Volume, nil
 }
 
 func (p pool) volume(ctx context.Context, name string) (volume *xmlgen.Volume, err error) {
@@ -127,6 +126,7 @@ func inAnyPool(ctx context.Context, h *session.Host, keyOrPath string) (*xmlgen.
 }
 
 // visit calls use with a volume. A file outlives its pool's definition, so it is reached even then.
+// use may run under the directory's lock, which a guest's update can be waiting for: it must take no guest's lock.
 func visit(ctx context.Context, h *session.Host, keyOrPath string, use func(*xmlgen.Volume) error) error {
 	volume, err := inAnyPool(ctx, h, keyOrPath)
 	if err == nil {
@@ -147,16 +147,31 @@ func visit(ctx context.Context, h *session.Host, keyOrPath string, use func(*xml
 	return err
 }
 
+// revisit is visit for a volume that Find has described. That costs nothing while it has a pool.
+func revisit(ctx context.Context, h *session.Host, volume *xmlgen.Volume, use func(*xmlgen.Volume) error) error {
+	if volume.Pool != "" {
+		return use(volume)
+	}
+	return visit(ctx, h, volume.Key, use)
+}
+
 // Find describes a volume by its key or path. Pool is empty if the file is there but its pool was undefined.
 // A missing volume satisfies session.IsNotFound.
 func Find(ctx context.Context, h *session.Host, keyOrPath string) (found *xmlgen.Volume, err error) {
 	err = visit(ctx, h, keyOrPath, func(volume *xmlgen.Volume) error {
-		if found = volume; strings.HasPrefix(volume.Pool, scratchPrefix) {
-			found.Pool = ""
-		}
+		found = withoutBorrowedPool(volume)
 		return nil
 	})
 	return found, err
+}
+
+// withoutBorrowedPool describes a volume for use after a visit, which such a pool does not outlast.
+func withoutBorrowedPool(volume *xmlgen.Volume) *xmlgen.Volume {
+	kept := *volume
+	if strings.HasPrefix(kept.Pool, scratchPrefix) {
+		kept.Pool = ""
+	}
+	return &kept
 }
 
 // FindName describes a volume by its pool and name.
@@ -170,7 +185,7 @@ func FindName(ctx context.Context, h *session.Host, poolName, name string) (*xml
 
 // FindFinished describes the volume that a user means by a key or by "pool/name". It refuses a half-made one.
 func FindFinished(ctx context.Context, h *session.Host, id string) (*xmlgen.Volume, error) {
-	return finished(ctx, h, func() (volume *xmlgen.Volume, err error) {
+	volume, err := finished(ctx, h, func() (volume *xmlgen.Volume, err error) {
 		err = noVolume(id)
 		if poolName, name, _ := strings.Cut(id, "/"); poolName != "" && name != "" {
 			volume, err = FindName(ctx, h, poolName, name)
@@ -180,6 +195,22 @@ func FindFinished(ctx context.Context, h *session.Host, id string) (*xmlgen.Volu
 		}
 		return volume, err
 	})
+	if err != nil {
+		return nil, err
+	}
+	return byRecord(ctx, h, volume)
+}
+
+// FindForImport is FindFinished that also asks the guests, since state keeps the format for good.
+func FindForImport(ctx context.Context, h *session.Host, id string) (*xmlgen.Volume, error) {
+	volume, err := FindFinished(ctx, h, id)
+	if err == nil {
+		volume, err = trusted(ctx, h, volume)
+	}
+	if err == nil && volume.MistakenFor != "" {
+		KnowRaw(ctx, h, volume.Path, volume.Length)
+	}
+	return volume, err
 }
 
 // FindStored is Find for a volume in state. A key that is no path does not name its pool, which may be
@@ -193,40 +224,4 @@ func FindStored(ctx context.Context, h *session.Host, key, poolName, name string
 		return nil, noVolume(key)
 	}
 	return volume, err
-}
-
-// Resolve readies a finished volume for a guest, and returns it with its whole backing chain.
-// It starts an inactive pool that would hold its path. A missing volume satisfies session.IsNotFound.
-func Resolve(ctx context.Context, h *session.Host, keyOrPath string) (*xmlgen.VolumeRef, error) {
-	return forGuest(ctx, h, func() (*xmlgen.Volume, error) { return inAnyPool(ctx, h, keyOrPath) })
-}
-
-// ResolveName is Resolve by pool and name.
-func ResolveName(ctx context.Context, h *session.Host, pool, name string) (*xmlgen.VolumeRef, error) {
-	return forGuest(ctx, h, func() (*xmlgen.Volume, error) { return FindName(ctx, h, pool, name) })
-}
-
-func forGuest(ctx context.Context, h *session.Host, find func() (*xmlgen.Volume, error)) (*xmlgen.VolumeRef, error) {
-	volume, err := finished(ctx, h, find)
-	if err != nil {
-		return nil, err
-	}
-	warnIfVHDX(ctx, volume)
-	if err := refuseExtents(ctx, h, volume); err != nil {
-		return nil, err
-	}
-	ref := volume.VolumeRef
-	for layer := volume; len(layer.Backing) > 0 && layer.Backing[0].Format != xmlgen.FormatRaw; {
-		if layer, err = inAnyPool(ctx, h, layer.BackingPath()); session.IsNotFound(err, session.Volume) {
-			// libvirt follows the rest of a chain that leaves the pools.
-			break
-		} else if err != nil {
-			return nil, err
-		}
-		if len(layer.Backing) > 0 && slices.Contains(ref.Backing, layer.Backing[0]) {
-			return nil, fmt.Errorf("the backing files of %s form a loop at %s", ref.Path, layer.Path)
-		}
-		ref.Backing = append(ref.Backing, layer.Backing...)
-	}
-	return &ref, withdraw(ctx, h, ref.Path)
 }

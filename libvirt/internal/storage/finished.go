@@ -21,6 +21,16 @@ func finishTimes(ctx context.Context, h *session.Host) (*sync.Map, error) {
 	return session.Cached(ctx, h, "finish times", func() (*sync.Map, error) { return new(sync.Map), nil })
 }
 
+// madeHere reports whether this process made the volume, and so knows all about it.
+func madeHere(ctx context.Context, h *session.Host, key string) bool {
+	times, err := finishTimes(ctx, h)
+	if err != nil {
+		return false
+	}
+	_, made := times.Load(key)
+	return made
+}
+
 // finished returns what find finds, once that is whole. It waits for a volume that this process is making,
 // and refuses any other half-made one. One that this process has made costs no further call.
 func finished(ctx context.Context, h *session.Host, find func() (*xmlgen.Volume, error)) (*xmlgen.Volume, error) {

@@ -59,6 +59,9 @@ func (d *draft) uploadContent(ctx context.Context, source *image.Resolved, conte
 		defer heartbeat(ctx, func() string { return s.progress(source.String(), content.Length) })()
 		return content.CopyTo(to)
 	})
+	if err == nil && d.files && content.IsFlat() && !d.isStage && !xmlgen.RestylesFormat(d.stylesheet) {
+		volume = takeAsRaw(ctx, d.host, volume)
+	}
 	if err != nil || !d.files || volume.Format == content.Format {
 		return volume, err
 	}

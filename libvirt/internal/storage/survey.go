@@ -32,6 +32,15 @@ type fileTimes struct {
 }
 
 func describeLayer(ctx context.Context, h *session.Host, handle libvirt.StorageVol) (*layer, error) {
+	found, err := readLayer(ctx, h, handle)
+	if !session.Is(err, libvirt.ErrSystemError, libvirt.ErrInternalError) {
+		return found, err
+	}
+	volume, err := describeUnreadable(ctx, h, handle, err)
+	return &layer{Volume: volume}, err
+}
+
+func readLayer(ctx context.Context, h *session.Host, handle libvirt.StorageVol) (*layer, error) {
 	text, err := volumeXML(ctx, h, handle)
 	if err != nil {
 		return nil, err
@@ -40,7 +49,8 @@ func describeLayer(ctx context.Context, h *session.Host, handle libvirt.StorageV
 	if found.Volume, err = xmlgen.ReadVolume(handle.Pool, text); err != nil {
 		return nil, err
 	}
-	return found, xml.Unmarshal([]byte(text), found)
+	found.Volume = corrected(ctx, h, found.Volume)
+	return found, xml.Unmarshal([]byte(xmlgen.WellFormed(text)), found)
 }
 
 // A survey knows the backing file of every volume on a host. Each volume is read once, however many are deleted.
@@ -87,7 +97,7 @@ func (s *survey) note(key string, volume *layer) {
 }
 
 func (s *survey) read(ctx context.Context, handle libvirt.StorageVol) (*layer, error) {
-	volume, err := describeLayer(ctx, s.host, handle)
+	volume, err := readLayer(ctx, s.host, handle)
 	if session.IgnoreNotFound(err, session.Volume) == nil {
 		s.note(handle.Key, volume)
 	}
@@ -190,7 +200,9 @@ func (s *survey) addVolumes(ctx context.Context, p pool) error {
 			_, err := s.read(ctx, handle)
 			if err = unlessVanished(err); errors.As(err, new(libvirt.Error)) {
 				// One file that libvirt chokes on must not block every deletion on the host.
-				report.Warnf(ctx, "A volume could not be checked", "libvirt cannot say whether %s has a backing file: %v", handle.Key, err)
+				if _, raw := leastLength(ctx, s.host, handle.Key); !raw {
+					report.Warnf(ctx, "A volume could not be checked", "libvirt cannot say whether %s has a backing file: %v", handle.Key, err)
+				}
 				return nil
 			}
 			return err

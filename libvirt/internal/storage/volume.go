@@ -47,15 +47,22 @@ func (b Base) Find(ctx context.Context, h *session.Host) (volume *xmlgen.Volume,
 
 // CreateVolume makes a volume. It calls created if it leaves one on the host, even with an error.
 func CreateVolume(ctx context.Context, h *session.Host, spec VolumeSpec, created func(key string)) (*xmlgen.Volume, error) {
-	return makeVolume(ctx, h, spec.Pool, spec.Name, created, func(d *draft) (*xmlgen.Volume, error) {
+	return makeVolume(ctx, h, spec.Pool, spec.Name, created, func(d *draft) (volume *xmlgen.Volume, err error) {
 		d.stylesheet = spec.XSLT
 		switch {
 		case spec.Source.Location != "":
-			return d.fromSource(ctx, spec)
+			volume, err = d.fromSource(ctx, spec)
 		case spec.Base.IsSet():
-			return d.fromBase(ctx, spec)
+			volume, err = d.fromBase(ctx, spec)
+		default:
+			volume, err = d.blank(ctx, xmlgen.VolumeDef{Format: cmp.Or(spec.Format, xmlgen.FormatQCOW2), Capacity: max(spec.Size, 1)})
 		}
-		return d.blank(ctx, xmlgen.VolumeDef{Format: cmp.Or(spec.Format, xmlgen.FormatQCOW2), Capacity: max(spec.Size, 1)})
+		if err != nil || !volume.IsRawFile() {
+			return volume, err
+		}
+		ending, cancel := session.Cleanup(ctx)
+		defer cancel()
+		return takeAsRaw(ending, h, volume), writeRecord(ending, h, volume)
 	})
 }
 
@@ -74,10 +81,14 @@ func (d *draft) blank(ctx context.Context, def xmlgen.VolumeDef) (_ *xmlgen.Volu
 
 func (d *draft) fromBase(ctx context.Context, spec VolumeSpec) (*xmlgen.Volume, error) {
 	base, err := finished(ctx, d.host, func() (*xmlgen.Volume, error) { return spec.Base.Find(ctx, d.host) })
+	if err == nil {
+		base, err = trusted(ctx, d.host, base)
+	}
 	if err != nil {
 		return nil, err
 	}
 	warnIfVHDX(ctx, base)
+	warnIfMistaken(ctx, base)
 	if err := cmp.Or(fits(spec.Size, base.Capacity, "base volume"), refuseExtents(ctx, d.host, base)); err != nil {
 		return nil, err
 	}
@@ -96,11 +107,41 @@ func (d *draft) fromBase(ctx context.Context, spec VolumeSpec) (*xmlgen.Volume, 
 			return nil, err
 		}
 	}
-	volume, err := d.copy(ctx, base, format, spec.Size)
+	volume, err := d.clone(ctx, base, format, spec.Size)
 	if err != nil {
 		return nil, err
 	}
+	if d.files && xmlgen.DriverFormat(format) == xmlgen.FormatRaw && !xmlgen.RestylesFormat(d.stylesheet) {
+		volume = takeAsRaw(ctx, d.host, volume)
+	}
 	return d.grow(ctx, volume, spec.Size)
+}
+
+// clone copies a volume that a guest may have written to. libvirt reads the original as what its last scan took it for.
+func (d *draft) clone(ctx context.Context, original *xmlgen.Volume, format string, size uint64) (volume *xmlgen.Volume, err error) {
+	if kind, err := d.kind(ctx); err != nil || kind == xmlgen.PoolZFS || !original.IsRawFile() {
+		return d.copy(ctx, original, format, size)
+	}
+	if original.MistakenFor == "" {
+		volume, failure := d.copy(ctx, original, format, size)
+		// A scan may have come just before the copy.
+		now, err := describe(ctx, d.host, handleOf(original))
+		if err != nil || !now.HasHeader() && now.MistakenFor == "" {
+			return volume, cmp.Or(failure, err)
+		}
+		if err := d.removeVolume(ctx); err != nil {
+			return nil, err
+		}
+	}
+	// Only an overlay can tell qemu-img the format of the file beneath.
+	err = d.staging(ctx, func(stage *draft) error {
+		view, err := stage.overlay(ctx, original, xmlgen.FormatQCOW2, 0)
+		if err == nil {
+			volume, err = d.copy(ctx, view, format, size)
+		}
+		return err
+	})
+	return volume, err
 }
 
 // canLayer reports whether the pool can hold an overlay on the base. In a logical pool that is an LVM snapshot,
@@ -162,6 +203,9 @@ func (d *draft) grow(ctx context.Context, volume *xmlgen.Volume, size uint64) (*
 	if size <= volume.Capacity {
 		return volume, nil
 	}
+	if err := withdraw(ctx, d.host, volume.Path); err != nil {
+		return nil, err
+	}
 	if err := resize(ctx, d.host, volume, size); err != nil {
 		return nil, err
 	}
@@ -178,14 +222,19 @@ func RoundsTo(asked, actual uint64, file bool, format string) bool {
 	return asked <= actual && (actual <= roundUp(asked) || (!file || format == xmlgen.FormatVPC) && actual-asked < extent)
 }
 
-func resize(ctx context.Context, h *session.Host, volume *xmlgen.Volume, size uint64) error {
-	if err := withdraw(ctx, h, volume.Path); err != nil {
-		return err
-	}
-	err := whileRefused(ctx, libvirt.ErrOperationInvalid, settleTime, func() error {
-		return h.Write(ctx, func(l *libvirt.Libvirt) error { return l.StorageVolResize(handleOf(volume), roundUp(size), 0) }, nil)
+func resizeByLibvirt(ctx context.Context, h *session.Host, volume *xmlgen.Volume, size uint64) error {
+	return whileRefused(ctx, libvirt.ErrOperationInvalid, settleTime, func() error {
+		return h.Write(ctx, func(l *libvirt.Libvirt) error { return l.StorageVolResize(handleOf(volume), size, 0) }, nil)
 	})
-	switch {
+}
+
+func resize(ctx context.Context, h *session.Host, volume *xmlgen.Volume, size uint64) error {
+	grow := resizeByLibvirt
+	if volume.IsRawFile() {
+		// Even if libvirt has it right, a scan could come first.
+		grow = extend
+	}
+	switch err := grow(ctx, h, volume, roundUp(size)); {
 	case session.Is(err, libvirt.ErrNoSupport):
 		return report.Errorf("size", "libvirt cannot grow volumes in pool %q. Grow %s on the host, with lvextend for instance, and apply again", volume.Pool, volume.Path)
 	case err != nil:
@@ -208,21 +257,21 @@ type GrowInGuest func(ctx context.Context, h *session.Host, ref *xmlgen.VolumeRe
 
 // Grow makes a volume at least size bytes, and returns it as it was before. It never shrinks one.
 func Grow(ctx context.Context, h *session.Host, key string, size uint64, inGuest GrowInGuest) (before *xmlgen.Volume, err error) {
-	err = visit(ctx, h, key, func(volume *xmlgen.Volume) error {
-		if before = volume; size <= volume.Capacity {
-			return nil
+	if before, err = Find(ctx, h, key); err != nil || size <= before.Capacity {
+		return before, err
+	}
+	if before.File {
+		if err := CheckGrowth(before.Format, before.Path); err != nil {
+			return nil, err
 		}
-		if volume.File {
-			if err := CheckGrowth(volume.Format, volume.Path); err != nil {
-				return err
-			}
-			if done, err := inGuest(ctx, h, &volume.VolumeRef, roundUp(size)); done || err != nil {
-				return err
-			}
+		if done, err := inGuest(ctx, h, &before.VolumeRef, roundUp(size)); done || err != nil {
+			return before, err
 		}
-		return resize(ctx, h, volume, size)
-	})
-	return before, err
+	}
+	if err := withdraw(ctx, h, before.Path); err != nil {
+		return nil, err
+	}
+	return before, revisit(ctx, h, before, func(volume *xmlgen.Volume) error { return resize(ctx, h, volume, size) })
 }
 
 // heartbeat logs a long job's status now and at intervals, until it is stopped.

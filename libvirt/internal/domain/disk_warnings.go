@@ -1,0 +1,243 @@
+package domain
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+
+	"terraform-provider-libvirt/libvirt/internal/report"
+	"terraform-provider-libvirt/libvirt/internal/session"
+	"terraform-provider-libvirt/libvirt/internal/storage"
+	"terraform-provider-libvirt/xmlgen"
+)
+
+// These warnings are given in a plan. Terraform repeats each resource's plan during the apply, when every ID is known.
+
+// A claim is a use of a file that this process has planned, and that the host need not show yet.
+type claim struct {
+	// Either guest or overlay is set, to a name.
+	guest, overlay string
+	writes, runs   bool
+}
+
+type claims struct {
+	mu     sync.Mutex
+	byPath map[string][]claim
+}
+
+// addClaim returns the others on the file. Of two resources that are planned at once, one thus sees the other.
+func addClaim(ctx context.Context, h *session.Host, file string, mine claim) ([]claim, error) {
+	all, err := session.Cached(ctx, h, "disk claims", func() (*claims, error) { return &claims{byPath: map[string][]claim{}}, nil })
+	if err != nil {
+		return nil, err
+	}
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	others := slices.DeleteFunc(slices.Clone(all.byPath[file]), func(c claim) bool { return c.guest == mine.guest && c.overlay == mine.overlay })
+	all.byPath[file] = append(slices.Clone(others), mine)
+	return others, nil
+}
+
+// A DiskPlan is a guest's planned disks. Before is empty for a new guest.
+type DiskPlan struct {
+	Before, After *xmlgen.Domain
+	// Leaving reports whether the plan removes the guest with the UUID.
+	Leaving func(id string) bool
+}
+
+// WarnOfDisks warns of the disks that a guest gains or starts with. Other plans cost no request.
+func WarnOfDisks(ctx context.Context, h *session.Host, plan DiskPlan) error {
+	before, _ := plan.Before.Unflagged()
+	after, _ := plan.After.Unflagged()
+	for i, disk := range after.Disks {
+		isNew := !slices.ContainsFunc(before.Disks, func(old xmlgen.Disk) bool {
+			return old.Source() == disk.Source() && old.Writes() == disk.Writes()
+		})
+		if disk.Source() == "" || disk.Source() == disk.URL || !isNew && (before.Running || !after.Running || !disk.Writes()) {
+			continue
+		}
+		volume, fresh, err := storage.Glimpse(ctx, h, storage.Base{Key: disk.Source()})
+		if err != nil {
+			return err
+		} else if volume == nil {
+			volume = &xmlgen.Volume{VolumeRef: xmlgen.VolumeRef{Path: disk.Source(), File: disk.BlockDevice == ""}}
+		}
+		use := diskUse{plan: plan, at: fmt.Sprintf("disk.%d", i), disk: disk, volume: volume, fresh: fresh, isNew: isNew}
+		use.warnIfISO(ctx)
+		if err := use.warnIfShared(ctx, h); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// A diskUse is one disk of a DiskPlan.
+type diskUse struct {
+	plan   DiskPlan
+	at     string
+	disk   xmlgen.Disk
+	volume *xmlgen.Volume
+	// fresh is set if this process made the volume, and isNew if the guest does not have it yet.
+	fresh, isNew bool
+}
+
+// restyles reports whether the guest's stylesheet may give a disk one of the properties.
+func (u diskUse) restyles(properties ...string) bool {
+	return slices.ContainsFunc(properties, func(word string) bool { return strings.Contains(u.plan.After.XSLT(), word) })
+}
+
+func (u diskUse) warnIfISO(ctx context.Context) {
+	isISO := u.volume.Format == xmlgen.FormatISO || u.volume.Format == xmlgen.FormatRaw && path.Ext(u.volume.Name) == ".iso"
+	if isISO && u.isNew && !u.disk.IsCDROM() && u.disk.Format == "" && !u.restyles("cdrom") {
+		report.Warnf(ctx, "An ISO is attached as a hard disk", "%s of %q: %s is an ISO image. Set cdrom = true to put it in a CD-ROM drive, "+
+			"or format = \"raw\" to keep it a hard disk.", u.at, u.plan.After.Name, u.volume.Path)
+	}
+}
+
+func (u diskUse) warnIfShared(ctx context.Context, h *session.Host) error {
+	if u.restyles("shareable", "readonly", "transient", "cdrom") {
+		return nil
+	}
+	name, written := u.plan.After.Name, u.disk.Writes()
+	planned, err := addClaim(ctx, h, u.volume.Path, claim{guest: name, writes: written, runs: u.plan.After.Running})
+	if err != nil {
+		return err
+	}
+	guests, overlays := map[string]bool{}, map[string]bool{}
+	for _, other := range planned {
+		if other.overlay != "" {
+			overlays[other.overlay] = true
+		} else if written || other.writes {
+			guests[other.guest] = true
+		}
+	}
+	if !u.fresh {
+		if err := u.findOnHost(ctx, h, guests, overlays); err != nil {
+			return err
+		}
+	}
+
+	if len(guests) > 0 && u.isNew {
+		report.Warnf(ctx, "A disk is in several guests", "%s of %q: %s is also a disk of guest %s. QEMU lets no two guests run on a disk that one of them writes, "+
+			"so unless this plan takes it from there, one of them will not start. Give each its own volume, or make it readonly in all.",
+			u.at, name, u.volume.Path, quotedNames(guests))
+	}
+	// An LVM snapshot keeps what its origin overwrites.
+	if len(overlays) > 0 && written && u.volume.File {
+		report.Warnf(ctx, "A guest writes to a backing file", "%s of %q: %s is the backing file of %s, which any write to it corrupts. "+
+			"Give the guest an overlay of its own, or set readonly = true.", u.at, name, u.volume.Path, quotedNames(overlays))
+	}
+	return nil
+}
+
+// findOnHost adds the names of the guests that compete for the disk, and of the overlays on it.
+func (u diskUse) findOnHost(ctx context.Context, h *session.Host, guests, overlays map[string]bool) error {
+	if _, err := guestsWhere(ctx, h, func(d *xmlgen.Definition) bool {
+		if u.plan.Leaving(d.UUID()) {
+			return false
+		}
+		for _, lock := range d.DiskLocks() {
+			switch {
+			case !lock.Is(&u.volume.VolumeRef):
+			case lock.Overlay != "":
+				overlays[path.Base(lock.Overlay)] = true
+			case d.Name() != u.plan.After.Name && d.Name() != u.plan.Before.Name && lock.Excludes(u.disk.Lock()):
+				guests[d.Name()] = true
+			}
+		}
+		return false
+	}); err != nil || !u.disk.Writes() || u.volume.Pool == "" {
+		return err
+	}
+	beside, err := storage.OverlaysBeside(ctx, h, u.volume)
+	for _, overlay := range beside {
+		overlays[path.Base(overlay)] = true
+	}
+	return err
+}
+
+// quotedNames lists the first few names in order.
+func quotedNames(set map[string]bool) string {
+	const most = 5
+	var names []string
+	for _, name := range slices.Sorted(maps.Keys(set)) {
+		names = append(names, fmt.Sprintf("%q", name))
+	}
+	if len(names) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+	}
+	return strings.Join(names, ", ")
+}
+
+// WarnOfBase warns of a new overlay on, or clone of, a volume that a running guest writes.
+func WarnOfBase(ctx context.Context, h *session.Host, spec storage.VolumeSpec) error {
+	base, fresh, err := storage.Glimpse(ctx, h, spec.Base)
+	if base == nil || err != nil {
+		return err
+	}
+	layered, mine := !spec.Clone && base.File, claim{}
+	if layered {
+		mine.overlay = spec.Name
+	}
+	planned, err := addClaim(ctx, h, base.Path, mine)
+	if err != nil {
+		return err
+	}
+	writers := map[string]bool{}
+	if !fresh {
+		if writers, err = runningWriters(ctx, h, base); err != nil {
+			return err
+		}
+	}
+	for _, other := range planned {
+		if other.writes && other.runs {
+			writers[other.guest] = true
+		}
+	}
+	switch {
+	case len(writers) == 0:
+	case layered:
+		report.Warnf(ctx, "A running guest writes to the base", "Volume %q is an overlay on %s, which running guest %s writes to. Each such write corrupts "+
+			"the overlay. Take the base from that guest first, or stop the guest and set clone = true.", spec.Name, base.Path, quotedNames(writers))
+	default:
+		report.Warnf(ctx, "A running guest writes to the original", "Volume %q is a copy of %s, which running guest %s writes to. The copy may fail, "+
+			"or hold half-written data. Stop that guest first.", spec.Name, base.Path, quotedNames(writers))
+	}
+	return nil
+}
+
+// ExplainBusyBase names the guest behind QEMU's refusal to copy a volume.
+func ExplainBusyBase(ctx context.Context, h *session.Host, name storage.Base, failure error) error {
+	if !name.IsSet() || !isLocked(failure) {
+		return failure
+	}
+	base, _, err := storage.Glimpse(ctx, h, name)
+	if base == nil || err != nil {
+		return failure
+	}
+	writers, err := runningWriters(ctx, h, base)
+	if err != nil || len(writers) == 0 {
+		return failure
+	}
+	return report.Errorf("clone", "running guest %s writes to %s, so it cannot be copied; stop that guest, and apply again", quotedNames(writers), base.Path)
+}
+
+func runningWriters(ctx context.Context, h *session.Host, volume *xmlgen.Volume) (map[string]bool, error) {
+	writesIt := func(d *xmlgen.Definition) bool {
+		return slices.ContainsFunc(d.DiskLocks(), func(lock xmlgen.DiskLock) bool {
+			return lock.Is(&volume.VolumeRef) && lock.Excludes(xmlgen.Disk{ReadOnly: true}.Lock())
+		})
+	}
+	guests, err := guestsWhere(ctx, h, writesIt)
+	names := map[string]bool{}
+	for _, g := range guests {
+		if g.handle.ID > 0 {
+			names[g.handle.Name] = true
+		}
+	}
+	return names, err
+}

@@ -1,0 +1,58 @@
+package storage
+
+import (
+	"context"
+	"path"
+
+	"terraform-provider-libvirt/libvirt/internal/report"
+	"terraform-provider-libvirt/libvirt/internal/session"
+	"terraform-provider-libvirt/xmlgen"
+)
+
+// Glimpse describes a volume for a plan's warnings: it starts and scans nothing, and returns nil if libvirt lists none.
+// A fresh volume is one that this process has made, which costs no request and is as it was made.
+func Glimpse(ctx context.Context, h *session.Host, name Base) (volume *xmlgen.Volume, fresh bool, err error) {
+	s, err := surveyOf(ctx, h)
+	if err != nil {
+		return nil, false, err
+	}
+	if known := s.lookUp(name); known != nil && madeHere(ctx, h, known.Key) {
+		return known, true, nil
+	}
+	if name.Key != "" {
+		volume, err = listed(ctx, h, name.Key)
+	} else {
+		volume, err = describe(ctx, h, handleOf(&xmlgen.Volume{VolumeRef: xmlgen.VolumeRef{Pool: name.Pool, Name: name.Name, Key: name.Name}}))
+	}
+	return volume, false, ignoreRefusal(err)
+}
+
+func (s *survey) lookUp(name Base) *xmlgen.Volume {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for key, known := range s.volumes {
+		if key == name.Key || name.Key == "" && known.Pool == name.Pool && known.Name == name.Name {
+			return known.Volume
+		}
+	}
+	return nil
+}
+
+// OverlaysBeside lists the paths of the overlays on a file that libvirt lists in the file's own pool.
+func OverlaysBeside(ctx context.Context, h *session.Host, base *xmlgen.Volume) ([]string, error) {
+	// Deletions keep a survey of their own, which must not hold what was read before a scan.
+	s, err := session.Cached(ctx, h, "survey of "+base.Pool, func() (*survey, error) {
+		s := &survey{host: h, volumes: map[string]*layer{}}
+		p, err := poolNamed(ctx, h, base.Pool)
+		if err == nil {
+			quiet, _ := report.Collect(ctx)
+			err = s.addVolumes(quiet, p)
+		}
+		return s, ignoreRefusal(err)
+	})
+	if err != nil || len(s.overlaysOnName(path.Base(base.Path))) == 0 {
+		return nil, err
+	}
+	paths, err := s.confirmOverlays(ctx, base)
+	return paths, ignoreRefusal(err)
+}

@@ -1,0 +1,267 @@
+package storage
+
+import (
+	"context"
+	"errors"
+	"path"
+	"sync"
+
+	"github.com/digitalocean/go-libvirt"
+
+	"terraform-provider-libvirt/libvirt/internal/report"
+	"terraform-provider-libvirt/libvirt/internal/session"
+	"terraform-provider-libvirt/xmlgen"
+)
+
+// libvirt takes a file's format, size and backing file from its first bytes, and on a raw disk those are the guest's.
+// Three things that no guest can write say that a file is raw all the same:
+//
+//   - State, in the calls of the volume's own resource. It costs no request, so every description is corrected by it.
+//   - The file's record on the host. A guest's apply needs that, since Terraform makes no call for an unchanged volume.
+//   - The definition of a guest that writes to the file as raw, for a file without a record.
+
+// rawFiles is what this process has learnt about a host's raw files, by path.
+type rawFiles struct {
+	// lengths holds the least length of each file that is known to be raw.
+	lengths sync.Map
+	// mistaken holds, for each of those that was described, whether libvirt took it for something else.
+	mistaken sync.Map
+}
+
+func rawFilesOf(ctx context.Context, h *session.Host) *rawFiles {
+	// Only a cancellation could make this fail.
+	files, _ := session.Cached(context.WithoutCancel(ctx), h, "raw files", func() (*rawFiles, error) { return new(rawFiles), nil })
+	return files
+}
+
+// KnowRaw tells this process that a file is a raw disk of at least that length.
+func KnowRaw(ctx context.Context, h *session.Host, file string, length uint64) {
+	rawFilesOf(ctx, h).lengths.Store(file, length)
+}
+
+func knownLength(ctx context.Context, h *session.Host, file string) (length uint64, known bool) {
+	stored, known := rawFilesOf(ctx, h).lengths.Load(file)
+	length, _ = stored.(uint64)
+	return length, known
+}
+
+// corrected puts right what libvirt says of a file that this process knows to be raw.
+func corrected(ctx context.Context, h *session.Host, volume *xmlgen.Volume) *xmlgen.Volume {
+	length, known := knownLength(ctx, h, volume.Path)
+	if !known {
+		return volume
+	}
+	if volume.Length >= length {
+		volume = volume.AsRaw()
+	}
+	rawFilesOf(ctx, h).mistaken.Store(volume.Path, volume.MistakenFor != "")
+	return volume
+}
+
+// takeAsRaw is for a file that was just made raw from content that may start like an image.
+func takeAsRaw(ctx context.Context, h *session.Host, volume *xmlgen.Volume) *xmlgen.Volume {
+	KnowRaw(ctx, h, volume.Path, volume.Length)
+	return volume.AsRaw()
+}
+
+// byRecord corrects a volume by its record. Only one that libvirt takes for an image costs a request.
+func byRecord(ctx context.Context, h *session.Host, volume *xmlgen.Volume) (*xmlgen.Volume, error) {
+	if !volume.HasHeader() || madeHere(ctx, h, volume.Key) {
+		return volume, nil
+	}
+	record, err := readRecord(ctx, h, volume.Path)
+	if err != nil || volume.Length < record.Length {
+		return volume, ignoreRefusal(err)
+	}
+	return volume.AsRaw(), nil
+}
+
+// trusted corrects a volume by all that the host knows. It must precede any use of a volume's format, size or backing file.
+func trusted(ctx context.Context, h *session.Host, volume *xmlgen.Volume) (*xmlgen.Volume, error) {
+	volume, err := byRecord(ctx, h, volume)
+	if err != nil || !volume.HasHeader() || madeHere(ctx, h, volume.Key) {
+		return volume, err
+	}
+	attached, err := attachmentsOn(ctx, h)
+	if err != nil || !attached.raw.has(volume) {
+		return volume, err
+	}
+	return volume.AsRaw(), nil
+}
+
+// attachments are the files and volumes that a host's guests write to as raw, and those that they have as images.
+type attachments struct{ raw, images sourceSet }
+
+type sourceSet map[string]bool
+
+func (s sourceSet) add(sources []xmlgen.DiskSource) {
+	for _, source := range sources {
+		s[path.Clean(source.Source())] = true
+	}
+}
+
+func (s sourceSet) has(volume *xmlgen.Volume) bool {
+	return s[volume.Path] || s[path.Join(volume.Pool, volume.Name)]
+}
+
+// attachmentsOn reads the guests once. A guest that this process takes a disk from before that calls KeepRaw.
+func attachmentsOn(ctx context.Context, h *session.Host) (attachments, error) {
+	return session.Cached(ctx, h, "attachments", func() (attachments, error) {
+		found := attachments{raw: sourceSet{}, images: sourceSet{}}
+		guests, err := h.Domains(ctx, 0, 0)
+		if err != nil {
+			return found, err
+		}
+		for _, guest := range guests {
+			definition, err := xmlgen.ParseDefinition(guest.XML)
+			if err != nil {
+				return found, err
+			}
+			found.raw.add(definition.RawDisks())
+			found.images.add(definition.ImageDisks())
+		}
+		return found, nil
+	})
+}
+
+// KeepRaw must come before a guest loses a disk that it wrote to as raw, since its definition may be the last to say so.
+func KeepRaw(ctx context.Context, h *session.Host, source xmlgen.DiskSource) (err error) {
+	var volume *xmlgen.Volume
+	if source.Volume != "" {
+		volume, err = describe(ctx, h, libvirt.StorageVol{Pool: source.Pool, Name: source.Volume, Key: source.Volume})
+	} else {
+		volume, err = listed(ctx, h, source.File)
+	}
+	if err != nil || madeHere(ctx, h, volume.Key) {
+		return ignoreRefusal(err)
+	}
+	if volume = takeAsRaw(ctx, h, volume); volume.MistakenFor == "" {
+		return nil
+	}
+	return writeRecord(ctx, h, volume)
+}
+
+// LacksRecord reports whether libvirt mistakes a file that KnowRaw was told of, and nothing on the host says better.
+// After a refresh, it costs requests only for such a mistake.
+func LacksRecord(ctx context.Context, h *session.Host, file string) (bool, error) {
+	if _, known := knownLength(ctx, h, file); !known {
+		return false, nil
+	}
+	if mistaken, described := rawFilesOf(ctx, h).mistaken.Load(file); described && !mistaken.(bool) {
+		return false, nil
+	}
+	volume, err := listed(ctx, h, file)
+	if err != nil || volume.MistakenFor == "" {
+		return false, ignoreRefusal(err)
+	}
+	record, refusal := readRecord(ctx, h, file)
+	if refusal == nil && record.Length <= volume.Length || ignoreRefusal(refusal) != nil {
+		return false, refusal
+	}
+	if attached, err := attachmentsOn(ctx, h); err != nil || attached.raw.has(volume) {
+		return false, err
+	}
+	if refusal != nil && !session.Is(refusal, libvirt.ErrNoSecret) {
+		report.Warnf(ctx, "A raw volume starts like an image", "libvirt takes %s for %s, and %s keeps no record that it is raw (%v). "+
+			"Set format = \"raw\" on each disk that has it.", file, volume.MistakenFor, h, refusal)
+		return false, nil
+	}
+	return true, nil
+}
+
+// describeUnreadable stands in for libvirt, which describes no file whose header names a path that it cannot look at.
+func describeUnreadable(ctx context.Context, h *session.Host, handle libvirt.StorageVol, failure error) (*xmlgen.Volume, error) {
+	file, err := session.Read(ctx, h, func(l *libvirt.Libvirt) (string, error) { return l.StorageVolGetPath(handle) })
+	if err != nil {
+		return nil, failure
+	}
+	length, raw := leastLength(ctx, h, file)
+	if !raw {
+		return nil, failure
+	}
+	// The failure may as well be about the file itself.
+	if long, err := hasLength(ctx, h, handle, max(length, 1)); err != nil || !long {
+		return nil, failure
+	}
+	if length, err = measure(ctx, h, handle, max(length, 1)); err != nil {
+		return nil, err
+	}
+	return corrected(ctx, h, &xmlgen.Volume{
+		VolumeRef: xmlgen.VolumeRef{Key: file, Pool: handle.Pool, Name: handle.Name, Path: file, Format: xmlgen.FormatRaw, File: true},
+		Capacity:  length, Length: length, Allocation: length, MistakenFor: "an overlay",
+	}), nil
+}
+
+// leastLength is knownLength that also asks for the file's record.
+func leastLength(ctx context.Context, h *session.Host, file string) (length uint64, raw bool) {
+	if length, known := knownLength(ctx, h, file); known {
+		return length, true
+	}
+	record, err := readRecord(ctx, h, file)
+	return record.Length, err == nil
+}
+
+func hasLength(ctx context.Context, h *session.Host, handle libvirt.StorageVol, length uint64) (bool, error) {
+	last, err := download(ctx, h, handle, length-1, 1)
+	return len(last) == 1, err
+}
+
+// measure finds the length of a file that has at least some, by reading. That takes one read unless it has grown.
+func measure(ctx context.Context, h *session.Host, handle libvirt.StorageVol, length uint64) (uint64, error) {
+	for step, rising := uint64(1), true; step > 0; {
+		long, err := hasLength(ctx, h, handle, length+step)
+		if err != nil {
+			return 0, err
+		} else if long {
+			length += step
+		}
+		if rising = rising && long; rising {
+			step *= 2
+		} else {
+			step /= 2
+		}
+	}
+	return length, nil
+}
+
+// extend grows a raw file by writing its new last byte. libvirt's own call would resize an image that the file starts like.
+func extend(ctx context.Context, h *session.Host, volume *xmlgen.Volume, length uint64) error {
+	if err := refuseIfPloop(volume); err != nil {
+		return err
+	}
+	p, err := poolNamed(ctx, h, volume.Pool)
+	if err != nil {
+		return err
+	}
+	d := &draft{pool: p, name: volume.Name}
+	return d.repeat(ctx, func(context.Context) error { return nil }, func() error {
+		// A file that was grown meanwhile has data there.
+		if long, err := hasLength(ctx, h, handleOf(volume), length); long || err != nil {
+			return err
+		}
+		if err := d.send(ctx, length-1, func(stream session.UploadStream) error {
+			_, err := stream.Write([]byte{0})
+			return err
+		}); err != nil {
+			return err
+		}
+		return d.readBack(ctx, []byte{0}, length)
+	})
+}
+
+// refuseIfPloop covers the one mistake that no call gets around: libvirt then looks for a directory at the path.
+func refuseIfPloop(volume *xmlgen.Volume) error {
+	if volume.MistakenFor != xmlgen.FormatPloop {
+		return nil
+	}
+	return errors.New(volume.Path + " is a raw disk that starts like a ploop image, which libvirt can neither write to nor delete. " +
+		"Do that on the host, with truncate or rm, and apply again")
+}
+
+// ignoreRefusal drops an error that is the daemon's answer, and keeps one that is a failure to ask.
+func ignoreRefusal(err error) error {
+	if errors.As(err, new(libvirt.Error)) {
+		return nil
+	}
+	return err
+}
