@@ -84,10 +84,10 @@ func (v configVolume) create(ctx context.Context, c *call) (*xmlgen.Volume, erro
 	volume, err := storage.Put(ctx, c.host, c.Get("pool").(string), c.Get("name").(string), data, func(key string) {
 		c.SetId(key + ";" + uuid.NewString())
 	})
-	if v.parse != nil {
-		err = c.withImportAdvice(err)
+	if v.parse == nil {
+		return volume, report.WithDeleteAdvice(err)
 	}
-	return volume, err
+	return volume, c.withImportAdvice(err)
 }
 
 // findConfigVolume returns nil for a volume that has vanished, and takes it out of state.

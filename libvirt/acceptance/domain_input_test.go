@@ -72,7 +72,7 @@ func TestDomainFailuresLeaveNothing(t *testing.T) {
 		{"filesystem {\nsource = \"/\"\ntarget = \"t\"\ndriver = \"virtiofs\"\n}\nkernel = \"/nowhere\"", "Cannot create libvirt_domain \"" + w.Name + "-10\""},
 	})
 	twin := "resource \"libvirt_domain\" \"twin\" {\n  name = \"NAME\"\n}\n"
-	w.Config(base + hcl + twin).ApplyFails(append(texts, "already exists", "terraform import", "Guest runs without KVM")...)
+	w.Config(base + hcl + twin).ApplyFails(append(texts, "already exists", "to = libvirt_domain.", "Guest runs without KVM")...)
 
 	labtest.A.RequireNothing(t, w.Name+"-1")
 	if state := w.Run("state", "list"); strings.Contains(state, "case") || strings.Contains(state, "twin") || len(labtest.A.Objects(t, w.Name)) != 2 {

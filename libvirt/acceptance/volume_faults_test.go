@@ -190,7 +190,7 @@ resource "libvirt_volume" "clash" {
   name     = each.value
   pool     = libvirt_pool.own.name
   source   = "image"
-}`, w.Dir).ApplyFails("'"+w.Name+"/listed'", "'"+w.Name+"/unlisted'", "'"+w.Name+"/twice'", "terraform import")
+}`, w.Dir).ApplyFails(`"`+w.Name+`/listed"`, `"`+w.Name+`/unlisted"`, `"`+w.Name+`/twice"`, "to = libvirt_volume.")
 	requireFiles(t, inOwnPool(w, ""), "listed", "twice", "unlisted")
 
 	output, _ := w.Try("destroy", "-auto-approve")
