@@ -9,7 +9,7 @@ func resources() map[string]resource {
 	return map[string]resource{
 		// Storage.
 		"libvirt_pool":   poolResource(),
-		"libvirt_volume": volumeResource(),
+		"libvirt_volume": trustingState(volumeResource()),
 
 		// Configuration volumes.
 		"libvirt_cloudinit":      cloudInitResource(),

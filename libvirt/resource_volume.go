@@ -41,7 +41,7 @@ func volumeResource() resource {
 			"base_volume_id":   optionalString("ID of the volume to layer this one on."),
 			"base_volume_name": with(optionalString("Name of the volume to layer this one on, instead of `base_volume_id`."), isName),
 			"base_volume_pool": with(optionalString("Pool of `base_volume_name`. Defaults to `pool`."), isName),
-			"clone":            optionalBool("Make a full copy of the base volume instead of an overlay. It is still replaced when its base is."),
+			"clone":            optionalBool("Make a full copy of the base volume instead of an overlay. With `base_volume_id` it is still replaced when that volume is."),
 			"xml":              xmlBlock(),
 			"path":             with(optionalString("Path of the volume on the host."), readOnly),
 			"initial_mtime": with(optionalString("When the provider finished writing the file, by the host's clock. "+
@@ -85,6 +85,7 @@ func validateVolume(ctx context.Context, config raw) error {
 		// Only a warning, since each type of pool has formats of its own.
 		report.Warnf(ctx, "Unusual format", "format %q is not one that a directory pool can create. The usual ones are qcow2 and raw.", spec.Format)
 	}
+	warnOfTinySize(ctx, spec.Size)
 	noBaseName := spec.Base.Name == "" && config.get("base_volume_name").known()
 	switch {
 	case spec.Base.Key != "" && spec.Base.Name != "":
@@ -108,7 +109,7 @@ func createVolume(ctx context.Context, c *call) error {
 	spec.Source.CacheDir = c.cacheDir
 	volume, err := storage.CreateVolume(ctx, c.host, spec, c.SetId)
 	if err != nil {
-		return c.withImportAdvice(err)
+		return c.withImportAdvice(domain.ExplainBusyBase(ctx, c.host, spec.Base, err))
 	}
 	if spec.Source.Location != "" && spec.Format != "" && !sameFormat(spec.Format, volume.Format) {
 		if volume.File {
@@ -268,7 +269,7 @@ func deleteVolume(ctx context.Context, c *call, key string) error {
 
 // importedVolume finds the volume that an import ID means, which is its key or "pool/name".
 func importedVolume(ctx context.Context, c *call, id string) (*xmlgen.Volume, error) {
-	volume, err := storage.FindFinished(ctx, c.host, id)
+	volume, err := storage.FindForImport(ctx, c.host, id)
 	if session.IsNotFound(err, session.Volume) {
 		return nil, fmt.Errorf("%s has no volume %q; give its key, which is usually its path, or pool/name", c.host, id)
 	}
