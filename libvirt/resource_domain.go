@@ -22,7 +22,7 @@ func domainResource() resource {
 		createTimeout: 5 * time.Minute,
 		create:        withoutQueries(createDomain), read: withoutQueries(readDomain),
 		update: withoutQueries(updateDomain), delete: withoutQueries(deleteDomain),
-		plan: withoutQueries(planDomainAndMove), importer: importDomain, validate: validateDomain,
+		plan: withoutQueries(planDomainOrSuccessor), importer: importDomain, validate: validateDomain,
 		planRemoval: planDomainRemoval, movable: true, protectable: true, owned: true,
 	}
 }
@@ -99,10 +99,14 @@ func readImportedDomain(ctx context.Context, c *call) error {
 }
 
 func updateDomain(ctx context.Context, c *call) error {
+	if err := awaitNewName(ctx, c); err != nil {
+		return err
+	}
 	before, after, err := moveDomain(ctx, c)
 	if err != nil {
 		return err
 	}
+	followName(before, after, c.config())
 	var storeErr error
 	observed, err := domain.Update(ctx, c.host, domain.Change{
 		ID: c.Id(), Before: before, After: after, Policy: c.wantedPolicy(),

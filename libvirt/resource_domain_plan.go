@@ -69,12 +69,15 @@ func planDomain(ctx context.Context, p *planning) error {
 
 	policy, wasPending := domainPolicy(p.config()), p.state().flag("pending_restart")
 	var outlook domain.Outlook
-	if !p.hosts.unknown {
+	if p.hosts.unknown {
+		outlook = domain.Outlook{Undecided: true, Loss: domain.LossInUpdate(ctx, nil, before, after)}
+	} else {
 		host, err := p.hosts.holding(p.state().str("host"), p.state().str("host_uri"))
 		if err != nil {
 			return err
 		}
-		if outlook, err = domain.Plan(ctx, host, p.Id(), before, after, wasPending); err != nil {
+		proposal := domain.Proposal{ID: p.Id(), Before: before, After: after, WasPending: wasPending, Outcomes: domainOutcomes(before, after, p.config())}
+		if outlook, err = domain.Plan(ctx, host, proposal); err != nil {
 			return err
 		}
 	}
@@ -82,43 +85,43 @@ func planDomain(ctx context.Context, p *planning) error {
 		// Only a changed attribute can force a replacement, which this one needs for its Delete.
 		return errors.Join(p.SetNew("pending_restart", !wasPending), p.ForceNew("pending_restart"))
 	}
+	if !p.isReplaced(xmlgen.DomainRules) {
+		announceLoss(ctx, p, outlook.Loss)
+		if err := planRename(ctx, p, outlook); err != nil {
+			return err
+		}
+	}
 
 	differs := len(p.GetChangedKeysPrefix("")) > 0 || policy != domainPolicy(p.state())
 	restarts := len(outlook.Reasons) > 0 && !policy.NoRestart
 	if !differs && !restarts && !outlook.Unfinished && !outlook.Readdressed {
 		return nil
 	}
-	undecided := !policy.NoRestart && (p.hosts.unknown || !restartInputsKnown(p.config()))
-	moves := p.HasChanges("network_interface", "running", "qemu_agent") || outlook.Readdressed
-	return announce(p, outlook.Reasons, restarts, undecided, moves)
+	undecided := !policy.NoRestart && outlook.Undecided || restarts && !p.config().get("restart_on_change").known()
+	moves := outlook.Readdressed || p.differs(p.HasChanges(addressInputs...), addressInputs...)
+	return announce(p, outlook, restarts, undecided, moves)
 }
 
+// addressInputs are the attributes that can change a guest's addresses without a restart.
+var addressInputs = []string{"network_interface", "running", "qemu_agent"}
+
 // announce sets the computed attributes of an update.
-func announce(p *planning, reasons []string, restarts, undecided, moves bool) error {
+func announce(p *planning, outlook domain.Outlook, restarts, undecided, moves bool) error {
 	var errs []error
 	switch {
 	case undecided:
 		errs = append(errs, p.SetNewComputed("restart_reasons"))
 	case restarts:
-		errs = append(errs, p.SetNew("restart_reasons", reasons))
+		errs = append(errs, p.SetNew("restart_reasons", outlook.Reasons))
 	}
 	if undecided || restarts || moves {
 		errs = append(errs, p.SetNewComputed("ip_address"), p.SetNewComputed("ip_addresses"))
 	}
 	// Being unknown, it also makes Terraform call the update when no attribute differs by then: a replaced volume keeps its ID.
-	if len(reasons) > 0 && !restarts && !undecided && restartInputsKnown(p.config()) && !p.state().flag("pending_restart") {
+	if len(outlook.Reasons) > 0 && !restarts && restartInputsKnown(p.config()) && !p.state().flag("pending_restart") {
 		return errors.Join(append(errs, p.SetNew("pending_restart", true))...)
 	}
 	return errors.Join(append(errs, p.SetNewComputed("pending_restart"))...)
-}
-
-func restartInputsKnown(config raw) bool {
-	for name, rule := range xmlgen.DomainRules {
-		if (rule.Class == xmlgen.Restart || xmlgen.IsInDefinition(name)) && !config.get(name).known() {
-			return false
-		}
-	}
-	return config.get("running").known() && config.get("restart_on_change").known()
 }
 
 // checkMachine needs the plan, because cpu and machine keep their values from state when they are unset.

@@ -58,6 +58,9 @@ func planDevices(state, config raw, attributes map[string]cty.Value) {
 		stays := !was.null() && !migrates && config.get("network_interface").at(i).get("network_name").known() &&
 			continued[i].SameSource(before.NICs[partners[i]].NICSource)
 		planNIC(config.get("network_interface").at(i), was, stays, starts, into)
+		if config.str("name") != before.Name && was.str("hostname") == before.Name && written.NICs[i].Hostname == "" {
+			into["hostname"] = unknownString
+		}
 	})
 }
 

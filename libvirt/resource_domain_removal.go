@@ -1,11 +1,62 @@
 package libvirt
 
-import "context"
+import (
+	"context"
+	"slices"
+
+	"terraform-provider-libvirt/libvirt/internal/domain"
+	"terraform-provider-libvirt/libvirt/internal/report"
+	"terraform-provider-libvirt/xmlgen"
+)
+
+// The names of a guest's stores in a plan's announcements.
+const (
+	tpmState      = "the TPM state"
+	uefiVariables = "the UEFI variables"
+)
 
 func planDomainRemoval(ctx context.Context, r *removal) error {
-	r.log.removed.Store(r.state.str("id"), true)
+	id, name := r.state.str("id"), r.state.str("name")
+	r.log.removed.Store(id, true)
 	if r.state.flag("running") {
-		r.log.takeDown(ctx, r.state.str("id"), r.state.str("name"))
+		r.log.takeDown(ctx, id, name)
+	}
+
+	var successor *xmlgen.Domain
+	if !r.config.null() {
+		successor = decodeSpec[xmlgen.Domain](r.config.plain)
+	}
+	dropped, err := domain.LossInRemoval(ctx, r.host, id, decodeSpec[xmlgen.Domain](r.state.plain), successor)
+	if err != nil {
+		return err
+	}
+	reason := r.reason()
+	if slices.Equal(r.changed, []string{"name"}) {
+		reason += " together with a disk's source"
+	}
+	if dropped.TPM {
+		report.Announcef(ctx, "drops %s of guest `%s`, because %s", tpmState, name, reason)
+	}
+	if dropped.NVRAM {
+		report.Announcef(ctx, "drops %s of guest `%s`, because %s", uefiVariables, name, reason)
 	}
 	return nil
+}
+
+// announceLoss tells of an update after which the guest no longer has a store, though its files stay on the host.
+func announceLoss(ctx context.Context, p *planning, loss domain.Loss) {
+	// own are the attributes that describe the store. Any other can drop it only through the stylesheet.
+	tell := func(store string, held, dropped bool, own ...string) {
+		name, causes := p.state().str("name"), slices.Concat(own, []string{"xml", "name", "machine"})
+		unknown := slices.IndexFunc(causes, func(cause string) bool { return !p.config().get(cause).known() })
+		changed := slices.IndexFunc(causes, p.HasChange)
+		switch {
+		case dropped && changed >= 0 && (unknown < 0 || changed < unknown):
+			report.Announcef(ctx, "drops %s of guest `%s`, because `%s` changes", store, name, causes[changed])
+		case unknown >= 0 && (dropped || held && unknown < len(own)):
+			report.Announcef(ctx, "may drop %s of guest `%s`, because `%s` is not known until apply", store, name, causes[unknown])
+		}
+	}
+	tell(tpmState, loss.Held.TPM, loss.Dropped.TPM, "tpm")
+	tell(uefiVariables, loss.Held.NVRAM, loss.Dropped.NVRAM, "firmware", "nvram", "secure_boot")
 }

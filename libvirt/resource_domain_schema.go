@@ -20,7 +20,7 @@ func text(description string, options ...option) *schema.Schema {
 
 func domainSchema() attributes {
 	all := attributes{
-		"name":        with(optionalString("Name of the domain, unique on its host."), required, replaces, isName),
+		"name":        with(optionalString("Name of the domain, unique on its host."), required, isName),
 		"description": text("Description that tools such as virt-manager show."),
 		"metadata":    text("Any text. It is kept in the domain's `metadata` element."),
 		"xml":         xmlBlock(),

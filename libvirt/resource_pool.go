@@ -11,6 +11,7 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-sdk/v2/helper/schema"
 
+	"terraform-provider-libvirt/libvirt/internal/domain"
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/libvirt/internal/storage"
@@ -26,7 +27,7 @@ var poolSizes = map[string]string{
 func poolResource() resource {
 	hostPath := validated(checkString(checkText))
 	all := attributes{
-		"name": with(optionalString("Name of the pool, unique on its host."), required, replaces, isName),
+		"name": with(optionalString("Name of the pool, unique on its host."), required, isName),
 		"type": with(optionalString("`dir` for a directory, or `logical` for an LVM volume group."), required, replaces, oneOf(xmlgen.PoolDir, xmlgen.PoolLogical)),
 		"path": with(optionalString("Older spelling of `target.path`."), hostPath, func(s *schema.Schema) {
 			s.Deprecated = "Use target { path = ... } instead. Moving the path there changes nothing on the host."
@@ -125,11 +126,11 @@ func validatePool(ctx context.Context, config raw) error {
 
 func planPool(ctx context.Context, p *planning) error {
 	if p.Id() == "" {
-		return checkNewPoolPath(decodePool(p.config()))
+		return errors.Join(checkNewPoolPath(decodePool(p.config())), noteNewPool(ctx, p))
 	}
 	before, after := decodePool(p.state()), decodePool(p.config())
 	var replacing, unreadable []string
-	if p.differs(before.Name != after.Name || before.Type != after.Type, "name", "type") {
+	if p.differs(before.Type != after.Type, "type") || before.Type != xmlgen.PoolDir && p.differs(before.Name != after.Name, "name") {
 		replacing = append(replacing, "name", "type")
 	}
 	// libvirt derives a logical pool's path from its group.
@@ -143,7 +144,14 @@ func planPool(ctx context.Context, p *planning) error {
 			unreadable = append(unreadable, "source", "source.0.device")
 		}
 	}
-	if p.differs(before.XSLT != after.XSLT, "xml") {
+	// After an import a stylesheet is only recorded, whatever it turns out to be.
+	restyled, err := p.differs(before.XSLT != after.XSLT, "xml"), error(nil)
+	if !p.state().flag("imported") {
+		if restyled, err = p.differsOnceKnown(before.XSLT != after.XSLT, "xml"); err != nil {
+			return err
+		}
+	}
+	if restyled {
 		unreadable = append(unreadable, "xml", "xml.0.xslt")
 	}
 	if !p.state().flag("imported") {
@@ -158,7 +166,7 @@ func planPool(ctx context.Context, p *planning) error {
 			return report.Errorf("host", "%w", err)
 		}
 	}
-	err := errors.Join(p.keepUnset("imported", "host_uri"), p.Clear("target"))
+	err = errors.Join(p.keepUnset("imported", "host_uri"), p.Clear("target"), planPoolRename(ctx, p))
 	mayMove := p.move != nil || !p.NewValueKnown("host") || p.host == nil && p.HasChange("host")
 	for name := range poolSizes {
 		if mayMove {
@@ -190,7 +198,8 @@ func readPool(ctx context.Context, c *call) error {
 	} else if err != nil {
 		return err
 	}
-	if autostart, err := storage.Autostarts(ctx, c.host, pool); session.IgnoreNotFound(err, session.Pool) != nil {
+	autostart, err := storage.Autostarts(ctx, c.host, pool)
+	if session.IgnoreNotFound(err, session.Pool) != nil {
 		return err
 	} else if !autostart && err == nil {
 		report.Warnf(ctx, "A pool does not start with its host", "Guests that use pool %q cannot start by themselves after a reboot of %s. "+
@@ -207,7 +216,8 @@ func readPool(ctx context.Context, c *call) error {
 		return pool.Path
 	}
 	state := values{
-		"name": pool.Name, "type": cmp.Or(c.Get("type").(string), pool.Type), "target": []any{values{"path": spelled(cmp.Or(target, older))}},
+		"name": poolNameInState(c.Get("name").(string), pool, autostart),
+		"type": cmp.Or(c.Get("type").(string), pool.Type), "target": []any{values{"path": spelled(cmp.Or(target, older))}},
 		"capacity": int(pool.Capacity), "allocation": int(pool.Allocation), "available": int(pool.Available), "imported": c.Get("imported"),
 	}
 	if older != "" {
@@ -220,11 +230,19 @@ func updatePool(ctx context.Context, c *call) error {
 	if c.state().flag("imported") {
 		warnOfRecorded(ctx, c, "pool", "source.0.device", "xml")
 	}
+	if c.move != nil {
+		if err := storage.MovePool(ctx, c.move.from, c.move.to, decodePool(c.planned())); err != nil {
+			return err
+		}
+	}
+	// A pool that moves arrives under its new name, unless an earlier attempt brought it.
+	if c.HasChange("name") {
+		if err := storage.RenamePool(ctx, c.host, c.Id(), c.Get("name").(string), domain.UnlinkPool); err != nil {
+			return err
+		}
+	}
 	if c.move == nil {
 		return nil
-	}
-	if err := storage.MovePool(ctx, c.move.from, c.move.to, decodePool(c.planned())); err != nil {
-		return err
 	}
 	return readPool(ctx, c)
 }

@@ -10,7 +10,7 @@ import (
 // DomainRules give each attribute of libvirt_domain its class. ClassifyDomain applies the exceptions in the notes.
 var DomainRules = Rules{
 	"host":            {Class: Live, Note: "Another hypervisor means a migration, which needs storage that both hosts see."},
-	"name":            {Class: Replace},
+	"name":            {Class: Restart, Note: "Together with another source for a disk, it replaces the domain."},
 	"arch":            {Class: Replace},
 	"type":            {Class: Replace},
 	"coreos_ignition": {Class: Replace, Note: "Ignition runs only at the first boot."},

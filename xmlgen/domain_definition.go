@@ -58,6 +58,13 @@ func (d *Definition) XML() (string, error) {
 // Name returns the domain's name.
 func (d *Definition) Name() string { return valueAt(d.root, "name") }
 
+// Named returns the definition under another name.
+func (d *Definition) Named(name string) *Definition {
+	named := d.clone()
+	setAt(named.root, "name", name)
+	return named
+}
+
 // UUID returns the domain's UUID.
 func (d *Definition) UUID() string { return valueAt(d.root, "uuid") }
 

@@ -28,6 +28,8 @@ type DomainMark struct {
 	Unready bool `xml:"unready,attr,omitempty"`
 	// OwnsNVRAM is set if libvirt made the NVRAM file for this guest.
 	OwnsNVRAM bool `xml:"owns-nvram,attr,omitempty"`
+	// NVRAMName is the name after which the NVRAM file is named. The guest may have another by now.
+	NVRAMName string `xml:"nvram-name,attr,omitempty"`
 	// NoRestart and ShutdownTimeout repeat the domain's settings for a volume's Delete, which cannot see them.
 	NoRestart       bool `xml:"no-restart,attr,omitempty"`
 	ShutdownTimeout int  `xml:"shutdown-timeout,attr,omitempty"`

@@ -182,7 +182,7 @@ func TestClassifyDomain(t *testing.T) {
 		"network_interface=live":            func(d *Domain) { d.NICs = []NIC{bridged("b")} },
 		"network_interface.0=live":          func(d *Domain) { d.NICs = []NIC{bridged("c"), bridged("b")} },
 		"network_interface.1.model=restart": func(d *Domain) { d.NICs[1].Model, d.NICs[0].Model = "e1000", "virtio" },
-		"name=replace":                      func(d *Domain) { d.Name = "other" },
+		"name=restart":                      func(d *Domain) { d.Name = "other" },
 	} {
 		spec := func() *Domain {
 			return &Domain{

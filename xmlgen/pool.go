@@ -18,7 +18,7 @@ const PoolZFS = "zfs"
 
 // PoolRules are the change classes of libvirt_pool.
 var PoolRules = Rules{
-	"name":       {Class: Replace},
+	"name":       {Class: Live, Note: "The volumes stay. A `logical` pool is replaced."},
 	"type":       {Class: Replace},
 	"path":       {Class: Replace, Note: "Moving the same path to `target` changes nothing."},
 	"target":     {Class: Replace},

@@ -120,7 +120,8 @@ var twoWayChanges = []twoWayChange{
 }
 
 func TestEveryRestartAttributeGoesThereAndBack(t *testing.T) {
-	var covered []string
+	// The name has tests of its own.
+	covered := []string{"name"}
 	for _, change := range twoWayChanges {
 		covered = append(covered, strings.Fields(change.attributes)...)
 	}

@@ -97,6 +97,12 @@ func (c Creation) resumeOrMake(ctx context.Context, h *session.Host) (guest, xml
 		return g, mark, nil, report.NameOwned("domain", c.Spec.Name, mark.Owner)
 	}
 	if !mark.Unfinished {
+		// The same apply may be renaming that guest.
+		if taken, err := AwaitName(ctx, h, "", c.Spec.Name); err != nil {
+			return g, mark, nil, err
+		} else if !taken {
+			return c.make(ctx, h)
+		}
 		return g, mark, nil, report.NameInUse("domain", c.Spec.Name, g.id())
 	}
 	if !madeFrom(mark.Fingerprint, c.Spec) || !s.running() {
@@ -193,6 +199,9 @@ func (c Creation) defineAndStart(ctx context.Context, h *session.Host, p *xmlgen
 	definition.AddHotplugPorts()
 	definition.Mark = mark
 	g, err := claimUUID(ctx, h, definition)
+	if err == nil {
+		err = g.nameNVRAM(ctx, definition)
+	}
 	if err != nil {
 		return g, nil, err
 	}

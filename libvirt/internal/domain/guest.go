@@ -64,7 +64,14 @@ func (g guest) inactive(ctx context.Context) (*xmlgen.Definition, error) {
 	return g.definition(ctx, libvirt.DomainXMLInactive)
 }
 
-func (g guest) live(ctx context.Context) (*xmlgen.Definition, error) { return g.definition(ctx, 0) }
+// live gives the disks in pools that were renamed meanwhile by their paths, as the stored definition does.
+func (g guest) live(ctx context.Context) (*xmlgen.Definition, error) {
+	live, err := g.definition(ctx, 0)
+	if err == nil {
+		live.NameByPath(live.FormerPools()...)
+	}
+	return live, err
+}
 
 // A status is a guest's definition and condition at one moment.
 type status struct {
@@ -112,7 +119,9 @@ func (g guest) inspect(ctx context.Context) (*status, error) {
 
 // asSaved returns the definition that a saved guest wakes with.
 func (g guest) asSaved(ctx context.Context) (*xmlgen.Definition, error) {
-	text, err := session.Read(ctx, g.host, func(l *libvirt.Libvirt) (string, error) { return l.DomainManagedSaveGetXMLDesc(g.handle, 0) })
+	text, err := session.Read(ctx, g.host, func(l *libvirt.Libvirt) (string, error) {
+		return l.DomainManagedSaveGetXMLDesc(g.handle, libvirt.DomainXMLSecure)
+	})
 	if err != nil {
 		return nil, err
 	}

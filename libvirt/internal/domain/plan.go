@@ -26,6 +26,9 @@ type Outlook struct {
 	Vanished bool
 	// Reasons are the attributes whose change needs a restart that the guest would notice.
 	Reasons []string
+	// Undecided is set if the reasons depend on what is unknown.
+	Undecided bool
+	Loss      Loss
 	// Unfinished is set if a disk was taken out for its volume's deletion, or the guest has yet to pass its waits.
 	Unfinished bool
 	// Readdressed is set if the fixed addresses change, even where no attribute differs.
@@ -35,16 +38,31 @@ type Outlook struct {
 // pendingReason stands among the reasons for changes that an earlier apply stored.
 const pendingReason = "pending_restart"
 
-// Plan says what updating a guest from before to after needs. after's NICs hold only configured addresses.
-func Plan(ctx context.Context, h *session.Host, id string, before, after *xmlgen.Domain, wasPending bool) (Outlook, error) {
-	g, err := guestByID(h, id)
+// Outcomes are what a spec with unknown values may turn out to be.
+type Outcomes struct {
+	Specs []*xmlgen.Domain
+	// Unbounded is set if Specs cannot list them all.
+	Unbounded bool
+}
+
+// A Proposal is an update to be planned.
+type Proposal struct {
+	ID string
+	// After has unknown values as unset, and its NICs hold only configured addresses.
+	Before, After *xmlgen.Domain
+	WasPending    bool
+	Outcomes      Outcomes
+}
+
+// Plan says what an update needs.
+func Plan(ctx context.Context, h *session.Host, p Proposal) (Outlook, error) {
+	before, after := p.Before, p.After
+	g, err := guestByID(h, p.ID)
 	if err != nil {
 		return Outlook{}, err
 	}
-	var s *status
-	if refreshed, ok := indexOf(ctx, h).statuses.Load(g.handle.UUID); ok {
-		s = refreshed.(*status)
-	} else if s, err = g.inspect(ctx); err != nil {
+	s, err := g.asRefreshed(ctx)
+	if err != nil {
 		return Outlook{Vanished: session.IsNotFound(err, session.Domain)}, session.IgnoreNotFound(err, session.Domain)
 	}
 
@@ -58,8 +76,8 @@ func Plan(ctx context.Context, h *session.Host, id string, before, after *xmlgen
 	}
 	warnOfBootDisk(ctx, before, after)
 
-	var outlook Outlook
-	if outlook.Reasons, err = restartReasons(ctx, h, s, before, after, wasPending); err != nil {
+	outlook := Outlook{Loss: LossInUpdate(ctx, s.stored, before, after)}
+	if outlook.Reasons, outlook.Undecided, err = p.restartReasons(ctx, h, s); err != nil {
 		return outlook, err
 	}
 	outlook.Unfinished = len(markOf(s.stored).Released) > 0 || markOf(s.stored).Unready
@@ -69,22 +87,26 @@ func Plan(ctx context.Context, h *session.Host, id string, before, after *xmlgen
 
 // restartReasons must give the same answer when Terraform plans again during apply, by which time
 // deleting a volume may have stopped the guest. So state, not the host, says whether the guest runs.
-func restartReasons(ctx context.Context, h *session.Host, s *status, before, after *xmlgen.Domain, wasPending bool) ([]string, error) {
+func (p Proposal) restartReasons(ctx context.Context, h *session.Host, s *status) (reasons []string, undecided bool, err error) {
+	before, specs := p.Before, p.Outcomes.Specs
+	if len(specs) == 0 {
+		specs = []*xmlgen.Domain{p.After}
+	}
 	asleep := !before.Running && (s.active() || s.saved)
-	if !asleep && !(before.Running && after.Running) {
-		return nil, nil
+	notices := func(after *xmlgen.Domain) bool { return asleep || before.Running && after.Running }
+	if !slices.ContainsFunc(specs, notices) {
+		return nil, false, nil
 	}
-	facts := xmlgen.Guest{
-		HasSeedDrive: s.stored.HasSeedDrive(),
-		SeedBus:      s.stored.Spec().CloudInitBus,
-		LacksPorts:   s.stored.Restored(before.Uses).LacksPorts(xmlgen.PortsNeeded(before, after)),
-	}
+
+	restored := s.stored.Restored(before.Uses)
+	facts := xmlgen.Guest{HasSeedDrive: s.stored.HasSeedDrive(), SeedBus: s.stored.Spec().CloudInitBus}
 	boot := s.stored.BootSource()
-	if facts.BootSource = boot.Source(); boot.File == "" && !slices.Equal(before.Disks, after.Disks) {
+	facts.BootSource = boot.Source()
+	if boot.File == "" && slices.ContainsFunc(specs, func(after *xmlgen.Domain) bool { return !slices.Equal(before.Disks, after.Disks) }) {
 		// Only a file's key is sure to be what the definition names it by.
-		attached, err := attachedVolumes(ctx, h, before, s.stored.Restored(before.Uses))
+		attached, err := attachedVolumes(ctx, h, before, restored)
 		if err != nil {
-			return nil, err
+			return nil, false, err
 		}
 		for key, ref := range attached {
 			if boot.Is(&ref) {
@@ -93,18 +115,34 @@ func restartReasons(ctx context.Context, h *session.Host, s *status, before, aft
 		}
 	}
 
+	for i, after := range specs {
+		var these []string
+		if notices(after) {
+			facts.LacksPorts = restored.LacksPorts(xmlgen.PortsNeeded(before, after))
+			these = p.reasonsFor(after, facts, s.saved)
+		}
+		if i > 0 && !slices.Equal(these, reasons) {
+			return reasons, true, nil
+		}
+		reasons = these
+	}
+	// A volume that is unknown may be replaced, for which a saved guest is shut down. It then needs no restart.
+	return reasons, p.Outcomes.Unbounded || s.saved && len(specs) > 1 && len(reasons) > 0, nil
+}
+
+func (p Proposal) reasonsFor(after *xmlgen.Domain, facts xmlgen.Guest, saved bool) []string {
 	var reasons []string
-	for _, change := range xmlgen.ClassifyDomain(before, after, facts) {
+	for _, change := range xmlgen.ClassifyDomain(p.Before, after, facts) {
 		// A saved guest wakes with the definition it had, so one that is to stay off can take no change live.
-		if change.Class == xmlgen.Restart || s.saved && !after.Running && change.Class == xmlgen.Live && xmlgen.IsInDefinition(change.Attribute) {
+		if change.Class == xmlgen.Restart || saved && !after.Running && change.Class == xmlgen.Live && xmlgen.IsInDefinition(change.Attribute) {
 			reasons = append(reasons, change.Attribute)
 		}
 	}
-	if wasPending {
+	if p.WasPending {
 		reasons = append(reasons, pendingReason)
 	}
 	slices.Sort(reasons)
-	return slices.Compact(reasons), nil
+	return slices.Compact(reasons)
 }
 
 // warnOfBootDisk covers the one edit of the disks' order that users may expect something of.

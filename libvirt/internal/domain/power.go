@@ -94,6 +94,12 @@ func (g guest) start(ctx context.Context, definition *xmlgen.Definition) error {
 	}
 	create := func() error { return g.switchPower(ctx, (*libvirt.Libvirt).DomainCreate, power.active) }
 	err := create()
+	if session.IsNotFound(err, session.Pool) {
+		// The guest may have been saved after a pool of its was renamed. If not, the first error is the one to show.
+		if mended, _ := g.unlinkSavedImage(ctx); mended {
+			err = create()
+		}
+	}
 	// Looking for a disk's holder means reading every guest, which few starts have a reason to.
 	if isLocked(err) {
 		err = g.onceFree(ctx, definition.DiskLocks(), create)

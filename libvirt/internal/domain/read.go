@@ -50,7 +50,27 @@ func Read(ctx context.Context, h *session.Host, id string, prior *xmlgen.Domain)
 			"dmacvicar/libvirt stored such settings without applying or checking them, so the guest is left as it is. "+
 			"Editing the attribute applies it.", spec.Name, strings.Join(mismatched, ", "))
 	}
+	if err := followRenamedEntries(ctx, h, spec, prior.Name); err != nil {
+		return nil, err
+	}
 	return g.withCondition(ctx, s, spec)
+}
+
+// followRenamedEntries finishes in state a rename that was killed after it had given the reservations the new name.
+func followRenamedEntries(ctx context.Context, h *session.Host, spec *xmlgen.Domain, oldName string) error {
+	for i, nic := range spec.NICs {
+		if spec.Name == oldName || nic.Hostname != oldName {
+			continue
+		}
+		info, err := networkOf(ctx, h, nic)
+		if err != nil {
+			return err
+		}
+		if entries := entriesOf(spec, nic, info); len(entries) > 0 && entries[0].Name == spec.Name {
+			spec.NICs[i].Hostname = spec.Name
+		}
+	}
+	return nil
 }
 
 func readVanished(ctx context.Context, h *session.Host, prior *xmlgen.Domain) (*Observed, error) {

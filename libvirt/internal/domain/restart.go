@@ -56,6 +56,9 @@ func (u *update) restart(ctx context.Context) error {
 	if err := u.shutDown(ctx, u.status, u.Policy); err != nil {
 		return u.rollBack(ctx, mayStillStop(err), false)
 	}
+	if err := u.takeName(ctx); err != nil {
+		return u.rollBack(ctx, err, true)
+	}
 	w, err := u.startWatched(ctx, u.After, u.next)
 	if err != nil {
 		return u.rollBack(ctx, err, true)
@@ -92,18 +95,23 @@ func (u *update) applyStopped(ctx context.Context, mayRestart bool) error {
 			return u.rollBack(ctx, mayStillStop(err), false)
 		}
 	}
+	ran := u.Before.Running && len(markOf(u.stored).Released) == 0
+	if err := u.takeName(ctx); err != nil {
+		return u.rollBack(ctx, err, ran)
+	}
 	if !u.After.Running {
 		return u.finish(ctx, nil)
 	}
 	w, err := u.startWatched(ctx, u.After, u.next)
 	if err != nil {
-		return u.rollBack(ctx, err, u.Before.Running && len(markOf(u.stored).Released) == 0)
+		return u.rollBack(ctx, err, ran)
 	}
 	return u.finish(ctx, w)
 }
 
+// defineNext keeps the old name, which only a rename can change.
 func (u *update) defineNext(ctx context.Context) error {
-	if err := u.define(ctx, u.next); err != nil {
+	if err := u.define(ctx, u.next.Named(u.stored.Name())); err != nil {
 		return fmt.Errorf("libvirt refused the new definition, so the guest is unchanged: %w", err)
 	}
 	return nil
@@ -121,7 +129,14 @@ func undoing(ctx context.Context) (context.Context, context.CancelFunc) {
 func (u *update) rollBack(ctx context.Context, cause error, start bool) error {
 	ctx, cancel := undoing(ctx)
 	defer cancel()
-	err, outcome := u.define(ctx, u.stored), "The old definition was put back."
+	var err error
+	if u.renames() {
+		err = u.rename(ctx, u.stored.Name())
+	}
+	if err == nil {
+		err = u.define(ctx, u.stored)
+	}
+	outcome := "The old definition was put back."
 	if err == nil && start {
 		err, outcome = u.start(ctx, u.stored), "The old definition was put back, and the guest runs with it."
 	}

@@ -66,6 +66,12 @@ func (u *update) prepare(ctx context.Context) error {
 			return err
 		}
 	}
+	if err := u.checkRename(ctx); err != nil {
+		return err
+	}
+	if err := u.placeNVRAM(ctx); err != nil {
+		return err
+	}
 	u.warnOfFirmware(ctx)
 	return u.recordUnapplied(ctx)
 }

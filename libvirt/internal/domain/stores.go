@@ -1,0 +1,69 @@
+package domain
+
+import (
+	"cmp"
+	"context"
+	"reflect"
+	"strings"
+
+	"terraform-provider-libvirt/libvirt/internal/session"
+	"terraform-provider-libvirt/xmlgen"
+)
+
+// A Loss is what a change does to the guest's TPM state and UEFI variables.
+type Loss struct {
+	// Held is what the guest has now, and Dropped what it will no longer have.
+	Held, Dropped xmlgen.Stores
+}
+
+// LossInUpdate works out the definition as the update will, as far as the stores go, and asks the host nothing.
+// Without the stored definition, state stands for it.
+func LossInUpdate(ctx context.Context, stored *xmlgen.Definition, before, after *xmlgen.Domain) Loss {
+	bearing := func(d *xmlgen.Domain) []any {
+		return []any{d.Name, d.TPM, d.Firmware, d.SecureBoot, d.NVRAM, d.Machine, d.XSLT()}
+	}
+	if stored != nil && reflect.DeepEqual(bearing(before), bearing(after)) {
+		return Loss{Held: stored.Stores()}
+	}
+	// What does not render is the apply's to report, before it changes anything.
+	old, err := sketch(ctx, before)
+	if err != nil {
+		return Loss{}
+	}
+	stored = cmp.Or(stored, old)
+	loss := Loss{Held: stored.Stores()}
+	if wanted, err := sketch(ctx, after); err == nil {
+		loss.Dropped = stored.LostIn(stored.Patched(old, wanted, false))
+	}
+	return loss
+}
+
+// sketch renders a spec without what only the host knows.
+func sketch(ctx context.Context, spec *xmlgen.Domain) (*xmlgen.Definition, error) {
+	rendered, err := render(ctx, spec, &xmlgen.Platform{Type: spec.Type, Arch: spec.Arch, Machine: spec.Machine})
+	return rendered.Styled, err
+}
+
+// LossInRemoval says what goes with a guest. successor is nil unless the guest is replaced, and h while the host is unknown.
+func LossInRemoval(ctx context.Context, h *session.Host, id string, inState, successor *xmlgen.Domain) (xmlgen.Stores, error) {
+	if h == nil {
+		return LossInUpdate(ctx, nil, inState, inState).Held, nil
+	}
+	g, err := guestByID(h, id)
+	if err != nil {
+		return xmlgen.Stores{}, err
+	}
+	s, err := g.asRefreshed(ctx)
+	if err != nil {
+		return xmlgen.Stores{}, session.IgnoreNotFound(err, session.Domain)
+	}
+	dropped := s.stored.Stores()
+	// Persistent state is filed under the UUID, so it serves only a guest whose stylesheet gives it the same one.
+	if successor != nil && s.stored.KeepsTPMState() && strings.Contains(strings.ToLower(successor.XSLT()), g.id()) {
+		dropped.TPM = false
+	}
+	if file := s.stored.NVRAMFile(); dropped.NVRAM && (successor == nil || nvramFile(successor) == file || strings.Contains(successor.XSLT(), file)) {
+		dropped.NVRAM, err = g.deletesNVRAM(ctx, s.stored)
+	}
+	return dropped, err
+}

@@ -1,0 +1,80 @@
+package libvirt
+
+import (
+	"context"
+	"slices"
+
+	"terraform-provider-libvirt/libvirt/internal/domain"
+	"terraform-provider-libvirt/libvirt/internal/report"
+	"terraform-provider-libvirt/xmlgen"
+)
+
+// planDomainOrSuccessor makes a new guest of one that changes both its name and a disk, as blue-green configurations do.
+// What is unknown counts as changed, because apply cannot turn an update into a replacement.
+func planDomainOrSuccessor(ctx context.Context, p *planning) error {
+	if p.Id() != "" && p.HasChange("name") && swapsDisk(p.state(), p.config()) {
+		return p.ForceNew("name")
+	}
+	return planDomainAndMove(ctx, p)
+}
+
+// swapsDisk reports whether a source gives way to another. Only adding disks, or only removing some, is no swap.
+func swapsDisk(state, config raw) bool {
+	before, _ := decodeSpec[xmlgen.Domain](state.plain).Unflagged()
+	after := decodeSpec[xmlgen.Domain](config.plain)
+	hasMore := func(these, those []xmlgen.Disk) bool {
+		return slices.ContainsFunc(these, func(disk xmlgen.Disk) bool {
+			return disk.Source() != "" && !slices.ContainsFunc(those, func(other xmlgen.Disk) bool { return other.Source() == disk.Source() })
+		})
+	}
+	disks := config.get("disk")
+	isOpen := !disks.null() && !disks.readable() || slices.ContainsFunc(disks.list(), func(disk raw) bool {
+		return slices.ContainsFunc(diskSources, func(name string) bool { return !disk.get(name).known() })
+	})
+	return hasMore(before.Disks, after.Disks) && (isOpen || hasMore(after.Disks, before.Disks))
+}
+
+var diskSources = []string{"volume_id", "url", "file", "block_device"}
+
+// planRename refuses a rename that cannot be made. A name that is taken only warns, since the same apply may free it.
+func planRename(ctx context.Context, p *planning, outlook domain.Outlook) error {
+	config := p.config()
+	if !p.HasChange("name") || !config.get("name").known() {
+		return nil
+	}
+	if slices.Contains(outlook.Reasons, "name") && domainPolicy(config).NoRestart && config.get("running").known() {
+		return domain.ErrRenameNeedsStop
+	}
+	if p.host == nil {
+		return nil
+	}
+	taken, err := domain.NameIsTaken(ctx, p.host, p.Id(), config.str("name"))
+	if taken {
+		report.Warnf(ctx, "Name is taken", "%s has another domain named %q. Unless the same apply renames or destroys that one, %q is left as it is.",
+			p.host, config.str("name"), p.state().str("name"))
+	}
+	return err
+}
+
+// awaitNewName comes before a move, which should not be made for a rename that is going to be refused.
+func awaitNewName(ctx context.Context, c *call) error {
+	if !c.HasChange("name") {
+		return nil
+	}
+	name := c.config().str("name")
+	taken, err := domain.AwaitName(ctx, c.host, c.Id(), name)
+	// A stylesheet may give the guest another name, which the update checks.
+	if taken && stylesheetOf(c.config()) == "" {
+		return domain.NameTaken(c.host, name)
+	}
+	return err
+}
+
+// followName lets the NICs' host names that came from the guest's old name come from its new one.
+func followName(before, after *xmlgen.Domain, config raw) {
+	for i := range after.NICs {
+		if nic := &after.NICs[i]; after.Name != before.Name && nic.Hostname == before.Name && config.get("network_interface").at(i).str("hostname") == "" {
+			nic.Hostname = ""
+		}
+	}
+}

@@ -1,0 +1,179 @@
+package libvirt
+
+import (
+	"context"
+	"path"
+	"strings"
+	"sync"
+	"time"
+
+	"terraform-provider-libvirt/libvirt/internal/domain"
+	"terraform-provider-libvirt/libvirt/internal/poll"
+	"terraform-provider-libvirt/libvirt/internal/report"
+	"terraform-provider-libvirt/libvirt/internal/session"
+	"terraform-provider-libvirt/libvirt/internal/storage"
+	"terraform-provider-libvirt/xmlgen"
+)
+
+// A volume whose pool gets another name stays where it is, and one that is sent to another directory is replaced. The new pool
+// may not exist yet, so a pool's plan notes its directory for the volumes' plans. In doubt a volume is kept, and its apply checks.
+
+// Terraform does not order a pool before a volume that names it by a literal. These are how long the volume waits for it.
+const (
+	poolPlanPatience  = 2 * time.Second
+	poolApplyPatience = 15 * time.Second
+)
+
+// plannedPools holds the pools that this run is to make or rename on a host, by name.
+func plannedPools(ctx context.Context, h *session.Host) (*sync.Map, error) {
+	return session.Cached(ctx, h, "planned pools", func() (*sync.Map, error) { return new(sync.Map), nil })
+}
+
+func notePool(ctx context.Context, h *session.Host, name string, pool *xmlgen.Pool) error {
+	planned, err := plannedPools(ctx, h)
+	if err == nil {
+		planned.Store(name, pool)
+	}
+	return err
+}
+
+func noteNewPool(ctx context.Context, p *planning) error {
+	if p.host == nil || p.differs(false, "name", "type", "path", "target", "xml") {
+		return nil
+	}
+	// A stylesheet that fails is the apply's to report.
+	if pool, err := decodePool(p.config()).Preview(ctx); err == nil {
+		return notePool(ctx, p.host, pool.Name, pool)
+	}
+	return nil
+}
+
+func planPoolRename(ctx context.Context, p *planning) error {
+	if !p.HasChange("name") || p.host == nil || p.move != nil {
+		return nil
+	}
+	pool, err := storage.ReadPool(ctx, p.host, p.Id())
+	if err != nil {
+		return session.IgnoreNotFound(err, session.Pool)
+	}
+	if err := notePool(ctx, p.host, p.config().str("name"), pool); err != nil {
+		return err
+	}
+	return domain.WarnOfPoolRename(ctx, p.host, pool.Name)
+}
+
+// poolNameInState flags a pool that has a new name but not yet its autostart, so that the next plan finishes the rename.
+func poolNameInState(stored string, pool *xmlgen.Pool, autostart bool) string {
+	if stored != "" && stored != pool.Name && !autostart && pool.Type == xmlgen.PoolDir {
+		return pool.Name + " (unfinished)"
+	}
+	return pool.Name
+}
+
+// findPool returns nil for a pool that has not turned up in time. planned may be nil.
+func findPool(ctx context.Context, h *session.Host, name string, planned *sync.Map, patience time.Duration) (pool *xmlgen.Pool, err error) {
+	_, err = poll.Within(ctx, patience, func() (_ bool, err error) {
+		if planned != nil {
+			if noted, ok := planned.Load(name); ok {
+				pool = noted.(*xmlgen.Pool)
+				return true, nil
+			}
+		}
+		pool, err = storage.FindPool(ctx, h, name)
+		return err == nil, session.IgnoreNotFound(err, session.Pool)
+	})
+	return pool, err
+}
+
+func holdsDirectory(pool *xmlgen.Pool, directory string) bool {
+	return pool.HoldsFiles() && samePath(pool.Path, directory)
+}
+
+// directoryOf returns the directory of a volume that is a file, or else "".
+func directoryOf(key string) string {
+	if !path.IsAbs(key) || strings.HasPrefix(key, "/dev/") && !strings.HasPrefix(key, "/dev/shm/") {
+		return ""
+	}
+	return path.Dir(key)
+}
+
+// mayHold reports whether the pool that an attribute now names is, or may be, the one on a directory.
+func (p *planning) mayHold(ctx context.Context, attribute, name, directory string) (bool, error) {
+	if directory == "" || p.host == nil || !p.config().get(attribute).known() {
+		return directory != "", nil
+	}
+	planned, err := plannedPools(ctx, p.host)
+	if err != nil {
+		return false, err
+	}
+	pool, err := findPool(ctx, p.host, name, planned, poolPlanPatience)
+	switch {
+	case err != nil:
+		return false, err
+	case pool == nil:
+		report.Warnf(ctx, "Pool does not exist yet", "%s has no pool %q. %q is kept, and the apply stops unless that pool is on %s by then.",
+			p.host, name, p.state().str("name"), directory)
+		return true, nil
+	}
+	differs, err := p.differsOnceKnown(!holdsDirectory(pool, directory), attribute)
+	return !differs, err
+}
+
+// leavesPool reports whether pool calls for a new volume in place of the one with that key.
+func (p *planning) leavesPool(ctx context.Context, key string) (bool, error) {
+	if p.move != nil || !p.differs(p.HasChange("pool"), "pool") {
+		return false, nil
+	}
+	stays, err := p.mayHold(ctx, "pool", p.Get("pool").(string), directoryOf(key))
+	return !stays, err
+}
+
+// keepsBase reports whether the base volume differs in nothing but the name of its pool.
+func (p *planning) keepsBase(ctx context.Context, before, after storage.VolumeSpec) (bool, error) {
+	attribute := "base_volume_pool"
+	if p.config().get(attribute).null() {
+		attribute = "pool"
+	}
+	if before.Base.Name == "" || p.differs(before.Base.Name != after.Base.Name || after.Base.Key != "", "base_volume_name", "base_volume_id") ||
+		!p.differs(before.Base.Pool != after.Base.Pool, attribute) {
+		return false, nil
+	}
+	directory := directoryOf(p.Id())
+	switch {
+	case before.Base.Pool == before.Pool:
+	case p.host == nil:
+		return true, nil
+	case before.Clone:
+		pool, err := storage.FindPool(ctx, p.host, before.Base.Pool)
+		if err != nil {
+			// The old pool has had its rename, and a copy does not record where it came from.
+			return true, session.IgnoreNotFound(err, session.Pool)
+		}
+		directory = directoryOf(pool.Path + "/")
+	default:
+		volume, err := storage.Find(ctx, p.host, p.Id())
+		if err != nil {
+			return false, session.IgnoreNotFound(err, session.Volume)
+		}
+		directory = directoryOf(volume.BackingPath())
+	}
+	return p.mayHold(ctx, attribute, after.Base.Pool, directory)
+}
+
+// checkKeptPool requires a volume that the plan kept to be in the pool that it now names.
+func checkKeptPool(ctx context.Context, c *call, key string) error {
+	if c.move != nil || !c.HasChange("pool") {
+		return nil
+	}
+	name := c.Get("pool").(string)
+	pool, err := findPool(ctx, c.host, name, nil, poolApplyPatience)
+	switch {
+	case err != nil:
+		return err
+	case pool == nil:
+		return report.Errorf("pool", "%s has no pool %q, so %s was left as it is. Make or rename that pool first", c.host, name, key)
+	case !holdsDirectory(pool, directoryOf(key)):
+		return report.Errorf("pool", "pool %q has turned out not to hold %s, which was left as it is. Make a new plan, which replaces the volume", name, key)
+	}
+	return nil
+}
