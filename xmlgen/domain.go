@@ -5,6 +5,7 @@ package xmlgen
 // A tag's option says how a field reads back:
 //   - none: the host's value wins where it differs from what the field renders to;
 //   - filled: likewise, but while the field is unset, libvirt's default is no difference;
+//   - given: like none, but only while the field is set;
 //   - computed: while the field is unset, it takes libvirt's value;
 //   - local: the definition does not hold it, or not in a form to compare.
 type Domain struct {

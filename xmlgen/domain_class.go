@@ -34,6 +34,7 @@ var DomainRules = Rules{
 	"disk.scsi":       {Class: Restart},
 	"disk.wwn":        {Class: Restart},
 	"disk.bus":        {Class: Restart},
+	"disk.format":     {Class: Restart, Note: "Naming the format that the disk has changes nothing."},
 	"disk.cache":      {Class: Restart},
 	"disk.io":         {Class: Restart},
 	"disk.discard":    {Class: Restart},

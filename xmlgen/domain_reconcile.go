@@ -107,7 +107,7 @@ func settleFields(result reflect.Value, v views[reflect.Value]) {
 		case !alike(plain, styled):
 		case field.readBack == "computed" && field.Value.IsZero():
 			field.Value.Set(actual)
-		case field.readBack != "" && (plain.IsZero() || field.Value.IsZero()):
+		case field.readBack != "" && (plain.IsZero() && field.readBack != "given" || field.Value.IsZero()):
 		case isBlock && field.readBack == "computed":
 			// libvirt drops a block that says nothing, such as a custom CPU without a model.
 			block := filledCopy(field.Value)

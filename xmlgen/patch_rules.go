@@ -88,6 +88,7 @@ var elementRules = map[string]elementRule{
 		weakKeys: []func(*node) string{diskTargetKey, emptyDriveKey},
 		dependencies: []dependency{
 			{on: []string{"source"}, paths: []string{"@type", "source", "backingStore", "driver/@type"}},
+			{on: []string{"driver/@type"}, paths: []string{"backingStore"}},
 			{on: []string{"target/@bus"}, paths: []string{"address", "target/@dev"}},
 			{on: []string{"@device"}, paths: []string{"readonly", "target/@tray"}},
 		},

@@ -119,7 +119,7 @@ func (p Proposal) restartReasons(ctx context.Context, h *session.Host, s *status
 		var these []string
 		if notices(after) {
 			facts.LacksPorts = restored.LacksPorts(xmlgen.PortsNeeded(before, after))
-			these = p.reasonsFor(after, facts, s.saved)
+			these = p.reasonsFor(after, facts, s)
 		}
 		if i > 0 && !slices.Equal(these, reasons) {
 			return reasons, true, nil
@@ -130,11 +130,11 @@ func (p Proposal) restartReasons(ctx context.Context, h *session.Host, s *status
 	return reasons, p.Outcomes.Unbounded || s.saved && len(specs) > 1 && len(reasons) > 0, nil
 }
 
-func (p Proposal) reasonsFor(after *xmlgen.Domain, facts xmlgen.Guest, saved bool) []string {
+func (p Proposal) reasonsFor(after *xmlgen.Domain, facts xmlgen.Guest, s *status) []string {
 	var reasons []string
-	for _, change := range xmlgen.ClassifyDomain(p.Before, after, facts) {
+	for _, change := range xmlgen.ClassifyDomain(s.stored.WithFormatsOf(p.Before, after), after, facts) {
 		// A saved guest wakes with the definition it had, so one that is to stay off can take no change live.
-		if change.Class == xmlgen.Restart || saved && !after.Running && change.Class == xmlgen.Live && xmlgen.IsInDefinition(change.Attribute) {
+		if change.Class == xmlgen.Restart || s.saved && !after.Running && change.Class == xmlgen.Live && xmlgen.IsInDefinition(change.Attribute) {
 			reasons = append(reasons, change.Attribute)
 		}
 	}

@@ -61,6 +61,9 @@ func (u *update) prepare(ctx context.Context) error {
 	restored := u.stored.Restored(func(key string) bool { return named(key) || wanted.Styled.HoldsReleased(u.stored.Mark, key) })
 	u.next = restored.Patched(old.Styled, wanted.Styled, restyled)
 	u.next.Mark = &mark
+	if err := keepRawDisks(ctx, u.host, u.stored, u.next); err != nil {
+		return err
+	}
 	if u.next.LostCPU(u.stored) {
 		if err := chooseCPU(ctx, u.host, u.next, newPlatform.Arch); err != nil {
 			return err
@@ -104,7 +107,7 @@ func (u *update) platformAfter(ctx context.Context, old *xmlgen.Platform, emulat
 
 	known := volumes{}
 	for key, ref := range old.Volumes {
-		if !u.stored.Mark.HasReleased(key) && !slices.Contains(missing, key) {
+		if !u.stored.Mark.HasReleased(key) && !slices.Contains(missing, key) && !changesFormat(u.stored, u.Before, u.After, key) {
 			known[key] = ref
 		}
 	}
