@@ -57,7 +57,7 @@ resource "libvirt_pool" "each" {
   name     = "NAME-${each.key}"
   type     = "dir"
   target { path = "%s/${each.value}" }
-}`, w.Dir).ApplyFails("terraform import <resource address> '"+w.Name+"-theirs'", "Not a directory", "Storage source conflict")
+}`, w.Dir).ApplyFails(`id = "`+w.Name+`-theirs"`, "Not a directory", "Storage source conflict")
 	labtest.A.Virsh(t, "pool-undefine", w.Name+"-theirs")
 	labtest.A.RequireNothing(t, w.Name)
 }
