@@ -143,10 +143,10 @@ func planConfigVolume(ctx context.Context, p *planning) error {
 		return nil
 	}
 	if p.move == nil {
-		if p.HasChange("pool") {
-			return p.ForceNew("pool")
+		if leaves, err := p.leavesPool(ctx, xmlgen.VolumeKey(p.Id())); !leaves || err != nil {
+			return err
 		}
-		return nil
+		return p.ForceNew("pool")
 	}
 	shared, err := storage.SharedVolume(ctx, p.move.from, p.move.to, xmlgen.VolumeKey(p.Id()))
 	if shared || err != nil {
@@ -157,7 +157,7 @@ func planConfigVolume(ctx context.Context, p *planning) error {
 
 func moveConfigVolume(ctx context.Context, c *call) error {
 	if c.move == nil {
-		return nil
+		return checkKeptPool(ctx, c, xmlgen.VolumeKey(c.Id()))
 	}
 	return checkNewPool(ctx, c, xmlgen.VolumeKey(c.Id()))
 }

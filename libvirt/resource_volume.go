@@ -184,6 +184,9 @@ func updateVolume(ctx context.Context, c *call) error {
 			return err
 		}
 	}
+	if err := checkKeptPool(ctx, c, c.Id()); err != nil {
+		return err
+	}
 	if c.HasChange("size") {
 		if err := growVolume(ctx, c, before.Size, after.Size); err != nil {
 			return err

@@ -136,8 +136,10 @@ func volumeChanges(ctx context.Context, p *planning, before, after storage.Volum
 		}
 	}
 	add(&replacing, before.Name != after.Name, "name")
-	if p.move == nil {
-		add(&replacing, before.Pool != after.Pool, "pool")
+	if leaves, err := p.leavesPool(ctx, p.Id()); err != nil {
+		return nil, nil, err
+	} else if leaves {
+		replacing = append(replacing, "pool")
 	}
 	if after.Source.Location == "" {
 		add(&replacing, after.Format != "" && before.Format != "" && !sameFormat(before.Format, after.Format), "format")
@@ -160,8 +162,9 @@ func volumeChanges(ctx context.Context, p *planning, before, after storage.Volum
 	}
 
 	base := []string{"base_volume_id", "base_volume_name", "base_volume_pool"}
+	sameBase, err := p.keepsBase(ctx, before, after)
 	switch {
-	case !p.differs(before.Base != after.Base, base...):
+	case sameBase || err != nil || !p.differs(before.Base != after.Base, base...):
 	case after.Clone || !p.differs(after.Base.IsSet(), base...):
 		unreadable = append(unreadable, base...)
 	case p.differs(false, base...):
