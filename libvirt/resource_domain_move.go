@@ -41,7 +41,9 @@ func (h hosts) requireGuestOn(ctx context.Context, host *session.Host, id string
 
 // planDomainAndMove adds to the domain's plan what its host calls for.
 func planDomainAndMove(ctx context.Context, p *planning) error {
-	if p.Id() == "" || p.hosts.unknown {
+	if p.Id() == "" {
+		return errors.Join(planDomain(ctx, p), planNewDisks(ctx, p))
+	} else if p.hosts.unknown {
 		return planDomain(ctx, p)
 	}
 	search, err := p.hosts.searchFor(p.state())
@@ -59,13 +61,28 @@ func planDomainAndMove(ctx context.Context, p *planning) error {
 		return err
 	}
 	before, after := domainSpecs(p, p.config())
-	domain.NotePlanned(ctx, search.Last, domain.PlannedGuest{ID: p.Id(), Before: before, After: after, DisksKnown: p.config().get("disk").known()})
+	planned := domain.PlannedGuest{ID: p.Id(), Before: before, After: after, DisksKnown: p.config().get("disk").known()}
+	domain.NotePlanned(ctx, search.Last, planned)
+	if err := domain.CheckOverlays(ctx, search.Last, planned); err != nil {
+		return err
+	}
 	switch {
 	case p.move != nil:
 		return domain.CheckMove(ctx, domain.Move{ID: p.Id(), From: p.move.from, To: p.move.to, Before: before, After: after})
 	case found.Unsettled():
 		// No attribute need differ for the update that ends an interrupted move.
 		return p.SetNewComputed("pending_restart")
+	}
+	return nil
+}
+
+// planNewDisks is all that a plan can do for a tainted guest on an overlay. A new guest's host need not answer yet.
+func planNewDisks(ctx context.Context, p *planning) error {
+	if p.host == nil {
+		return nil
+	}
+	if refusal, refused := errors.AsType[*report.Error](domain.CheckNewDisks(ctx, p.host, nil, decodeSpec[xmlgen.Domain](p.config().plain))); refused {
+		return refusal
 	}
 	return nil
 }

@@ -145,6 +145,45 @@ func (d *Definition) BeneathOverlay(overlay, base string) *Definition {
 	return beneath
 }
 
+// An Overlay is a file that a disk was moved onto. Other layers may lie between it and the base.
+type Overlay struct {
+	Target, Top string
+	Base        BackingFile
+}
+
+// Beneath is BeneathOverlay with the base's format.
+func (d *Definition) Beneath(o Overlay) *Definition {
+	beneath := d.BeneathOverlay(o.Top, o.Base.Path)
+	for _, attached := range beneath.AttachmentsOf(&VolumeRef{Path: o.Base.Path}) {
+		setAt(attached.disk, "driver/@type", cmp.Or(o.Base.Format, valueAt(attached.disk, "driver/@type")))
+	}
+	return beneath
+}
+
+// OnOverlay undoes Beneath: the disk on the base, or on the overlay itself, gets the layers that it has in another definition.
+func (d *Definition) OnOverlay(o Overlay, from *Definition) *Definition {
+	layered, top := d.clone(), &VolumeRef{Path: o.Top}
+	for _, was := range from.AttachmentsOf(top) {
+		for _, attached := range append(layered.AttachmentsOf(top), layered.AttachmentsOf(&VolumeRef{Path: o.Base.Path})...) {
+			for _, path := range []string{"@type", "source", "backingStore", "driver/@type"} {
+				copyAt(attached.disk, was.disk, path)
+			}
+		}
+	}
+	return layered
+}
+
+// FileDisks lists the disks that are files, read-only ones included.
+func (d *Definition) FileDisks() []WritableDisk {
+	var disks []WritableDisk
+	for _, disk := range d.devices("disk") {
+		if source, _ := parseDiskSource(disk); source.File != "" && !isCDROM(disk) {
+			disks = append(disks, WritableDisk{DiskSource: source, Target: diskTarget(disk), Format: valueAt(disk, "driver/@type")})
+		}
+	}
+	return disks
+}
+
 // BackingFilesOf lists the backing files that the definition gives for a disk.
 func (d *Definition) BackingFilesOf(path string) []BackingFile {
 	var chain []BackingFile

@@ -15,6 +15,8 @@ import (
 type diskPlan struct {
 	// erased holds paths, and guests a PlannedGuest by UUID.
 	erased, guests sync.Map
+	// givenUp holds the files that a guest had as disks until this apply deleted it.
+	givenUp sync.Map
 }
 
 // A PlannedGuest is a guest that a plan keeps.

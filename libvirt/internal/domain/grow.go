@@ -7,12 +7,41 @@ import (
 	"github.com/digitalocean/go-libvirt"
 
 	"terraform-provider-libvirt/libvirt/internal/session"
+	"terraform-provider-libvirt/libvirt/internal/storage"
 	"terraform-provider-libvirt/xmlgen"
 )
 
-// GrowDisk grows a volume through the running guest that has it, which then sees the new size.
-// It reports false if no guest has it open.
+// GrowDisk grows a volume through the running guest that has it, which then sees the new size. Beneath an overlay it grows that
+// instead, and the volume follows when they are merged. It reports false if the volume itself is to be grown.
 func GrowDisk(ctx context.Context, h *session.Host, ref *xmlgen.VolumeRef, bytes uint64) (bool, error) {
+	overlays, err := overlaysOn(ctx, h, ref)
+	if err != nil {
+		return false, err
+	} else if len(overlays) == 0 {
+		return growInGuests(ctx, h, ref, bytes)
+	}
+	for _, o := range overlays {
+		if _, err := storage.Grow(ctx, h, o.Top, bytes, growInGuests); err != nil {
+			return false, fmt.Errorf("%s, which could not be grown: %w", o, err)
+		}
+	}
+	return true, nil
+}
+
+// CapacityInGuest is the size that a volume's guest sees, which is more than the volume's after GrowDisk grew an overlay.
+func CapacityInGuest(ctx context.Context, h *session.Host, volume *xmlgen.Volume) (uint64, error) {
+	overlays, err := overlaysOn(ctx, h, &volume.VolumeRef)
+	if len(overlays) == 0 {
+		return volume.Capacity, err
+	}
+	top, err := storage.Find(ctx, h, overlays[0].Top)
+	if err != nil {
+		return volume.Capacity, session.IgnoreNotFound(err, session.Volume)
+	}
+	return max(volume.Capacity, top.Capacity), nil
+}
+
+func growInGuests(ctx context.Context, h *session.Host, ref *xmlgen.VolumeRef, bytes uint64) (bool, error) {
 	users, err := usersOf(ctx, h, ref)
 	if err != nil {
 		return false, err

@@ -3,16 +3,41 @@ package domain
 import (
 	"context"
 	"fmt"
+	"path"
 	"slices"
+	"strings"
 
+	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/libvirt/internal/storage"
 	"terraform-provider-libvirt/xmlgen"
 )
 
+// An overlay is a file that a guest writes to in place of a configured disk, as after an external snapshot.
+type overlay struct {
+	xmlgen.Overlay
+	// guest is the guest's name, and source is how its configuration names the base.
+	guest, source string
+}
+
+func (o overlay) String() string {
+	return fmt.Sprintf("guest %q writes to %s, an overlay on %s, as after an external snapshot", o.guest, o.Top, o.Base.Path)
+}
+
+func (o overlay) wayOut() string {
+	return "Merge the overlay first, while the guest runs: " + mergeCommand(o.guest, o.Target)
+}
+
+func mergeCommand(guest, target string) string {
+	return fmt.Sprintf("virsh blockcommit %q %s --active --pivot", guest, target)
+}
+
 // backingChain lists the layers beneath a disk's file, nearest first. A stopped guest's definition need not have them.
 func backingChain(ctx context.Context, h *session.Host, d *xmlgen.Definition, file string) ([]xmlgen.BackingFile, error) {
 	chain := d.BackingFilesOf(file)
+	if byPool := slices.IndexFunc(chain, func(layer xmlgen.BackingFile) bool { return layer.Path == "" }); byPool >= 0 {
+		chain = chain[:byPool]
+	}
 	layer := xmlgen.BackingFile{Path: file, Format: d.FormatOf(file)}
 	if len(chain) > 0 {
 		layer = chain[len(chain)-1]
@@ -29,6 +54,115 @@ func backingChain(ctx context.Context, h *session.Host, d *xmlgen.Definition, fi
 	return chain, nil
 }
 
-func mergeCommand(guest, target string) string {
-	return fmt.Sprintf("virsh blockcommit %q %s --active --pivot", guest, target)
+// overlaysAbove finds the disks that are layered on one of the bases, which maps paths to sources.
+func overlaysAbove(ctx context.Context, h *session.Host, stored *xmlgen.Definition, disks []xmlgen.WritableDisk, bases map[string]string) ([]overlay, error) {
+	var found []overlay
+	for _, disk := range disks {
+		if disk.File == "" {
+			continue
+		}
+		chain, err := backingChain(ctx, h, stored, disk.File)
+		if err != nil {
+			return nil, err
+		}
+		if at := slices.IndexFunc(chain, func(layer xmlgen.BackingFile) bool { return bases[layer.Path] != "" }); at >= 0 {
+			found = append(found, overlay{xmlgen.Overlay{Target: disk.Target, Top: disk.File, Base: chain[at]}, stored.Name(), bases[chain[at].Path]})
+		}
+	}
+	return found, nil
+}
+
+// overlaysOf finds the spec's disks that the guest has beneath an overlay. That costs no request if it has every disk as configured.
+func overlaysOf(ctx context.Context, h *session.Host, stored *xmlgen.Definition, spec *xmlgen.Domain) ([]overlay, error) {
+	spec, _ = spec.Unflagged()
+	foreign := slices.DeleteFunc(stored.FileDisks(), func(disk xmlgen.WritableDisk) bool {
+		return spec.Uses(disk.File) || strings.Contains(spec.XSLT(), disk.File)
+	})
+	if len(foreign) == 0 {
+		return nil, nil
+	}
+	detached, err := detachedDisks(ctx, h, stored, spec)
+	if err != nil || len(detached) == 0 {
+		return nil, err
+	}
+	return overlaysAbove(ctx, h, stored, foreign, detached)
+}
+
+// detachedDisks maps to their sources the paths of the spec's disks that the definition does not have as disks.
+func detachedDisks(ctx context.Context, h *session.Host, stored *xmlgen.Definition, spec *xmlgen.Domain) (map[string]string, error) {
+	detached := map[string]string{}
+	for _, disk := range spec.Disks {
+		ref := xmlgen.VolumeRef{Key: disk.Source(), Path: disk.Source()}
+		if disk.VolumeID != "" && !path.IsAbs(disk.VolumeID) {
+			if err := session.IgnoreNotFound(locate(ctx, h, &ref, stored), session.Volume); err != nil {
+				return nil, err
+			}
+		}
+		if path.IsAbs(ref.Path) && !slices.ContainsFunc(stored.DiskSources(), func(s xmlgen.DiskSource) bool {
+			return s.Source() == ref.Path || s.Volume != "" && strings.HasSuffix(ref.Path, "/"+s.Volume)
+		}) {
+			detached[ref.Path] = disk.Source()
+		}
+	}
+	return detached, nil
+}
+
+// overlaysOn finds the guests that were given a volume as a disk, and write to an overlay on it.
+// A guest whose configured disk is an overlay on it, as on a base image, is not among them.
+func overlaysOn(ctx context.Context, h *session.Host, ref *xmlgen.VolumeRef) ([]overlay, error) {
+	guests, err := guestsWhere(ctx, h, func(d *xmlgen.Definition) bool {
+		if len(d.AttachmentsOf(ref)) > 0 {
+			return false
+		}
+		return slices.ContainsFunc(d.FileDisks(), func(disk xmlgen.WritableDisk) bool { return storage.NamedAsOverlay(disk.File, ref.Path) })
+	})
+	var all []overlay
+	for _, g := range guests {
+		stored, err := g.inactive(ctx)
+		if session.IsNotFound(err, session.Domain) {
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		found, err := overlaysAbove(ctx, h, stored, stored.FileDisks(), map[string]string{ref.Path: ref.Key})
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, found...)
+	}
+	return all, err
+}
+
+// hideOverlays shows a guest on the disks that it was given. Mending an overlay as drift would drop all that was written to it.
+func hideOverlays(ctx context.Context, h *session.Host, stored *xmlgen.Definition, spec *xmlgen.Domain) (*xmlgen.Definition, error) {
+	overlays, err := overlaysOf(ctx, h, stored, spec)
+	for _, o := range overlays {
+		report.Warnf(ctx, "Guest runs on an overlay", "%q writes to %s, as after an external snapshot, and is left so: going back to %s "+
+			"would drop those writes. Merge them with: %s", spec.Name, o.Top, o.Base.Path, mergeCommand(o.guest, o.Target))
+		stored = stored.Beneath(o.Overlay)
+	}
+	return stored, err
+}
+
+// patchedOnOverlays is Patched for a guest whose disks may be on overlays, where they stay.
+func (u *update) patchedOnOverlays(ctx context.Context, stored, before, after *xmlgen.Definition, restyled bool) (*xmlgen.Definition, error) {
+	overlays, err := overlaysOf(ctx, u.host, stored, u.Before)
+	if err != nil {
+		return nil, err
+	}
+	if err := CheckNewDisks(ctx, u.host, u.Before, u.After); err != nil {
+		return nil, err
+	}
+	beneath := stored
+	for _, o := range overlays {
+		if err := o.refuseRemoval(u.After); err != nil {
+			return nil, err
+		}
+		beneath = beneath.Beneath(o.Overlay)
+	}
+	next := beneath.Patched(before, after, restyled)
+	for _, o := range overlays {
+		next = next.OnOverlay(o.Overlay, stored)
+	}
+	return next, nil
 }

@@ -141,17 +141,11 @@ func (s snapshot) detachment(ctx context.Context, p part, stored *xmlgen.Definit
 	case attached || plan.mayAttach(s.id(), p.path):
 		return "", nil
 	}
-	for _, disk := range stored.WritableDisks() {
-		if disk.File == "" {
-			continue
-		}
-		chain, err := backingChain(ctx, s.host, stored, disk.File)
-		if err != nil {
-			return "", err
-		}
-		if slices.ContainsFunc(chain, func(layer xmlgen.BackingFile) bool { return layer.Path == p.path }) {
-			return fmt.Sprintf("the guest writes to %s, an overlay on %s (merge it first: %s)", disk.File, p.path, mergeCommand(stored.Name(), disk.Target)), nil
-		}
+	overlays, err := overlaysAbove(ctx, s.host, stored, stored.FileDisks(), map[string]string{p.path: p.Source()})
+	if err != nil {
+		return "", err
+	} else if len(overlays) > 0 {
+		return fmt.Sprintf("%s (merge it first: %s)", overlays[0], mergeCommand(stored.Name(), overlays[0].Target)), nil
 	}
 	return fmt.Sprintf("%s is no longer a disk that the guest writes to (attach it again first)", p.path), nil
 }

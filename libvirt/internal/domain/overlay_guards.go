@@ -1,0 +1,163 @@
+package domain
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"slices"
+
+	"terraform-provider-libvirt/libvirt/internal/report"
+	"terraform-provider-libvirt/libvirt/internal/session"
+	"terraform-provider-libvirt/libvirt/internal/storage"
+	"terraform-provider-libvirt/xmlgen"
+)
+
+// Only a guest's definition records that it writes to an overlay. So nothing may drop that record in silence, or start a guest on the base.
+
+// refuseRemoval passes a spec that keeps the disk, or names the overlay in its place.
+func (o overlay) refuseRemoval(after *xmlgen.Domain) error {
+	if slices.ContainsFunc(after.Disks, func(d xmlgen.Disk) bool { return d.Source() == o.source || d.Source() == o.Top }) {
+		return nil
+	}
+	return report.Errorf("disk", "%s. Taking that disk out would leave those writes behind. %s", o, o.wayOut())
+}
+
+func (o overlay) refuseErasure() error {
+	return fmt.Errorf("%s, and would lose that disk with the volume. %s", o, o.wayOut())
+}
+
+// refuseIfBeneath also knows an overlay that is in no pool, of a guest whose definition lists no backing files.
+func refuseIfBeneath(ctx context.Context, h *session.Host, ref *xmlgen.VolumeRef) error {
+	overlays, err := overlaysOn(ctx, h, ref)
+	if len(overlays) > 0 {
+		return overlays[0].refuseErasure()
+	}
+	return err
+}
+
+func plannedOverlays(ctx context.Context, h *session.Host, id string, spec *xmlgen.Domain) ([]overlay, error) {
+	g, err := guestByID(h, id)
+	if err != nil {
+		return nil, err
+	}
+	s, known := g.refreshed(ctx)
+	if !known {
+		s = new(status)
+		if s.stored, err = g.inactive(ctx); err != nil {
+			return nil, session.IgnoreNotFound(err, session.Domain)
+		}
+	}
+	return overlaysOf(ctx, h, s.stored, spec)
+}
+
+// CheckOverlays refuses an update that would part a guest from an overlay, or put it beneath one.
+func CheckOverlays(ctx context.Context, h *session.Host, g PlannedGuest) error {
+	before, _ := g.Before.Unflagged()
+	if g.DisksKnown && slices.Equal(before.Disks, g.After.Disks) {
+		return nil
+	}
+	overlays, err := plannedOverlays(ctx, h, g.ID, before)
+	if err != nil {
+		return err
+	}
+	for _, o := range overlays {
+		if diskPlanOf(ctx, h).erases(o.Base.Path) {
+			return report.Errorf("disk", "%w", o.refuseErasure())
+		} else if err := o.refuseRemoval(g.After); err != nil && g.DisksKnown {
+			return err
+		}
+	}
+	return CheckNewDisks(ctx, h, before, g.After)
+}
+
+// CheckNewDisks refuses to let a guest write to a volume whose newer data is in an overlay. before is nil for a new guest.
+func CheckNewDisks(ctx context.Context, h *session.Host, before, after *xmlgen.Domain) error {
+	for _, source := range writtenSources(after) {
+		if before != nil && writesDisk(before, source) || storage.JustMade(ctx, h, source) {
+			continue
+		}
+		ref := &xmlgen.VolumeRef{Key: source, Path: source}
+		if !path.IsAbs(source) {
+			volume, err := storage.Find(ctx, h, source)
+			if session.IsNotFound(err, session.Volume) {
+				continue
+			} else if err != nil {
+				return err
+			}
+			ref = &volume.VolumeRef
+		}
+		if overlays, err := overlaysOn(ctx, h, ref); err != nil {
+			return err
+		} else if len(overlays) > 0 {
+			return report.Errorf("disk", "%s. A guest on %s would lack those writes, and corrupt them. %s", overlays[0], ref.Path, overlays[0].wayOut())
+		}
+		if err := refuseStrayOverlay(ctx, h, ref); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// refuseStrayOverlay finds what a destroyed guest left. A merged overlay stays on the host too, but then its guest writes to the base.
+func refuseStrayOverlay(ctx context.Context, h *session.Host, base *xmlgen.VolumeRef) error {
+	if _, current := diskPlanOf(ctx, h).givenUp.Load(base.Key); current {
+		return nil
+	}
+	stray, err := storage.NewerOverlay(ctx, h, base.Key)
+	if stray == "" {
+		return err
+	}
+	above := &xmlgen.VolumeRef{Path: stray}
+	users, err := guestsWhere(ctx, h, func(d *xmlgen.Definition) bool {
+		return len(d.AttachmentsOf(base))+len(d.AttachmentsOf(above)) > 0 || d.IsBackedBy(above)
+	})
+	if err != nil || len(users) > 0 {
+		return err
+	}
+	return report.Errorf("disk", "%s is an overlay on %s with newer writes, as an external snapshot leaves. The guest would lack them, and corrupt them. "+
+		"To keep them, name the overlay as the disk, or merge it with qemu-img commit. Once it is merged, or if they are not needed, delete it with: virsh vol-delete %[1]q",
+		stray, base.Path)
+}
+
+// PlanOverlaysInRemoval announces the overlays that destroying a guest leaves, and refuses to replace a guest that has one.
+func PlanOverlaysInRemoval(ctx context.Context, h *session.Host, id string, spec *xmlgen.Domain, replaced bool) error {
+	if h == nil {
+		return nil
+	}
+	overlays, err := plannedOverlays(ctx, h, id, spec)
+	for _, o := range overlays {
+		if replaced {
+			return o.refuseReplacement()
+		}
+		report.Announcef(ctx, "leaves the latest writes of guest `%s` in `%s`, an overlay on `%s` that is not in state", o.guest, o.Top, path.Base(o.Base.Path))
+	}
+	return err
+}
+
+func (o overlay) refuseReplacement() error {
+	return fmt.Errorf("%s, and a new guest would lack those writes. %s\n\nTo give them up instead, destroy the guest on its own, with -target, and delete the overlay", o, o.wayOut())
+}
+
+type forGoodKey struct{}
+
+// ForGood returns the context of a destroy that was planned as one. Any other Delete may be half of a replacement.
+func ForGood(ctx context.Context) context.Context { return context.WithValue(ctx, forGoodKey{}, true) }
+
+// leaveOverlays comes before a guest is deleted. It is all that guards a tainted one, and an overlay that is newer than the plan.
+func leaveOverlays(ctx context.Context, h *session.Host, stored *xmlgen.Definition, spec *xmlgen.Domain) error {
+	overlays, err := overlaysOf(ctx, h, stored, spec)
+	if err != nil {
+		return err
+	}
+	for _, o := range overlays {
+		if ctx.Value(forGoodKey{}) == nil {
+			return o.refuseReplacement()
+		}
+		report.Warnf(ctx, fmt.Sprintf("The latest writes of guest `%s` stay in `%s`", o.guest, o.Top), "That overlay on %s is not in state, and stays on the host, "+
+			"with any between them. To keep the writes, merge them with: qemu-img commit -b %[1]q %q. Then delete the overlays.", o.Base.Path, o.Top)
+	}
+	for _, disk := range stored.FileDisks() {
+		diskPlanOf(ctx, h).givenUp.Store(disk.File, true)
+	}
+	return nil
+}

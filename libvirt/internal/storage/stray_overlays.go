@@ -1,0 +1,51 @@
+package storage
+
+import (
+	"context"
+	"path"
+	"strings"
+
+	"terraform-provider-libvirt/libvirt/internal/session"
+)
+
+// JustMade reports whether this process made the volume, which then has no past.
+func JustMade(ctx context.Context, h *session.Host, key string) bool {
+	times, err := finishTimes(ctx, h)
+	if err != nil {
+		return false
+	}
+	_, made := times.Load(key)
+	return made
+}
+
+// NamedAsOverlay reports whether a file is named as libvirt names an external snapshot of the base: with another extension.
+func NamedAsOverlay(file, base string) bool {
+	return file != base && path.Dir(file) == path.Dir(base) && strings.HasPrefix(file, strings.TrimSuffix(base, path.Ext(base))+".")
+}
+
+// NewerOverlay returns the path of an external snapshot's overlay beside the volume, if that was written after it, or "".
+// It goes by the pool's list, and scans nothing.
+func NewerOverlay(ctx context.Context, h *session.Host, key string) (string, error) {
+	base, err := listed(ctx, h, key)
+	if err != nil {
+		return "", unlessVanished(err)
+	}
+	p, err := poolNamed(ctx, h, base.Pool)
+	if err != nil {
+		return "", unlessVanished(err)
+	}
+	handles, err := p.volumes(ctx)
+	for _, handle := range handles {
+		if !NamedAsOverlay(handle.Key, base.Path) {
+			continue
+		}
+		overlay, err := describe(ctx, h, handle)
+		if unlessVanished(err) != nil {
+			return "", err
+		}
+		if err == nil && overlay.BackingPath() == base.Path && overlay.Modified > base.Modified {
+			return overlay.Path, nil
+		}
+	}
+	return "", unlessVanished(err)
+}
