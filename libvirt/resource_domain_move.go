@@ -144,7 +144,7 @@ func moveDomain(ctx context.Context, c *call) (before, after *xmlgen.Domain, err
 		return nil, nil, err
 	}
 	moved, err := from.SameAs(ctx, c.host)
-	if err == nil && after.Running && !before.Running {
+	if err == nil && after.Running {
 		err = domain.CheckNotMigrated(ctx, from, c.Id())
 	}
 	if err != nil || moved && c.move == nil {

@@ -2,7 +2,6 @@ package acceptance
 
 import (
 	"fmt"
-	"os"
 	"testing"
 
 	"terraform-provider-libvirt/scripts/labtest"
@@ -39,11 +38,7 @@ func TestRevertIsWholeOrRefused(t *testing.T) {
 	fillImage(t, a, 1)
 
 	config("1", "a").PlanFails("this plan takes " + b + " out of the guest")
-	output, err := config("1", "a", "b").Try("apply", "-auto-approve", "-replace=libvirt_volume.b")
-	if err == nil {
-		t.Fatalf("the apply should fail:\n%s", output)
-	}
-	labtest.RequireText(t, output, "this plan erases "+b)
+	requireFailure(t, config("1", "a", "b"), []string{"apply", "-auto-approve", "-replace=libvirt_volume.b"}, "this plan erases "+b)
 	labtest.RequireText(t, snapshotsInImage(t, b), "kept")
 	requireFilled(t, a, 1)
 
@@ -58,15 +53,9 @@ func TestRevertIsWholeOrRefused(t *testing.T) {
 	fillImage(t, a, 2)
 	config("2", "a", "b", "c").Run("plan", "-out=plan")
 	labtest.Run(t, "qemu-img", "snapshot", "-d", "kept", b)
-	if output, err = w.Try("apply", "plan"); err == nil {
-		t.Fatalf("the apply should fail:\n%s", output)
-	}
-	labtest.RequireText(t, output, b+" no longer holds its part", "no disk was taken back")
+	requireFailure(t, w, []string{"apply", "plan"}, b+" no longer holds its part", "no disk was taken back")
 	requireFilled(t, a, 2)
 
-	if err := os.Remove(b); err != nil {
-		t.Fatal(err)
-	}
 	labtest.A.Virsh(t, "vol-delete", b)
 	w.PlanFails("Snapshot `kept` of guest `"+w.Name+"` can no longer be reverted", b+" was deleted")
 	w.Destroy()
@@ -136,7 +125,7 @@ func TestSnapshotIsDeletedWhateverBecameOfItsDisks(t *testing.T) {
 	labtest.RejectText(t, snapshotsInImage(t, b), "stopped")
 
 	// What was left must not pass for a new snapshot's part.
-	w.Config(machine("a", "b")+snapshots("last")+snapshotHCL("running", "memory = false")).ApplyFails(b + " still holds an earlier snapshot")
+	w.Config(machine("a", "b") + snapshots("last") + snapshotHCL("running", "memory = false")).ApplyFails(b + " still holds an earlier snapshot")
 
 	guest.virsh("destroy")
 	w.Config(machine("a", "raw")+snapshots("last")).Run("apply", "-auto-approve")
