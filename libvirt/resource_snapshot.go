@@ -120,7 +120,7 @@ func createSnapshot(ctx context.Context, c *call) error {
 		Exists: func(id domain.SnapshotID) { c.SetId(id.String()) },
 	})
 	if err != nil {
-		return err
+		return c.withImportAdvice(err)
 	}
 	record, err := domain.ReadSnapshot(ctx, c.host, snapshotID(c.Id()))
 	if err != nil {

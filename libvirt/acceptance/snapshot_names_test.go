@@ -34,7 +34,7 @@ func TestSnapshotsOfARunningGuestTakeAnyName(t *testing.T) {
 	labtest.RequireText(t, snapshotsInDisk(t, guest), spaced, "_b_c-", "disks: only")
 
 	w.Run("state", "rm", "libvirt_snapshot.spaced")
-	w.ApplyFails(`already has a snapshot named "before upgrade"`)
+	w.ApplyFails(`a snapshot named "before upgrade" already exists`)
 	w.Run("import", "libvirt_snapshot.spaced", w.Name+"/before upgrade")
 	w.Config(snapshots(`revert_trigger = "recorded"`)).Run("apply", "-auto-approve")
 	w.Config(snapshots(`revert_trigger = "1"`)).Apply()

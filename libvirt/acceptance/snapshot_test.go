@@ -56,7 +56,7 @@ func TestSnapshotImportAndChangedGuest(t *testing.T) {
 	}
 	w.Config(machine(32)).Run("apply", "-auto-approve")
 	guest.virsh("snapshot-create-as", "old")
-	w.Config(machine(64)+snapshotHCL("old", `revert_trigger = "1"`)).ApplyFails("already has a snapshot", "terraform import libvirt_snapshot")
+	w.Config(machine(64)+snapshotHCL("old", `revert_trigger = "1"`)).ApplyFails("already exists", "to = libvirt_snapshot.old")
 	pid := guest.pid()
 	w.Run("import", "libvirt_snapshot.old", w.Name+"/old")
 	labtest.RequireText(t, w.Run("apply", "-auto-approve"), "The guest was not reverted")

@@ -89,8 +89,7 @@ func TakeSnapshot(ctx context.Context, h *session.Host, r SnapshotRequest) error
 			return err
 		}
 		if _, err := s.find(ctx, id); err == nil {
-			return report.Errorf("name", "%q already has a snapshot named %q. Choose another name, or adopt it with:\n\n"+
-				"  terraform import libvirt_snapshot.<resource> %q", condition.stored.Name(), r.Name, id)
+			return report.NameInUse("snapshot", r.Name, id.String())
 		} else if !session.IsNotFound(err, session.Snapshot) {
 			return err
 		}
