@@ -156,8 +156,14 @@ func readVolume(ctx context.Context, c *call) error {
 	switch stylesheet, _ := c.Get("xml.0.xslt").(string); {
 	case size != 0 && strings.Contains(stylesheet, "capacity"):
 		// What a stylesheet changed is not drift.
-	case size == 0 || volume.Capacity < size:
+	case size == 0:
 		size = volume.Capacity
+	case volume.Capacity < size:
+		seen, err := domain.CapacityInGuest(ctx, c.host, volume)
+		if err != nil {
+			return err
+		}
+		size = min(size, seen)
 	default:
 		warnIfLarger(ctx, volume, size)
 	}

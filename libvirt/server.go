@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-go/tfprotov5"
 	"github.com/hashicorp/terraform-plugin-sdk/v2/helper/schema"
 
+	"terraform-provider-libvirt/libvirt/internal/domain"
 	"terraform-provider-libvirt/libvirt/internal/report"
 )
 
@@ -91,6 +92,10 @@ func (s *server) ApplyResourceChange(ctx context.Context, req *tfprotov5.ApplyRe
 		config, planned := entries[plannedConfig]
 		delete(entries, plannedConfig)
 		delete(entries, keptObject)
+		if _, forGood := entries[plannedDestroy]; forGood {
+			ctx = domain.ForGood(ctx)
+			delete(entries, plannedDestroy)
+		}
 		if !planned || isNull(req.PlannedState) || isNull(req.PriorState) {
 			return nil
 		}

@@ -35,6 +35,9 @@ func (s *server) GetMetadata(ctx context.Context, req *tfprotov5.GetMetadataRequ
 // keptObject is the key, in a plan's private data, under which a call that keeps an object names it for a second call.
 const keptObject = "kept_object"
 
+// plannedDestroy is the key that tells a Delete that it is not half of a replacement.
+const plannedDestroy = "planned_destroy"
+
 // secondCalls holds what passes to and from second calls.
 type secondCalls struct {
 	// kept has the state of each object that a first call kept.
@@ -81,6 +84,12 @@ func (s *server) planRemoval(ctx context.Context, req *tfprotov5.PlanResourceCha
 		}
 	case isNull(resp.PlannedState):
 		removing.config = raw{}
+		if err := editPrivate(&resp.PlannedPrivate, func(entries map[string]json.RawMessage) error {
+			entries[plannedDestroy] = json.RawMessage("true")
+			return nil
+		}); err != nil {
+			return err
+		}
 	case len(resp.RequiresReplace) > 0:
 		removing.changed = r.forcing(topAttributes(resp.RequiresReplace), removing.config)
 	default:

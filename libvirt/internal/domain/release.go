@@ -100,6 +100,9 @@ func ReleaseVolume(ctx context.Context, h *session.Host, ref *xmlgen.VolumeRef) 
 // It refuses, before it changes anything, if one of the guests is not the owner's to change.
 func ReleaseFor(owner string) storage.Release {
 	return func(ctx context.Context, h *session.Host, ref *xmlgen.VolumeRef) error {
+		if err := refuseIfBeneath(ctx, h, ref); err != nil {
+			return err
+		}
 		users, err := usersOf(ctx, h, ref)
 		if err != nil {
 			return err
