@@ -27,7 +27,7 @@ const (
 // VolumeRules are the change classes of libvirt_volume.
 var VolumeRules = Rules{
 	"name":             {Class: Replace},
-	"pool":             {Class: Replace, Note: "Together with `host` it only names the pool there."},
+	"pool":             {Class: Replace, Note: "A pool on the same directory, as after a rename, keeps the volume. Together with `host` it only names the pool there."},
 	"format":           {Class: Replace, Note: "With `source` it counts only at creation, and a change does nothing."},
 	"source":           {Class: Replace, Note: recordedAfterImport},
 	"checksum":         {Class: Replace, Note: "Adding or removing it keeps the volume."},

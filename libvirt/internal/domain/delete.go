@@ -88,23 +88,10 @@ func (g guest) undefine(ctx context.Context, stored *xmlgen.Definition, owned re
 
 // nvramFlag deletes the NVRAM file only if it was made for this guest, and no other uses it.
 func (g guest) nvramFlag(ctx context.Context, stored *xmlgen.Definition) (libvirt.DomainUndefineFlagsValues, error) {
-	nvram := stored.Spec().NVRAM
-	if nvram == nil || nvram.File == "" {
-		return libvirt.DomainUndefineNvram, nil
+	if deletes, err := g.deletesNVRAM(ctx, stored); deletes || err != nil {
+		return libvirt.DomainUndefineNvram, err
 	}
-	file, mark := nvram.File, markOf(stored)
-	byLibvirt := path.Base(path.Dir(file)) == "nvram" && strings.HasPrefix(path.Base(file), stored.Name()+"_VARS.")
-	fromTemplate := mark.OwnsNVRAM || mark.Partial && nvram.Template != "" && strings.Contains(path.Base(file), stored.Name())
-	if byLibvirt || fromTemplate {
-		others, err := guestsWhere(ctx, g.host, func(d *xmlgen.Definition) bool {
-			other := d.Spec().NVRAM
-			return d.UUID() != g.id() && other != nil && other.File == file
-		})
-		if err != nil || len(others) == 0 {
-			return libvirt.DomainUndefineNvram, err
-		}
-	}
-	report.Warnf(ctx, "NVRAM file kept", "%s may not belong to %q alone, so it stays on the host.", file, stored.Name())
+	report.Warnf(ctx, "NVRAM file kept", "%s may not belong to %q alone, so it stays on the host.", stored.NVRAMFile(), stored.Name())
 	return libvirt.DomainUndefineKeepNvram, nil
 }
 
