@@ -15,7 +15,7 @@ import (
 
 // trustingState makes a volume's operations take a raw volume for raw, whatever its guest has written to it.
 func trustingState(r resource) resource {
-	read, update, remove, plan := r.read, r.update, r.delete, r.plan
+	read, update, remove, plan, planRemoval := r.read, r.update, r.delete, r.plan, r.planRemoval
 	r.read = func(ctx context.Context, c *call) error {
 		knowFormat(ctx, c.host, c.state())
 		return read(ctx, c)
@@ -23,6 +23,12 @@ func trustingState(r resource) resource {
 	r.delete = func(ctx context.Context, c *call) error {
 		knowFormat(ctx, c.host, c.state())
 		return remove(ctx, c)
+	}
+	r.planRemoval = func(ctx context.Context, going *removal) error {
+		if going.host != nil {
+			knowFormat(ctx, going.host, going.state)
+		}
+		return planRemoval(ctx, going)
 	}
 	r.update = func(ctx context.Context, c *call) error {
 		knowFormat(ctx, c.host, c.state())
@@ -58,6 +64,9 @@ func knowFormat(ctx context.Context, h *session.Host, state raw) {
 		spec.Size = 0
 	}
 	storage.KnowRaw(ctx, h, state.str("id"), spec.Size)
+	if spec.Format == xmlgen.FormatRaw {
+		storage.KnowNoISO(ctx, h, state.str("id"))
+	}
 }
 
 // planRecord plans an update for an older raw volume that libvirt takes for an image, if no guest's definition says better.

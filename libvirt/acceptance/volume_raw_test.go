@@ -231,3 +231,17 @@ func TestDiskFormatOverridesTheProbe(t *testing.T) {
 	labtest.Run(t, "rm", foreign)
 	w.Destroy()
 }
+
+// An imported volume has no time of creation, so the plan goes by what it is.
+func TestForgedHeaderDoesNotSilenceAnErasure(t *testing.T) {
+	w, _ := domainWorkspace(t)
+	const raw = `format = "raw"; size = 1048576`
+	w.Config(ownPool+ownVolume("iso", raw)+ownVolume("victim", raw)+ownVolume("qcow2", raw), w.Dir).Run("apply", "-auto-approve")
+	w.Run("state", "rm", "libvirt_volume.iso", "libvirt_volume.victim")
+	w.Run("import", "libvirt_volume.iso", inOwnPool(w, "iso"))
+	w.Run("import", "libvirt_volume.victim", inOwnPool(w, "victim"))
+	headers := forgeries(t, w, inOwnPool(w, "victim"))
+	forge(t, w, map[string][]byte{"iso": headers["iso"], "qcow2": headers["qcow2"]})
+	labtest.RequireText(t, w.Run("plan", "-destroy", "-refresh=false"), "erases `iso`", "erases `victim`", "erases `qcow2`")
+	w.Destroy()
+}

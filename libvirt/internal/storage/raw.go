@@ -26,6 +26,8 @@ type rawFiles struct {
 	lengths sync.Map
 	// mistaken holds, for each of those that was described, whether libvirt took it for something else.
 	mistaken sync.Map
+	// notISO holds those that were not made from an ISO image.
+	notISO sync.Map
 }
 
 func rawFilesOf(ctx context.Context, h *session.Host) *rawFiles {
@@ -37,6 +39,11 @@ func rawFilesOf(ctx context.Context, h *session.Host) *rawFiles {
 // KnowRaw tells this process that a file is a raw disk of at least that length.
 func KnowRaw(ctx context.Context, h *session.Host, file string, length uint64) {
 	rawFilesOf(ctx, h).lengths.Store(file, length)
+}
+
+// KnowNoISO adds to KnowRaw that an ISO's signature in the file is a guest's.
+func KnowNoISO(ctx context.Context, h *session.Host, file string) {
+	rawFilesOf(ctx, h).notISO.Store(file, true)
 }
 
 func knownLength(ctx context.Context, h *session.Host, file string) (length uint64, known bool) {
@@ -53,6 +60,9 @@ func corrected(ctx context.Context, h *session.Host, volume *xmlgen.Volume) *xml
 	}
 	if volume.Length >= length {
 		volume = volume.AsRaw()
+		if _, notISO := rawFilesOf(ctx, h).notISO.Load(volume.Path); notISO {
+			volume.Format = xmlgen.FormatRaw
+		}
 	}
 	rawFilesOf(ctx, h).mistaken.Store(volume.Path, volume.MistakenFor != "")
 	return volume

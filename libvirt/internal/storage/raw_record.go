@@ -76,6 +76,7 @@ func RecordRaw(ctx context.Context, h *session.Host, file string) error {
 // ForgetRaw drops all that says that the file is raw. It goes with the file, and before another takes the path.
 func ForgetRaw(ctx context.Context, h *session.Host, file string) error {
 	rawFilesOf(ctx, h).lengths.Delete(file)
+	rawFilesOf(ctx, h).notISO.Delete(file)
 	secrets, err := secretsOf(ctx, h)
 	if err != nil {
 		return err

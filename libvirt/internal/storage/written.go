@@ -28,8 +28,11 @@ func MayBeWritten(ctx context.Context, h *session.Host, volume *xmlgen.Volume, i
 		return false, err
 	}
 	for _, overlay := range s.overlaysOnName(path.Base(volume.Path)) {
-		if path.Clean(overlay.BackingPath()) == volume.Path {
-			return false, nil
+		if path.Clean(overlay.BackingPath()) != volume.Path {
+			continue
+		}
+		if genuine, err := s.hasGenuineHeader(ctx, overlay.Volume); genuine || err != nil {
+			return false, err
 		}
 	}
 	return true, nil
