@@ -32,8 +32,8 @@ func mergeCommand(guest, target string) string {
 	return fmt.Sprintf("virsh blockcommit %q %s --active --pivot", guest, target)
 }
 
-// backingChain lists the layers beneath a disk's file, nearest first. A stopped guest's definition need not have them.
-func backingChain(ctx context.Context, h *session.Host, d *xmlgen.Definition, file string) ([]xmlgen.BackingFile, error) {
+// backingChain lists the layers beneath a disk's file, nearest first, until it has a wanted one. A stopped guest's definition need not have them.
+func backingChain(ctx context.Context, h *session.Host, d *xmlgen.Definition, file string, wanted func(xmlgen.BackingFile) bool) ([]xmlgen.BackingFile, error) {
 	chain := d.BackingFilesOf(file)
 	if byPool := slices.IndexFunc(chain, func(layer xmlgen.BackingFile) bool { return layer.Path == "" }); byPool >= 0 {
 		chain = chain[:byPool]
@@ -43,12 +43,12 @@ func backingChain(ctx context.Context, h *session.Host, d *xmlgen.Definition, fi
 		layer = chain[len(chain)-1]
 	}
 	// A raw layer's bytes are the guest's, whatever they look like.
-	for layer.Format != xmlgen.FormatRaw {
-		volume, err := storage.Find(ctx, h, layer.Path)
-		if err != nil || len(volume.Backing) == 0 || slices.Contains(chain, volume.Backing[0]) {
+	for layer.Format != xmlgen.FormatRaw && !slices.ContainsFunc(chain, wanted) {
+		backing, err := storage.BackingOf(ctx, h, layer.Path)
+		if err != nil || len(backing) == 0 || slices.Contains(chain, backing[0]) {
 			return chain, session.IgnoreNotFound(err, session.Volume)
 		}
-		layer = volume.Backing[0]
+		layer = backing[0]
 		chain = append(chain, layer)
 	}
 	return chain, nil
@@ -56,16 +56,17 @@ func backingChain(ctx context.Context, h *session.Host, d *xmlgen.Definition, fi
 
 // overlaysAbove finds the disks that are layered on one of the bases, which maps paths to sources.
 func overlaysAbove(ctx context.Context, h *session.Host, stored *xmlgen.Definition, disks []xmlgen.WritableDisk, bases map[string]string) ([]overlay, error) {
+	isBase := func(layer xmlgen.BackingFile) bool { return bases[layer.Path] != "" }
 	var found []overlay
 	for _, disk := range disks {
 		if disk.File == "" {
 			continue
 		}
-		chain, err := backingChain(ctx, h, stored, disk.File)
+		chain, err := backingChain(ctx, h, stored, disk.File, isBase)
 		if err != nil {
 			return nil, err
 		}
-		if at := slices.IndexFunc(chain, func(layer xmlgen.BackingFile) bool { return bases[layer.Path] != "" }); at >= 0 {
+		if at := slices.IndexFunc(chain, isBase); at >= 0 {
 			found = append(found, overlay{xmlgen.Overlay{Target: disk.Target, Top: disk.File, Base: chain[at]}, stored.Name(), bases[chain[at].Path]})
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"terraform-provider-libvirt/libvirt/internal/session"
+	"terraform-provider-libvirt/xmlgen"
 )
 
 // JustMade reports whether this process made the volume, which then has no past.
@@ -48,4 +49,25 @@ func NewerOverlay(ctx context.Context, h *session.Host, key string) (string, err
 		}
 	}
 	return "", unlessVanished(err)
+}
+
+// BackingOf returns the file beneath an image, if any. A pool's last scan may have caught an overlay before it had its header.
+func BackingOf(ctx context.Context, h *session.Host, path string) (backing []xmlgen.BackingFile, err error) {
+	err = visit(ctx, h, path, func(volume *xmlgen.Volume) error {
+		if backing = volume.Backing; len(backing) > 0 || !volume.File {
+			return nil
+		}
+		p, err := poolNamed(ctx, h, volume.Pool)
+		if err == nil {
+			err = p.glance(ctx)
+		}
+		if err == nil {
+			volume, err = p.volume(ctx, volume.Name)
+		}
+		if err == nil {
+			backing = volume.Backing
+		}
+		return err
+	})
+	return backing, err
 }
