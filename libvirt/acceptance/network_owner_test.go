@@ -85,7 +85,7 @@ func TestNetworkPlansNameTheGuestsAffected(t *testing.T) {
 	t.Parallel()
 	w := newNetspace(t)
 	stack := func(name, body string) netspace {
-		return w.config(fmt.Sprintf("resource \"libvirt_network\" \"n\" {\nname = %q\nmode = \"none\"\n%s\n}\n", name, body) +
+		return w.config(fmt.Sprintf("resource \"libvirt_network\" \"n\" {\nname = %q\nmode = \"none\"\nbridge = \"NAME\"\n%s\n}\n", name, body) +
 			guestHCL("running = false\nnetwork_interface { network_id = libvirt_network.n.id }"))
 	}
 	stack("NAME", "").Run("apply", "-auto-approve")

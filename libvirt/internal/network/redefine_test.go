@@ -224,6 +224,18 @@ func TestRollbackAndStartKeepWhatGuestsReserveMeanwhile(t *testing.T) {
 	n.check()
 }
 
+func TestLiveEditYieldsToWhatOthersReserveMeanwhile(t *testing.T) {
+	t.Parallel()
+	n := newSharedNetwork(t)
+	n.onceBefore(callUpdate, func() error { return n.reserve(t.Context()) })
+	err := n.edit(false, func(spec *xmlgen.Network) {
+		spec.DHCP.Hosts = []xmlgen.Reservation{{MAC: "52:54:00:00:01:00", IP: n.subnet + ".11"}}
+	})
+	labtest.RequireText(t, fmt.Sprint(err), "keeps its old definition")
+	n.check()
+	labtest.RejectText(t, labtest.A.Virsh(t, "net-dumpxml", "--inactive", n.name), "52:54:00:00:01:00", "declared")
+}
+
 func TestReplacementLeavesOutWhatIsReleasedMeanwhile(t *testing.T) {
 	t.Parallel()
 	n := newSharedNetwork(t)
