@@ -46,14 +46,11 @@ func TestPlanSaysWhichStoresAreDropped(t *testing.T) {
 		before += namedGuestHCL(label, label, "running = false; "+c.before)
 		after += namedGuestHCL(label, label, "running = false; "+c.after)
 		if c.want != "" {
-			want = append(want, "This plan "+strings.Replace(c.want, "GUEST", w.Name+"-"+label, 1))
+			want = append(want, strings.Replace(c.want, "GUEST", "NAME-"+label, 1))
 		}
 	}
 	w.Config(before).Run("apply", "-auto-approve")
-	output := w.Config(after).Run("plan")
-	if labtest.RequireText(t, output, want...); strings.Count(output, "This plan") != len(want) {
-		t.Fatalf("the plan should have %d announcements:\n%s", len(want), output)
-	}
+	requireAnnounced(t, w.Config(after), "", want...)
 	w.Config(before).Destroy()
 }
 

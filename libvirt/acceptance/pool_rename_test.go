@@ -106,10 +106,13 @@ func TestPoolRenameKeepsGuestsThatNameIt(t *testing.T) {
 	labtest.RequireText(t, running.virsh("domblkinfo", "vda"), "Capacity: 2097152")
 
 	// Memory that is saved now still has the first name.
+	config("c", 2<<20, snapshot("")+snapshotHCL("late", "")).Run("apply", "-auto-approve")
 	running.virsh("managedsave")
 	w.Apply()
 	running.requireState("running")
-	config("c", 2<<20, snapshot(`revert_trigger = "now"`)).Run("apply", "-auto-approve")
-	running.both("!devices/disk/source[@pool]")
+	for _, name := range []string{"late", "early"} {
+		running.virsh("snapshot-revert", name, "--force")
+		running.both("!devices/disk/source[@pool]")
+	}
 	w.Destroy()
 }

@@ -109,6 +109,11 @@ func (s snapshot) unlinkPools(ctx context.Context, pools ...xmlgen.Pool) error {
 	if err != nil || !record.NameByPath(append(record.Guest.FormerPools(), pools...)...) {
 		return err
 	}
+	return s.redefine(ctx, record.Described(record.Description))
+}
+
+// redefine replaces the snapshot's record, and leaves it current if it is.
+func (s snapshot) redefine(ctx context.Context, text string) error {
 	return s.host.Write(ctx, func(l *libvirt.Libvirt) error {
 		flags := libvirt.DomainSnapshotCreateRedefine
 		if current, err := l.DomainSnapshotIsCurrent(s.ref, 0); err != nil {
@@ -116,7 +121,7 @@ func (s snapshot) unlinkPools(ctx context.Context, pools ...xmlgen.Pool) error {
 		} else if current != 0 {
 			flags |= libvirt.DomainSnapshotCreateCurrent
 		}
-		_, err := l.DomainSnapshotCreateXML(s.handle, record.Described(record.Description), uint32(flags))
+		_, err := l.DomainSnapshotCreateXML(s.handle, text, uint32(flags))
 		return err
 	}, nil)
 }
