@@ -53,17 +53,17 @@ func LossInRemoval(ctx context.Context, h *session.Host, id string, inState, suc
 	if err != nil {
 		return xmlgen.Stores{}, err
 	}
-	s, err := g.asRefreshed(ctx)
+	stored, err := g.inactive(ctx)
 	if err != nil {
 		return xmlgen.Stores{}, session.IgnoreNotFound(err, session.Domain)
 	}
-	dropped := s.stored.Stores()
+	dropped := stored.Stores()
 	// Persistent state is filed under the UUID, so it serves only a guest whose stylesheet gives it the same one.
-	if successor != nil && s.stored.KeepsTPMState() && strings.Contains(strings.ToLower(successor.XSLT()), g.id()) {
+	if successor != nil && stored.KeepsTPMState() && strings.Contains(strings.ToLower(successor.XSLT()), g.id()) {
 		dropped.TPM = false
 	}
-	if file := s.stored.NVRAMFile(); dropped.NVRAM && (successor == nil || nvramFile(successor) == file || strings.Contains(successor.XSLT(), file)) {
-		dropped.NVRAM, err = g.deletesNVRAM(ctx, s.stored)
+	if file := stored.NVRAMFile(); dropped.NVRAM && (successor == nil || nvramFile(successor) == file || strings.Contains(successor.XSLT(), file)) {
+		dropped.NVRAM, err = g.deletesNVRAM(ctx, stored)
 	}
 	return dropped, err
 }
