@@ -148,7 +148,7 @@ func (g guest) reconcile(ctx context.Context, stored *xmlgen.Definition, prior *
 		stored.CorrectClassicReading(prior)
 	}
 	// A disk that was taken out for its volume's replacement is put back by the next update; it is no edit.
-	stored, err := beneathOverlays(ctx, g.host, stored.Restored(prior.Uses), prior)
+	stored, err := hideOverlays(ctx, g.host, stored.Restored(prior.Uses), prior)
 	if err != nil {
 		return nil, nil, err
 	}
