@@ -189,6 +189,17 @@ func TestOlderRawVolumeStaysRaw(t *testing.T) {
 	w.Destroy()
 }
 
+// An external snapshot's overlay has its base's name with another extension.
+func TestRawVolumeIsNoSnapshotOfItsNeighbour(t *testing.T) {
+	w, guest := domainWorkspace(t)
+	volumes := ownPool + ownVolume("root", `size = 1048576`) + strings.Replace(ownVolume("data", `format = "raw"; size = 1048576`), `name = "data"`, `name = "root.data"`, 1)
+	w.Config(volumes, w.Dir).Run("apply", "-auto-approve")
+	forge(t, w, map[string][]byte{"root.data": forgeries(t, w, inOwnPool(w, "root"))["qcow2"]})
+	labtest.RejectText(t, w.Config(volumes+guestHCL("running = false\n"+disksOn("root")), w.Dir).Run("apply", "-auto-approve"), "Warning: A ")
+	guest.stored().require("devices/disk/driver[@type='qcow2']")
+	w.Destroy()
+}
+
 func TestRecordOfADeletedVolumeBindsNoOther(t *testing.T) {
 	w, guest := domainWorkspace(t)
 	w.Config(ownPool+ownVolume("disk", `format = "raw"; size = 4096`), w.Dir)

@@ -9,16 +9,6 @@ import (
 	"terraform-provider-libvirt/xmlgen"
 )
 
-// JustMade reports whether this process made the volume, which then has no past.
-func JustMade(ctx context.Context, h *session.Host, key string) bool {
-	times, err := finishTimes(ctx, h)
-	if err != nil {
-		return false
-	}
-	_, made := times.Load(key)
-	return made
-}
-
 // NamedAsOverlay reports whether a file is named as libvirt names an external snapshot of the base: with another extension.
 func NamedAsOverlay(file, base string) bool {
 	return file != base && path.Dir(file) == path.Dir(base) && strings.HasPrefix(file, strings.TrimSuffix(base, path.Ext(base))+".")
@@ -41,6 +31,9 @@ func NewerOverlay(ctx context.Context, h *session.Host, key string) (string, err
 			continue
 		}
 		overlay, err := describe(ctx, h, handle)
+		if err == nil && overlay.BackingPath() == base.Path {
+			overlay, err = trusted(ctx, h, overlay)
+		}
 		if unlessVanished(err) != nil {
 			return "", err
 		}

@@ -21,8 +21,8 @@ func finishTimes(ctx context.Context, h *session.Host) (*sync.Map, error) {
 	return session.Cached(ctx, h, "finish times", func() (*sync.Map, error) { return new(sync.Map), nil })
 }
 
-// madeHere reports whether this process made the volume, and so knows all about it.
-func madeHere(ctx context.Context, h *session.Host, key string) bool {
+// JustMade reports whether this process made the volume, which then has no past.
+func JustMade(ctx context.Context, h *session.Host, key string) bool {
 	times, err := finishTimes(ctx, h)
 	if err != nil {
 		return false

@@ -16,7 +16,7 @@ func Glimpse(ctx context.Context, h *session.Host, name Base) (volume *xmlgen.Vo
 	if err != nil {
 		return nil, false, err
 	}
-	if known := s.lookUp(name); known != nil && madeHere(ctx, h, known.Key) {
+	if known := s.lookUp(name); known != nil && JustMade(ctx, h, known.Key) {
 		return known, true, nil
 	}
 	if name.Key != "" {

@@ -76,7 +76,7 @@ func takeAsRaw(ctx context.Context, h *session.Host, volume *xmlgen.Volume) *xml
 
 // byRecord corrects a volume by its record. Only one that libvirt takes for an image costs a request.
 func byRecord(ctx context.Context, h *session.Host, volume *xmlgen.Volume) (*xmlgen.Volume, error) {
-	if !volume.HasHeader() || madeHere(ctx, h, volume.Key) {
+	if !volume.HasHeader() || JustMade(ctx, h, volume.Key) {
 		return volume, nil
 	}
 	record, err := readRecord(ctx, h, volume.Path)
@@ -89,7 +89,7 @@ func byRecord(ctx context.Context, h *session.Host, volume *xmlgen.Volume) (*xml
 // trusted corrects a volume by all that the host knows. It must precede any use of a volume's format, size or backing file.
 func trusted(ctx context.Context, h *session.Host, volume *xmlgen.Volume) (*xmlgen.Volume, error) {
 	volume, err := byRecord(ctx, h, volume)
-	if err != nil || !volume.HasHeader() || madeHere(ctx, h, volume.Key) {
+	if err != nil || !volume.HasHeader() || JustMade(ctx, h, volume.Key) {
 		return volume, err
 	}
 	attached, err := attachmentsOn(ctx, h)
@@ -142,7 +142,7 @@ func KeepRaw(ctx context.Context, h *session.Host, source xmlgen.DiskSource) (er
 	} else {
 		volume, err = listed(ctx, h, source.File)
 	}
-	if err != nil || madeHere(ctx, h, volume.Key) {
+	if err != nil || JustMade(ctx, h, volume.Key) {
 		return ignoreRefusal(err)
 	}
 	if volume = takeAsRaw(ctx, h, volume); volume.MistakenFor == "" {
