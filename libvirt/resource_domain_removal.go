@@ -16,6 +16,9 @@ const (
 )
 
 func planDomainRemoval(ctx context.Context, r *removal) error {
+	if err := domain.PlanOverlaysInRemoval(ctx, r.host, r.state.str("id"), decodeSpec[xmlgen.Domain](r.state.plain), !r.config.null()); err != nil {
+		return err
+	}
 	id, name := r.state.str("id"), r.state.str("name")
 	r.log.removed.Store(id, true)
 	if r.state.flag("running") {

@@ -43,6 +43,8 @@ type DomainMark struct {
 	Fixed []FixedAddress `xml:"fixed"`
 	// Unapplied names the attributes in which a domain that classic made differs from its state.
 	Unapplied []string `xml:"unapplied"`
+	// Disks are the volumes and files that the configuration gives the guest to write to. An overlay on one is not configured.
+	Disks []string `xml:"disk"`
 	// Released are the disks that were taken out so that their volumes could be deleted.
 	Released []ReleasedDisk `xml:"released"`
 }

@@ -140,6 +140,9 @@ func (c Creation) make(ctx context.Context, h *session.Host) (g guest, mark xmlg
 	if p.Volumes, err = resolveVolumes(ctx, h, spec, nil); err != nil {
 		return g, mark, nil, err
 	}
+	if err := CheckNewDisks(ctx, h, nil, spec); err != nil {
+		return g, mark, nil, err
+	}
 	if err := choosePasst(ctx, h, spec, p); err != nil {
 		return g, mark, nil, err
 	}
@@ -259,5 +262,5 @@ func policyOf(mark xmlgen.DomainMark) Policy {
 }
 
 func (p Policy) mark(spec *xmlgen.Domain) xmlgen.DomainMark {
-	return xmlgen.DomainMark{Text: spec.Metadata, Owner: p.Owner, NoRestart: p.NoRestart, ShutdownTimeout: p.ShutdownTimeout}
+	return xmlgen.DomainMark{Text: spec.Metadata, Disks: writtenSources(spec), Owner: p.Owner, NoRestart: p.NoRestart, ShutdownTimeout: p.ShutdownTimeout}
 }

@@ -114,7 +114,10 @@ func overlaysOn(ctx context.Context, h *session.Host, ref *xmlgen.VolumeRef) ([]
 	guests, err := guestsWhere(ctx, h, func(d *xmlgen.Definition) bool {
 		if len(d.AttachmentsOf(ref)) > 0 {
 			return false
+		} else if given := markOf(d).Disks; len(given) > 0 {
+			return slices.Contains(given, ref.Key) || slices.Contains(given, ref.Path)
 		}
+		// Until its next update, a guest may have no such record.
 		return slices.ContainsFunc(d.FileDisks(), func(disk xmlgen.WritableDisk) bool { return storage.NamedAsOverlay(disk.File, ref.Path) })
 	})
 	var all []overlay

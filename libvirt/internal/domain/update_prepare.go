@@ -59,7 +59,9 @@ func (u *update) prepare(ctx context.Context) error {
 	restyled := strings.TrimSpace(before.XSLT()) != strings.TrimSpace(after.XSLT())
 	// A stylesheet or block_device can hold a volume too.
 	restored := u.stored.Restored(func(key string) bool { return named(key) || wanted.Styled.HoldsReleased(u.stored.Mark, key) })
-	u.next = restored.Patched(old.Styled, wanted.Styled, restyled)
+	if u.next, err = u.patchedOnOverlays(ctx, restored, old.Styled, wanted.Styled, restyled); err != nil {
+		return err
+	}
 	u.next.Mark = &mark
 	if err := keepRawDisks(ctx, u.host, u.stored, u.next); err != nil {
 		return err
