@@ -172,6 +172,10 @@ func (s snapshot) take(ctx context.Context, r SnapshotRequest, spec *xmlgen.Doma
 	if !isRefusal(err) {
 		r.Exists(SnapshotID{r.Domain, r.Name})
 	}
+	if err == nil {
+		// A running guest may know a pool by a former name.
+		err = s.named(r.Name).unlinkPools(ctx)
+	}
 	switch {
 	case spec.NamesFirmware() && session.Is(err, libvirt.ErrOperationUnsupported, libvirt.ErrConfigUnsupported):
 		return report.Errorf("domain_id", "this libvirt cannot snapshot %q, because a UEFI guest keeps its variables in a raw file. "+
@@ -204,15 +208,6 @@ func DescribeSnapshot(ctx context.Context, h *session.Host, id SnapshotID, descr
 		if err != nil {
 			return err
 		}
-		return h.Write(ctx, func(l *libvirt.Libvirt) error {
-			flags := libvirt.DomainSnapshotCreateRedefine
-			if current, err := l.DomainSnapshotIsCurrent(s.ref, 0); err != nil {
-				return err
-			} else if current != 0 {
-				flags |= libvirt.DomainSnapshotCreateCurrent
-			}
-			_, err := l.DomainSnapshotCreateXML(s.handle, record.Described(description), uint32(flags))
-			return err
-		}, nil)
+		return s.redefine(ctx, record.Described(description))
 	})
 }
