@@ -132,3 +132,25 @@ func TestSnapshotIsDeletedWhateverBecameOfItsDisks(t *testing.T) {
 	guest.requireState("running")
 	w.Destroy()
 }
+
+func TestRevertRefusesDisksThatOthersHold(t *testing.T) {
+	w, guest := domainWorkspace(t)
+	machine := blankVolumes("a", "b") + guestHCL("memory = 32\nrunning = false\n"+disksOn("a", "b"))
+	a, b := imagePath(w, "a"), imagePath(w, "b")
+	w.Config(machine+snapshotHCL("kept", "")).Run("apply", "-auto-approve")
+	fillImage(t, a, 1)
+
+	labtest.A.VirshXML(t, fmt.Sprintf(`<domain type="qemu"><name>%s-other</name><memory>32768</memory><os><type>hvm</type></os><devices>
+<disk type="file"><driver type="qcow2"/><source file=%q/><target dev="vda"/></disk></devices></domain>`, w.Name, b), "create")
+	w.Config(machine + snapshotHCL("kept", `revert_trigger = "1"`)).ApplyFails(`running guest "` + w.Name + `-other" has disk vdb`)
+	labtest.A.Virsh(t, "destroy", w.Name+"-other")
+
+	guest.virsh("start")
+	guest.virsh("snapshot-create-as", "top", "--disk-only", "--diskspec", "vda,snapshot=no")
+	w.PlanFails("an overlay on "+b, "virsh blockcommit")
+	requireFilled(t, a, 1)
+	labtest.RequireText(t, w.Run("destroy", "-auto-approve", "-target=libvirt_domain.vm"), "Snapshot `kept` is left inside `"+b+"`")
+	labtest.RejectText(t, snapshotsInImage(t, a), "kept")
+	labtest.A.Virsh(t, "vol-delete", b+".top")
+	w.Destroy()
+}

@@ -153,6 +153,10 @@ func leaveOverlays(ctx context.Context, h *session.Host, stored *xmlgen.Definiti
 		if ctx.Value(forGoodKey{}) == nil {
 			return o.refuseReplacement()
 		}
+		// From here on only the pool's list can tell of the overlay, and looking at it puts it there.
+		if _, err := storage.BackingOf(ctx, h, o.Top); err != nil && !isRefusal(err) {
+			return err
+		}
 		report.Warnf(ctx, fmt.Sprintf("The latest writes of guest `%s` stay in `%s`", o.guest, o.Top), "That overlay on %s is not in state, and stays on the host, "+
 			"with any between them. To keep the writes, merge them with: qemu-img commit -b %[1]q %q. Then delete the overlays.", o.Base.Path, o.Top)
 	}
