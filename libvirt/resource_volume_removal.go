@@ -39,7 +39,7 @@ func planVolumeRemoval(ctx context.Context, r *removal) error {
 		}
 	}
 
-	staying := slices.DeleteFunc(slices.Clone(users), func(u domain.VolumeUser) bool { return !u.Attached || r.log.removes(u.ID) })
+	staying := slices.DeleteFunc(slices.Clone(users), func(u domain.VolumeUser) bool { return !u.Attached })
 	switch {
 	case written:
 		report.Announcef(ctx, "%s", erasure(name, volume, users, r.reason())+andStops(staying))
@@ -61,7 +61,7 @@ func planConfigVolumeRemoval(ctx context.Context, r *removal) error {
 	}
 	_, users, err := r.volumeUsers(ctx, xmlgen.VolumeKey(r.state.str("id")))
 	for _, user := range users {
-		if user.Stops && !r.log.removes(user.ID) {
+		if user.Stops {
 			report.Announcef(ctx, "stops guest `%s` to take `%s` out of it, because %s", user.Name, r.state.str("name"), r.reason())
 		}
 	}
@@ -76,11 +76,8 @@ func (r *removal) volumeUsers(ctx context.Context, key string) (*xmlgen.Volume, 
 	if err != nil {
 		return nil, nil, session.IgnoreNotFound(err, session.Volume)
 	}
-	users, err := domain.UsersOfVolume(ctx, r.host, &volume.VolumeRef)
+	users, err := domain.UsersOfVolume(ctx, r.host, &volume.VolumeRef, r.log.removes)
 	for _, user := range users {
-		if r.log.removes(user.ID) {
-			continue
-		}
 		if err := user.CheckOwner(r.owner); err != nil {
 			return nil, nil, err
 		}

@@ -16,6 +16,9 @@ type Attachment struct {
 	disk *node
 }
 
+// IsWritable reports whether the guest's writes reach the volume.
+func (a Attachment) IsWritable() bool { return isWritten(a.disk) }
+
 // Removal returns the step that takes the volume out of the running guest.
 func (a Attachment) Removal() Step {
 	step := Step{Action: Detach, Device: "disk " + a.Target, Target: a.Target, XML: treeText(a.disk)}

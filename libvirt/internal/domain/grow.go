@@ -42,7 +42,7 @@ func CapacityInGuest(ctx context.Context, h *session.Host, volume *xmlgen.Volume
 }
 
 func growInGuests(ctx context.Context, h *session.Host, ref *xmlgen.VolumeRef, bytes uint64) (bool, error) {
-	users, err := usersOf(ctx, h, ref)
+	users, err := guestsWhere(ctx, h, uses(ref))
 	if err != nil {
 		return false, err
 	}

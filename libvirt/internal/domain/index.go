@@ -39,15 +39,45 @@ func (g guest) forget(ctx context.Context) {
 // parallelReads exceeds what libvirtd serves at once, so that these quick requests share round trips.
 const parallelReads = 16
 
-// guestsWhere lists the guests whose stored or live definition passes the test.
-func guestsWhere(ctx context.Context, h *session.Host, test func(*xmlgen.Definition) bool) ([]guest, error) {
-	handles, err := session.Read(ctx, h, func(l *libvirt.Libvirt) ([]libvirt.Domain, error) {
+func listGuests(ctx context.Context, h *session.Host) ([]libvirt.Domain, error) {
+	return session.Read(ctx, h, func(l *libvirt.Libvirt) ([]libvirt.Domain, error) {
 		handles, _, err := l.ConnectListAllDomains(1, 0)
 		return handles, err
 	})
+}
+
+// listGuestsOnce is for plans of removals, which are never made while an apply changes the host.
+func listGuestsOnce(ctx context.Context, h *session.Host) ([]libvirt.Domain, error) {
+	return session.Cached(ctx, h, "guests", func() ([]libvirt.Domain, error) { return listGuests(ctx, h) })
+}
+
+// storedBeforeRemoval shares one reading of a guest between the plans of its removal and of its volumes'. It is nil if the guest is gone.
+func (g guest) storedBeforeRemoval(ctx context.Context) (*xmlgen.Definition, error) {
+	if s, known := g.refreshed(ctx); known {
+		return s.stored, nil
+	}
+	handles, err := listGuestsOnce(ctx, g.host)
+	at := slices.IndexFunc(handles, func(handle libvirt.Domain) bool { return handle.UUID == g.handle.UUID })
+	if at < 0 {
+		return nil, err
+	}
+	definitions, err := guest{g.host, handles[at]}.indexed(ctx)
+	if err != nil {
+		return nil, session.IgnoreNotFound(err, session.Domain)
+	}
+	return definitions[0], nil
+}
+
+// guestsWhere lists the guests whose stored or live definition passes the test.
+func guestsWhere(ctx context.Context, h *session.Host, test func(*xmlgen.Definition) bool) ([]guest, error) {
+	handles, err := listGuests(ctx, h)
 	if err != nil {
 		return nil, err
 	}
+	return guestsAmong(ctx, h, handles, test)
+}
+
+func guestsAmong(ctx context.Context, h *session.Host, handles []libvirt.Domain, test func(*xmlgen.Definition) bool) ([]guest, error) {
 	definitions := make([][]*xmlgen.Definition, len(handles))
 	var group errgroup.Group
 	group.SetLimit(parallelReads)

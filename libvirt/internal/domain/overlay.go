@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/digitalocean/go-libvirt"
+
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/libvirt/internal/storage"
@@ -111,7 +113,15 @@ func detachedDisks(ctx context.Context, h *session.Host, stored *xmlgen.Definiti
 // overlaysOn finds the guests that were given a volume as a disk, and write to an overlay on it.
 // A guest whose configured disk is an overlay on it, as on a base image, is not among them.
 func overlaysOn(ctx context.Context, h *session.Host, ref *xmlgen.VolumeRef) ([]overlay, error) {
-	guests, err := guestsWhere(ctx, h, func(d *xmlgen.Definition) bool {
+	handles, err := listGuests(ctx, h)
+	if err != nil {
+		return nil, err
+	}
+	return overlaysAmong(ctx, h, handles, ref)
+}
+
+func overlaysAmong(ctx context.Context, h *session.Host, handles []libvirt.Domain, ref *xmlgen.VolumeRef) ([]overlay, error) {
+	guests, err := guestsAmong(ctx, h, handles, func(d *xmlgen.Definition) bool {
 		if len(d.AttachmentsOf(ref)) > 0 {
 			return false
 		} else if given := markOf(d).Disks; len(given) > 0 {

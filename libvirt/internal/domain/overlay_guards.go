@@ -6,6 +6,8 @@ import (
 	"path"
 	"slices"
 
+	"github.com/digitalocean/go-libvirt"
+
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/libvirt/internal/storage"
@@ -27,8 +29,8 @@ func (o overlay) refuseErasure() error {
 }
 
 // refuseIfBeneath also knows an overlay that is in no pool, of a guest whose definition lists no backing files.
-func refuseIfBeneath(ctx context.Context, h *session.Host, ref *xmlgen.VolumeRef) error {
-	overlays, err := overlaysOn(ctx, h, ref)
+func refuseIfBeneath(ctx context.Context, h *session.Host, handles []libvirt.Domain, ref *xmlgen.VolumeRef) error {
+	overlays, err := overlaysAmong(ctx, h, handles, ref)
 	if len(overlays) > 0 {
 		return overlays[0].refuseErasure()
 	}
@@ -124,7 +126,15 @@ func PlanOverlaysInRemoval(ctx context.Context, h *session.Host, id string, spec
 	if h == nil {
 		return nil
 	}
-	overlays, err := plannedOverlays(ctx, h, id, spec)
+	g, err := guestByID(h, id)
+	if err != nil {
+		return err
+	}
+	stored, err := g.storedBeforeRemoval(ctx)
+	if stored == nil {
+		return err
+	}
+	overlays, err := overlaysOf(ctx, h, stored, spec)
 	for _, o := range overlays {
 		if replaced {
 			return o.refuseReplacement()
