@@ -30,6 +30,9 @@ type DomainMark struct {
 	OwnsNVRAM bool `xml:"owns-nvram,attr,omitempty"`
 	// NVRAMName is the name after which the NVRAM file is named. The guest may have another by now.
 	NVRAMName string `xml:"nvram-name,attr,omitempty"`
+	// FormerNVRAM and FormerTPM record the files that libvirt keeps for firmware and a TPM that the guest no longer has.
+	FormerNVRAM string `xml:"former-nvram,attr,omitempty"`
+	FormerTPM   bool   `xml:"former-tpm,attr,omitempty"`
 	// NoRestart and ShutdownTimeout repeat the domain's settings for a volume's Delete, which cannot see them.
 	NoRestart       bool `xml:"no-restart,attr,omitempty"`
 	ShutdownTimeout int  `xml:"shutdown-timeout,attr,omitempty"`

@@ -76,6 +76,32 @@ func (d *Definition) LeavesNVRAMToLibvirt() bool {
 // SetNVRAMFile names the file that was left to libvirt.
 func (d *Definition) SetNVRAMFile(file string) { setAt(d.root, "os/nvram", file) }
 
+// WithFormerStores returns a definition, not fit to start, that refers to the files which its mark records. It is nil if there are none.
+func (d *Definition) WithFormerStores() *Definition {
+	mark, has := valueOf(d.Mark), d.Stores()
+	tpm, nvram := mark.FormerTPM && !has.TPM, mark.FormerNVRAM != "" && !has.NVRAM
+	if !tpm && !nvram {
+		return nil
+	}
+	x := d.clone()
+	if x.Mark = &mark; tpm {
+		removeAt(x.root, "devices/tpm")
+		setAt(x.root, "devices/tpm/backend/@type", "emulator")
+		setAt(x.root, "devices/tpm/backend/@version", "2.0")
+	}
+	if nvram {
+		for _, path := range []string{"os/@firmware", "os/firmware", "os/loader", "os/nvram"} {
+			removeAt(x.root, path)
+		}
+		setAt(x.root, "os/loader", "/dev/null")
+		setAt(x.root, "os/loader/@type", "pflash")
+		setAt(x.root, "os/loader/@readonly", "yes")
+		x.SetNVRAMFile(mark.FormerNVRAM)
+		mark.OwnsNVRAM = true
+	}
+	return x
+}
+
 const nvramSuffix = "_VARS"
 
 // IsNVRAMOf reports whether a path is one that libvirt gives to the NVRAM of a guest with that name.

@@ -209,3 +209,28 @@ func TestRenameWithAMove(t *testing.T) {
 	labtest.RequireText(t, labtest.B.Virsh(t, "domname", id), p.Name+"-there")
 	p.destroy()
 }
+
+func TestFormerFirmwareStateGoesWithTheGuest(t *testing.T) {
+	w, _ := domainWorkspace(t)
+	const uefi = `firmware = "efi"; tpm {}`
+	apply := func(hcl string) { w.Config(hcl).Run("apply", "-auto-approve") }
+	apply(namedGuestHCL("vm", "a", uefi))
+	a, b := guestNamed(t, w, "a"), guestNamed(t, w, "b")
+	files := []string{a.nvramInUse(), "/var/lib/libvirt/swtpm/" + a.virsh("domuuid")}
+	a.virsh("destroy")
+
+	heir := namedGuestHCL("heir", "a", `firmware = "efi"; depends_on = [libvirt_domain.vm]`)
+	apply(namedGuestHCL("vm", "b", "running = false") + heir)
+	apply(namedGuestHCL("vm", "b", uefi) + heir)
+	if files = append(files, a.nvramInUse()); b.nvramInUse() != files[0] || a.nvramInUse() == files[0] {
+		t.Fatalf("%s was the first guest's, which now has %s, and the second %s", files[0], b.nvramInUse(), a.nvramInUse())
+	}
+	b.virsh("destroy")
+	w.Config(namedGuestHCL("vm", "b", "running = false")).Apply()
+	labtest.RejectText(t, w.Destroy(), "This plan drops", "Firmware state kept", "NVRAM file kept")
+	for _, file := range files {
+		if _, err := os.Stat(file); err == nil {
+			t.Errorf("%s was left on the host", file)
+		}
+	}
+}

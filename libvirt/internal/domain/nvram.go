@@ -32,7 +32,9 @@ func (g guest) deletesNVRAM(ctx context.Context, stored *xmlgen.Definition) (boo
 	if file == "" || !madeNVRAM(stored) {
 		return file == "", nil
 	}
-	others, err := guestsWhere(ctx, g.host, func(d *xmlgen.Definition) bool { return d.UUID() != g.id() && d.NVRAMFile() == file })
+	others, err := guestsWhere(ctx, g.host, func(d *xmlgen.Definition) bool {
+		return d.UUID() != g.id() && (d.NVRAMFile() == file || d.LeavesNVRAMToLibvirt() && xmlgen.IsNVRAMOf(file, d.Name()))
+	})
 	return len(others) == 0, err
 }
 
@@ -43,8 +45,10 @@ func (g guest) nameNVRAM(ctx context.Context, definition *xmlgen.Definition) err
 	}
 	name, taken := definition.Name(), ""
 	_, err := guestsWhere(ctx, g.host, func(d *xmlgen.Definition) bool {
-		if d.UUID() != g.id() && xmlgen.IsNVRAMOf(d.NVRAMFile(), name) {
-			taken = d.NVRAMFile()
+		for _, file := range []string{d.NVRAMFile(), markOf(d).FormerNVRAM} {
+			if d.UUID() != g.id() && xmlgen.IsNVRAMOf(file, name) {
+				taken = file
+			}
 		}
 		return false
 	})
@@ -62,6 +66,10 @@ func (u *update) placeNVRAM(ctx context.Context) error {
 	name := cmp.Or(old.NVRAMName, u.stored.Name())
 	switch {
 	case !u.next.Stores().NVRAM:
+		return u.rememberNVRAM(ctx, name)
+	case old.FormerNVRAM != "" && (file == old.FormerNVRAM || u.next.LeavesNVRAMToLibvirt()):
+		u.next.SetNVRAMFile(old.FormerNVRAM)
+		u.next.Mark.NVRAMName = name
 	case file != "":
 		if xmlgen.IsNVRAMOf(file, name) && file == u.stored.NVRAMFile() {
 			u.next.Mark.NVRAMName = name
@@ -80,6 +88,22 @@ func (u *update) placeNVRAM(ctx context.Context) error {
 		u.next.Mark.NVRAMName = u.stored.Name()
 	default:
 		u.next.Mark.NVRAMName = name
+	}
+	return nil
+}
+
+// rememberNVRAM records the file that libvirt made for a guest which is now without UEFI, so that it still goes with the guest.
+func (u *update) rememberNVRAM(ctx context.Context, name string) error {
+	file := cmp.Or(u.stored.NVRAMFile(), markOf(u.stored).FormerNVRAM)
+	if u.stored.LeavesNVRAMToLibvirt() {
+		probed, err := u.probeNVRAM(ctx, u.stored)
+		if err != nil {
+			return ignoreRefusal(err)
+		}
+		file = xmlgen.NVRAMBeside(probed, name)
+	}
+	if xmlgen.IsNVRAMOf(file, name) {
+		u.next.Mark.FormerNVRAM, u.next.Mark.NVRAMName = file, name
 	}
 	return nil
 }

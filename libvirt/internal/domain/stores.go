@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"strings"
 
+	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/xmlgen"
 )
@@ -42,6 +43,25 @@ func LossInUpdate(ctx context.Context, stored *xmlgen.Definition, before, after 
 func sketch(ctx context.Context, spec *xmlgen.Domain) (*xmlgen.Definition, error) {
 	rendered, err := render(ctx, spec, &xmlgen.Platform{Type: spec.Type, Arch: spec.Arch, Machine: spec.Machine})
 	return rendered.Styled, err
+}
+
+// rememberTPM records the state of a TPM that the guest is now without, so that it still goes with the guest.
+func (u *update) rememberTPM() {
+	had := markOf(u.stored).FormerTPM || u.stored.Stores().TPM && !u.stored.KeepsTPMState()
+	u.next.Mark.FormerTPM = had && !u.next.Stores().TPM
+}
+
+// reclaimStores comes before a stopped guest is undefined: libvirt deletes only the files that the definition refers to.
+func (g guest) reclaimStores(ctx context.Context, stored *xmlgen.Definition) *xmlgen.Definition {
+	reclaimed := stored.WithFormerStores()
+	if reclaimed == nil {
+		return stored
+	}
+	if err := g.define(ctx, reclaimed); err != nil {
+		report.Warnf(ctx, "Firmware state kept", "The files of the TPM or UEFI firmware that %q once had stay on the host: %v", stored.Name(), err)
+		return stored
+	}
+	return reclaimed
 }
 
 // LossInRemoval says what goes with a guest. successor is nil unless the guest is replaced, and h while the host is unknown.

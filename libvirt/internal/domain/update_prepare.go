@@ -77,6 +77,7 @@ func (u *update) prepare(ctx context.Context) error {
 	if err := u.placeNVRAM(ctx); err != nil {
 		return err
 	}
+	u.rememberTPM()
 	u.warnOfFirmware(ctx)
 	return u.recordUnapplied(ctx)
 }
