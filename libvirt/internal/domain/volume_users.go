@@ -108,4 +108,3 @@ func mayNotStop(name string) error {
 	return fmt.Errorf("guest %q would have to stop to give it up, but has restart_on_change = false; "+
 		"shut it down first, or first apply restart_on_change = true", name)
 }
-
