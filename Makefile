@@ -25,7 +25,7 @@ acceptance := go test -vet=off -count=1 -timeout 30m -parallel 4 ./libvirt/accep
 machine := LIBVIRT_LAB_SYSTEM=machine
 
 # The short sets cover each kind of resource, and what differs most between the two tools, or between versions of libvirt.
-on_terraform := ^Test(SharedConfig|InstallFromArchive|SwitchInCI|ExamplesAreValid)|Generate
+on_terraform := ^Test(SharedConfig|InstallFromArchive|SwitchInCI|ExamplesAreValid|PlanSaysWhatIsLost|Protection$$|StoppedGuestKeepsOverlays)|Generate
 on_machine := ^Test(SharedConfig|LiveChanges|SnapshotReverts|MigrationOfAStack|TakeoverFromFixtures|DomainFollowsItsNetwork)
 
 .PHONY: bench build install uninstall dist demo test test-machine test-host test-terraform test-cloud-init lint docs docs-check setup tofu clean help
