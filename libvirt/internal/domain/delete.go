@@ -70,7 +70,7 @@ func (g guest) undefine(ctx context.Context, stored *xmlgen.Definition, owned re
 	if err := unreserveAll(ctx, g.host, owned); err != nil {
 		return err
 	}
-	flags, err := g.nvramFlag(ctx, stored)
+	flags, err := g.nvramFlag(ctx, g.reclaimStores(ctx, stored))
 	if err != nil {
 		return err
 	}
