@@ -144,12 +144,9 @@ func planPool(ctx context.Context, p *planning) error {
 			unreadable = append(unreadable, "source", "source.0.device")
 		}
 	}
-	// After an import a stylesheet is only recorded, whatever it turns out to be.
-	restyled, err := p.differs(before.XSLT != after.XSLT, "xml"), error(nil)
-	if !p.state().flag("imported") {
-		if restyled, err = p.differsOnceKnown(before.XSLT != after.XSLT, "xml"); err != nil {
-			return err
-		}
+	restyled, err := p.differsOnceKnown(before.XSLT != after.XSLT, "xml")
+	if err != nil {
+		return err
 	}
 	if restyled {
 		unreadable = append(unreadable, "xml", "xml.0.xslt")

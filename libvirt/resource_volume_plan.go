@@ -31,6 +31,10 @@ func (p *planning) differsOnceKnown(changed bool, attribute string) (bool, error
 	if !changed || !p.config().get(attribute).known() {
 		return false, nil
 	}
+	// After an import a stylesheet is only recorded, whenever it becomes known.
+	if attribute == "xml" && p.state().flag("imported") {
+		return true, nil
+	}
 	if _, refreshed := p.log.refreshed.Load(p.Id()); refreshed || !terraformCommand().refreshes() {
 		return true, nil
 	}
@@ -154,10 +158,9 @@ func volumeChanges(ctx context.Context, p *planning, before, after storage.Volum
 	} else if changed {
 		replacing = append(replacing, "checksum")
 	}
-	// After an import a stylesheet is only recorded, whenever it becomes known.
-	if changed, err := p.differsOnceKnown(before.XSLT != after.XSLT, "xml"); err != nil && !p.state().flag("imported") {
+	if changed, err := p.differsOnceKnown(before.XSLT != after.XSLT, "xml"); err != nil {
 		return nil, nil, err
-	} else if changed || err != nil {
+	} else if changed {
 		unreadable = append(unreadable, "xml", "xml.0.xslt")
 	}
 

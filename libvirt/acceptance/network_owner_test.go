@@ -119,7 +119,7 @@ resource "libvirt_domain" "vm" {
   running = false
 }`)
 	for _, owner := range []string{"", "blue"} {
-		const theirs = ` already exists, and is left alone, because it belongs to owner "green"`
+		const theirs = ` already exists, and is left alone, because it belongs to the owner "green"`
 		output := w.ownedBy(owner).ApplyFails(w.expand(`network named "NAME"`+theirs), w.expand(`domain named "NAME-vm"`+theirs))
 		w.reject(output, "import {")
 	}

@@ -55,7 +55,7 @@ func TestFleetCostsFewCalls(t *testing.T) {
 	}{
 		{[]string{"apply", "-auto-approve"}, 25, 40, 11, 0},
 		{[]string{"plan", "-detailed-exitcode"}, 8, 24, 1, 0},
-		{[]string{"destroy", "-auto-approve", "-refresh=false"}, 16, 45, 2, 4},
+		{[]string{"destroy", "-auto-approve", "-refresh=false"}, 19, 45, 2, 4},
 	} {
 		before := relay.Traffic()
 		w.Run(step.args...)

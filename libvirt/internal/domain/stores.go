@@ -73,9 +73,9 @@ func LossInRemoval(ctx context.Context, h *session.Host, id string, inState, suc
 	if err != nil {
 		return xmlgen.Stores{}, err
 	}
-	stored, err := g.inactive(ctx)
-	if err != nil {
-		return xmlgen.Stores{}, session.IgnoreNotFound(err, session.Domain)
+	stored, err := g.storedBeforeRemoval(ctx)
+	if stored == nil {
+		return xmlgen.Stores{}, err
 	}
 	dropped := stored.Stores()
 	// Persistent state is filed under the UUID, so it serves only a guest whose stylesheet gives it the same one.

@@ -23,7 +23,7 @@ func NameInUse(kind, name, importID string) error {
 
 // NameOwned blames name for being that of another owner's object, which is not to be imported.
 func NameOwned(kind, name, owner string) error {
-	return Errorf("name", "a %s named %q already exists, and is left alone, because it belongs to owner %q. Choose another name", kind, name, owner)
+	return Errorf("name", "a %s named %q already exists, and is left alone, because it belongs to the owner %q. Choose another name", kind, name, owner)
 }
 
 // WithImportAdvice adds an import block to an error from NameInUse, and returns any other as it is.
