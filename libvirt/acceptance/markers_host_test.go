@@ -105,9 +105,13 @@ var firmwareStores = []firmwareStore{tpmState, uefiVariables}
 // storeFile returns where the guest has the store, or "" if it has none.
 func (g seenGuest) storeFile(store firmwareStore) string {
 	switch {
+	case g.xml.root == nil:
+	case store == uefiVariables && g.text("os/nvram") == "" && g.xml.root.FindElement("os[@firmware='efi']") != nil:
+		// libvirt 9.0 chooses this path only at each start.
+		return "/var/lib/libvirt/qemu/nvram/" + g.name + "_VARS.fd"
 	case store == uefiVariables:
 		return g.text("os/nvram")
-	case g.xml.root != nil && g.xml.root.FindElement("devices/tpm") != nil:
+	case g.xml.root.FindElement("devices/tpm") != nil:
 		return "/var/lib/libvirt/swtpm/" + g.text("uuid") + "/tpm2/tpm2-00.permall"
 	}
 	return ""
