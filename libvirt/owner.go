@@ -2,7 +2,6 @@ package libvirt
 
 import (
 	"context"
-	"fmt"
 
 	"terraform-provider-libvirt/libvirt/internal/report"
 )
@@ -31,11 +30,10 @@ func (c *call) storeOwner(owner string) error {
 	return c.Set("owner", owner)
 }
 
-// refuseOthers keeps an object that another owner has taken over, while this state still lists it.
+// refuseOthers keeps an object that another owner has taken over, while this state still lists it. Delete asks the host again.
 func (s *settings) refuseOthers(state raw) error {
-	if recorded := state.str("owner"); recorded != "" && recorded != s.owner && !s.ownerUnknown {
-		return fmt.Errorf("it belongs to the owner %q. If they have taken it over, drop it here with \"terraform state rm\". "+
-			"If it is yours, first apply the provider's new owner on its own", recorded)
+	if s.ownerUnknown {
+		return nil
 	}
-	return nil
+	return report.CheckOwner("it", state.str("owner"), s.owner)
 }

@@ -10,8 +10,8 @@ import (
 
 // A planLog is what one resource's plan needs to know of the others'. It lasts as long as the process: for one plan, or one apply.
 type planLog struct {
-	// refreshed and removed hold IDs.
-	refreshed, removed sync.Map
+	// These hold the IDs of the objects that were refreshed, of the guests that go, and of the volumes that go with data.
+	refreshed, removed, erased sync.Map
 
 	mu sync.Mutex
 	// down names the running guests that the plan stops, in no turns.

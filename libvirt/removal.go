@@ -17,6 +17,8 @@ type removal struct {
 	config raw
 	// changed are the attributes that force a replacement. One that was asked for has none.
 	changed []string
+	// asked is set for -replace and replace_triggered_by.
+	asked bool
 	// host holds the object. It is nil while that is unknown.
 	host *session.Host
 }
@@ -38,7 +40,9 @@ func (r *removal) reason() string {
 }
 
 func (r resource) runRemoval(ctx context.Context, removing *removal) (err error) {
-	if r.protectable && (removing.state.flag("protection") || removing.config.flag("protection")) {
+	// A replacement without a cause only makes anew what has vanished.
+	caused := removing.asked || len(removing.changed) > 0
+	if r.protectable && (removing.state.flag("protection") || caused && removing.config.flag("protection")) {
 		verb := "replace"
 		if removing.config.null() {
 			verb = "destroy"

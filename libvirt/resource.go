@@ -1,7 +1,6 @@
 package libvirt
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -224,7 +223,7 @@ func (r resource) runDelete(ctx context.Context, c *call) error {
 	if c.state().flag("protection") {
 		return errProtected
 	}
-	if err := cmp.Or(c.refuseOthers(c.state()), c.useHoldingHost()); err != nil {
+	if err := c.useHoldingHost(); err != nil {
 		return err
 	}
 	return r.delete(ctx, c)

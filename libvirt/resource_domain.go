@@ -44,7 +44,7 @@ func withoutQueries[R domainRequest](run func(context.Context, R) error) func(co
 func createDomain(ctx context.Context, c *call) error {
 	_, spec := domainSpecs(c, c.config())
 	observed, err := domain.Create(ctx, c.host, domain.Creation{
-		Spec: spec, Policy: c.wantedPolicy(), TypeIsSet: c.config().str("type") != "", Exists: c.SetId,
+		Spec: spec, Policy: c.ownedPolicy(c.config()), TypeIsSet: c.config().str("type") != "", Exists: c.SetId,
 	})
 	if err != nil {
 		// A guest that stays in state, tainted, is destroyed by its MACs.
@@ -109,7 +109,7 @@ func updateDomain(ctx context.Context, c *call) error {
 	followName(before, after, c.config())
 	var storeErr error
 	observed, err := domain.Update(ctx, c.host, domain.Change{
-		ID: c.Id(), Before: before, After: after, Policy: c.wantedPolicy(),
+		ID: c.Id(), Before: before, After: after, Policy: c.ownedPolicy(c.config()),
 		Announced: len(c.planned().strings("restart_reasons")) > 0, Restarts: c.restarts,
 		Applied: func(spec *xmlgen.Domain) {
 			c.Partial(false)
@@ -127,5 +127,5 @@ func deleteDomain(ctx context.Context, c *call) error {
 	if err != nil {
 		return err
 	}
-	return domain.Delete(ctx, host, c.Id(), decodeSpec[xmlgen.Domain](c.Get), domainPolicy(c.state()))
+	return domain.Delete(ctx, host, c.Id(), decodeSpec[xmlgen.Domain](c.Get), c.ownedPolicy(c.state()))
 }

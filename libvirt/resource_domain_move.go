@@ -57,7 +57,7 @@ func planDomainAndMove(ctx context.Context, p *planning) error {
 	} else if found.Host != search.Last && !found.Unsettled() {
 		return movedUnseen(found.Host)
 	}
-	if err := planDomain(ctx, p); err != nil || p.isReplaced(xmlgen.DomainRules) {
+	if err := planDomain(ctx, p); err != nil || replacesDomain(p) {
 		return err
 	}
 	before, after := domainSpecs(p, p.config())

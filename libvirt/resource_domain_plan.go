@@ -3,6 +3,7 @@ package libvirt
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -50,6 +51,16 @@ func addressesAreHeld(key string, d *schema.ResourceData) bool {
 		!slices.ContainsFunc(config.strings("addresses"), func(ip string) bool { return !slices.Contains(state.strings("addresses"), ip) })
 }
 
+// replacesDomain allows for fw_cfg_name, which means nothing without Ignition.
+func replacesDomain(p *planning) bool {
+	rules := xmlgen.DomainRules
+	if p.Get("coreos_ignition") == "" {
+		rules = maps.Clone(rules)
+		delete(rules, "fw_cfg_name")
+	}
+	return p.isReplaced(rules)
+}
+
 func planDomain(ctx context.Context, p *planning) error {
 	before, after := domainSpecs(p, p.config())
 	if err := errors.Join(checkMachine(p, after), planFaults(ctx, p, before, after)); err != nil || p.Id() == "" {
@@ -85,7 +96,7 @@ func planDomain(ctx context.Context, p *planning) error {
 		// Only a changed attribute can force a replacement, which this one needs for its Delete.
 		return errors.Join(p.SetNew("pending_restart", !wasPending), p.ForceNew("pending_restart"))
 	}
-	if !p.isReplaced(xmlgen.DomainRules) {
+	if !replacesDomain(p) {
 		announceLoss(ctx, p, outlook.Loss)
 		if err := planRename(ctx, p, outlook); err != nil {
 			return err

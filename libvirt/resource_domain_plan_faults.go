@@ -30,7 +30,7 @@ type fault struct {
 // planFaults refuses the faults that would fail this apply, and warns of the others.
 func planFaults(ctx context.Context, p *planning, before, after *xmlgen.Domain) error {
 	config, exists := p.config(), p.Id() != ""
-	if exists && p.isReplaced(xmlgen.DomainRules) {
+	if exists && replacesDomain(p) {
 		// Terraform plans the new guest apart.
 		return nil
 	}

@@ -63,8 +63,8 @@ func domainPolicy(r raw) domain.Policy {
 	}
 }
 
-func (c *call) wantedPolicy() domain.Policy {
-	policy := domainPolicy(c.config())
+func (c *call) ownedPolicy(r raw) domain.Policy {
+	policy := domainPolicy(r)
 	policy.Owner = c.owner
 	return policy
 }

@@ -134,7 +134,13 @@ func planPool(ctx context.Context, p *planning) error {
 		replacing = append(replacing, "name", "type")
 	}
 	// libvirt derives a logical pool's path from its group.
-	if after.Type == xmlgen.PoolDir && p.differs(!samePath(before.Path, after.Path), "path", "target") {
+	spelling := "path"
+	if p.config().get(spelling).null() || isEmptyString(p.config().get(spelling)) {
+		spelling = "target"
+	}
+	if moved, err := p.differsOnceKnown(after.Type == xmlgen.PoolDir && !samePath(before.Path, after.Path), spelling); err != nil {
+		return err
+	} else if moved {
 		replacing = append(replacing, "path", "target.0.path")
 	}
 	if after.Type == xmlgen.PoolLogical {

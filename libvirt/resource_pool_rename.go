@@ -21,7 +21,7 @@ import (
 // Terraform does not order a pool before a volume that names it by a literal. These are how long the volume waits for it.
 const (
 	poolPlanPatience  = 2 * time.Second
-	poolApplyPatience = 15 * time.Second
+	poolApplyPatience = 30 * time.Second
 )
 
 // plannedPools holds the pools that this run is to make or rename on a host, by name.

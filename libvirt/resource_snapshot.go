@@ -79,7 +79,7 @@ func planRevert(ctx context.Context, p *planning) error {
 	if p.host != nil {
 		err := p.hosts.requireGuestOn(ctx, p.host, id.Domain)
 		if err == nil {
-			outlook, err = domain.PlanRevert(ctx, p.host, id)
+			outlook, err = domain.PlanRevert(ctx, p.host, id, p.owner)
 		}
 		if _, refused := errors.AsType[*report.Error](err); refused && !trigger.known() {
 			// The trigger may yet turn out the same.
@@ -116,7 +116,7 @@ func createSnapshot(ctx context.Context, c *call) error {
 	}
 	err := domain.TakeSnapshot(ctx, c.host, domain.SnapshotRequest{
 		Snapshot: xmlgen.Snapshot{Name: config.str("name"), Description: config.str("description"), Memory: config.flag("memory")},
-		Domain:   config.str("domain_id"), MemoryIsSet: !config.get("memory").null(),
+		Domain:   config.str("domain_id"), Owner: c.owner, MemoryIsSet: !config.get("memory").null(),
 		Exists: func(id domain.SnapshotID) { c.SetId(id.String()) },
 	})
 	if err != nil {
@@ -183,7 +183,7 @@ func updateSnapshot(ctx context.Context, c *call) error {
 	case c.state().flag("imported"):
 		report.Warnf(ctx, "The guest was not reverted", "Snapshot %q was imported, so its first revert_trigger was only recorded. Change it again to revert.", id.Name)
 	default:
-		return domain.Revert(ctx, c.host, id)
+		return domain.Revert(ctx, c.host, id, c.owner)
 	}
 	return nil
 }

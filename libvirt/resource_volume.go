@@ -144,9 +144,16 @@ func storedVolume(ctx context.Context, c *call, key string) (*xmlgen.Volume, err
 // format is only a guess from content that the guest controls.
 func readVolume(ctx context.Context, c *call) error {
 	name, pool := c.Get("name").(string), c.Get("pool").(string)
-	volume, err := storedVolume(ctx, c, c.Id())
-	if volume == nil || err != nil {
+	key := c.Id()
+	volume, err := storedVolume(ctx, c, key)
+	if err != nil {
 		return err
+	} else if volume == nil {
+		// No Delete follows, so nothing else would remove its record.
+		if err := storage.ForgetRaw(ctx, c.host, key); err != nil {
+			report.Warnf(ctx, "A record stays on the host", "%v", err)
+		}
+		return nil
 	}
 	if volume.Pool == "" {
 		report.Warnf(ctx, "A volume's pool is missing", "%s still exists, but pool %q is no longer defined on %s.", volume.Path, pool, c.host)

@@ -32,26 +32,48 @@ func planVolumeRemoval(ctx context.Context, r *removal) error {
 		return err
 	}
 	domain.NoteErased(ctx, r.host, volume.Path)
-	written := slices.ContainsFunc(users, func(u domain.VolumeUser) bool { return u.Writes })
-	if !written {
-		if written, err = storage.MayBeWritten(ctx, r.host, volume, r.state.str("initial_mtime")); err != nil {
-			return err
-		}
+	written, err := r.isWritten(ctx, volume, users)
+	if err != nil {
+		return err
+	}
+	if r.state.flag("clone") && slices.ContainsFunc(r.changed, func(name string) bool { return strings.HasPrefix(name, "base_volume_") }) {
+		report.Warnf(ctx, "A clone is replaced with its original", "To keep `%s` as it is, give it "+
+			"lifecycle { ignore_changes = [base_volume_id, base_volume_name, base_volume_pool] }.", name)
 	}
 
 	staying := slices.DeleteFunc(slices.Clone(users), func(u domain.VolumeUser) bool { return !u.Attached })
 	switch {
 	case written:
 		report.Announcef(ctx, "%s", erasure(name, volume, users, r.reason())+andStops(staying))
-		if r.state.flag("clone") && slices.ContainsFunc(r.changed, func(name string) bool { return strings.HasPrefix(name, "base_volume_") }) {
-			report.Warnf(ctx, "A clone is replaced with its original", "To keep `%s` as it is, give it "+
-				"lifecycle { ignore_changes = [base_volume_id, base_volume_name, base_volume_pool] }.", name)
-		}
+		r.log.erased.Store(volume.Key, true)
 	case len(staying) > 0:
 		report.Announcef(ctx, "takes `%s` out of %s, because %s%s", name, guestsByPower(staying), r.reason(), andStops(staying))
 	}
 	r.logStops(ctx, users)
 	return nil
+}
+
+// isWritten reports whether the volume may hold a guest's data. An untouched clone of a guest's disk does: it is a backup.
+func (r *removal) isWritten(ctx context.Context, volume *xmlgen.Volume, users []domain.VolumeUser) (bool, error) {
+	writes := func(u domain.VolumeUser) bool { return u.Writes }
+	if slices.ContainsFunc(users, writes) {
+		return true, nil
+	}
+	spec := decodeVolume(r.state)
+	written, err := storage.MayBeWritten(ctx, r.host, volume, r.state.str("initial_mtime"))
+	if written || err != nil || !spec.Clone {
+		return written, err
+	}
+	original, err := spec.Base.Find(ctx, r.host)
+	if err != nil {
+		// Once the original is gone, this may be the only copy.
+		return true, session.IgnoreNotFound(err, session.Volume)
+	}
+	if _, erased := r.log.erased.Load(original.Key); erased || original.Modified > volume.Modified {
+		return true, nil
+	}
+	users, err = domain.UsersOfVolume(ctx, r.host, &original.VolumeRef, r.log.removes)
+	return slices.ContainsFunc(users, writes), err
 }
 
 // planConfigVolumeRemoval is silent unless a guest has the volume as a disk that it must stop to give up.

@@ -75,7 +75,7 @@ func (s *server) planRemoval(ctx context.Context, req *tfprotov5.PlanResourceCha
 	if err != nil {
 		return err
 	}
-	removing := &removal{settings: settingsOf(s.provider.Meta()), state: values[0], config: values[1]}
+	removing := &removal{settings: settingsOf(s.provider.Meta()), state: values[0], config: values[1], asked: isSecond}
 
 	switch {
 	case isSecond:

@@ -106,6 +106,27 @@ resource "libvirt_domain" "vm" {
 	w.Destroy()
 }
 
+func TestPlanSaysThatABackupIsLost(t *testing.T) {
+	t.Parallel()
+	w := labtest.NewWorkspace(t)
+	original := func(format string) string { return volumeOf("original", `size = 4194304; format = "`+format+`"`) }
+	backup := volumeOf("backup", `base_volume_id = libvirt_volume.original.id; clone = true`)
+	w.Config(original("qcow2")).Run("apply", "-auto-approve")
+	labtest.Run(t, "qemu-io", "-c", "write 0 2M", "/var/lib/libvirt/images/"+w.Name+"-original")
+	w.Config(original("qcow2")+backup).Run("apply", "-auto-approve")
+	labtest.RequireText(t, requireAnnounced(t, w.Config(original("raw")+backup), "",
+		"erases `NAME-original` (N written), because `format` changes", "erases `NAME-backup` (N written), because `base_volume_id` may change"),
+		"A clone is replaced with its original")
+	w.Destroy()
+}
+
+func TestIdleAttributeSilencesNoWarning(t *testing.T) {
+	w, _ := domainWorkspace(t)
+	w.Config(guestHCL("running = false\ntpm {}\nfw_cfg_name = \"opt/a\"")).Apply()
+	requireAnnounced(t, w.Config(guestHCL("running = false\nfw_cfg_name = \"opt/b\"")), "", "drops the TPM state of guest `NAME`, because `tpm` changes")
+	w.Destroy()
+}
+
 func TestUnknownIsNotDifferent(t *testing.T) {
 	t.Parallel()
 	w := labtest.NewWorkspace(t)

@@ -63,7 +63,23 @@ func TestPoolRenameKeepsVolumes(t *testing.T) {
 
 	labtest.RequireText(t, config("e", "new", other+literal("c")).Run("plan"), "7 to add, 0 to change, 8 to destroy")
 	config("d", "pool", other+literal("c")).ApplyFails("has another pool named")
-	config("c", "pool", other+literal("c")).Destroy()
+	// A destroy takes its order from the configuration too.
+	config("c", "pool", other+volumeOf("literal", `size = 1048576; pool = "NAME-c"; depends_on = [libvirt_pool.p]`)).Apply()
+	w.Destroy()
+}
+
+func TestPoolWithAnUnknownPathIsKept(t *testing.T) {
+	t.Parallel()
+	w := labtest.NewWorkspace(t)
+	config := func(suffix string) *labtest.Workspace {
+		const late = "${terraform_data.late.output}"
+		return w.Config(fmt.Sprintf("resource \"terraform_data\" \"late\" { input = %q }\n", suffix) +
+			namedPoolHCL(w, "p", late, late) + volumeOf("v", inRenamedPool+"size = 1048576"))
+	}
+	config("a").Apply()
+	labtest.RejectText(t, config("b").ApplyFails("target: it was not known in the plan"), "bug in the provider")
+	labtest.RequireText(t, w.Apply(), "2 added, 0 changed, 2 destroyed")
+	w.Destroy()
 }
 
 func TestPoolRenameKeepsGuestsThatNameIt(t *testing.T) {

@@ -49,6 +49,21 @@ func TestProtection(t *testing.T) {
 	w.Destroy()
 }
 
+func TestProtectedGuestThatVanishedIsMadeAnew(t *testing.T) {
+	w, guest := domainWorkspace(t)
+	subnet := labtest.Subnet(t)
+	config := func(protected string) *labtest.Workspace {
+		return w.Config(natHCL("a", subnet) + guestHCL(hclOf(`running = false; protection = `+protected+
+			`; network_interface { network_id = libvirt_network.a.id; addresses = ["`+subnet+`.9"] }`)))
+	}
+	config("true").Apply()
+	guest.virsh("undefine")
+	w.Apply()
+	guest.requireState("shut off")
+	config("false").Apply()
+	w.Destroy()
+}
+
 func TestProtectionSparesAFailedCreate(t *testing.T) {
 	w, _ := domainWorkspace(t)
 	w.Config(guestHCL("memory = 64\nprotection = true\n" + noNetworkBoot + `
@@ -73,6 +88,8 @@ func TestAnotherOwnersGuestKeepsItsDisk(t *testing.T) {
 	pid := guest.pid()
 	labtest.RequireText(t, ours.Run("plan", "-destroy", "-out=earlier"), "used by running guest `"+theirs.Name+"`", "and stops `"+theirs.Name+"` for it")
 
+	earlierState := string(fileBytes(t, theirs.Dir+"/terraform.tfstate"))
+
 	const owner = "<them> & 'others'"
 	labtest.RequireText(t, config(owner).Apply(), "0 added, 1 changed, 0 destroyed")
 	refusal := `guest "` + theirs.Name + `" uses it, and belongs to the owner "` + owner + `"`
@@ -81,6 +98,21 @@ func TestAnotherOwnersGuestKeepsItsDisk(t *testing.T) {
 	for _, us := range []string{"us", ""} {
 		ours.Config(ownedBy(us)).PlanFails(refusal)
 	}
+	ours.Config(ownedBy("us") + blankVolumes("v") + hclOf(`resource "libvirt_snapshot" "s" { name = "s"; memory = false; domain_id = "`+guest.virsh("domuuid")+`" }`))
+	ours.ApplyFails("memory: false stops the guest", "belongs to the owner")
+	snapshot := func(trigger string) *labtest.Workspace {
+		return ours.Config(ownedBy("us") + blankVolumes("v") +
+			hclOf(`resource "libvirt_snapshot" "s" { name = "s"; revert_trigger = "`+trigger+`"; domain_id = "`+guest.virsh("domuuid")+`" }`))
+	}
+	snapshot("1").Apply()
+	snapshot("2").PlanFails("revert_trigger:", "belongs to the owner")
+	ours.Config(ownedBy("us") + blankVolumes("v")).Apply()
+
+	// A state from before the guest had an owner cannot destroy it either.
+	stale := labtest.NewWorkspace(t).Config("")
+	stale.WriteFile("terraform.tfstate", earlierState)
+	output, _ = stale.Try("destroy", "-auto-approve", "-refresh=false")
+	labtest.RequireText(t, output, "belongs to the owner")
 	guest.requirePID(pid)
 	guest.requireNoDeletedFile()
 

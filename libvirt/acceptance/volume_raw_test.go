@@ -256,3 +256,32 @@ func TestForgedHeaderDoesNotSilenceAnErasure(t *testing.T) {
 	labtest.RequireText(t, w.Run("plan", "-destroy", "-refresh=false"), "erases `iso`", "erases `victim`", "erases `qcow2`")
 	w.Destroy()
 }
+
+func TestOlderVolumeThatWasConvertedIsNotRaw(t *testing.T) {
+	w, guest := domainWorkspace(t)
+	config := func(mebibytes int) *labtest.Workspace {
+		return w.Config(ownPool+ownVolume("d", fmt.Sprintf(`format = "raw"; size = %d`, mebibytes<<20))+guestHCL("running = false\n"+disksOn("d")), w.Dir)
+	}
+	config(8).Run("apply", "-auto-approve")
+	file := inOwnPool(w, "d")
+	labtest.A.Virsh(t, "secret-undefine", recordID(file))
+	labtest.Run(t, "qemu-img", "create", "-f", "qcow2", "-o", "preallocation=metadata", file, "8M")
+	labtest.A.Virsh(t, "pool-refresh", w.Name)
+	labtest.A.VirshXML(t, strings.Replace(guest.stored().text, "type='raw'", "type='qcow2'", 1), "define")
+
+	w.RequireEmptyPlan()
+	config(16).Apply()
+	requireImage(t, file, imageFacts{"qcow2", 16 << 20, ""})
+	labtest.RejectText(t, labtest.A.Virsh(t, "secret-list"), recordID(file))
+	w.Destroy()
+}
+
+func TestRecordGoesWithAVolumeThatWasDeletedByHand(t *testing.T) {
+	t.Parallel()
+	w := labtest.NewWorkspace(t)
+	w.Config(ownPool+ownVolume("d", `format = "raw"; size = 1048576`), w.Dir).Run("apply", "-auto-approve")
+	labtest.RequireText(t, labtest.A.Virsh(t, "secret-list"), recordID(inOwnPool(w, "d")))
+	labtest.A.Virsh(t, "vol-delete", inOwnPool(w, "d"))
+	w.Destroy()
+	labtest.RejectText(t, labtest.A.Virsh(t, "secret-list"), recordID(inOwnPool(w, "d")))
+}

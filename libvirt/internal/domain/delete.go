@@ -36,6 +36,9 @@ func Delete(ctx context.Context, h *session.Host, id string, inState *xmlgen.Dom
 	} else if err != nil {
 		return err
 	}
+	if err := checkOwner(s.stored, policy.Owner); err != nil {
+		return err
+	}
 	if err := leaveOverlays(ctx, h, s.stored, inState); err != nil {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/google/uuid"
 	"golang.org/x/sync/errgroup"
 
+	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/xmlgen"
 )
@@ -136,6 +137,10 @@ func markOf(d *xmlgen.Definition) xmlgen.DomainMark {
 		return xmlgen.DomainMark{Partial: true}
 	}
 	return *d.Mark
+}
+
+func checkOwner(d *xmlgen.Definition, owner string) error {
+	return report.CheckOwner(fmt.Sprintf("guest %q", d.Name()), markOf(d).Owner, owner)
 }
 
 func (g guest) define(ctx context.Context, definition *xmlgen.Definition) error {

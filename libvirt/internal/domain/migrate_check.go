@@ -136,7 +136,7 @@ func (c *moveCheck) nvramLeftBehind(ctx context.Context) (string, error) {
 		return "", err
 	}
 	if _, err := storage.Find(ctx, c.To, file); err == nil {
-		return "", c.refuse("its NVRAM would overwrite another file %s there. Remove that one", file)
+		return "", c.refuse("its NVRAM would overwrite another file %s there. If a guest there uses it, give one of the two another nvram.file; otherwise remove it", file)
 	} else if !session.IsNotFound(err, session.Volume) {
 		return "", err
 	}

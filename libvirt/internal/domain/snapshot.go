@@ -72,6 +72,8 @@ func ReadSnapshot(ctx context.Context, h *session.Host, id SnapshotID) (record *
 type SnapshotRequest struct {
 	xmlgen.Snapshot
 	Domain string
+	// Owner is the provider's.
+	Owner string
 	// MemoryIsSet says that Memory is the user's choice. Otherwise a snapshot has memory if the guest runs.
 	MemoryIsSet bool
 	// Exists is told the ID if the snapshot exists or may exist.
@@ -106,6 +108,9 @@ func TakeSnapshot(ctx context.Context, h *session.Host, r SnapshotRequest) error
 		case !condition.active():
 			return s.take(ctx, r, spec)
 		case r.MemoryIsSet && !r.Memory:
+			if err := checkOwner(condition.stored, r.Owner); err != nil {
+				return report.Errorf("memory", "false stops the guest for a moment, but %w", err)
+			}
 			return s.whileSaved(ctx, condition, "to snapshot its disks alone (memory = false)", func() error { return s.take(ctx, r, spec) })
 		}
 		return s.takeRunning(ctx, r, spec)

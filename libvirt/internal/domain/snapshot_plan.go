@@ -24,7 +24,7 @@ type RevertOutlook struct {
 }
 
 // PlanRevert says what a revert would do after the rest of the plan. One that cannot be whole is refused with a report.Error.
-func PlanRevert(ctx context.Context, h *session.Host, id SnapshotID) (outlook RevertOutlook, err error) {
+func PlanRevert(ctx context.Context, h *session.Host, id SnapshotID, owner string) (outlook RevertOutlook, err error) {
 	err = withSnapshot(ctx, h, id, func(s snapshot) error {
 		record, err := s.record(ctx)
 		if err != nil {
@@ -33,6 +33,9 @@ func PlanRevert(ctx context.Context, h *session.Host, id SnapshotID) (outlook Re
 		now, err := s.asRefreshed(ctx)
 		if err != nil {
 			return err
+		}
+		if err := checkOwner(now.stored, owner); err != nil {
+			return report.Errorf("revert_trigger", "%w", err)
 		}
 		plan := diskPlanOf(ctx, h)
 		parts, err := s.checkRevert(ctx, record, now.stored, plan)

@@ -15,7 +15,7 @@ import (
 
 // Revert takes the guest's disks, and its memory if the snapshot has it, back to the snapshot.
 // libvirt takes the definition back too, but that belongs to the domain's configuration, so it is put back.
-func Revert(ctx context.Context, h *session.Host, id SnapshotID) error {
+func Revert(ctx context.Context, h *session.Host, id SnapshotID, owner string) error {
 	return withSnapshot(ctx, h, id, func(s snapshot) error {
 		record, err := s.record(ctx)
 		if err != nil {
@@ -24,6 +24,9 @@ func Revert(ctx context.Context, h *session.Host, id SnapshotID) error {
 		before, err := s.inspect(ctx)
 		if err != nil {
 			return err
+		}
+		if err := checkOwner(before.stored, owner); err != nil {
+			return report.Errorf("revert_trigger", "%w", err)
 		}
 		if _, err := s.checkRevert(ctx, record, before.stored, nil); err != nil {
 			return err

@@ -217,6 +217,9 @@ func Delete(ctx context.Context, h *session.Host, id, owner string) error {
 	if err != nil {
 		return session.IgnoreNotFound(err, session.Network)
 	}
+	if err := report.CheckOwner("it", info.mark.OwnedBy, owner); err != nil {
+		return err
+	}
 	m, err := memoryOf(ctx, h)
 	if err != nil {
 		return err

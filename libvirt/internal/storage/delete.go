@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"sync"
 
 	"github.com/digitalocean/go-libvirt"
 
@@ -21,6 +22,7 @@ type Release func(ctx context.Context, h *session.Host, ref *xmlgen.VolumeRef) e
 func Delete(ctx context.Context, h *session.Host, key string, release Release) error {
 	var volume *xmlgen.Volume
 	unmarked := make(chan bool, 1)
+	isUnmarked := sync.OnceValue(func() bool { return <-unmarked })
 	err := visit(ctx, h, key, func(found *xmlgen.Volume) error {
 		volume = withoutBorrowedPool(found)
 		// A volume that went into state half-made still has its marker. Asking meanwhile spares the others a round trip.
@@ -42,13 +44,13 @@ func Delete(ctx context.Context, h *session.Host, key string, release Release) e
 		return err
 	}
 	err = revisit(ctx, h, volume, func(volume *xmlgen.Volume) error {
-		if err := remove(ctx, h, handleOf(volume)); err != nil {
+		if err := deleteFromPool(ctx, h, handleOf(volume)); err != nil && !session.Is(err, libvirt.ErrNoStorageVol) {
 			return fmt.Errorf("deleting %s: %w", volume.Path, err)
 		}
 		if times, err := finishTimes(ctx, h); err == nil {
 			times.Delete(volume.Key)
 		}
-		if <-unmarked {
+		if isUnmarked() {
 			return nil
 		}
 		p, err := poolNamed(ctx, h, volume.Pool)

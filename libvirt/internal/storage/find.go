@@ -150,7 +150,10 @@ func visit(ctx context.Context, h *session.Host, keyOrPath string, use func(*xml
 // revisit is visit for a volume that Find has described. That costs nothing while it has a pool.
 func revisit(ctx context.Context, h *session.Host, volume *xmlgen.Volume, use func(*xmlgen.Volume) error) error {
 	if volume.Pool != "" {
-		return use(volume)
+		// The file outlives a pool that was renamed or undefined meanwhile.
+		if err := use(volume); !session.IsNotFound(err, session.Pool) {
+			return err
+		}
 	}
 	return visit(ctx, h, volume.Key, use)
 }

@@ -61,3 +61,19 @@ func TestGuestIsNeverLockedUnderADirectory(t *testing.T) {
 		t.Fatalf("the disk remains: %v", err)
 	}
 }
+
+func TestDeletionOutlastsARenameOfItsPool(t *testing.T) {
+	t.Parallel()
+	h, name, directory := anotherRun(t), labtest.Name(t), labtest.TempDir(t)
+	t.Cleanup(func() { labtest.A.Sweep(t, name) })
+	var id string
+	must(t, CreatePool(t.Context(), h, PoolSpec{Pool: xmlgen.Pool{Name: name, Type: xmlgen.PoolDir, Path: directory}}, func(made string) { id = made }))
+	volume, err := CreateVolume(t.Context(), h, VolumeSpec{Pool: name, Name: "disk"}, func(string) {})
+	must(t, err)
+	must(t, Delete(t.Context(), h, volume.Key, func(ctx context.Context, h *session.Host, _ *xmlgen.VolumeRef) error {
+		return RenamePool(ctx, h, id, name+"-new", func(context.Context, *session.Host, xmlgen.Pool) error { return nil })
+	}))
+	if _, err := os.Stat(volume.Path); !os.IsNotExist(err) {
+		t.Fatalf("the disk remains: %v", err)
+	}
+}

@@ -52,6 +52,18 @@ func knownLength(ctx context.Context, h *session.Host, file string) (length uint
 	return length, known
 }
 
+// wasConverted reports whether a file that only state calls raw really is an image: guests have it as one, and none as raw.
+func wasConverted(ctx context.Context, h *session.Host, volume *xmlgen.Volume) (bool, error) {
+	if _, known := knownLength(ctx, h, volume.Path); !known || !volume.HasHeader() || JustMade(ctx, h, volume.Key) {
+		return false, nil
+	}
+	if _, err := readRecord(ctx, h, volume.Path); !session.Is(err, libvirt.ErrNoSecret) {
+		return false, ignoreRefusal(err)
+	}
+	attached, err := attachmentsOn(ctx, h)
+	return attached.images.has(volume) && !attached.raw.has(volume), err
+}
+
 // corrected puts right what libvirt says of a file that this process knows to be raw.
 func corrected(ctx context.Context, h *session.Host, volume *xmlgen.Volume) *xmlgen.Volume {
 	length, known := knownLength(ctx, h, volume.Path)

@@ -77,9 +77,14 @@ func (p pool) creation(text string) session.Call {
 	}
 }
 
-// remove deletes a volume, waiting while libvirt is still building it or copying from it.
+// remove is deleteFromPool for a volume that may be gone, or whose pool may be.
 func remove(ctx context.Context, h *session.Host, handle libvirt.StorageVol) error {
-	return session.IgnoreNotFound(whileRefused(ctx, libvirt.ErrOperationInvalid, copyTime, func() error {
+	return session.IgnoreNotFound(deleteFromPool(ctx, h, handle), session.Volume)
+}
+
+// deleteFromPool deletes a volume, waiting while libvirt is still building it or copying from it.
+func deleteFromPool(ctx context.Context, h *session.Host, handle libvirt.StorageVol) error {
+	return whileRefused(ctx, libvirt.ErrOperationInvalid, copyTime, func() error {
 		err := h.Write(ctx, func(l *libvirt.Libvirt) error { return l.StorageVolDelete(handle, 0) }, nil)
 		if session.Is(err, libvirt.ErrOperationInvalid) {
 			// An inactive pool gives the same refusal.
@@ -92,5 +97,5 @@ func remove(ctx context.Context, h *session.Host, handle libvirt.StorageVol) err
 			}
 		}
 		return err
-	}), session.Volume)
+	})
 }

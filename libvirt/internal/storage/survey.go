@@ -49,7 +49,11 @@ func readLayer(ctx context.Context, h *session.Host, handle libvirt.StorageVol) 
 	if found.Volume, err = xmlgen.ReadVolume(handle.Pool, text); err != nil {
 		return nil, err
 	}
-	found.Volume = corrected(ctx, h, found.Volume)
+	if converted, err := wasConverted(ctx, h, found.Volume); err != nil {
+		return nil, err
+	} else if !converted {
+		found.Volume = corrected(ctx, h, found.Volume)
+	}
 	return found, xml.Unmarshal([]byte(xmlgen.WellFormed(text)), found)
 }
 
