@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"strings"
 
 	"github.com/hashicorp/terraform-plugin-sdk/v2/diag"
 	"github.com/hashicorp/terraform-plugin-sdk/v2/helper/schema"
@@ -67,8 +68,10 @@ func configure(_ context.Context, d *schema.ResourceData) (any, diag.Diagnostics
 	config := raw{d.GetRawConfig()}
 	s := &settings{
 		cacheDir: config.str("cache_dir"), parallelRestarts: max(1, config.integer("max_parallel_restarts")),
-		owner: config.str("owner"), ownerUnknown: !config.get("owner").known(),
+		ownerUnknown: !config.get("owner").known(),
 	}
+	// A line break, as from file(), would not survive in an XML attribute.
+	s.owner = strings.Join(strings.Fields(config.str("owner")), " ")
 	s.restarts = domain.NewRestartGate(s.parallelRestarts)
 	if s.hosts.unknown = s.ownerUnknown || !config.get("uri").known() || !config.get("hosts").known() || !config.get("ssh").known(); s.hosts.unknown {
 		return s, nil

@@ -91,7 +91,7 @@ func TestAnotherOwnersGuestKeepsItsDisk(t *testing.T) {
 	earlierState := string(fileBytes(t, theirs.Dir+"/terraform.tfstate"))
 
 	const owner = "<them> & 'others'"
-	labtest.RequireText(t, config(owner).Apply(), "0 added, 1 changed, 0 destroyed")
+	labtest.RequireText(t, config(owner+`\r\n`).Apply(), "0 added, 1 changed, 0 destroyed")
 	refusal := `guest "` + theirs.Name + `" uses it, and belongs to the owner "` + owner + `"`
 	output, _ := ours.Try("apply", "earlier")
 	labtest.RequireText(t, output, refusal)
