@@ -10,8 +10,8 @@ import (
 	"github.com/shirou/gopsutil/v4/process"
 )
 
-// A commandLine holds Terraform's arguments. They tell two things that the protocol does not, and
-// only ever decide at which step a refusal comes: whatever they say, nothing more is allowed.
+// A commandLine holds Terraform's arguments. They tell two things that the protocol does not. Whatever
+// they say, an apply is allowed nothing more: they move a refusal to another step, or spare requests.
 type commandLine []string
 
 // terraformCommand is empty where the system does not show it.

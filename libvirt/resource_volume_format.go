@@ -71,7 +71,8 @@ func knowFormat(ctx context.Context, h *session.Host, state raw) {
 
 // planRecord plans an update for an older raw volume that libvirt takes for an image, if no guest's definition says better.
 func planRecord(ctx context.Context, p *planning) error {
-	if slices.ContainsFunc(p.GetChangedKeysPrefix(""), p.HasChange) {
+	// Asking would be a refresh, which the user may have turned off.
+	if slices.ContainsFunc(p.GetChangedKeysPrefix(""), p.HasChange) || !terraformCommand().refreshes() {
 		return nil
 	}
 	if lacks, err := storage.LacksRecord(ctx, p.host, p.Id()); err != nil || !lacks {
