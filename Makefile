@@ -76,10 +76,10 @@ lint: ## run golangci-lint and go vet
 	golangci-lint run --allow-serial-runners ./...
 	go vet ./...
 
-docs: build ## generate the reference pages in website/docs
+docs: build ## generate the reference pages in website/docs and the snapshot of the schema
 	@scripts/setup cli tfplugindocs
 	scripts/docs
-	go test ./libvirt -run '^TestChangeClasses$$' -update
+	go test ./libvirt -run '^Test(ChangeClasses|SchemaSnapshot)$$' -update
 
 docs-check: build ## fail if the reference pages are stale
 	@scripts/setup cli tfplugindocs
