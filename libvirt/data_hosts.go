@@ -33,16 +33,16 @@ func hostsDataSource() dataSource {
 }
 
 func readHosts(ctx context.Context, c *call) error {
-	names := c.hosts.names()
+	names := c.hosts.Names()
 	if name := c.Get("host").(string); name != "" || len(names) == 0 {
 		names = []string{name}
 	}
 	reports := make([]any, len(names))
 	var reads errgroup.Group
 	for i, name := range names {
-		h := c.hosts.byName[name]
+		h := c.hosts.ByName[name]
 		reads.Go(func() error {
-			s, err := host.Summarise(ctx, h)
+			s, err := host.Summarise(ctx, h.Host)
 			if err != nil {
 				return fmt.Errorf("host %q: %w", name, err)
 			}

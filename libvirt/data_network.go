@@ -42,7 +42,7 @@ func networkDataSource() dataSource {
 
 func readNetworkData(ctx context.Context, c *call) error {
 	name := c.Get("name").(string)
-	found, err := network.Look(ctx, c.host, name)
+	found, err := network.Look(ctx, c.host.Networks, name)
 	if session.IsNotFound(err, session.Network) {
 		return report.Errorf("name", "%s has no network %q; virsh net-list --all lists those it has", c.host, name)
 	} else if err != nil {

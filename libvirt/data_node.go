@@ -25,7 +25,7 @@ func nodeInfoDataSource() dataSource {
 			"memory_total_kb":      optionalInt("Total memory, in KiB."),
 		}),
 		read: func(ctx context.Context, c *call) error {
-			n, err := host.ReadNode(ctx, c.host)
+			n, err := host.ReadNode(ctx, c.host.Host)
 			if err != nil {
 				return err
 			}
@@ -48,7 +48,7 @@ func nodeDevicesDataSource() dataSource {
 			"devices":    with(optionalStrings("Names of the devices."), readOnly, asSet),
 		},
 		read: func(ctx context.Context, c *call) error {
-			names, err := host.DeviceNames(ctx, c.host, c.Get("capability").(string))
+			names, err := host.DeviceNames(ctx, c.host.Host, c.Get("capability").(string))
 			if err != nil {
 				return err
 			}
@@ -128,7 +128,7 @@ func capabilityAttributes() attributes {
 
 func readNodeDevice(ctx context.Context, c *call) error {
 	name := c.Get("name").(string)
-	device, text, err := host.ReadDevice(ctx, c.host, name)
+	device, text, err := host.ReadDevice(ctx, c.host.Host, name)
 	if session.IsNotFound(err, session.NodeDevice) {
 		return report.Errorf("name", "%s has no device %q; libvirt_node_devices lists those it has", c.host, name)
 	} else if err != nil {

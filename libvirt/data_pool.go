@@ -24,18 +24,18 @@ func poolDataSource() dataSource {
 }
 
 func readPoolData(ctx context.Context, c *call) error {
-	pool, err := storage.FindPool(ctx, c.host, c.Get("name").(string))
+	pool, err := storage.FindPool(ctx, c.host.Storage, c.Get("name").(string))
 	if session.IsNotFound(err, session.Pool) {
 		return report.Errorf("name", "%s has no pool named %q", c.host, c.Get("name"))
 	} else if err != nil {
 		return err
 	}
-	status, err := storage.StatusOf(ctx, c.host, pool.UUID)
+	status, err := storage.StatusOf(ctx, c.host.Storage, pool.UUID)
 	if err != nil {
 		return err
 	}
 	// Listing the volumes has brought the sizes up to date.
-	if pool, err = storage.ReadPool(ctx, c.host, pool.UUID); err != nil {
+	if pool, err = storage.ReadPool(ctx, c.host.Storage, pool.UUID); err != nil {
 		return err
 	}
 	c.SetId(pool.UUID)

@@ -22,7 +22,7 @@ func (d dataSource) build(name string) *schema.Resource {
 		Schema:      d.schema,
 		Timeouts:    &schema.ResourceTimeout{Read: schema.DefaultTimeout(defaultTimeout)},
 		ReadContext: handler("read", name, func(ctx context.Context, c *call) error {
-			if err := c.useNamedHost(); err != nil && !(d.offline && c.hosts.unknown) {
+			if err := c.useNamedHost(); err != nil && !(d.offline && c.hosts.Unknown) {
 				return err
 			}
 			return d.read(ctx, c)

@@ -27,7 +27,7 @@ func volumeDataSource() dataSource {
 
 func readVolumeData(ctx context.Context, c *call) error {
 	pool, name := cmp.Or(c.Get("pool").(string), defaultPool), c.Get("name").(string)
-	volume, err := storage.FindFinished(ctx, c.host, pool+"/"+name)
+	volume, err := storage.FindFinished(ctx, c.host.Storage, pool+"/"+name)
 	if session.IsNotFound(err, session.Volume) {
 		return report.Errorf("name", "%s has no pool %q with a volume named %q", c.host, pool, name)
 	} else if err != nil {

@@ -12,8 +12,8 @@ import (
 	"github.com/hashicorp/terraform-plugin-sdk/v2/helper/validation"
 
 	"terraform-provider-libvirt/libvirt/internal/domain"
+	"terraform-provider-libvirt/libvirt/internal/hosts"
 	"terraform-provider-libvirt/libvirt/internal/report"
-	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/transport"
 )
 
@@ -21,7 +21,7 @@ const defaultURI = "qemu:///system"
 
 // settings is a configured provider block.
 type settings struct {
-	hosts hosts
+	hosts hosts.Registry
 	// cacheDir is cache_dir as the user wrote it.
 	cacheDir string
 	restarts *domain.RestartGate
@@ -38,7 +38,7 @@ func settingsOf(meta any) *settings {
 	if s, configured := meta.(*settings); configured {
 		return s
 	}
-	return &settings{hosts: hosts{unknown: true}}
+	return &settings{hosts: hosts.Registry{Unknown: true}}
 }
 
 func providerSchema() attributes {
@@ -73,7 +73,7 @@ func configure(_ context.Context, d *schema.ResourceData) (any, diag.Diagnostics
 	// A line break, as from file(), would not survive in an XML attribute.
 	s.owner = strings.Join(strings.Fields(config.str("owner")), " ")
 	s.restarts = domain.NewRestartGate(s.parallelRestarts)
-	if s.hosts.unknown = s.ownerUnknown || !config.get("uri").known() || !config.get("hosts").known() || !config.get("ssh").known(); s.hosts.unknown {
+	if s.hosts.Unknown = s.ownerUnknown || !config.get("uri").known() || !config.get("hosts").known() || !config.get("ssh").known(); s.hosts.Unknown {
 		return s, nil
 	}
 
@@ -90,10 +90,10 @@ func configure(_ context.Context, d *schema.ResourceData) (any, diag.Diagnostics
 		return nil, diagnose("Invalid provider configuration", report.Errorf("hosts", "a host's name must not be empty"))
 	}
 	given := cmp.Or(config.str("uri"), os.Getenv("LIBVIRT_DEFAULT_URI"))
-	uris[""], s.hosts.implicit = cmp.Or(given, defaultURI), given == ""
+	uris[""], s.hosts.Implicit = cmp.Or(given, defaultURI), given == ""
 
-	s.hosts.byName = map[string]*session.Host{}
-	byURI := map[string]*session.Host{}
+	s.hosts.ByName = map[string]*hosts.Host{}
+	byURI := map[string]*hosts.Host{}
 	var warnings diag.Diagnostics
 	for name, uri := range uris {
 		if byURI[uri] == nil {
@@ -108,9 +108,9 @@ func configure(_ context.Context, d *schema.ResourceData) (any, diag.Diagnostics
 						"To use them, write qemu+ssh:// without the parameter command.", dialer),
 				})
 			}
-			byURI[uri] = session.New(dialer)
+			byURI[uri] = hosts.New(dialer)
 		}
-		s.hosts.byName[name] = byURI[uri]
+		s.hosts.ByName[name] = byURI[uri]
 	}
 	return s, warnings
 }

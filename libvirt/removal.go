@@ -4,8 +4,8 @@ import (
 	"context"
 	"slices"
 
+	"terraform-provider-libvirt/libvirt/internal/hosts"
 	"terraform-provider-libvirt/libvirt/internal/report"
-	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/xmlgen"
 )
 
@@ -20,7 +20,7 @@ type removal struct {
 	// asked is set for -replace and replace_triggered_by.
 	asked bool
 	// host holds the object. It is nil while that is unknown.
-	host *session.Host
+	host *hosts.Host
 }
 
 // reason completes "because".
@@ -57,8 +57,8 @@ func (r resource) runRemoval(ctx context.Context, removing *removal) (err error)
 	if err := removing.refuseOthers(removing.state); err != nil || r.planRemoval == nil {
 		return err
 	}
-	if !removing.hosts.unknown {
-		if removing.host, err = removing.hosts.holding(removing.state.str("host"), removing.state.str("host_uri")); err != nil {
+	if !removing.hosts.Unknown {
+		if removing.host, err = removing.hosts.Holding(removing.state.str("host"), removing.state.str("host_uri")); err != nil {
 			return err
 		}
 	}

@@ -11,8 +11,8 @@ import (
 	"github.com/hashicorp/terraform-plugin-sdk/v2/diag"
 	"github.com/hashicorp/terraform-plugin-sdk/v2/helper/schema"
 
+	"terraform-provider-libvirt/libvirt/internal/hosts"
 	"terraform-provider-libvirt/libvirt/internal/report"
-	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/xmlgen"
 )
 
@@ -55,9 +55,9 @@ type call struct {
 	*settings
 	typeName string
 	// host is where the object is, or is to be created.
-	host *session.Host
+	host *hosts.Host
 	// move is set in an update that takes the object to another hypervisor.
-	move *move
+	move *hosts.Move
 }
 
 func (c *call) config() raw  { return raw{c.GetRawConfig()} }
@@ -82,8 +82,8 @@ type planning struct {
 	*schema.ResourceDiff
 	*settings
 	// host is where the object is to be. It is nil while that is unknown.
-	host *session.Host
-	move *move
+	host *hosts.Host
+	move *hosts.Move
 }
 
 func (p *planning) config() raw { return raw{p.GetRawConfig()} }
@@ -157,14 +157,14 @@ func handler(verb, typeName string, run operation) func(context.Context, *schema
 }
 
 func (c *call) useNamedHost() (err error) {
-	c.host, err = c.hosts.named(c.Get("host").(string))
+	c.host, err = c.hosts.Named(c.Get("host").(string))
 	return err
 }
 
 func (c *call) useHoldingHost() (err error) {
 	name, _ := c.GetChange("host")
 	uri, _ := c.GetChange("host_uri")
-	c.host, err = c.hosts.holding(name.(string), uri.(string))
+	c.host, err = c.hosts.Holding(name.(string), uri.(string))
 	return err
 }
 
@@ -182,7 +182,7 @@ func (r resource) runCreate(ctx context.Context, c *call) error {
 
 func (r resource) runRead(ctx context.Context, c *call) error {
 	c.log.refreshed.Store(c.Id(), true)
-	if c.hosts.unknown {
+	if c.hosts.Unknown {
 		// State stands until the host is known: it is not gone.
 		return nil
 	}
@@ -201,7 +201,7 @@ func (r resource) runRead(ctx context.Context, c *call) error {
 func (r resource) runUpdate(ctx context.Context, c *call) (err error) {
 	// An update that fails half-way may store what it did with Partial(false).
 	c.Partial(true)
-	if c.move, err = c.hosts.moveOf(ctx, c.state(), c.Get("host").(string)); err != nil {
+	if c.move, err = c.hosts.MoveOf(ctx, c.state().str("host"), c.state().str("host_uri"), c.Get("host").(string)); err != nil {
 		return err
 	}
 	if err := c.useNamedHost(); err != nil {
@@ -231,7 +231,7 @@ func (r resource) runDelete(ctx context.Context, c *call) error {
 
 func (r resource) runImport(ctx context.Context, d *schema.ResourceData, meta any) ([]*schema.ResourceData, error) {
 	c := &call{ResourceData: d, settings: meta.(*settings)}
-	name, id := c.hosts.splitImportID(d.Id())
+	name, id := c.hosts.SplitImportID(d.Id())
 	d.SetId(id)
 	if name != "" {
 		if err := d.Set("host", name); err != nil {
@@ -258,14 +258,14 @@ func (r resource) runPlan(ctx context.Context, d *schema.ResourceDiff, meta any)
 }
 
 func (r resource) planHost(ctx context.Context, p *planning) (err error) {
-	if p.hosts.unknown || !p.NewValueKnown("host") {
+	if p.hosts.Unknown || !p.NewValueKnown("host") {
 		return r.planUnknownHost(p)
 	}
 	name := p.Get("host").(string)
-	if p.host, err = p.hosts.named(name); err != nil || p.Id() == "" {
+	if p.host, err = p.hosts.Named(name); err != nil || p.Id() == "" {
 		return err
 	}
-	if p.move, err = p.hosts.moveOf(ctx, p.state(), name); err != nil {
+	if p.move, err = p.hosts.MoveOf(ctx, p.state().str("host"), p.state().str("host_uri"), name); err != nil {
 		return err
 	}
 	if stored := p.state().str("host_uri"); !p.HasChange("host") && (stored == "" || stored == p.host.String()) {

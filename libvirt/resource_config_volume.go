@@ -81,7 +81,7 @@ func (v configVolume) create(ctx context.Context, c *call) (*xmlgen.Volume, erro
 	if len(data) > seed.MaxSize {
 		return nil, fmt.Errorf("its content is larger than %d MiB; let the guest download the large parts", seed.MaxSize>>20)
 	}
-	volume, err := storage.Put(ctx, c.host, c.Get("pool").(string), c.Get("name").(string), data, func(key string) {
+	volume, err := storage.Put(ctx, c.host.Storage, c.Get("pool").(string), c.Get("name").(string), data, func(key string) {
 		c.SetId(key + ";" + uuid.NewString())
 	})
 	if v.parse == nil {
@@ -117,7 +117,7 @@ func (v configVolume) download(ctx context.Context, c *call, volume *xmlgen.Volu
 	if volume.File && volume.Length > seed.MaxSize {
 		return fmt.Errorf("%w: it is larger than %d MiB", errForeignContent, seed.MaxSize>>20)
 	}
-	data, err := storage.Get(ctx, c.host, volume.Key, seed.MaxSize)
+	data, err := storage.Get(ctx, c.host.Storage, volume.Key, seed.MaxSize)
 	if err != nil {
 		return err
 	}
@@ -148,7 +148,7 @@ func planConfigVolume(ctx context.Context, p *planning) error {
 		}
 		return p.ForceNew("pool")
 	}
-	shared, err := storage.SharedVolume(ctx, p.move.from, p.move.to, xmlgen.VolumeKey(p.Id()))
+	shared, err := storage.SharedVolume(ctx, p.move.From.Storage, p.move.To.Storage, xmlgen.VolumeKey(p.Id()))
 	if shared || err != nil {
 		return err
 	}

@@ -6,18 +6,18 @@ import (
 	"strings"
 
 	"terraform-provider-libvirt/libvirt/internal/domain"
+	"terraform-provider-libvirt/libvirt/internal/hosts"
 	"terraform-provider-libvirt/libvirt/internal/report"
-	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/xmlgen"
 )
 
-func (h hosts) searchFrom(last *session.Host, id string) domain.Search {
-	return domain.Search{ID: id, Last: last, Others: h.besides(last)}
+func searchFrom(h hosts.Registry, last *hosts.Host, id string) domain.Search {
+	return domain.Search{ID: id, Last: last, Others: h.Besides(last)}
 }
 
-func (h hosts) searchFor(state raw) (domain.Search, error) {
-	last, err := h.holding(state.str("host"), state.str("host_uri"))
-	search := h.searchFrom(last, state.str("id"))
+func searchFor(h hosts.Registry, state raw) (domain.Search, error) {
+	last, err := h.Holding(state.str("host"), state.str("host_uri"))
+	search := searchFrom(h, last, state.str("id"))
 	search.WasRunning = state.flag("running")
 	// A stylesheet may give guests on two hosts one UUID.
 	if strings.Contains(stylesheetOf(state), "uuid") {
@@ -26,13 +26,13 @@ func (h hosts) searchFor(state raw) (domain.Search, error) {
 	return search, err
 }
 
-func movedUnseen(to *session.Host) error {
+func movedUnseen(to *hosts.Host) error {
 	return report.Errorf("host", "the guest is on %s, which state does not know yet; plan again, with a refresh", to)
 }
 
 // requireGuestOn fails if a guest is, or may be, on another host.
-func (h hosts) requireGuestOn(ctx context.Context, host *session.Host, id string) error {
-	found, err := domain.Locate(ctx, h.searchFrom(host, id))
+func requireGuestOn(ctx context.Context, h hosts.Registry, host *hosts.Host, id string) error {
+	found, err := domain.Locate(ctx, searchFrom(h, host, id))
 	if err == nil && found.Host != host {
 		return report.Errorf("host", "the guest is on %s, not on %s; give the snapshot the same host as its domain", found.Host, host)
 	}
@@ -43,10 +43,10 @@ func (h hosts) requireGuestOn(ctx context.Context, host *session.Host, id string
 func planDomainAndMove(ctx context.Context, p *planning) error {
 	if p.Id() == "" {
 		return errors.Join(planDomain(ctx, p), planNewDisks(ctx, p))
-	} else if p.hosts.unknown {
+	} else if p.hosts.Unknown {
 		return planDomain(ctx, p)
 	}
-	search, err := p.hosts.searchFor(p.state())
+	search, err := searchFor(p.hosts, p.state())
 	if err != nil {
 		return err
 	}
@@ -68,7 +68,7 @@ func planDomainAndMove(ctx context.Context, p *planning) error {
 	}
 	switch {
 	case p.move != nil:
-		return domain.CheckMove(ctx, domain.Move{ID: p.Id(), From: p.move.from, To: p.move.to, Before: before, After: after})
+		return domain.CheckMove(ctx, domain.Move{ID: p.Id(), From: p.move.From, To: p.move.To, Before: before, After: after})
 	case found.Unsettled():
 		// No attribute need differ for the update that ends an interrupted move.
 		return p.SetNewComputed("pending_restart")
@@ -89,7 +89,7 @@ func planNewDisks(ctx context.Context, p *planning) error {
 
 // followDomain points the call, and state, at the host that has the guest.
 func followDomain(ctx context.Context, c *call) error {
-	search, err := c.hosts.searchFor(c.state())
+	search, err := searchFor(c.hosts, c.state())
 	if err != nil {
 		return err
 	}
@@ -112,24 +112,24 @@ func followDomain(ctx context.Context, c *call) error {
 
 // followGuest is followDomain for what goes with a guest.
 func followGuest(ctx context.Context, c *call, id string) error {
-	found, err := domain.Locate(ctx, c.hosts.searchFrom(c.host, id))
+	found, err := domain.Locate(ctx, searchFrom(c.hosts, c.host, id))
 	if err != nil {
 		return err
 	}
 	return c.follow(found.Host)
 }
 
-func (c *call) follow(host *session.Host) error {
+func (c *call) follow(host *hosts.Host) error {
 	if host == c.host {
 		return nil
 	}
 	c.host = host
-	return c.set(values{"host": c.hosts.nameOf(host), "host_uri": host.String()})
+	return c.set(values{"host": c.hosts.NameOf(host), "host_uri": host.String()})
 }
 
 // settleDomain ends any interrupted move, and returns the host that has the guest.
-func settleDomain(ctx context.Context, c *call) (*session.Host, error) {
-	search, err := c.hosts.searchFor(c.state())
+func settleDomain(ctx context.Context, c *call) (*hosts.Host, error) {
+	search, err := searchFor(c.hosts, c.state())
 	if err != nil {
 		return nil, err
 	}

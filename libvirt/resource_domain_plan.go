@@ -80,10 +80,10 @@ func planDomain(ctx context.Context, p *planning) error {
 
 	policy, wasPending := domainPolicy(p.config()), p.state().flag("pending_restart")
 	var outlook domain.Outlook
-	if p.hosts.unknown {
+	if p.hosts.Unknown {
 		outlook = domain.Outlook{Undecided: true, Loss: domain.LossInUpdate(ctx, nil, before, after)}
 	} else {
-		host, err := p.hosts.holding(p.state().str("host"), p.state().str("host_uri"))
+		host, err := p.hosts.Holding(p.state().str("host"), p.state().str("host_uri"))
 		if err != nil {
 			return err
 		}

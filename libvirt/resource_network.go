@@ -20,7 +20,7 @@ func networkResource() resource {
 		create:      createNetwork,
 		read:        readNetwork,
 		update:      updateNetwork,
-		delete:      func(ctx context.Context, c *call) error { return network.Delete(ctx, c.host, c.Id(), c.owner) },
+		delete:      func(ctx context.Context, c *call) error { return network.Delete(ctx, c.host.Networks, c.Id(), c.owner) },
 		importer:    importNetwork,
 		plan:        planNetwork,
 		planRemoval: planNetworkRemoval,
@@ -31,7 +31,7 @@ func networkResource() resource {
 
 func createNetwork(ctx context.Context, c *call) error {
 	wanted := wantedNetwork(c.config(), networkModel{})
-	id, err := network.Create(ctx, c.host, wanted.Spec, wanted.autostart, c.owner)
+	id, err := network.Create(ctx, c.host.Networks, wanted.Spec, wanted.autostart, c.owner)
 	c.SetId(id)
 	if err != nil {
 		return c.withImportAdvice(err)
@@ -61,7 +61,7 @@ func readNetwork(ctx context.Context, c *call) error {
 
 // storeNetwork reads the network into state, keeping the model's spelling.
 func (c *call) storeNetwork(ctx context.Context, m networkModel) error {
-	status, err := network.Read(ctx, c.host, c.Id(), m.Record)
+	status, err := network.Read(ctx, c.host.Networks, c.Id(), m.Record)
 	if err != nil {
 		return err
 	}
@@ -81,7 +81,7 @@ func updateNetwork(ctx context.Context, c *call) error {
 	prior := networkInState(c.state())
 	if c.HasChange("owner") && !c.HasChangesExcept("owner") {
 		// Any other update starts a network that was found stopped.
-		if err := network.SetOwner(ctx, c.host, c.Id(), c.owner); err != nil {
+		if err := network.SetOwner(ctx, c.host.Networks, c.Id(), c.owner); err != nil {
 			return err
 		}
 		return c.storeNetwork(ctx, prior)
@@ -90,7 +90,7 @@ func updateNetwork(ctx context.Context, c *call) error {
 	change := network.Change{ID: c.Id(), Prior: prior.Record, Wanted: wanted.Spec, Owner: c.owner}
 	allowed := c.config().flagOr("restart_on_change", true)
 	announced := !c.planned().get("restart_reasons").known() || len(c.planned().strings("restart_reasons")) > 0
-	deferred, err := network.Update(ctx, c.host, change, wanted.autostart, allowed && announced)
+	deferred, err := network.Update(ctx, c.host.Networks, change, wanted.autostart, allowed && announced)
 	if err != nil {
 		return err
 	}
@@ -106,7 +106,7 @@ func updateNetwork(ctx context.Context, c *call) error {
 }
 
 func importNetwork(ctx context.Context, c *call) error {
-	status, err := network.Import(ctx, c.host, c.Id())
+	status, err := network.Import(ctx, c.host.Networks, c.Id())
 	if err != nil {
 		return err
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"terraform-provider-libvirt/libvirt/internal/hosts"
 	"terraform-provider-libvirt/libvirt/internal/network"
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/session"
@@ -12,11 +13,11 @@ import (
 )
 
 // remainingUsers lists a network's guests, but for those that the plan is known to remove.
-func remainingUsers(ctx context.Context, s *settings, host *session.Host, id string) (network.Users, error) {
+func remainingUsers(ctx context.Context, s *settings, host *hosts.Host, id string) (network.Users, error) {
 	if host == nil {
 		return nil, nil
 	}
-	users, err := network.PlannedUsers(ctx, host, id)
+	users, err := network.PlannedUsers(ctx, host.Networks, id)
 	return slices.DeleteFunc(users, func(user network.User) bool { return s.log.removes(user.ID) }), session.IgnoreNotFound(err, session.Network)
 }
 

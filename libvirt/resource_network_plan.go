@@ -55,7 +55,7 @@ func planNetwork(ctx context.Context, p *planning) error {
 	}
 	if madeByClassic(p.state()) && p.host != nil && len(prior.Spec.Differences(wanted.Spec)) > 0 {
 		// Without a refresh, state may lack records that classic applied and then forgot.
-		status, err := network.Read(ctx, p.host, p.Id(), prior.Record)
+		status, err := network.Read(ctx, p.host.Networks, p.Id(), prior.Record)
 		if err != nil {
 			return session.IgnoreNotFound(err, session.Network)
 		}
@@ -136,7 +136,7 @@ func planNetworkRestart(ctx context.Context, p *planning, prior, wanted networkM
 	if p.host == nil || len(prior.Spec.Canonical().Differences(wanted.Spec.Canonical())) == 0 && !(pending && allowed) {
 		return nil
 	}
-	reasons, err := network.RestartReasons(ctx, p.host, network.Change{ID: p.Id(), Prior: prior.Record, Wanted: wanted.Spec})
+	reasons, err := network.RestartReasons(ctx, p.host.Networks, network.Change{ID: p.Id(), Prior: prior.Record, Wanted: wanted.Spec})
 	if err != nil {
 		return session.IgnoreNotFound(err, session.Network)
 	}

@@ -11,7 +11,6 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-sdk/v2/helper/schema"
 
-	"terraform-provider-libvirt/libvirt/internal/domain"
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/libvirt/internal/storage"
@@ -58,7 +57,7 @@ func poolResource() resource {
 		read:        readPool,
 		update:      updatePool,
 		delete: func(ctx context.Context, c *call) error {
-			return storage.DeletePool(ctx, c.host, decodePool(c.state()))
+			return storage.DeletePool(ctx, c.host.Storage, decodePool(c.state()))
 		},
 		importer: importPool,
 		plan:     planPool,
@@ -165,7 +164,7 @@ func planPool(ctx context.Context, p *planning) error {
 	}
 
 	if p.move != nil {
-		if _, err := storage.CheckPoolMove(ctx, p.move.from, p.move.to, before); err != nil {
+		if _, err := storage.CheckPoolMove(ctx, p.move.From.Storage, p.move.To.Storage, before); err != nil {
 			return report.Errorf("host", "%w", err)
 		}
 	}
@@ -187,21 +186,21 @@ func createPool(ctx context.Context, c *call) error {
 	if err := checkNewPoolPath(spec); err != nil {
 		return err
 	}
-	if err := storage.CreatePool(ctx, c.host, spec, c.SetId); err != nil {
+	if err := storage.CreatePool(ctx, c.host.Storage, spec, c.SetId); err != nil {
 		return c.withImportAdvice(err)
 	}
 	return readPool(ctx, c)
 }
 
 func readPool(ctx context.Context, c *call) error {
-	pool, err := storage.ReadPool(ctx, c.host, c.Id())
+	pool, err := storage.ReadPool(ctx, c.host.Storage, c.Id())
 	if session.IsNotFound(err, session.Pool) {
 		c.SetId("")
 		return nil
 	} else if err != nil {
 		return err
 	}
-	autostart, err := storage.Autostarts(ctx, c.host, pool)
+	autostart, err := storage.Autostarts(ctx, c.host.Storage, pool)
 	if session.IgnoreNotFound(err, session.Pool) != nil {
 		return err
 	} else if !autostart && err == nil {
@@ -234,13 +233,13 @@ func updatePool(ctx context.Context, c *call) error {
 		warnOfRecorded(ctx, c, "pool", "source.0.device", "xml")
 	}
 	if c.move != nil {
-		if err := storage.MovePool(ctx, c.move.from, c.move.to, decodePool(c.planned())); err != nil {
+		if err := storage.MovePool(ctx, c.move.From.Storage, c.move.To.Storage, decodePool(c.planned())); err != nil {
 			return err
 		}
 	}
 	// A pool that moves arrives under its new name, unless an earlier attempt brought it.
 	if c.HasChange("name") {
-		if err := storage.RenamePool(ctx, c.host, c.Id(), c.Get("name").(string), domain.UnlinkPool); err != nil {
+		if err := storage.RenamePool(ctx, c.host.Storage, c.Id(), c.Get("name").(string), c.host.UnlinkPool); err != nil {
 			return err
 		}
 	}
@@ -251,7 +250,7 @@ func updatePool(ctx context.Context, c *call) error {
 }
 
 func importPool(ctx context.Context, c *call) error {
-	pool, err := storage.FindPool(ctx, c.host, c.Id())
+	pool, err := storage.FindPool(ctx, c.host.Storage, c.Id())
 	switch {
 	case session.IsNotFound(err, session.Pool):
 		return fmt.Errorf("%s has no pool with the name or UUID %q", c.host, c.Id())

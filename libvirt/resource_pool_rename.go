@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"terraform-provider-libvirt/libvirt/internal/domain"
+	"terraform-provider-libvirt/libvirt/internal/hosts"
 	"terraform-provider-libvirt/libvirt/internal/poll"
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/session"
@@ -25,11 +26,11 @@ const (
 )
 
 // plannedPools holds the pools that this run is to make or rename on a host, by name.
-func plannedPools(ctx context.Context, h *session.Host) (*sync.Map, error) {
+func plannedPools(ctx context.Context, h *hosts.Host) (*sync.Map, error) {
 	return session.Cached(ctx, h, "planned pools", func() (*sync.Map, error) { return new(sync.Map), nil })
 }
 
-func notePool(ctx context.Context, h *session.Host, name string, pool *xmlgen.Pool) error {
+func notePool(ctx context.Context, h *hosts.Host, name string, pool *xmlgen.Pool) error {
 	planned, err := plannedPools(ctx, h)
 	if err == nil {
 		planned.Store(name, pool)
@@ -52,7 +53,7 @@ func planPoolRename(ctx context.Context, p *planning) error {
 	if !p.HasChange("name") || p.host == nil || p.move != nil {
 		return nil
 	}
-	pool, err := storage.ReadPool(ctx, p.host, p.Id())
+	pool, err := storage.ReadPool(ctx, p.host.Storage, p.Id())
 	if err != nil {
 		return session.IgnoreNotFound(err, session.Pool)
 	}
@@ -71,7 +72,7 @@ func poolNameInState(stored string, pool *xmlgen.Pool, autostart bool) string {
 }
 
 // findPool returns nil for a pool that has not turned up in time. planned may be nil.
-func findPool(ctx context.Context, h *session.Host, name string, planned *sync.Map, patience time.Duration) (pool *xmlgen.Pool, err error) {
+func findPool(ctx context.Context, h *hosts.Host, name string, planned *sync.Map, patience time.Duration) (pool *xmlgen.Pool, err error) {
 	_, err = poll.Within(ctx, patience, func() (_ bool, err error) {
 		if planned != nil {
 			if noted, ok := planned.Load(name); ok {
@@ -79,7 +80,7 @@ func findPool(ctx context.Context, h *session.Host, name string, planned *sync.M
 				return true, nil
 			}
 		}
-		pool, err = storage.FindPool(ctx, h, name)
+		pool, err = storage.FindPool(ctx, h.Storage, name)
 		return err == nil, session.IgnoreNotFound(err, session.Pool)
 	})
 	return pool, err
@@ -144,14 +145,14 @@ func (p *planning) keepsBase(ctx context.Context, before, after storage.VolumeSp
 	case p.host == nil:
 		return true, nil
 	case before.Clone:
-		pool, err := storage.FindPool(ctx, p.host, before.Base.Pool)
+		pool, err := storage.FindPool(ctx, p.host.Storage, before.Base.Pool)
 		if err != nil {
 			// The old pool has had its rename, and a copy does not record where it came from.
 			return true, session.IgnoreNotFound(err, session.Pool)
 		}
 		directory = directoryOf(pool.Path + "/")
 	default:
-		volume, err := storage.Find(ctx, p.host, p.Id())
+		volume, err := storage.Find(ctx, p.host.Storage, p.Id())
 		if err != nil {
 			return false, session.IgnoreNotFound(err, session.Volume)
 		}

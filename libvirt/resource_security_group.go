@@ -29,7 +29,7 @@ func securityGroupResource() resource {
 		create:   createSecurityGroup,
 		read:     readSecurityGroup,
 		update:   updateSecurityGroup,
-		delete:   func(ctx context.Context, c *call) error { return nwfilter.Delete(ctx, c.host, c.Id()) },
+		delete:   func(ctx context.Context, c *call) error { return nwfilter.Delete(ctx, c.host.Host, c.Id()) },
 		importer: importSecurityGroup,
 		plan:     func(_ context.Context, p *planning) error { return p.SetNew("deviations", []string{}) },
 		validate: func(_ context.Context, config raw) error { return checkSecurityGroup(config) },
@@ -102,7 +102,7 @@ func decodeSecurityGroup(r raw) xmlgen.SecurityGroup {
 
 func createSecurityGroup(ctx context.Context, c *call) error {
 	group := decodeSecurityGroup(c.config())
-	id, err := nwfilter.Create(ctx, c.host, group)
+	id, err := nwfilter.Create(ctx, c.host.Host, group)
 	c.SetId(id)
 	if errors.Is(err, nwfilter.ErrExists) {
 		return c.withImportAdvice(report.NameInUse("network filter", group.Name, group.Name))
@@ -114,7 +114,7 @@ func createSecurityGroup(ctx context.Context, c *call) error {
 
 func updateSecurityGroup(ctx context.Context, c *call) error {
 	group := decodeSecurityGroup(c.config())
-	if err := nwfilter.Update(ctx, c.host, c.Id(), group); err != nil {
+	if err := nwfilter.Update(ctx, c.host.Host, c.Id(), group); err != nil {
 		return err
 	}
 	return c.storeSecurityGroup(ctx, group)
@@ -130,7 +130,7 @@ func readSecurityGroup(ctx context.Context, c *call) error {
 }
 
 func (c *call) storeSecurityGroup(ctx context.Context, spelling xmlgen.SecurityGroup) error {
-	status, err := nwfilter.Read(ctx, c.host, c.Id(), spelling)
+	status, err := nwfilter.Read(ctx, c.host.Host, c.Id(), spelling)
 	if err != nil {
 		return err
 	}
@@ -144,7 +144,7 @@ func (c *call) storeSecurityGroup(ctx context.Context, spelling xmlgen.SecurityG
 }
 
 func importSecurityGroup(ctx context.Context, c *call) error {
-	status, err := nwfilter.Read(ctx, c.host, c.Id(), xmlgen.SecurityGroup{})
+	status, err := nwfilter.Read(ctx, c.host.Host, c.Id(), xmlgen.SecurityGroup{})
 	if err != nil {
 		return err
 	}

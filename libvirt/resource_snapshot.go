@@ -9,6 +9,7 @@ import (
 	"github.com/google/uuid"
 
 	"terraform-provider-libvirt/libvirt/internal/domain"
+	"terraform-provider-libvirt/libvirt/internal/hosts"
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/xmlgen"
@@ -77,7 +78,7 @@ func planRevert(ctx context.Context, p *planning) error {
 	}
 	outlook := domain.RevertOutlook{Guest: id.Domain}
 	if p.host != nil {
-		err := p.hosts.requireGuestOn(ctx, p.host, id.Domain)
+		err := requireGuestOn(ctx, p.hosts, p.host, id.Domain)
 		if err == nil {
 			outlook, err = domain.PlanRevert(ctx, p.host, id, p.owner)
 		}
@@ -101,17 +102,17 @@ func planRevert(ctx context.Context, p *planning) error {
 }
 
 // checkSnapshotMove passes only a snapshot that was taken to the other host by hand.
-func checkSnapshotMove(ctx context.Context, m *move, id string) error {
-	_, err := domain.ReadSnapshot(ctx, m.to, snapshotID(id))
+func checkSnapshotMove(ctx context.Context, m *hosts.Move, id string) error {
+	_, err := domain.ReadSnapshot(ctx, m.To, snapshotID(id))
 	if session.IsNotFound(err, session.Snapshot) {
-		return report.Errorf("host", "a snapshot cannot move to %s. Put host back, or remove the snapshot and apply before moving its guest", m.to)
+		return report.Errorf("host", "a snapshot cannot move to %s. Put host back, or remove the snapshot and apply before moving its guest", m.To)
 	}
 	return err
 }
 
 func createSnapshot(ctx context.Context, c *call) error {
 	config := c.config()
-	if err := c.hosts.requireGuestOn(ctx, c.host, config.str("domain_id")); err != nil {
+	if err := requireGuestOn(ctx, c.hosts, c.host, config.str("domain_id")); err != nil {
 		return err
 	}
 	err := domain.TakeSnapshot(ctx, c.host, domain.SnapshotRequest{
@@ -170,7 +171,7 @@ func updateSnapshot(ctx context.Context, c *call) error {
 		}
 	}
 	id := snapshotID(c.Id())
-	if err := c.hosts.requireGuestOn(ctx, c.host, id.Domain); err != nil {
+	if err := requireGuestOn(ctx, c.hosts, c.host, id.Domain); err != nil {
 		return err
 	}
 	if c.HasChange("description") {
@@ -190,7 +191,7 @@ func updateSnapshot(ctx context.Context, c *call) error {
 
 func deleteSnapshot(ctx context.Context, c *call) error {
 	id := snapshotID(c.Id())
-	found, err := domain.Locate(ctx, c.hosts.searchFrom(c.host, id.Domain))
+	found, err := domain.Locate(ctx, searchFrom(c.hosts, c.host, id.Domain))
 	if err != nil {
 		return err
 	}

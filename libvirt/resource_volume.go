@@ -107,7 +107,7 @@ func validateVolume(ctx context.Context, config raw) error {
 func createVolume(ctx context.Context, c *call) error {
 	spec := decodeVolume(c.config())
 	spec.Source.CacheDir = c.cacheDir
-	volume, err := storage.CreateVolume(ctx, c.host, spec, c.SetId)
+	volume, err := storage.CreateVolume(ctx, c.host.Storage, spec, c.SetId)
 	if err != nil {
 		return c.withImportAdvice(domain.ExplainBusyBase(ctx, c.host, spec.Base, err))
 	}
@@ -132,7 +132,7 @@ func sameFormat(a, b string) bool {
 
 // storedVolume describes the resource's volume. It returns nil for one that has vanished, and takes that out of state.
 func storedVolume(ctx context.Context, c *call, key string) (*xmlgen.Volume, error) {
-	volume, err := storage.FindStored(ctx, c.host, key, c.Get("pool").(string), c.Get("name").(string))
+	volume, err := storage.FindStored(ctx, c.host.Storage, key, c.Get("pool").(string), c.Get("name").(string))
 	if session.IsNotFound(err, session.Volume) {
 		c.SetId("")
 		return nil, nil
@@ -150,7 +150,7 @@ func readVolume(ctx context.Context, c *call) error {
 		return err
 	} else if volume == nil {
 		// No Delete follows, so nothing else would remove its record.
-		if err := storage.ForgetRaw(ctx, c.host, key); err != nil {
+		if err := storage.ForgetRaw(ctx, c.host.Storage, key); err != nil {
 			report.Warnf(ctx, "A record stays on the host", "%v", err)
 		}
 		return nil
@@ -195,12 +195,12 @@ func deleteVolume(ctx context.Context, c *call, key string) error {
 			return err
 		}
 	}
-	return storage.Delete(ctx, c.host, key, domain.ReleaseFor(c.owner))
+	return storage.Delete(ctx, c.host.Storage, key, domain.ReleaseFor(c.host, c.owner))
 }
 
 // importedVolume finds the volume that an import ID means, which is its key or "pool/name".
 func importedVolume(ctx context.Context, c *call, id string) (*xmlgen.Volume, error) {
-	volume, err := storage.FindForImport(ctx, c.host, id)
+	volume, err := storage.FindForImport(ctx, c.host.Storage, id)
 	if session.IsNotFound(err, session.Volume) {
 		return nil, fmt.Errorf("%s has no volume %q; give its key, which is usually its path, or pool/name", c.host, id)
 	}
@@ -214,7 +214,7 @@ func importVolume(ctx context.Context, c *call) error {
 	}
 	c.SetId(volume.Key)
 	if backing := volume.BackingPath(); backing != "" {
-		if base, missing := storage.Resolve(ctx, c.host, backing); missing == nil {
+		if base, missing := storage.Resolve(ctx, c.host.Storage, backing); missing == nil {
 			backing = base.Key
 		}
 		err = c.Set("base_volume_id", backing)

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"terraform-provider-libvirt/libvirt/internal/domain"
+	"terraform-provider-libvirt/libvirt/internal/hosts"
 	"terraform-provider-libvirt/libvirt/internal/report"
-	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/libvirt/internal/storage"
 	"terraform-provider-libvirt/xmlgen"
 )
@@ -54,7 +54,7 @@ func trustingState(r resource) resource {
 	return r
 }
 
-func knowFormat(ctx context.Context, h *session.Host, state raw) {
+func knowFormat(ctx context.Context, h *hosts.Host, state raw) {
 	spec := decodeVolume(state)
 	// State does not show what a stylesheet made of the volume.
 	if spec.Format != xmlgen.FormatRaw && spec.Format != xmlgen.FormatISO || xmlgen.RestylesFormat(spec.XSLT) {
@@ -63,9 +63,9 @@ func knowFormat(ctx context.Context, h *session.Host, state raw) {
 	if strings.Contains(spec.XSLT, "capacity") {
 		spec.Size = 0
 	}
-	storage.KnowRaw(ctx, h, state.str("id"), spec.Size)
+	storage.KnowRaw(ctx, h.Storage, state.str("id"), spec.Size)
 	if spec.Format == xmlgen.FormatRaw {
-		storage.KnowNoISO(ctx, h, state.str("id"))
+		storage.KnowNoISO(ctx, h.Storage, state.str("id"))
 	}
 }
 
@@ -75,7 +75,7 @@ func planRecord(ctx context.Context, p *planning) error {
 	if slices.ContainsFunc(p.GetChangedKeysPrefix(""), p.HasChange) || !terraformCommand().refreshes() {
 		return nil
 	}
-	if lacks, err := storage.LacksRecord(ctx, p.host, p.Id()); err != nil || !lacks {
+	if lacks, err := storage.LacksRecord(ctx, p.host.Storage, p.Id()); err != nil || !lacks {
 		return err
 	}
 	report.Warnf(ctx, "A raw volume starts like an image", "libvirt takes %s for an image, by bytes that a guest can have written. "+
@@ -84,9 +84,9 @@ func planRecord(ctx context.Context, p *planning) error {
 }
 
 func updateRecord(ctx context.Context, c *call) error {
-	err := storage.RecordRaw(ctx, c.host, c.Id())
+	err := storage.RecordRaw(ctx, c.host.Storage, c.Id())
 	if err == nil && c.move != nil {
-		err = storage.ForgetRaw(ctx, c.move.from, c.Id())
+		err = storage.ForgetRaw(ctx, c.move.From.Storage, c.Id())
 	}
 	if !c.planned().get("imported").known() {
 		err = errors.Join(err, c.Set("imported", false))

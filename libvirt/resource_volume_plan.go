@@ -125,7 +125,7 @@ func checkNewVolume(ctx context.Context, p *planning, spec storage.VolumeSpec) e
 	refusal := storage.CheckFileFormat(spec.Format)
 	if refusal != nil && p.host != nil && p.config().get("pool").known() {
 		// A pool of devices ignores the format.
-		if pool, err := storage.FindPool(ctx, p.host, spec.Pool); err == nil && !pool.HoldsFiles() {
+		if pool, err := storage.FindPool(ctx, p.host.Storage, spec.Pool); err == nil && !pool.HoldsFiles() {
 			return nil
 		}
 	}
@@ -184,11 +184,11 @@ func isBackedBy(ctx context.Context, p *planning, wanted storage.Base) (bool, er
 	if p.host == nil {
 		return false, nil
 	}
-	volume, err := storage.Find(ctx, p.host, p.Id())
+	volume, err := storage.Find(ctx, p.host.Storage, p.Id())
 	if err != nil {
 		return false, session.IgnoreNotFound(err, session.Volume)
 	}
-	base, err := wanted.Find(ctx, p.host)
+	base, err := wanted.Find(ctx, p.host.Storage)
 	return err == nil && base.Path == path.Clean(volume.BackingPath()), session.IgnoreNotFound(err, session.Volume)
 }
 
@@ -217,7 +217,7 @@ func checkGrowth(ctx context.Context, p *planning, format string, size uint64) e
 	if xmlgen.CanGrow(format) || p.host == nil {
 		return nil
 	}
-	volume, err := storage.Find(ctx, p.host, p.Id())
+	volume, err := storage.Find(ctx, p.host.Storage, p.Id())
 	if err != nil || size <= volume.Capacity {
 		return session.IgnoreNotFound(err, session.Volume)
 	}

@@ -60,11 +60,11 @@ func (r *removal) isWritten(ctx context.Context, volume *xmlgen.Volume, users []
 		return true, nil
 	}
 	spec := decodeVolume(r.state)
-	written, err := storage.MayBeWritten(ctx, r.host, volume, r.state.str("initial_mtime"))
+	written, err := storage.MayBeWritten(ctx, r.host.Storage, volume, r.state.str("initial_mtime"))
 	if written || err != nil || !spec.Clone {
 		return written, err
 	}
-	original, err := spec.Base.Find(ctx, r.host)
+	original, err := spec.Base.Find(ctx, r.host.Storage)
 	if err != nil {
 		// Once the original is gone, this may be the only copy.
 		return true, session.IgnoreNotFound(err, session.Volume)
@@ -94,7 +94,7 @@ func planConfigVolumeRemoval(ctx context.Context, r *removal) error {
 // volumeUsers returns no volume if it is gone. It refuses one that another owner's guest uses. Any other obstacle is
 // only a warning, since the apply may yet remove the guest first.
 func (r *removal) volumeUsers(ctx context.Context, key string) (*xmlgen.Volume, []domain.VolumeUser, error) {
-	volume, err := storage.FindStored(ctx, r.host, key, r.state.str("pool"), r.state.str("name"))
+	volume, err := storage.FindStored(ctx, r.host.Storage, key, r.state.str("pool"), r.state.str("name"))
 	if err != nil {
 		return nil, nil, session.IgnoreNotFound(err, session.Volume)
 	}

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"terraform-provider-libvirt/libvirt/internal/domain"
+	"terraform-provider-libvirt/libvirt/internal/hosts"
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/libvirt/internal/storage"
@@ -51,7 +51,7 @@ func growVolume(ctx context.Context, c *call, before, after uint64) error {
 	if after < before {
 		return errShrinking(before, after)
 	}
-	volume, err := storage.Grow(ctx, c.host, c.Id(), after, domain.GrowDisk)
+	volume, err := storage.Grow(ctx, c.host.Storage, c.Id(), after, c.host.GrowDisk)
 	if err != nil {
 		return err
 	}
@@ -59,7 +59,7 @@ func growVolume(ctx context.Context, c *call, before, after uint64) error {
 	// Growing alone writes nothing worth a warning.
 	initial := c.state().str("initial_mtime")
 	if initial != "" && volume.Modified == initial {
-		if volume, err = storage.Find(ctx, c.host, c.Id()); err != nil {
+		if volume, err = storage.Find(ctx, c.host.Storage, c.Id()); err != nil {
 			return err
 		}
 		initial = volume.Modified
@@ -78,18 +78,18 @@ func warnOfRecorded(ctx context.Context, c *call, kind string, attributes ...str
 // checkNewPool requires a volume that moves to be in its configured pool on the new host.
 func checkNewPool(ctx context.Context, c *call, key string) error {
 	pool := c.Get("pool").(string)
-	there, err := storage.FindName(ctx, c.host, pool, c.Get("name").(string))
+	there, err := storage.FindName(ctx, c.host.Storage, pool, c.Get("name").(string))
 	if session.IsNotFound(err, session.Volume) || err == nil && there.Key != key {
 		return report.Errorf("pool", "%s has no pool %q that holds %s; declare one on that directory first", c.host, pool, key)
 	}
 	return err
 }
 
-func checkVolumeMove(ctx context.Context, m *move, key string) error {
-	shared, err := storage.SharedVolume(ctx, m.from, m.to, key)
+func checkVolumeMove(ctx context.Context, m *hosts.Move, key string) error {
+	shared, err := storage.SharedVolume(ctx, m.From.Storage, m.To.Storage, key)
 	if err == nil && !shared {
 		err = report.Errorf("host", "%s does not see the file %s that is on %s, so moving the volume would drop its data. "+
-			"Put host back. To replace the volume on purpose, which erases it, %s", m.to, key, m.from, taintAdvice)
+			"Put host back. To replace the volume on purpose, which erases it, %s", m.To, key, m.From, taintAdvice)
 	}
 	return err
 }

@@ -27,7 +27,7 @@ type lease struct {
 }
 
 // leasesOn lists a network's leases, the newest first; only one MAC's, if it is given.
-func leasesOn(ctx context.Context, h *session.Host, info *network.Info, mac string) ([]lease, error) {
+func leasesOn(ctx context.Context, h *Host, info *network.Info, mac string) ([]lease, error) {
 	if info == nil || !info.ServesDHCP() {
 		return nil, nil
 	}

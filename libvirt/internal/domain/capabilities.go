@@ -14,7 +14,7 @@ import (
 )
 
 // offersFor reads the domain capabilities of a platform. If the host refuses, they are unknown: defining the domain gives the better error.
-func offersFor(ctx context.Context, h *session.Host, emulator string, p *xmlgen.Platform) (xmlgen.Offers, error) {
+func offersFor(ctx context.Context, h *Host, emulator string, p *xmlgen.Platform) (xmlgen.Offers, error) {
 	return session.Cached(ctx, h, fmt.Sprintln("domain capabilities", emulator, p.Arch, p.Machine, p.Type), func() (xmlgen.Offers, error) {
 		text, err := session.SlowRead(ctx, h, func(l *libvirt.Libvirt) (string, error) {
 			return l.ConnectGetDomainCapabilities(optional(emulator), optional(p.Arch), optional(p.Machine), optional(p.Type), 0)
@@ -27,7 +27,7 @@ func offersFor(ctx context.Context, h *session.Host, emulator string, p *xmlgen.
 }
 
 // chooseCPU gives a CPU to a definition that names none. It goes by the definition, whose type or machine a stylesheet may have changed.
-func chooseCPU(ctx context.Context, h *session.Host, definition *xmlgen.Definition, arch string) error {
+func chooseCPU(ctx context.Context, h *Host, definition *xmlgen.Definition, arch string) error {
 	defined := definition.Spec()
 	p := &xmlgen.Platform{Type: defined.Type, Arch: cmp.Or(defined.Arch, arch), Machine: defined.Machine}
 	offered, err := offersFor(ctx, h, defined.Emulator, p)
@@ -36,7 +36,7 @@ func chooseCPU(ctx context.Context, h *session.Host, definition *xmlgen.Definiti
 }
 
 // fitMachineToEFI allows for distributions whose only UEFI builds are for q35. mayChoose says that the machine is ours to change.
-func fitMachineToEFI(ctx context.Context, h *session.Host, spec *xmlgen.Domain, p *xmlgen.Platform, emulation xmlgen.Emulation, mayChoose bool) error {
+func fitMachineToEFI(ctx context.Context, h *Host, spec *xmlgen.Domain, p *xmlgen.Platform, emulation xmlgen.Emulation, mayChoose bool) error {
 	if !spec.ChoosesEFI() {
 		return nil
 	}

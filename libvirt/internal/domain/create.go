@@ -28,7 +28,7 @@ type Creation struct {
 
 // Create defines a guest, starts it if it is to run, and waits for it. A guest that does not start is removed.
 // One whose wait fails stays, to be looked at.
-func Create(ctx context.Context, h *session.Host, c Creation) (*Observed, error) {
+func Create(ctx context.Context, h *Host, c Creation) (*Observed, error) {
 	// Two resources with one name must not take each other's guest for a leftover.
 	unlock, err := h.Lock(ctx, "domain named "+c.Spec.Name)
 	if err != nil {
@@ -80,7 +80,7 @@ func (g guest) readBack(ctx context.Context, spec *xmlgen.Domain) (*Observed, er
 }
 
 // resumeOrMake returns the guest, running if it is to run. It goes on with one that a killed apply left from the same configuration.
-func (c Creation) resumeOrMake(ctx context.Context, h *session.Host) (guest, xmlgen.DomainMark, *watch, error) {
+func (c Creation) resumeOrMake(ctx context.Context, h *Host) (guest, xmlgen.DomainMark, *watch, error) {
 	var mark xmlgen.DomainMark
 	g, err := guestByName(ctx, h, c.Spec.Name)
 	if session.IsNotFound(err, session.Domain) {
@@ -129,7 +129,7 @@ func (c Creation) resumeOrMake(ctx context.Context, h *session.Host) (guest, xml
 	return g, mark, w, err
 }
 
-func (c Creation) make(ctx context.Context, h *session.Host) (g guest, mark xmlgen.DomainMark, w *watch, err error) {
+func (c Creation) make(ctx context.Context, h *Host) (g guest, mark xmlgen.DomainMark, w *watch, err error) {
 	spec := c.Spec
 	mark = c.Policy.mark(spec)
 	mark.Unfinished, mark.Fingerprint = true, fingerprint(spec)
@@ -169,7 +169,7 @@ func (c Creation) make(ctx context.Context, h *session.Host) (g guest, mark xmlg
 }
 
 // completeNICs completes the NICs that pass the test, and returns the reservations that come with inherited MACs.
-func completeNICs(ctx context.Context, h *session.Host, spec *xmlgen.Domain, isNew func(index int) bool) (reservations, error) {
+func completeNICs(ctx context.Context, h *Host, spec *xmlgen.Domain, isNew func(index int) bool) (reservations, error) {
 	var left reservations
 	for i := range spec.NICs {
 		if !isNew(i) {
@@ -190,7 +190,7 @@ func completeNICs(ctx context.Context, h *session.Host, spec *xmlgen.Domain, isN
 	return left, nil
 }
 
-func (c Creation) defineAndStart(ctx context.Context, h *session.Host, p *xmlgen.Platform, mark *xmlgen.DomainMark, writes reservations) (guest, *watch, error) {
+func (c Creation) defineAndStart(ctx context.Context, h *Host, p *xmlgen.Platform, mark *xmlgen.DomainMark, writes reservations) (guest, *watch, error) {
 	rendered, err := render(ctx, c.Spec, p)
 	if err != nil {
 		return guest{}, nil, err
@@ -224,7 +224,7 @@ func (c Creation) defineAndStart(ctx context.Context, h *session.Host, p *xmlgen
 }
 
 // claimUUID gives the definition a new UUID. One from a stylesheet must be free: defining would overwrite its owner.
-func claimUUID(ctx context.Context, h *session.Host, definition *xmlgen.Definition) (guest, error) {
+func claimUUID(ctx context.Context, h *Host, definition *xmlgen.Definition) (guest, error) {
 	if definition.UUID() == "" {
 		definition.SetUUID(uuid.NewString())
 		return guestByID(h, definition.UUID())

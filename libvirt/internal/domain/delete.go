@@ -15,7 +15,7 @@ import (
 )
 
 // Delete removes a guest and its DHCP reservations. Its volumes stay.
-func Delete(ctx context.Context, h *session.Host, id string, inState *xmlgen.Domain, policy Policy) error {
+func Delete(ctx context.Context, h *Host, id string, inState *xmlgen.Domain, policy Policy) error {
 	g, err := guestByID(h, id)
 	if err != nil {
 		return err
@@ -102,13 +102,13 @@ func (g guest) nvramFlag(ctx context.Context, stored *xmlgen.Definition) (libvir
 }
 
 // willOwnNVRAM reports whether libvirt is going to make the file that nvram names, as far as that can be known.
-func willOwnNVRAM(ctx context.Context, h *session.Host, spec *xmlgen.Domain) (bool, error) {
+func willOwnNVRAM(ctx context.Context, h *Host, spec *xmlgen.Domain) (bool, error) {
 	if spec.NVRAM == nil || spec.NVRAM.File == "" || !spec.NamesFirmware() {
 		return false, nil
 	}
 	if spec.NVRAM.Template == "" && !strings.Contains(path.Base(spec.NVRAM.File), spec.Name) {
 		return false, nil
 	}
-	_, err := storage.Find(ctx, h, spec.NVRAM.File)
+	_, err := storage.Find(ctx, h.Storage, spec.NVRAM.File)
 	return session.IsNotFound(err, session.Volume), session.IgnoreNotFound(err, session.Volume)
 }

@@ -41,7 +41,7 @@ func deniedPath(err error) string {
 }
 
 // explainDenial adds the likely causes to a "Permission denied" for a guest's file. Other errors pass unchanged.
-func explainDenial(ctx context.Context, h *session.Host, err error) error {
+func explainDenial(ctx context.Context, h *Host, err error) error {
 	file := deniedPath(err)
 	if file == "" || strings.HasPrefix(file, "/dev/kvm") {
 		return err

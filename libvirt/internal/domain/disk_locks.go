@@ -119,11 +119,11 @@ func (g guest) holds(ctx context.Context, wanted []xmlgen.DiskLock) (string, err
 	return "", nil
 }
 
-func pathOf(ctx context.Context, h *session.Host, source xmlgen.DiskSource) (string, error) {
+func pathOf(ctx context.Context, h *Host, source xmlgen.DiskSource) (string, error) {
 	if source.Volume == "" {
 		return path.Clean(source.Source()), nil
 	}
-	volume, err := storage.FindName(ctx, h, source.Pool, source.Volume)
+	volume, err := storage.FindName(ctx, h.Storage, source.Pool, source.Volume)
 	if err != nil {
 		return source.Source(), session.IgnoreNotFound(err, session.Volume)
 	}

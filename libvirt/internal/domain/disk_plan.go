@@ -27,18 +27,18 @@ type PlannedGuest struct {
 	DisksKnown bool
 }
 
-func diskPlanOf(ctx context.Context, h *session.Host) *diskPlan {
+func diskPlanOf(ctx context.Context, h *Host) *diskPlan {
 	plan, _ := session.Cached(context.WithoutCancel(ctx), h, "disk plan", func() (*diskPlan, error) { return new(diskPlan), nil })
 	return plan
 }
 
 // NoteErased records that the plan destroys or replaces the volume at a path.
-func NoteErased(ctx context.Context, h *session.Host, path string) {
+func NoteErased(ctx context.Context, h *Host, path string) {
 	diskPlanOf(ctx, h).erased.Store(path, true)
 }
 
 // NotePlanned records what the plan makes of a guest.
-func NotePlanned(ctx context.Context, h *session.Host, planned PlannedGuest) {
+func NotePlanned(ctx context.Context, h *Host, planned PlannedGuest) {
 	diskPlanOf(ctx, h).guests.Store(strings.ToLower(planned.ID), planned)
 }
 

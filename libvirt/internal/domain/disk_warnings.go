@@ -30,7 +30,7 @@ type claims struct {
 }
 
 // addClaim returns the others on the file. Of two resources that are planned at once, one thus sees the other.
-func addClaim(ctx context.Context, h *session.Host, file string, mine claim) ([]claim, error) {
+func addClaim(ctx context.Context, h *Host, file string, mine claim) ([]claim, error) {
 	all, err := session.Cached(ctx, h, "disk claims", func() (*claims, error) { return &claims{byPath: map[string][]claim{}}, nil })
 	if err != nil {
 		return nil, err
@@ -50,7 +50,7 @@ type DiskPlan struct {
 }
 
 // WarnOfDisks warns of the disks that a guest gains or starts with. Other plans cost no request.
-func WarnOfDisks(ctx context.Context, h *session.Host, plan DiskPlan) error {
+func WarnOfDisks(ctx context.Context, h *Host, plan DiskPlan) error {
 	before, _ := plan.Before.Unflagged()
 	after, _ := plan.After.Unflagged()
 	for i, disk := range after.Disks {
@@ -60,7 +60,7 @@ func WarnOfDisks(ctx context.Context, h *session.Host, plan DiskPlan) error {
 		if disk.Source() == "" || disk.Source() == disk.URL || !isNew && (before.Running || !after.Running || !disk.Writes()) {
 			continue
 		}
-		volume, fresh, err := storage.Glimpse(ctx, h, storage.Base{Key: disk.Source()})
+		volume, fresh, err := storage.Glimpse(ctx, h.Storage, storage.Base{Key: disk.Source()})
 		if err != nil {
 			return err
 		} else if volume == nil {
@@ -98,7 +98,7 @@ func (u diskUse) warnIfISO(ctx context.Context) {
 	}
 }
 
-func (u diskUse) warnIfShared(ctx context.Context, h *session.Host) error {
+func (u diskUse) warnIfShared(ctx context.Context, h *Host) error {
 	if u.restyles("shareable", "readonly", "transient", "cdrom") {
 		return nil
 	}
@@ -135,7 +135,7 @@ func (u diskUse) warnIfShared(ctx context.Context, h *session.Host) error {
 }
 
 // findOnHost adds the names of the guests that compete for the disk, and of the overlays on it.
-func (u diskUse) findOnHost(ctx context.Context, h *session.Host, guests, overlays map[string]bool) error {
+func (u diskUse) findOnHost(ctx context.Context, h *Host, guests, overlays map[string]bool) error {
 	if _, err := guestsWhere(ctx, h, func(d *xmlgen.Definition) bool {
 		if u.plan.Leaving(d.UUID()) {
 			return false
@@ -153,7 +153,7 @@ func (u diskUse) findOnHost(ctx context.Context, h *session.Host, guests, overla
 	}); err != nil || !u.disk.Writes() || u.volume.Pool == "" {
 		return err
 	}
-	beside, err := storage.OverlaysBeside(ctx, h, u.volume)
+	beside, err := storage.OverlaysBeside(ctx, h.Storage, u.volume)
 	for _, overlay := range beside {
 		overlays[path.Base(overlay)] = true
 	}
@@ -174,8 +174,8 @@ func quotedNames(set map[string]bool) string {
 }
 
 // WarnOfBase warns of a new overlay on, or clone of, a volume that a running guest writes.
-func WarnOfBase(ctx context.Context, h *session.Host, spec storage.VolumeSpec) error {
-	base, fresh, err := storage.Glimpse(ctx, h, spec.Base)
+func WarnOfBase(ctx context.Context, h *Host, spec storage.VolumeSpec) error {
+	base, fresh, err := storage.Glimpse(ctx, h.Storage, spec.Base)
 	if base == nil || err != nil {
 		return err
 	}
@@ -211,11 +211,11 @@ func WarnOfBase(ctx context.Context, h *session.Host, spec storage.VolumeSpec) e
 }
 
 // ExplainBusyBase names the guest behind QEMU's refusal to copy a volume.
-func ExplainBusyBase(ctx context.Context, h *session.Host, name storage.Base, failure error) error {
+func ExplainBusyBase(ctx context.Context, h *Host, name storage.Base, failure error) error {
 	if !name.IsSet() || !isLocked(failure) {
 		return failure
 	}
-	base, _, err := storage.Glimpse(ctx, h, name)
+	base, _, err := storage.Glimpse(ctx, h.Storage, name)
 	if base == nil || err != nil {
 		return failure
 	}
@@ -226,7 +226,7 @@ func ExplainBusyBase(ctx context.Context, h *session.Host, name storage.Base, fa
 	return report.Errorf("clone", "running guest %s writes to %s, so it cannot be copied; stop that guest, and apply again", quotedNames(writers), base.Path)
 }
 
-func runningWriters(ctx context.Context, h *session.Host, volume *xmlgen.Volume) (map[string]bool, error) {
+func runningWriters(ctx context.Context, h *Host, volume *xmlgen.Volume) (map[string]bool, error) {
 	writesIt := func(d *xmlgen.Definition) bool {
 		return slices.ContainsFunc(d.DiskLocks(), func(lock xmlgen.DiskLock) bool {
 			return lock.Is(&volume.VolumeRef) && lock.Excludes(xmlgen.Disk{ReadOnly: true}.Lock())

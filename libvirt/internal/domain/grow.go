@@ -13,15 +13,15 @@ import (
 
 // GrowDisk grows a volume through the running guest that has it, which then sees the new size. Beneath an overlay it grows that
 // instead, and the volume follows when they are merged. It reports false if the volume itself is to be grown.
-func GrowDisk(ctx context.Context, h *session.Host, ref *xmlgen.VolumeRef, bytes uint64) (bool, error) {
+func (h *Host) GrowDisk(ctx context.Context, ref *xmlgen.VolumeRef, bytes uint64) (bool, error) {
 	overlays, err := overlaysOn(ctx, h, ref)
 	if err != nil {
 		return false, err
 	} else if len(overlays) == 0 {
-		return growInGuests(ctx, h, ref, bytes)
+		return h.growInGuests(ctx, ref, bytes)
 	}
 	for _, o := range overlays {
-		if _, err := storage.Grow(ctx, h, o.Top, bytes, growInGuests); err != nil {
+		if _, err := storage.Grow(ctx, h.Storage, o.Top, bytes, h.growInGuests); err != nil {
 			return false, fmt.Errorf("%s, which could not be grown: %w", o, err)
 		}
 	}
@@ -29,19 +29,19 @@ func GrowDisk(ctx context.Context, h *session.Host, ref *xmlgen.VolumeRef, bytes
 }
 
 // CapacityInGuest is the size that a volume's guest sees, which is more than the volume's after GrowDisk grew an overlay.
-func CapacityInGuest(ctx context.Context, h *session.Host, volume *xmlgen.Volume) (uint64, error) {
+func CapacityInGuest(ctx context.Context, h *Host, volume *xmlgen.Volume) (uint64, error) {
 	overlays, err := overlaysOn(ctx, h, &volume.VolumeRef)
 	if len(overlays) == 0 {
 		return volume.Capacity, err
 	}
-	top, err := storage.Find(ctx, h, overlays[0].Top)
+	top, err := storage.Find(ctx, h.Storage, overlays[0].Top)
 	if err != nil {
 		return volume.Capacity, session.IgnoreNotFound(err, session.Volume)
 	}
 	return max(volume.Capacity, top.Capacity), nil
 }
 
-func growInGuests(ctx context.Context, h *session.Host, ref *xmlgen.VolumeRef, bytes uint64) (bool, error) {
+func (h *Host) growInGuests(ctx context.Context, ref *xmlgen.VolumeRef, bytes uint64) (bool, error) {
 	users, err := guestsWhere(ctx, h, uses(ref))
 	if err != nil {
 		return false, err

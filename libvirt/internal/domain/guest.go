@@ -16,12 +16,12 @@ import (
 
 // A guest is a domain on a host.
 type guest struct {
-	host   *session.Host
+	host   *Host
 	handle libvirt.Domain
 }
 
 // guestByID costs no request: libvirt finds a domain by its UUID alone.
-func guestByID(h *session.Host, id string) (guest, error) {
+func guestByID(h *Host, id string) (guest, error) {
 	parsed, err := uuid.Parse(id)
 	if err != nil {
 		return guest{}, fmt.Errorf("the ID %q is not a domain's UUID", id)
@@ -29,13 +29,13 @@ func guestByID(h *session.Host, id string) (guest, error) {
 	return guest{host: h, handle: libvirt.Domain{Name: id, UUID: libvirt.UUID(parsed)}}, nil
 }
 
-func guestByName(ctx context.Context, h *session.Host, name string) (guest, error) {
+func guestByName(ctx context.Context, h *Host, name string) (guest, error) {
 	handle, err := session.Read(ctx, h, func(l *libvirt.Libvirt) (libvirt.Domain, error) { return l.DomainLookupByName(name) })
 	return guest{host: h, handle: handle}, err
 }
 
 // Find returns the UUID of the domain with that name or UUID.
-func Find(ctx context.Context, h *session.Host, nameOrUUID string) (string, error) {
+func Find(ctx context.Context, h *Host, nameOrUUID string) (string, error) {
 	if g, err := guestByID(h, nameOrUUID); err == nil {
 		if _, err := g.currentPower(ctx); !session.IsNotFound(err, session.Domain) {
 			return g.id(), err

@@ -179,7 +179,7 @@ func (g guest) rewire(ctx context.Context, step xmlgen.Step) error {
 	if err := g.updateDevice(ctx, step.XML, 0); err != nil || !step.Moved {
 		return err
 	}
-	return network.Reattach(ctx, g.host, g.handle, step.MAC)
+	return network.Reattach(ctx, g.host.Networks, g.handle, step.MAC)
 }
 
 // detach repeats its request, because a guest that is still booting misses it.

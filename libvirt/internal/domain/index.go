@@ -20,7 +20,7 @@ type index struct {
 	definitions sync.Map
 }
 
-func indexOf(ctx context.Context, h *session.Host) *index {
+func indexOf(ctx context.Context, h *Host) *index {
 	// The index must be reachable after cancellation, to forget what cleaning up has changed.
 	i, _ := session.Cached(context.WithoutCancel(ctx), h, "domain index", func() (*index, error) { return new(index), nil })
 	return i
@@ -39,7 +39,7 @@ func (g guest) forget(ctx context.Context) {
 // parallelReads exceeds what libvirtd serves at once, so that these quick requests share round trips.
 const parallelReads = 16
 
-func listGuests(ctx context.Context, h *session.Host) ([]libvirt.Domain, error) {
+func listGuests(ctx context.Context, h *Host) ([]libvirt.Domain, error) {
 	return session.Read(ctx, h, func(l *libvirt.Libvirt) ([]libvirt.Domain, error) {
 		handles, _, err := l.ConnectListAllDomains(1, 0)
 		return handles, err
@@ -47,7 +47,7 @@ func listGuests(ctx context.Context, h *session.Host) ([]libvirt.Domain, error) 
 }
 
 // listGuestsOnce is for plans of removals, which are never made while an apply changes the host.
-func listGuestsOnce(ctx context.Context, h *session.Host) ([]libvirt.Domain, error) {
+func listGuestsOnce(ctx context.Context, h *Host) ([]libvirt.Domain, error) {
 	return session.Cached(ctx, h, "guests", func() ([]libvirt.Domain, error) { return listGuests(ctx, h) })
 }
 
@@ -69,7 +69,7 @@ func (g guest) storedBeforeRemoval(ctx context.Context) (*xmlgen.Definition, err
 }
 
 // guestsWhere lists the guests whose stored or live definition passes the test.
-func guestsWhere(ctx context.Context, h *session.Host, test func(*xmlgen.Definition) bool) ([]guest, error) {
+func guestsWhere(ctx context.Context, h *Host, test func(*xmlgen.Definition) bool) ([]guest, error) {
 	handles, err := listGuests(ctx, h)
 	if err != nil {
 		return nil, err
@@ -77,7 +77,7 @@ func guestsWhere(ctx context.Context, h *session.Host, test func(*xmlgen.Definit
 	return guestsAmong(ctx, h, handles, test)
 }
 
-func guestsAmong(ctx context.Context, h *session.Host, handles []libvirt.Domain, test func(*xmlgen.Definition) bool) ([]guest, error) {
+func guestsAmong(ctx context.Context, h *Host, handles []libvirt.Domain, test func(*xmlgen.Definition) bool) ([]guest, error) {
 	definitions := make([][]*xmlgen.Definition, len(handles))
 	var group errgroup.Group
 	group.SetLimit(parallelReads)

@@ -16,7 +16,7 @@ import (
 // Move is a request to take a guest to another hypervisor.
 type Move struct {
 	ID       string
-	From, To *session.Host
+	From, To *Host
 	// Before is what state holds, and After what the update that follows the move is to make of it.
 	Before, After *xmlgen.Domain
 }
@@ -24,7 +24,7 @@ type Move struct {
 // A route is one guest on the two hosts of a move.
 type route struct{ source, target guest }
 
-func routeOf(id string, from, to *session.Host) (route, error) {
+func routeOf(id string, from, to *Host) (route, error) {
 	source, err := guestByID(from, id)
 	return route{source, guest{to, source.handle}}, err
 }
@@ -157,7 +157,7 @@ func (h handover) run(source, target *libvirt.Libvirt) error {
 }
 
 // Rehomed returns a spec with the IDs that its networks have on another host.
-func Rehomed(ctx context.Context, h *session.Host, spec *xmlgen.Domain) (*xmlgen.Domain, error) {
+func Rehomed(ctx context.Context, h *Host, spec *xmlgen.Domain) (*xmlgen.Domain, error) {
 	rehomed := *spec
 	rehomed.NICs = slices.Clone(spec.NICs)
 	for i, nic := range spec.NICs {

@@ -123,7 +123,7 @@ func (c *moveCheck) condition(ctx context.Context) error {
 
 func (c *moveCheck) nvram(ctx context.Context) (file string, shared bool, err error) {
 	if nvram := c.definitions[len(c.definitions)-1].Spec().NVRAM; nvram != nil && nvram.File != "" {
-		shared, err = storage.SharedVolume(ctx, c.From, c.To, nvram.File)
+		shared, err = storage.SharedVolume(ctx, c.From.Storage, c.To.Storage, nvram.File)
 		return nvram.File, shared, err
 	}
 	return "", false, nil
@@ -135,7 +135,7 @@ func (c *moveCheck) nvramLeftBehind(ctx context.Context) (string, error) {
 	if file == "" || shared || err != nil {
 		return "", err
 	}
-	if _, err := storage.Find(ctx, c.To, file); err == nil {
+	if _, err := storage.Find(ctx, c.To.Storage, file); err == nil {
 		return "", c.refuse("its NVRAM would overwrite another file %s there. If a guest there uses it, give one of the two another nvram.file; otherwise remove it", file)
 	} else if !session.IsNotFound(err, session.Volume) {
 		return "", err
@@ -187,14 +187,14 @@ func (c *moveCheck) paths(ctx context.Context, leaving func(key string) bool) ([
 			if source.Volume == "" {
 				continue
 			}
-			there, err := storage.FindName(ctx, c.To, source.Pool, source.Volume)
+			there, err := storage.FindName(ctx, c.To.Storage, source.Pool, source.Volume)
 			if session.IsNotFound(err, session.Volume) {
 				return nil, c.refuse("its definition names volume %q of pool %q, which that host must have first", source.Volume, source.Pool)
 			} else if err != nil {
 				return nil, err
 			}
 			// The pool may have moved ahead of the guest.
-			if here, err := storage.FindName(ctx, c.From, source.Pool, source.Volume); session.IgnoreNotFound(err, session.Volume) != nil {
+			if here, err := storage.FindName(ctx, c.From.Storage, source.Pool, source.Volume); session.IgnoreNotFound(err, session.Volume) != nil {
 				return nil, err
 			} else if err == nil && here.Key != there.Key {
 				return nil, c.refuse("%s is another volume there", source.Source())
@@ -206,7 +206,7 @@ func (c *moveCheck) paths(ctx context.Context, leaving func(key string) bool) ([
 	paths = slices.DeleteFunc(slices.Compact(paths), leaving)
 	// Only a running guest's XML is sure to list backing files.
 	for i := 0; i < len(paths) && !c.active(); i++ {
-		volume, err := storage.Find(ctx, c.From, paths[i])
+		volume, err := storage.Find(ctx, c.From.Storage, paths[i])
 		if err == nil && volume.BackingPath() != "" && !slices.Contains(paths, volume.BackingPath()) {
 			paths = append(paths, volume.BackingPath())
 		} else if session.IgnoreNotFound(err, session.Volume) != nil {
@@ -219,11 +219,11 @@ func (c *moveCheck) paths(ctx context.Context, leaving func(key string) bool) ([
 // isShared knows a device only by the key that a pool gives it: its path proves nothing.
 func (c *moveCheck) isShared(ctx context.Context, path string) (bool, error) {
 	if !strings.HasPrefix(path, "/dev/") {
-		return storage.SharedVolume(ctx, c.From, c.To, path)
+		return storage.SharedVolume(ctx, c.From.Storage, c.To.Storage, path)
 	}
 	var keys []string
-	for _, h := range []*session.Host{c.From, c.To} {
-		volume, err := storage.Find(ctx, h, path)
+	for _, h := range []*Host{c.From, c.To} {
+		volume, err := storage.Find(ctx, h.Storage, path)
 		if err != nil {
 			return false, session.IgnoreNotFound(err, session.Volume)
 		}
@@ -243,7 +243,7 @@ func (c *moveCheck) networks(ctx context.Context) error {
 			if nic.SecurityGroup == "" {
 				continue
 			}
-			if _, err := nwfilter.Read(ctx, c.To, nic.SecurityGroup, xmlgen.SecurityGroup{}); session.IsNotFound(err, session.Filter) {
+			if _, err := nwfilter.Read(ctx, c.To.Host, nic.SecurityGroup, xmlgen.SecurityGroup{}); session.IsNotFound(err, session.Filter) {
 				return c.refuse("that host has no security group %q. Declare one of that name there", nic.SecurityGroup)
 			} else if err != nil {
 				return err
@@ -256,7 +256,7 @@ func (c *moveCheck) networks(ctx context.Context) error {
 // addresses returns the reservations that the new host can take. Only an address that stays configured is worth a refusal.
 func (c *moveCheck) addresses(ctx context.Context, owned reservations) (fitting reservations, err error) {
 	for _, r := range owned {
-		_, err := network.CheckReservation(ctx, c.To, r)
+		_, err := network.CheckReservation(ctx, c.To.Networks, r)
 		switch {
 		case err == nil:
 			fitting = append(fitting, r)

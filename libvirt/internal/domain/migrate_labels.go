@@ -81,7 +81,7 @@ func (r route) pathOf(ctx context.Context, source xmlgen.DiskSource) (string, er
 	if source.Volume == "" {
 		return source.File, nil
 	}
-	volume, err := storage.FindName(ctx, r.target.host, source.Pool, source.Volume)
+	volume, err := storage.FindName(ctx, r.target.host.Storage, source.Pool, source.Volume)
 	if err != nil {
 		return "", err
 	}
@@ -112,7 +112,7 @@ func (r route) ownerIsHarmless(ctx context.Context, live *xmlgen.Definition, pat
 }
 
 // baseLabel returns the user and group that a host gives QEMU.
-func baseLabel(ctx context.Context, h *session.Host, domainType string) (string, error) {
+func baseLabel(ctx context.Context, h *Host, domainType string) (string, error) {
 	caps, err := h.Capabilities(ctx)
 	if err != nil {
 		return "", err
@@ -127,7 +127,7 @@ func baseLabel(ctx context.Context, h *session.Host, domainType string) (string,
 }
 
 // ownerOf spells a file's user and group as a label. It is empty if no pool has the file.
-func ownerOf(ctx context.Context, h *session.Host, path string) (string, error) {
+func ownerOf(ctx context.Context, h *Host, path string) (string, error) {
 	text, err := session.Read(ctx, h, func(l *libvirt.Libvirt) (string, error) {
 		volume, err := l.StorageVolLookupByPath(path)
 		if err != nil {

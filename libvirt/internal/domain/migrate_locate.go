@@ -22,19 +22,19 @@ const searchPatience = 20 * time.Second
 // A Search is for a guest that may not be where state has it, because an apply was killed or someone migrated it.
 type Search struct {
 	ID   string
-	Last *session.Host
+	Last *Host
 	// Name is set if the guest must also have it, because other guests may have its UUID. A move can rename any other.
 	Name string
 	// WasRunning is set if the guest ran when it was last seen.
 	WasRunning bool
 	// Others are the provider's other hosts. They are dialled only if the guest may have left.
-	Others []*session.Host
+	Others []*Host
 }
 
 // Whereabouts is the result of a Search.
 type Whereabouts struct {
 	// Host has the guest, or had it last if it is gone.
-	Host *session.Host
+	Host *Host
 	// LeftDefinition is set if the guest's last host still has its definition, which is what virsh migrate does by default.
 	LeftDefinition bool
 	// note and route are set while a move has not ended.
@@ -82,7 +82,7 @@ func (s Search) locate(ctx context.Context) (w Whereabouts, err error) {
 	if err != nil && !missing {
 		return w, err
 	}
-	var other *session.Host
+	var other *Host
 	switch {
 	case missing || w.note == nil && here.migratedAway():
 		if other, err = s.elsewhere(ctx, g, func(p power) bool { return missing || !p.migratedAway() }); err != nil {
@@ -115,7 +115,7 @@ func (s Search) locate(ctx context.Context) (w Whereabouts, err error) {
 	return w, nil
 }
 
-func (r route) holder(moved bool) *session.Host {
+func (r route) holder(moved bool) *Host {
 	if moved {
 		return r.target.host
 	}
@@ -123,10 +123,10 @@ func (r route) holder(moved bool) *session.Host {
 }
 
 func (s Search) routeOf(note *xmlgen.MoveNote) (route, error) {
-	all := append([]*session.Host{s.Last}, s.Others...)
-	var ends []*session.Host
+	all := append([]*Host{s.Last}, s.Others...)
+	var ends []*Host
 	for _, uri := range []string{note.From, note.To} {
-		at := slices.IndexFunc(all, func(h *session.Host) bool { return h.String() == uri })
+		at := slices.IndexFunc(all, func(h *Host) bool { return h.String() == uri })
 		if at < 0 {
 			return route{}, fmt.Errorf("%s is not among the provider's hosts", uri)
 		}
@@ -137,7 +137,7 @@ func (s Search) routeOf(note *xmlgen.MoveNote) (route, error) {
 
 // elsewhere returns the other host whose copy of the guest passes the test, a started copy first.
 // Finding none is an error unless every host answered.
-func (s Search) elsewhere(ctx context.Context, g guest, counts func(power) bool) (*session.Host, error) {
+func (s Search) elsewhere(ctx context.Context, g guest, counts func(power) bool) (*Host, error) {
 	ctx, cancel := context.WithTimeout(ctx, searchPatience)
 	defer cancel()
 	powers, errs := make([]power, len(s.Others)), make([]error, len(s.Others))
@@ -151,7 +151,7 @@ func (s Search) elsewhere(ctx context.Context, g guest, counts func(power) bool)
 	}
 	asked.Wait()
 
-	var stopped, left *session.Host
+	var stopped, left *Host
 	var silences []error
 	for i, h := range s.Others {
 		switch {
@@ -194,7 +194,7 @@ func (s Search) unanswered(missing bool, cause error) error {
 }
 
 // CheckNotMigrated refuses to start the definition that a migration left behind, when the provider has not found the guest itself.
-func CheckNotMigrated(ctx context.Context, h *session.Host, id string) error {
+func CheckNotMigrated(ctx context.Context, h *Host, id string) error {
 	g, err := guestByID(h, id)
 	if err != nil {
 		return err
@@ -208,7 +208,7 @@ func CheckNotMigrated(ctx context.Context, h *session.Host, id string) error {
 }
 
 // Settle finishes or undoes a move that was cut short, and returns the host that has the guest.
-func Settle(ctx context.Context, s Search) (*session.Host, error) {
+func Settle(ctx context.Context, s Search) (*Host, error) {
 	if g, err := guestByID(s.Last, s.ID); err == nil {
 		g.forget(ctx)
 	}

@@ -99,7 +99,7 @@ func (r route) settle(ctx context.Context, note *xmlgen.MoveNote) (moved bool, e
 		return moved, err
 	}
 	if note.NVRAM != "" {
-		if err := storage.Delete(ctx, other.host, note.NVRAM, ReleaseFor("")); err != nil {
+		if err := storage.Delete(ctx, other.host.Storage, note.NVRAM, ReleaseFor(other.host, "")); err != nil {
 			return moved, fmt.Errorf("deleting the spare copy of the guest's NVRAM: %w", err)
 		}
 	}

@@ -20,11 +20,11 @@ func nicAttribute(index int, name string) string {
 }
 
 // networkOf returns the NIC's network, or nil if it is on none or the network is gone.
-func networkOf(ctx context.Context, h *session.Host, nic xmlgen.NIC) (*network.Info, error) {
+func networkOf(ctx context.Context, h *Host, nic xmlgen.NIC) (*network.Info, error) {
 	if nic.NetworkName == "" {
 		return nil, nil
 	}
-	info, err := network.FindCached(ctx, h, nic.NetworkName)
+	info, err := network.FindCached(ctx, h.Networks, nic.NetworkName)
 	if err != nil {
 		return nil, session.IgnoreNotFound(err, session.Network)
 	}
@@ -33,14 +33,14 @@ func networkOf(ctx context.Context, h *session.Host, nic xmlgen.NIC) (*network.I
 
 // completeNIC finds a new or moved NIC's network, and gives the NIC a MAC if it has none.
 // It returns whether that MAC was left behind by the guest's predecessor.
-func completeNIC(ctx context.Context, h *session.Host, spec *xmlgen.Domain, index int) (inherited bool, err error) {
+func completeNIC(ctx context.Context, h *Host, spec *xmlgen.Domain, index int) (inherited bool, err error) {
 	nic := &spec.NICs[index]
 	if nic.OnNetwork() {
 		attribute, wanted := "network_name", nic.NetworkName
 		if wanted == "" {
 			attribute, wanted = "network_id", nic.NetworkID
 		}
-		info, err := network.FindCached(ctx, h, wanted)
+		info, err := network.FindCached(ctx, h.Networks, wanted)
 		if session.IsNotFound(err, session.Network) {
 			return false, report.Errorf(nicAttribute(index, attribute), "%s has no network %q; create it, or name another", h, wanted)
 		} else if err != nil {
@@ -66,7 +66,7 @@ func completeNIC(ctx context.Context, h *session.Host, spec *xmlgen.Domain, inde
 
 // inheritMAC finds the MAC of a guest that is gone, and whose lease or reservation is for this NIC.
 // With any other MAC, dnsmasq would withhold the fixed address until the old lease expires.
-func inheritMAC(ctx context.Context, h *session.Host, spec *xmlgen.Domain, nic xmlgen.NIC, info *network.Info) (string, error) {
+func inheritMAC(ctx context.Context, h *Host, spec *xmlgen.Domain, nic xmlgen.NIC, info *network.Info) (string, error) {
 	isFixed := func(ip string) bool {
 		return slices.ContainsFunc(nic.Addresses, func(fixed string) bool { return sameIP(fixed, ip) })
 	}

@@ -35,7 +35,7 @@ func mergeCommand(guest, target string) string {
 }
 
 // backingChain lists the layers beneath a disk's file, nearest first, until it has a wanted one. A stopped guest's definition need not have them.
-func backingChain(ctx context.Context, h *session.Host, d *xmlgen.Definition, file string, wanted func(xmlgen.BackingFile) bool) ([]xmlgen.BackingFile, error) {
+func backingChain(ctx context.Context, h *Host, d *xmlgen.Definition, file string, wanted func(xmlgen.BackingFile) bool) ([]xmlgen.BackingFile, error) {
 	chain := d.BackingFilesOf(file)
 	if byPool := slices.IndexFunc(chain, func(layer xmlgen.BackingFile) bool { return layer.Path == "" }); byPool >= 0 {
 		chain = chain[:byPool]
@@ -46,7 +46,7 @@ func backingChain(ctx context.Context, h *session.Host, d *xmlgen.Definition, fi
 	}
 	// A raw layer's bytes are the guest's, whatever they look like.
 	for layer.Format != xmlgen.FormatRaw && !slices.ContainsFunc(chain, wanted) {
-		backing, err := storage.BackingOf(ctx, h, layer.Path)
+		backing, err := storage.BackingOf(ctx, h.Storage, layer.Path)
 		if err != nil || len(backing) == 0 || slices.Contains(chain, backing[0]) {
 			return chain, session.IgnoreNotFound(err, session.Volume)
 		}
@@ -57,7 +57,7 @@ func backingChain(ctx context.Context, h *session.Host, d *xmlgen.Definition, fi
 }
 
 // overlaysAbove finds the disks that are layered on one of the bases, which maps paths to sources.
-func overlaysAbove(ctx context.Context, h *session.Host, stored *xmlgen.Definition, disks []xmlgen.WritableDisk, bases map[string]string) ([]overlay, error) {
+func overlaysAbove(ctx context.Context, h *Host, stored *xmlgen.Definition, disks []xmlgen.WritableDisk, bases map[string]string) ([]overlay, error) {
 	isBase := func(layer xmlgen.BackingFile) bool { return bases[layer.Path] != "" }
 	var found []overlay
 	for _, disk := range disks {
@@ -76,7 +76,7 @@ func overlaysAbove(ctx context.Context, h *session.Host, stored *xmlgen.Definiti
 }
 
 // overlaysOf finds the spec's disks that the guest has beneath an overlay. That costs no request if it has every disk as configured.
-func overlaysOf(ctx context.Context, h *session.Host, stored *xmlgen.Definition, spec *xmlgen.Domain) ([]overlay, error) {
+func overlaysOf(ctx context.Context, h *Host, stored *xmlgen.Definition, spec *xmlgen.Domain) ([]overlay, error) {
 	spec, _ = spec.Unflagged()
 	foreign := slices.DeleteFunc(stored.FileDisks(), func(disk xmlgen.WritableDisk) bool {
 		return spec.Uses(disk.File) || strings.Contains(spec.XSLT(), disk.File)
@@ -92,7 +92,7 @@ func overlaysOf(ctx context.Context, h *session.Host, stored *xmlgen.Definition,
 }
 
 // detachedDisks maps to their sources the paths of the spec's disks that the definition does not have as disks.
-func detachedDisks(ctx context.Context, h *session.Host, stored *xmlgen.Definition, spec *xmlgen.Domain) (map[string]string, error) {
+func detachedDisks(ctx context.Context, h *Host, stored *xmlgen.Definition, spec *xmlgen.Domain) (map[string]string, error) {
 	detached := map[string]string{}
 	for _, disk := range spec.Disks {
 		ref := xmlgen.VolumeRef{Key: disk.Source(), Path: disk.Source()}
@@ -112,7 +112,7 @@ func detachedDisks(ctx context.Context, h *session.Host, stored *xmlgen.Definiti
 
 // overlaysOn finds the guests that were given a volume as a disk, and write to an overlay on it.
 // A guest whose configured disk is an overlay on it, as on a base image, is not among them.
-func overlaysOn(ctx context.Context, h *session.Host, ref *xmlgen.VolumeRef) ([]overlay, error) {
+func overlaysOn(ctx context.Context, h *Host, ref *xmlgen.VolumeRef) ([]overlay, error) {
 	handles, err := listGuests(ctx, h)
 	if err != nil {
 		return nil, err
@@ -120,7 +120,7 @@ func overlaysOn(ctx context.Context, h *session.Host, ref *xmlgen.VolumeRef) ([]
 	return overlaysAmong(ctx, h, handles, ref)
 }
 
-func overlaysAmong(ctx context.Context, h *session.Host, handles []libvirt.Domain, ref *xmlgen.VolumeRef) ([]overlay, error) {
+func overlaysAmong(ctx context.Context, h *Host, handles []libvirt.Domain, ref *xmlgen.VolumeRef) ([]overlay, error) {
 	guests, err := guestsAmong(ctx, h, handles, func(d *xmlgen.Definition) bool {
 		if len(d.AttachmentsOf(ref)) > 0 {
 			return false
@@ -148,7 +148,7 @@ func overlaysAmong(ctx context.Context, h *session.Host, handles []libvirt.Domai
 }
 
 // hideOverlays shows a guest on the disks that it was given. Mending an overlay as drift would drop all that was written to it.
-func hideOverlays(ctx context.Context, h *session.Host, stored *xmlgen.Definition, spec *xmlgen.Domain) (*xmlgen.Definition, error) {
+func hideOverlays(ctx context.Context, h *Host, stored *xmlgen.Definition, spec *xmlgen.Domain) (*xmlgen.Definition, error) {
 	overlays, err := overlaysOf(ctx, h, stored, spec)
 	for _, o := range overlays {
 		report.Warnf(ctx, "Guest runs on an overlay", "%q writes to %s, as after an external snapshot, and is left so: going back to %s "+

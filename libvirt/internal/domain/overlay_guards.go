@@ -29,7 +29,7 @@ func (o overlay) refuseErasure() error {
 }
 
 // refuseIfBeneath also knows an overlay that is in no pool, of a guest whose definition lists no backing files.
-func refuseIfBeneath(ctx context.Context, h *session.Host, handles []libvirt.Domain, ref *xmlgen.VolumeRef) error {
+func refuseIfBeneath(ctx context.Context, h *Host, handles []libvirt.Domain, ref *xmlgen.VolumeRef) error {
 	overlays, err := overlaysAmong(ctx, h, handles, ref)
 	if len(overlays) > 0 {
 		return overlays[0].refuseErasure()
@@ -37,7 +37,7 @@ func refuseIfBeneath(ctx context.Context, h *session.Host, handles []libvirt.Dom
 	return err
 }
 
-func plannedOverlays(ctx context.Context, h *session.Host, id string, spec *xmlgen.Domain) ([]overlay, error) {
+func plannedOverlays(ctx context.Context, h *Host, id string, spec *xmlgen.Domain) ([]overlay, error) {
 	g, err := guestByID(h, id)
 	if err != nil {
 		return nil, err
@@ -53,7 +53,7 @@ func plannedOverlays(ctx context.Context, h *session.Host, id string, spec *xmlg
 }
 
 // CheckOverlays refuses an update that would part a guest from an overlay, or put it beneath one.
-func CheckOverlays(ctx context.Context, h *session.Host, g PlannedGuest) error {
+func CheckOverlays(ctx context.Context, h *Host, g PlannedGuest) error {
 	before, _ := g.Before.Unflagged()
 	if g.DisksKnown && slices.Equal(before.Disks, g.After.Disks) {
 		return nil
@@ -73,14 +73,14 @@ func CheckOverlays(ctx context.Context, h *session.Host, g PlannedGuest) error {
 }
 
 // CheckNewDisks refuses to let a guest write to a volume whose newer data is in an overlay. before is nil for a new guest.
-func CheckNewDisks(ctx context.Context, h *session.Host, before, after *xmlgen.Domain) error {
+func CheckNewDisks(ctx context.Context, h *Host, before, after *xmlgen.Domain) error {
 	for _, source := range writtenSources(after) {
-		if before != nil && writesDisk(before, source) || storage.JustMade(ctx, h, source) {
+		if before != nil && writesDisk(before, source) || storage.JustMade(ctx, h.Storage, source) {
 			continue
 		}
 		ref := &xmlgen.VolumeRef{Key: source, Path: source}
 		if !path.IsAbs(source) {
-			volume, err := storage.Find(ctx, h, source)
+			volume, err := storage.Find(ctx, h.Storage, source)
 			if session.IsNotFound(err, session.Volume) {
 				continue
 			} else if err != nil {
@@ -101,11 +101,11 @@ func CheckNewDisks(ctx context.Context, h *session.Host, before, after *xmlgen.D
 }
 
 // refuseStrayOverlay finds what a destroyed guest left. A merged overlay stays on the host too, but then its guest writes to the base.
-func refuseStrayOverlay(ctx context.Context, h *session.Host, base *xmlgen.VolumeRef) error {
+func refuseStrayOverlay(ctx context.Context, h *Host, base *xmlgen.VolumeRef) error {
 	if _, current := diskPlanOf(ctx, h).givenUp.Load(base.Key); current {
 		return nil
 	}
-	stray, err := storage.NewerOverlay(ctx, h, base.Key)
+	stray, err := storage.NewerOverlay(ctx, h.Storage, base.Key)
 	if stray == "" {
 		return err
 	}
@@ -122,7 +122,7 @@ func refuseStrayOverlay(ctx context.Context, h *session.Host, base *xmlgen.Volum
 }
 
 // PlanOverlaysInRemoval announces the overlays that destroying a guest leaves, and refuses to replace a guest that has one.
-func PlanOverlaysInRemoval(ctx context.Context, h *session.Host, id string, spec *xmlgen.Domain, replaced bool) error {
+func PlanOverlaysInRemoval(ctx context.Context, h *Host, id string, spec *xmlgen.Domain, replaced bool) error {
 	if h == nil {
 		return nil
 	}
@@ -154,7 +154,7 @@ type forGoodKey struct{}
 func ForGood(ctx context.Context) context.Context { return context.WithValue(ctx, forGoodKey{}, true) }
 
 // leaveOverlays comes before a guest is deleted. It is all that guards a tainted one, and an overlay that is newer than the plan.
-func leaveOverlays(ctx context.Context, h *session.Host, stored *xmlgen.Definition, spec *xmlgen.Domain) error {
+func leaveOverlays(ctx context.Context, h *Host, stored *xmlgen.Definition, spec *xmlgen.Domain) error {
 	overlays, err := overlaysOf(ctx, h, stored, spec)
 	if err != nil {
 		return err
@@ -164,7 +164,7 @@ func leaveOverlays(ctx context.Context, h *session.Host, stored *xmlgen.Definiti
 			return o.refuseReplacement()
 		}
 		// From here on only the pool's list can tell of the overlay, and looking at it puts it there.
-		if _, err := storage.BackingOf(ctx, h, o.Top); err != nil && !isRefusal(err) {
+		if _, err := storage.BackingOf(ctx, h.Storage, o.Top); err != nil && !isRefusal(err) {
 			return err
 		}
 		report.Warnf(ctx, fmt.Sprintf("The latest writes of guest `%s` stay in `%s`", o.guest, o.Top), "That overlay on %s is not in state, and stays on the host, "+

@@ -17,7 +17,7 @@ import (
 const passtSince session.Version = 9_000_000
 
 // choosePasst decides how the first forwarded ports of a guest get to it.
-func choosePasst(ctx context.Context, h *session.Host, spec *xmlgen.Domain, p *xmlgen.Platform) error {
+func choosePasst(ctx context.Context, h *Host, spec *xmlgen.Domain, p *xmlgen.Platform) error {
 	if !slices.ContainsFunc(spec.NICs, func(nic xmlgen.NIC) bool { return len(nic.PortForwards) > 0 }) {
 		return nil
 	}
@@ -34,7 +34,7 @@ func choosePasst(ctx context.Context, h *session.Host, spec *xmlgen.Domain, p *x
 
 // passtRuns starts a paused, transient guest with passt. Capabilities do not say whether the program is installed,
 // or whether AppArmor lets it run, and older ones say nothing of it.
-func passtRuns(ctx context.Context, h *session.Host, p *xmlgen.Platform) (bool, error) {
+func passtRuns(ctx context.Context, h *Host, p *xmlgen.Platform) (bool, error) {
 	const patience = 30 * time.Second
 	text, err := xmlgen.PasstTrial(p)
 	if err != nil {

@@ -55,7 +55,7 @@ type Proposal struct {
 }
 
 // Plan says what an update needs.
-func Plan(ctx context.Context, h *session.Host, p Proposal) (Outlook, error) {
+func Plan(ctx context.Context, h *Host, p Proposal) (Outlook, error) {
 	before, after := p.Before, p.After
 	g, err := guestByID(h, p.ID)
 	if err != nil {
@@ -87,7 +87,7 @@ func Plan(ctx context.Context, h *session.Host, p Proposal) (Outlook, error) {
 
 // restartReasons must give the same answer when Terraform plans again during apply, by which time
 // deleting a volume may have stopped the guest. So state, not the host, says whether the guest runs.
-func (p Proposal) restartReasons(ctx context.Context, h *session.Host, s *status) (reasons []string, undecided bool, err error) {
+func (p Proposal) restartReasons(ctx context.Context, h *Host, s *status) (reasons []string, undecided bool, err error) {
 	before, specs := p.Before, p.Outcomes.Specs
 	if len(specs) == 0 {
 		specs = []*xmlgen.Domain{p.After}
@@ -160,7 +160,7 @@ func warnOfBootDisk(ctx context.Context, before, after *xmlgen.Domain) {
 
 // dropObservedAddresses keeps addresses from becoming fixed by being in state, which ignore_changes copies into the
 // configuration. It returns the NICs on which that leaves a lease unreserved.
-func dropObservedAddresses(ctx context.Context, h *session.Host, mark xmlgen.DomainMark, before, after *xmlgen.Domain) (unreserved []int, err error) {
+func dropObservedAddresses(ctx context.Context, h *Host, mark xmlgen.DomainMark, before, after *xmlgen.Domain) (unreserved []int, err error) {
 	for i, old := range xmlgen.PairNICs(after.NICs, before.NICs) {
 		nic := &after.NICs[i]
 		if old < 0 || len(nic.Addresses) == 0 || len(mark.FixedOf(nic.MAC)) > 0 || !slices.Equal(nic.Addresses, before.NICs[old].Addresses) {
@@ -183,7 +183,7 @@ func dropObservedAddresses(ctx context.Context, h *session.Host, mark xmlgen.Dom
 }
 
 // addressesDiffer notices what Terraform cannot: addresses is computed, so removing it is no difference to state.
-func addressesDiffer(ctx context.Context, h *session.Host, mark xmlgen.DomainMark, spec *xmlgen.Domain) (bool, error) {
+func addressesDiffer(ctx context.Context, h *Host, mark xmlgen.DomainMark, spec *xmlgen.Domain) (bool, error) {
 	for _, nic := range spec.NICs {
 		if !mark.Partial && !slices.Equal(mark.FixedOf(nic.MAC), nic.Addresses) {
 			return true, nil

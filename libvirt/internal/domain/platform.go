@@ -28,7 +28,7 @@ const (
 )
 
 // basePlatform holds what is the same for every rendering of a domain with that architecture.
-func basePlatform(ctx context.Context, h *session.Host, arch string) (*xmlgen.Platform, *libvirtxml.Caps, error) {
+func basePlatform(ctx context.Context, h *Host, arch string) (*xmlgen.Platform, *libvirtxml.Caps, error) {
 	caps, err := h.Capabilities(ctx)
 	if err != nil {
 		return nil, nil, err
@@ -46,7 +46,7 @@ func basePlatform(ctx context.Context, h *session.Host, arch string) (*xmlgen.Pl
 }
 
 // newPlatform chooses the type and machine of a new domain, and stores them in the spec.
-func newPlatform(ctx context.Context, h *session.Host, spec *xmlgen.Domain, typeIsSet bool) (*xmlgen.Platform, error) {
+func newPlatform(ctx context.Context, h *Host, spec *xmlgen.Domain, typeIsSet bool) (*xmlgen.Platform, error) {
 	p, caps, err := basePlatform(ctx, h, spec.Arch)
 	if err != nil {
 		return nil, err
@@ -89,7 +89,7 @@ func canonicalMachine(emulation xmlgen.Emulation, spec *xmlgen.Domain) (string, 
 
 // storedPlatform renders a spec as the stored definition was rendered. An alias still stands for
 // the machine version that it meant at the time, whatever it means after an upgrade of QEMU.
-func storedPlatform(ctx context.Context, h *session.Host, spec *xmlgen.Domain, stored *xmlgen.Definition) (*xmlgen.Platform, xmlgen.Emulation, error) {
+func storedPlatform(ctx context.Context, h *Host, spec *xmlgen.Domain, stored *xmlgen.Definition) (*xmlgen.Platform, xmlgen.Emulation, error) {
 	actual := stored.Spec()
 	p, caps, err := basePlatform(ctx, h, actual.Arch)
 	if err != nil {
@@ -116,7 +116,7 @@ func storedPlatform(ctx context.Context, h *session.Host, spec *xmlgen.Domain, s
 }
 
 // probeFeatures asks the host about what the spec needs, and fails if the host is too old for it.
-func probeFeatures(ctx context.Context, h *session.Host, spec *xmlgen.Domain, p *xmlgen.Platform) error {
+func probeFeatures(ctx context.Context, h *Host, spec *xmlgen.Domain, p *xmlgen.Platform) error {
 	if spec.ChoosesEFI() {
 		if err := h.Require(ctx, "choosing UEFI firmware", firmwareFeaturesSince); err != nil {
 			return report.Errorf("firmware", "%w; give the firmware's path instead", err)

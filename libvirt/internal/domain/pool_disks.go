@@ -14,12 +14,12 @@ import (
 // Classic and virt-manager give a disk by its pool and volume, which libvirt looks up at each start. Before the pool is
 // renamed, such disks are given by their paths instead, which hold however far the rename gets.
 
-func guestsNaming(ctx context.Context, h *session.Host, pool string) ([]guest, error) {
+func guestsNaming(ctx context.Context, h *Host, pool string) ([]guest, error) {
 	return guestsWhere(ctx, h, func(d *xmlgen.Definition) bool { return d.NamesPool(pool) })
 }
 
 // WarnOfPoolRename names the running guests that are going to know a pool by a name that it no longer has.
-func WarnOfPoolRename(ctx context.Context, h *session.Host, pool string) error {
+func WarnOfPoolRename(ctx context.Context, h *Host, pool string) error {
 	guests, err := guestsNaming(ctx, h, pool)
 	var running []string
 	for _, g := range guests {
@@ -36,7 +36,7 @@ func WarnOfPoolRename(ctx context.Context, h *session.Host, pool string) error {
 }
 
 // UnlinkPool gives every guest's disks in a directory pool by their paths. It stops no guest.
-func UnlinkPool(ctx context.Context, h *session.Host, pool xmlgen.Pool) error {
+func (h *Host) UnlinkPool(ctx context.Context, pool xmlgen.Pool) error {
 	guests, err := guestsNaming(ctx, h, pool.Name)
 	if err != nil {
 		return err

@@ -111,12 +111,12 @@ func (g guest) start(ctx context.Context, definition *xmlgen.Definition) error {
 	return nil
 }
 
-func startDependencies(ctx context.Context, h *session.Host, definition *xmlgen.Definition) error {
+func startDependencies(ctx context.Context, h *Host, definition *xmlgen.Definition) error {
 	var group errgroup.Group
 	for i, nic := range definition.Spec().NICs {
 		if nic.NetworkName != "" {
 			group.Go(func() error {
-				if err := network.Start(ctx, h, nic.NetworkName); err != nil {
+				if err := network.Start(ctx, h.Networks, nic.NetworkName); err != nil {
 					return report.Errorf(fmt.Sprintf("network_interface.%d", i), "%w", err)
 				}
 				return nil
@@ -130,11 +130,11 @@ func startDependencies(ctx context.Context, h *session.Host, definition *xmlgen.
 			continue
 		}
 		group.Go(func() error {
-			_, err := storage.ResolveName(ctx, h, source.Pool, source.Volume)
+			_, err := storage.ResolveName(ctx, h.Storage, source.Pool, source.Volume)
 			return session.IgnoreNotFound(err, session.Volume)
 		})
 	}
-	group.Go(func() error { return storage.StartPoolsOf(ctx, h, paths) })
+	group.Go(func() error { return storage.StartPoolsOf(ctx, h.Storage, paths) })
 	return group.Wait()
 }
 

@@ -28,7 +28,7 @@ type Observed struct {
 
 // Read returns the guest, in prior's spelling where that means the same. If the guest is gone, so is the result,
 // unless it left DHCP reservations behind: then prior stands, so that Delete can still remove them.
-func Read(ctx context.Context, h *session.Host, id string, prior *xmlgen.Domain) (*Observed, error) {
+func Read(ctx context.Context, h *Host, id string, prior *xmlgen.Domain) (*Observed, error) {
 	g, err := guestByID(h, id)
 	if err != nil {
 		return nil, err
@@ -57,7 +57,7 @@ func Read(ctx context.Context, h *session.Host, id string, prior *xmlgen.Domain)
 }
 
 // followRenamedEntries finishes in state a rename that was killed after it had given the reservations the new name.
-func followRenamedEntries(ctx context.Context, h *session.Host, spec *xmlgen.Domain, oldName string) error {
+func followRenamedEntries(ctx context.Context, h *Host, spec *xmlgen.Domain, oldName string) error {
 	for i, nic := range spec.NICs {
 		if spec.Name == oldName || nic.Hostname != oldName {
 			continue
@@ -73,7 +73,7 @@ func followRenamedEntries(ctx context.Context, h *session.Host, spec *xmlgen.Dom
 	return nil
 }
 
-func readVanished(ctx context.Context, h *session.Host, prior *xmlgen.Domain) (*Observed, error) {
+func readVanished(ctx context.Context, h *Host, prior *xmlgen.Domain) (*Observed, error) {
 	left, err := unrecordedReservations(ctx, h, prior)
 	if err != nil || len(left) == 0 {
 		return nil, err
@@ -86,16 +86,16 @@ func readVanished(ctx context.Context, h *session.Host, prior *xmlgen.Domain) (*
 }
 
 // Import reads all that the host knows of a guest. Only reservations count as its NICs' addresses.
-func Import(ctx context.Context, h *session.Host, id string) (*Observed, error) {
+func Import(ctx context.Context, h *Host, id string) (*Observed, error) {
 	return readWhole(ctx, h, id, false)
 }
 
 // Describe is Import with the addresses that the guest has, asking its agent too.
-func Describe(ctx context.Context, h *session.Host, id string) (*Observed, error) {
+func Describe(ctx context.Context, h *Host, id string) (*Observed, error) {
 	return readWhole(ctx, h, id, true)
 }
 
-func readWhole(ctx context.Context, h *session.Host, id string, describing bool) (*Observed, error) {
+func readWhole(ctx context.Context, h *Host, id string, describing bool) (*Observed, error) {
 	g, err := guestByID(h, id)
 	if err != nil {
 		return nil, err
@@ -190,14 +190,14 @@ func (g guest) reconcile(ctx context.Context, stored *xmlgen.Definition, prior *
 }
 
 // identifyNetwork makes a NIC's network_id that of the network it is on, or blank if that is gone.
-func identifyNetwork(ctx context.Context, h *session.Host, nic *xmlgen.NIC, excused bool) error {
+func identifyNetwork(ctx context.Context, h *Host, nic *xmlgen.NIC, excused bool) error {
 	info, err := networkOf(ctx, h, *nic)
 	if err != nil || nic.NetworkName == "" || info != nil && strings.EqualFold(info.UUID, nic.NetworkID) {
 		return err
 	}
 	if excused && nic.NetworkID != "" {
 		// Classic stored an edit of network_id beside the old network's name.
-		if other, err := network.FindCached(ctx, h, nic.NetworkID); err == nil {
+		if other, err := network.FindCached(ctx, h.Networks, nic.NetworkID); err == nil {
 			report.Warnf(ctx, "Guest differs from its state", "network_id names network %q, but the NIC %s is on %q: "+
 				"dmacvicar/libvirt stored that edit without applying it. Editing the NIC's network applies it.", other.Name, nic.MAC, nic.NetworkName)
 			return nil

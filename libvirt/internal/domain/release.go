@@ -14,8 +14,8 @@ import (
 // ReleaseFor takes a volume out of the guests that use it, so that it can be deleted. Terraform deletes
 // a volume before it updates its guest, so each guest's metadata remembers the disk for that update.
 // It refuses, before it changes anything, if one of the guests is not the owner's to change.
-func ReleaseFor(owner string) storage.Release {
-	return func(ctx context.Context, h *session.Host, ref *xmlgen.VolumeRef) error {
+func ReleaseFor(h *Host, owner string) storage.Release {
+	return func(ctx context.Context, ref *xmlgen.VolumeRef) error {
 		handles, err := listGuests(ctx, h)
 		if err == nil {
 			err = refuseIfBeneath(ctx, h, handles, ref)

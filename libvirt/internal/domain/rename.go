@@ -18,13 +18,13 @@ import (
 const nameGrace = 5 * time.Second
 
 // NameIsTaken reports whether a guest other than the one with that ID has the name.
-func NameIsTaken(ctx context.Context, h *session.Host, id, name string) (bool, error) {
+func NameIsTaken(ctx context.Context, h *Host, id, name string) (bool, error) {
 	holder, err := guestByName(ctx, h, name)
 	return err == nil && holder.id() != id, session.IgnoreNotFound(err, session.Domain)
 }
 
 // AwaitName gives another guest time to give up a name, and reports whether it is still taken. The caller must hold no guest's lock.
-func AwaitName(ctx context.Context, h *session.Host, id, name string) (taken bool, err error) {
+func AwaitName(ctx context.Context, h *Host, id, name string) (taken bool, err error) {
 	if _, err := poll.Within(ctx, nameGrace, func() (bool, error) {
 		holder, err := guestByName(ctx, h, name)
 		if err != nil || holder.id() == id {
@@ -42,7 +42,7 @@ func AwaitName(ctx context.Context, h *session.Host, id, name string) (taken boo
 }
 
 // NameTaken is the refusal of a rename to the name of another guest.
-func NameTaken(h *session.Host, name string) error {
+func NameTaken(h *Host, name string) error {
 	return report.Errorf("name", "%s has another domain named %q, so the guest was left as it is. Choose another name; "+
 		"to swap two names, go through a third", h, name)
 }

@@ -13,7 +13,6 @@ import (
 
 	"terraform-provider-libvirt/libvirt/internal/network"
 	"terraform-provider-libvirt/libvirt/internal/report"
-	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/xmlgen"
 )
 
@@ -69,7 +68,7 @@ func entriesOf(spec *xmlgen.Domain, nic xmlgen.NIC, info *network.Info) reservat
 
 // unrecordedReservations finds the entries of a domain that has no record of them, because classic made
 // it or because it has vanished. They are those that creating it would have made.
-func unrecordedReservations(ctx context.Context, h *session.Host, spec *xmlgen.Domain) (reservations, error) {
+func unrecordedReservations(ctx context.Context, h *Host, spec *xmlgen.Domain) (reservations, error) {
 	var found reservations
 	for _, nic := range spec.NICs {
 		info, err := networkOf(ctx, h, nic)
@@ -87,7 +86,7 @@ func unrecordedReservations(ctx context.Context, h *session.Host, spec *xmlgen.D
 }
 
 // ownedReservations lists the entries that go with the guest.
-func ownedReservations(ctx context.Context, h *session.Host, stored *xmlgen.Definition, inState *xmlgen.Domain) (reservations, error) {
+func ownedReservations(ctx context.Context, h *Host, stored *xmlgen.Definition, inState *xmlgen.Domain) (reservations, error) {
 	switch {
 	case stored.Mark.Complete():
 		return stored.Mark.Reservations, nil
@@ -99,7 +98,7 @@ func ownedReservations(ctx context.Context, h *session.Host, stored *xmlgen.Defi
 
 // planReservations checks a spec's fixed addresses, and records in the mark which entries the guest is to own.
 // It returns the entries to write. An entry that someone else made for the same NIC stays theirs.
-func planReservations(ctx context.Context, h *session.Host, spec *xmlgen.Domain, old xmlgen.DomainMark, mark *xmlgen.DomainMark) (reservations, error) {
+func planReservations(ctx context.Context, h *Host, spec *xmlgen.Domain, old xmlgen.DomainMark, mark *xmlgen.DomainMark) (reservations, error) {
 	mark.Reservations, mark.Fixed = nil, nil
 	var writes reservations
 	for i, nic := range spec.NICs {
@@ -122,7 +121,7 @@ func planReservations(ctx context.Context, h *session.Host, spec *xmlgen.Domain,
 			owned := slices.ContainsFunc(old.Reservations, sameEntry(r))
 			// An address that moves between this guest's NICs is free by the time it is reserved.
 			movesHere := slices.ContainsFunc(old.Reservations, func(o xmlgen.Reservation) bool { return o.Network == r.Network && sameIP(o.IP, r.IP) })
-			exists, err := network.CheckReservation(ctx, h, r)
+			exists, err := network.CheckReservation(ctx, h.Networks, r)
 			if err != nil && !(movesHere && !owned) {
 				return nil, report.Errorf(nicAttribute(i, "addresses"), "%w", err)
 			}
@@ -167,19 +166,19 @@ func pinsOf(spec *xmlgen.Domain, nic xmlgen.NIC, info *network.Info, owned reser
 	return pins
 }
 
-func reserveAll(ctx context.Context, h *session.Host, entries reservations) error {
+func reserveAll(ctx context.Context, h *Host, entries reservations) error {
 	for _, r := range entries {
-		if err := network.Reserve(ctx, h, r); err != nil {
+		if err := network.Reserve(ctx, h.Networks, r); err != nil {
 			return fmt.Errorf("reserving the address %s: %w", r.IP, err)
 		}
 	}
 	return nil
 }
 
-func unreserveAll(ctx context.Context, h *session.Host, entries reservations) error {
+func unreserveAll(ctx context.Context, h *Host, entries reservations) error {
 	var errs []error
 	for _, r := range entries {
-		if err := network.Unreserve(ctx, h, r); err != nil {
+		if err := network.Unreserve(ctx, h.Networks, r); err != nil {
 			errs = append(errs, fmt.Errorf("releasing the address %s: %w", r.IP, err))
 		}
 	}
@@ -213,7 +212,7 @@ func (g guest) pinLeases(ctx context.Context, spec *xmlgen.Domain, w *watch, mar
 		} else if seen := w.found[nic.MAC]; seen.Is4() && info.Leases(seen) {
 			// The guest has its address before libvirt records the lease.
 			pin := reservationFor(spec, nic, seen.String())
-			if _, err := network.CheckReservation(ctx, g.host, pin); err == nil {
+			if _, err := network.CheckReservation(ctx, g.host.Networks, pin); err == nil {
 				pins = append(pins, pin)
 			}
 		}

@@ -25,7 +25,7 @@ type snapshot struct {
 }
 
 // withSnapshot calls use while nothing else in this process changes the guest.
-func withSnapshot(ctx context.Context, h *session.Host, id SnapshotID, use func(snapshot) error) error {
+func withSnapshot(ctx context.Context, h *Host, id SnapshotID, use func(snapshot) error) error {
 	g, err := guestByID(h, id.Domain)
 	if err != nil {
 		return err
@@ -60,7 +60,7 @@ func (s snapshot) record(ctx context.Context) (*xmlgen.StoredSnapshot, error) {
 }
 
 // ReadSnapshot returns a snapshot. If it or its guest is gone, the error satisfies session.IsNotFound.
-func ReadSnapshot(ctx context.Context, h *session.Host, id SnapshotID) (record *xmlgen.StoredSnapshot, err error) {
+func ReadSnapshot(ctx context.Context, h *Host, id SnapshotID) (record *xmlgen.StoredSnapshot, err error) {
 	err = withSnapshot(ctx, h, id, func(s snapshot) (err error) {
 		record, err = s.record(ctx)
 		return err
@@ -81,7 +81,7 @@ type SnapshotRequest struct {
 }
 
 // TakeSnapshot stores the guest's state inside its disks, and leaves the guest as it was.
-func TakeSnapshot(ctx context.Context, h *session.Host, r SnapshotRequest) error {
+func TakeSnapshot(ctx context.Context, h *Host, r SnapshotRequest) error {
 	id := SnapshotID{r.Domain, r.Name}
 	return withSnapshot(ctx, h, id, func(s snapshot) error {
 		condition, err := s.inspect(ctx)
@@ -207,7 +207,7 @@ func (g guest) whileSaved(ctx context.Context, s *status, purpose string, use fu
 }
 
 // DescribeSnapshot changes a snapshot's description.
-func DescribeSnapshot(ctx context.Context, h *session.Host, id SnapshotID, description string) error {
+func DescribeSnapshot(ctx context.Context, h *Host, id SnapshotID, description string) error {
 	return withSnapshot(ctx, h, id, func(s snapshot) error {
 		record, err := s.record(ctx)
 		if err != nil {

@@ -18,7 +18,7 @@ const coversNVRAMSince session.Version = 10_009_000
 const afterLostSnapshot = "Put that right, or else replace the snapshot or remove it"
 
 // WarnIfUnrevertable is for a refresh. It does not look into images outside the pools.
-func WarnIfUnrevertable(ctx context.Context, h *session.Host, id SnapshotID, record *xmlgen.StoredSnapshot) error {
+func WarnIfUnrevertable(ctx context.Context, h *Host, id SnapshotID, record *xmlgen.StoredSnapshot) error {
 	return withSnapshot(ctx, h, id, func(s snapshot) error {
 		condition, err := s.asRefreshed(ctx)
 		if err != nil {
@@ -63,7 +63,7 @@ func (s snapshot) checkRevert(ctx context.Context, record *xmlgen.StoredSnapshot
 		if plan != nil || !record.Memory || slices.Contains(stored.HostPaths(), path) || slices.ContainsFunc(parts, func(p part) bool { return p.path == path }) {
 			continue
 		}
-		if _, err := storage.Find(ctx, s.host, path); isRefusal(err) {
+		if _, err := storage.Find(ctx, s.host.Storage, path); isRefusal(err) {
 			obstacles = append(obstacles, fmt.Sprintf("the guest in the snapshot has %s open, which must exist again first", path))
 		} else if err != nil {
 			return nil, err

@@ -15,7 +15,7 @@ import (
 
 // DeleteSnapshot leaves the guest's current data and its other snapshots as they are. It succeeds if the snapshot is gone,
 // and whatever has become of its disks: it warns of the parts that it cannot reach.
-func DeleteSnapshot(ctx context.Context, h *session.Host, id SnapshotID) error {
+func DeleteSnapshot(ctx context.Context, h *Host, id SnapshotID) error {
 	return withSnapshot(ctx, h, id, func(s snapshot) error {
 		if err := session.IgnoreNotFound(s.delete(ctx), session.Snapshot); err != nil {
 			return fmt.Errorf("deleting the snapshot: %w", err)

@@ -38,7 +38,7 @@ func (id SnapshotID) Plain() SnapshotID {
 }
 
 // FindSnapshot returns the ID that the host has for a snapshot: the one given, or its plain one.
-func FindSnapshot(ctx context.Context, h *session.Host, id SnapshotID) (found SnapshotID, err error) {
+func FindSnapshot(ctx context.Context, h *Host, id SnapshotID) (found SnapshotID, err error) {
 	err = withSnapshot(ctx, h, id, func(s snapshot) (err error) {
 		found, err = s.find(ctx, id)
 		return err

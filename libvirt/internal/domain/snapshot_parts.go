@@ -26,7 +26,7 @@ type part struct {
 	missing, unread bool
 }
 
-type imageReader func(ctx context.Context, h *session.Host, path string) ([]storage.ImageSnapshot, error)
+type imageReader func(ctx context.Context, h *storage.Host, path string) ([]storage.ImageSnapshot, error)
 
 // partsIn looks for the snapshot in each of the disks.
 func (s snapshot) partsIn(ctx context.Context, disks []xmlgen.WritableDisk, read imageReader) ([]part, error) {
@@ -45,7 +45,7 @@ func (s snapshot) partsIn(ctx context.Context, disks []xmlgen.WritableDisk, read
 			p.missing, p.unread = disk.Volume != "", disk.Volume == ""
 			continue
 		}
-		all, err := read(ctx, s.host, p.path)
+		all, err := read(ctx, s.host.Storage, p.path)
 		if err != nil && !isRefusal(err) && !errors.Is(err, storage.ErrSnapshotTable) {
 			return nil, fmt.Errorf("looking for the snapshot in %s: %w", p.path, err)
 		}

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"terraform-provider-libvirt/libvirt/internal/report"
-	"terraform-provider-libvirt/libvirt/internal/session"
 )
 
 // A RevertOutlook is what a revert would do.
@@ -24,7 +23,7 @@ type RevertOutlook struct {
 }
 
 // PlanRevert says what a revert would do after the rest of the plan. One that cannot be whole is refused with a report.Error.
-func PlanRevert(ctx context.Context, h *session.Host, id SnapshotID, owner string) (outlook RevertOutlook, err error) {
+func PlanRevert(ctx context.Context, h *Host, id SnapshotID, owner string) (outlook RevertOutlook, err error) {
 	err = withSnapshot(ctx, h, id, func(s snapshot) error {
 		record, err := s.record(ctx)
 		if err != nil {

@@ -9,13 +9,12 @@ import (
 	"github.com/digitalocean/go-libvirt"
 
 	"terraform-provider-libvirt/libvirt/internal/report"
-	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/xmlgen"
 )
 
 // Revert takes the guest's disks, and its memory if the snapshot has it, back to the snapshot.
 // libvirt takes the definition back too, but that belongs to the domain's configuration, so it is put back.
-func Revert(ctx context.Context, h *session.Host, id SnapshotID, owner string) error {
+func Revert(ctx context.Context, h *Host, id SnapshotID, owner string) error {
 	return withSnapshot(ctx, h, id, func(s snapshot) error {
 		record, err := s.record(ctx)
 		if err != nil {

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"terraform-provider-libvirt/libvirt/internal/report"
-	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/xmlgen"
 )
 
@@ -65,7 +64,7 @@ func (g guest) reclaimStores(ctx context.Context, stored *xmlgen.Definition) *xm
 }
 
 // LossInRemoval says what goes with a guest. successor is nil unless the guest is replaced, and h while the host is unknown.
-func LossInRemoval(ctx context.Context, h *session.Host, id string, inState, successor *xmlgen.Domain) (xmlgen.Stores, error) {
+func LossInRemoval(ctx context.Context, h *Host, id string, inState, successor *xmlgen.Domain) (xmlgen.Stores, error) {
 	if h == nil {
 		return LossInUpdate(ctx, nil, inState, inState).Held, nil
 	}

@@ -45,7 +45,7 @@ type update struct {
 }
 
 // Update does the least that takes the guest to its new spec. If that fails, the guest is left as it was.
-func Update(ctx context.Context, h *session.Host, change Change) (*Observed, error) {
+func Update(ctx context.Context, h *Host, change Change) (*Observed, error) {
 	g, err := guestByID(h, change.ID)
 	if err != nil {
 		return nil, err

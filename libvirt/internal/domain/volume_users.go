@@ -36,7 +36,7 @@ func (u VolumeUser) CheckOwner(owner string) error {
 }
 
 // UsersOfVolume lists the guests that have a volume, for the plan of its removal. leaving reports whether the plan removes a guest too.
-func UsersOfVolume(ctx context.Context, h *session.Host, ref *xmlgen.VolumeRef, leaving func(id string) bool) ([]VolumeUser, error) {
+func UsersOfVolume(ctx context.Context, h *Host, ref *xmlgen.VolumeRef, leaving func(id string) bool) ([]VolumeUser, error) {
 	handles, err := listGuestsOnce(ctx, h)
 	if err != nil {
 		return nil, err

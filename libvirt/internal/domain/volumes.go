@@ -36,7 +36,7 @@ func eachVolume(spec *xmlgen.Domain, describe func(xmlgen.VolumeUse) (xmlgen.Vol
 }
 
 // resolveVolumes describes the volumes that a spec needs. Those among known stay as they are attached.
-func resolveVolumes(ctx context.Context, h *session.Host, spec *xmlgen.Domain, known volumes) (volumes, error) {
+func resolveVolumes(ctx context.Context, h *Host, spec *xmlgen.Domain, known volumes) (volumes, error) {
 	return eachVolume(spec, func(use xmlgen.VolumeUse) (xmlgen.VolumeRef, error) {
 		if ref, ok := known[use.Key]; ok {
 			return ref, nil
@@ -44,7 +44,7 @@ func resolveVolumes(ctx context.Context, h *session.Host, spec *xmlgen.Domain, k
 		if use.Optional && strings.HasSuffix(use.Key, ".iso") {
 			return xmlgen.VolumeRef{}, nil
 		}
-		ref, err := storage.ResolveAs(ctx, h, use.Key, spec.FormatOf(use.Key))
+		ref, err := storage.ResolveAs(ctx, h.Storage, use.Key, spec.FormatOf(use.Key))
 		switch {
 		case session.IsNotFound(err, session.Volume) && use.Optional:
 			return xmlgen.VolumeRef{}, nil
@@ -63,18 +63,18 @@ func changesFormat(stored *xmlgen.Definition, before, after *xmlgen.Domain, key 
 }
 
 // keepRawDisks must come before a definition gives way to the next, which is nil if the guest goes.
-func keepRawDisks(ctx context.Context, h *session.Host, stored, next *xmlgen.Definition) error {
+func keepRawDisks(ctx context.Context, h *Host, stored, next *xmlgen.Definition) error {
 	var group errgroup.Group
 	for _, source := range stored.RawDisks() {
 		if next == nil || !slices.Contains(next.DiskSources(), source) {
-			group.Go(func() error { return storage.KeepRaw(ctx, h, source) })
+			group.Go(func() error { return storage.KeepRaw(ctx, h.Storage, source) })
 		}
 	}
 	return group.Wait()
 }
 
 // attachedVolumes describes a spec's volumes as the stored definition has them. One that is gone has no Key.
-func attachedVolumes(ctx context.Context, h *session.Host, spec *xmlgen.Domain, stored *xmlgen.Definition) (volumes, error) {
+func attachedVolumes(ctx context.Context, h *Host, spec *xmlgen.Domain, stored *xmlgen.Definition) (volumes, error) {
 	return eachVolume(spec, func(use xmlgen.VolumeUse) (xmlgen.VolumeRef, error) {
 		ref := xmlgen.VolumeRef{Key: use.Key, Path: use.Key, File: strings.HasPrefix(use.Key, "/")}
 		var err error
@@ -90,13 +90,13 @@ func attachedVolumes(ctx context.Context, h *session.Host, spec *xmlgen.Domain, 
 }
 
 // locate fills in a volume's pool and name, in one request where its pool is active and its key is its path.
-func locate(ctx context.Context, h *session.Host, ref *xmlgen.VolumeRef, stored *xmlgen.Definition) error {
+func locate(ctx context.Context, h *Host, ref *xmlgen.VolumeRef, stored *xmlgen.Definition) error {
 	volume, err := session.Read(ctx, h, func(l *libvirt.Libvirt) (libvirt.StorageVol, error) { return l.StorageVolLookupByKey(ref.Key) })
 	if err == nil && ref.File {
 		ref.Pool, ref.Name = volume.Pool, volume.Name
 		return nil
 	}
-	found, err := storage.Find(ctx, h, ref.Key)
+	found, err := storage.Find(ctx, h.Storage, ref.Key)
 	if session.IsNotFound(err, session.Volume) && !path.IsAbs(ref.Key) {
 		found, err = findAmongDevices(ctx, h, ref.Key, stored, err)
 	}
@@ -116,7 +116,7 @@ func locate(ctx context.Context, h *session.Host, ref *xmlgen.VolumeRef, stored 
 }
 
 // findAmongDevices finds a logical volume whose pool is stopped: the path of the guest's disk tells which pool to start.
-func findAmongDevices(ctx context.Context, h *session.Host, key string, stored *xmlgen.Definition, notFound error) (*xmlgen.Volume, error) {
+func findAmongDevices(ctx context.Context, h *Host, key string, stored *xmlgen.Definition, notFound error) (*xmlgen.Volume, error) {
 	for _, source := range stored.DiskSources() {
 		if volume, err := deviceVolume(ctx, h, source.BlockDevice); err != nil || volume != nil && volume.Key == key {
 			return volume, err
@@ -126,11 +126,11 @@ func findAmongDevices(ctx context.Context, h *session.Host, key string, stored *
 }
 
 // deviceVolume returns the volume that a block device is, or nil.
-func deviceVolume(ctx context.Context, h *session.Host, device string) (*xmlgen.Volume, error) {
+func deviceVolume(ctx context.Context, h *Host, device string) (*xmlgen.Volume, error) {
 	if !strings.HasPrefix(device, "/dev/") {
 		return nil, nil
 	}
-	volume, err := storage.Find(ctx, h, device)
+	volume, err := storage.Find(ctx, h.Storage, device)
 	if err != nil || volume.Path != device {
 		return nil, session.IgnoreNotFound(err, session.Volume)
 	}
@@ -138,7 +138,7 @@ func deviceVolume(ctx context.Context, h *session.Host, device string) (*xmlgen.
 }
 
 // nameVolumes turns the disks that were read from XML into volume_id, where they are volumes.
-func nameVolumes(ctx context.Context, h *session.Host, spec, prior *xmlgen.Domain) error {
+func nameVolumes(ctx context.Context, h *Host, spec, prior *xmlgen.Domain) error {
 	for i := range spec.Disks {
 		disk := &spec.Disks[i]
 		if prior.FormatOf(disk.Source()) == "" {
@@ -151,11 +151,11 @@ func nameVolumes(ctx context.Context, h *session.Host, spec, prior *xmlgen.Domai
 		)
 		switch {
 		case disk.Volume != "":
-			if ref, err = storage.FindName(ctx, h, disk.Pool, disk.Volume); session.IsNotFound(err, session.Volume) {
+			if ref, err = storage.FindName(ctx, h.Storage, disk.Pool, disk.Volume); session.IsNotFound(err, session.Volume) {
 				ref = &xmlgen.Volume{VolumeRef: xmlgen.VolumeRef{Key: disk.Source(), Pool: disk.Pool}}
 			}
 		case disk.VolumeID == "" && disk.File != "" && !disk.IsCDROM() && !prior.Uses(disk.File):
-			ref, err = storage.Find(ctx, h, disk.File)
+			ref, err = storage.Find(ctx, h.Storage, disk.File)
 		case disk.Source() == disk.BlockDevice && !slices.ContainsFunc(prior.Disks, func(d xmlgen.Disk) bool { return d.BlockDevice == disk.BlockDevice }):
 			ref, err = deviceVolume(ctx, h, disk.BlockDevice)
 		}

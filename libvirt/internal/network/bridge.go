@@ -13,7 +13,7 @@ import (
 
 // checkBridgeIsFree comes before every start. One that fails makes newer daemons take down and delete
 // the device that has the bridge's name, even if that is the host's way to its LAN.
-func checkBridgeIsFree(ctx context.Context, h *session.Host, network *Info) error {
+func checkBridgeIsFree(ctx context.Context, h *Host, network *Info) error {
 	bridge := network.ownBridge()
 	if bridge == "" {
 		return nil
@@ -34,7 +34,7 @@ func checkBridgeIsFree(ctx context.Context, h *session.Host, network *Info) erro
 
 // hasDevice reports whether the host has a network interface. Distributions leave libvirt's interface driver out,
 // so it tries to open the interface's directory in sysfs as a transient pool. A host that cannot tell has none.
-func hasDevice(ctx context.Context, h *session.Host, name string) (bool, error) {
+func hasDevice(ctx context.Context, h *Host, name string) (bool, error) {
 	pool := xmlgen.Pool{Name: "tf-device-" + name, Type: xmlgen.PoolDir, Path: "/sys/class/net/" + name + "/queues"}
 	text, err := pool.XML()
 	if err != nil {

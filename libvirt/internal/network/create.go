@@ -44,7 +44,7 @@ func StartFaults(ctx context.Context, spec xmlgen.Network) []xmlgen.NetworkFault
 
 // Create defines and starts a network, and returns its UUID. After a failure it returns a UUID only if the network stays.
 // Guests that used an earlier network of this name get their reservations and their links back.
-func Create(ctx context.Context, h *session.Host, spec xmlgen.Network, autostart bool, owner string) (string, error) {
+func Create(ctx context.Context, h *Host, spec xmlgen.Network, autostart bool, owner string) (string, error) {
 	wanted, err := render(ctx, spec)
 	if err != nil {
 		return "", err
@@ -89,7 +89,7 @@ type creation struct {
 	recorded, unrecorded []xmlgen.Reservation
 }
 
-func (c creation) run(ctx context.Context, h *session.Host, wanted rendering) (string, error) {
+func (c creation) run(ctx context.Context, h *Host, wanted rendering) (string, error) {
 	text, dropped, err := xmlgen.NewNetwork(wanted.xml, uuid.NewString(), slices.Concat(c.recorded, c.unrecorded))
 	if err != nil {
 		return "", err
@@ -123,7 +123,7 @@ func (c creation) run(ctx context.Context, h *session.Host, wanted rendering) (s
 const bridgeAttempts = 6
 
 // blamesBridge looks for the name, which is the same in every language.
-func blamesBridge(ctx context.Context, h *session.Host, name string, failure error) bool {
+func blamesBridge(ctx context.Context, h *Host, name string, failure error) bool {
 	info, err := Find(ctx, h, name)
 	return err == nil && info.spec().Bridge != "" && strings.Contains(failure.Error(), info.spec().Bridge)
 }
@@ -140,7 +140,7 @@ func handleOf(text string) (libvirt.Network, error) {
 	return libvirt.Network{Name: info.Definition.Name, UUID: libvirt.UUID(id)}, nil
 }
 
-func (c creation) build(ctx context.Context, h *session.Host, handle libvirt.Network, text string, spec xmlgen.Network) error {
+func (c creation) build(ctx context.Context, h *Host, handle libvirt.Network, text string, spec xmlgen.Network) error {
 	if err := define(ctx, h, text, xmlgen.NetworkMark{Unfinished: true, OwnedBy: c.owner}); err != nil {
 		return err
 	}
@@ -166,7 +166,7 @@ func (c creation) build(ctx context.Context, h *session.Host, handle libvirt.Net
 }
 
 // clearName makes sure that no network has the name. It removes only one that a killed apply left unfinished, and no other owner needs.
-func clearName(ctx context.Context, h *session.Host, name, owner string) error {
+func clearName(ctx context.Context, h *Host, name, owner string) error {
 	existing, err := Find(ctx, h, name)
 	if err != nil {
 		return session.IgnoreNotFound(err, session.Network)
@@ -191,7 +191,7 @@ func clearName(ctx context.Context, h *session.Host, name, owner string) error {
 }
 
 // removeOwn removes what a creation that failed has defined. It reports whether another client has taken the name.
-func (c creation) removeOwn(ctx context.Context, h *session.Host, handle libvirt.Network) (taken bool, err error) {
+func (c creation) removeOwn(ctx context.Context, h *Host, handle libvirt.Network) (taken bool, err error) {
 	existing, err := Find(ctx, h, handle.Name)
 	if err != nil {
 		return false, session.IgnoreNotFound(err, session.Network)
@@ -202,7 +202,7 @@ func (c creation) removeOwn(ctx context.Context, h *session.Host, handle libvirt
 	return false, removeUnfinished(ctx, h, existing)
 }
 
-func removeUnfinished(ctx context.Context, h *session.Host, existing *Info) error {
+func removeUnfinished(ctx context.Context, h *Host, existing *Info) error {
 	m, err := memoryOf(ctx, h)
 	if err != nil {
 		return err
@@ -212,7 +212,7 @@ func removeUnfinished(ctx context.Context, h *session.Host, existing *Info) erro
 }
 
 // Delete stops and removes a network, unless another owner's guest uses it. It succeeds if the network is gone.
-func Delete(ctx context.Context, h *session.Host, id, owner string) error {
+func Delete(ctx context.Context, h *Host, id, owner string) error {
 	info, err := Find(ctx, h, id)
 	if err != nil {
 		return session.IgnoreNotFound(err, session.Network)
@@ -247,7 +247,7 @@ func Delete(ctx context.Context, h *session.Host, id, owner string) error {
 }
 
 // endDetour leaves nothing of a reconnection that was killed: no temporary network, and if it can, no NIC on that or without its link.
-func endDetour(ctx context.Context, h *session.Host, handle libvirt.Network) error {
+func endDetour(ctx context.Context, h *Host, handle libvirt.Network) error {
 	via := detourOf(handle.Name)
 	if found, err := via.exists(ctx, h); !found {
 		return err
@@ -258,7 +258,7 @@ func endDetour(ctx context.Context, h *session.Host, handle libvirt.Network) err
 	return via.remove(ctx, h)
 }
 
-func remove(ctx context.Context, h *session.Host, handle libvirt.Network) error {
+func remove(ctx context.Context, h *Host, handle libvirt.Network) error {
 	// A transient network is gone once it stops.
 	if err := setActive(ctx, h, handle, false); err != nil {
 		return session.IgnoreNotFound(err, session.Network)

@@ -15,13 +15,13 @@ func TestSeparateRunsCreateNetworksAtOnce(t *testing.T) {
 	const runs, rounds = 3, 8
 	prefix := labtest.Name(t)
 	t.Cleanup(func() { labtest.A.Sweep(t, prefix) })
-	hosts := map[string]*session.Host{}
+	hosts := map[string]*Host{}
 	for range runs {
 		dialer, err := transport.New(string(labtest.A), transport.Options{})
 		if err != nil {
 			t.Fatal(err)
 		}
-		hosts[prefix+labtest.Name(t)] = session.New(dialer)
+		hosts[prefix+labtest.Name(t)] = NewHost(session.New(dialer))
 	}
 	for range rounds {
 		var all sync.WaitGroup

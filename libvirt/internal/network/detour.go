@@ -21,12 +21,12 @@ func detourOf(network string) detour {
 	return detour(fmt.Sprintf("tfvia%x", sum[:5]))
 }
 
-func (d detour) exists(ctx context.Context, h *session.Host) (bool, error) {
+func (d detour) exists(ctx context.Context, h *Host) (bool, error) {
 	_, err := lookUp(ctx, h, string(d))
 	return err == nil, session.IgnoreNotFound(err, session.Network)
 }
 
-func (d detour) create(ctx context.Context, h *session.Host, of *Info) error {
+func (d detour) create(ctx context.Context, h *Host, of *Info) error {
 	text, err := (&libvirtxml.Network{
 		Name: string(d), Bridge: &libvirtxml.NetworkBridge{Name: string(d), STP: "off"},
 		// libvirt refuses a NIC with a guaranteed rate on a network that has no rate.
@@ -49,7 +49,7 @@ func (d detour) create(ctx context.Context, h *session.Host, of *Info) error {
 }
 
 // remove runs even after Ctrl-C, and succeeds if the detour is gone.
-func (d detour) remove(ctx context.Context, h *session.Host) error {
+func (d detour) remove(ctx context.Context, h *Host) error {
 	ctx, cancel := session.Cleanup(ctx)
 	defer cancel()
 	handle, err := lookUp(ctx, h, string(d))

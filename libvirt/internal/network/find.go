@@ -52,7 +52,7 @@ func (n *Info) TakesReservations() bool { return len(n.Definition.IPs) > 0 }
 func (n *Info) Reservations() []xmlgen.Reservation { return xmlgen.NetworkReservations(n.Definition) }
 
 // Find returns the network with that UUID or name. If there is none, the error satisfies session.IsNotFound.
-func Find(ctx context.Context, h *session.Host, nameOrUUID string) (*Info, error) {
+func Find(ctx context.Context, h *Host, nameOrUUID string) (*Info, error) {
 	handle, err := lookUp(ctx, h, nameOrUUID)
 	if err != nil {
 		return nil, err
@@ -60,7 +60,7 @@ func Find(ctx context.Context, h *session.Host, nameOrUUID string) (*Info, error
 	return describe(ctx, h, handle, libvirt.NetworkXMLInactive)
 }
 
-func lookUp(ctx context.Context, h *session.Host, nameOrUUID string) (libvirt.Network, error) {
+func lookUp(ctx context.Context, h *Host, nameOrUUID string) (libvirt.Network, error) {
 	handle, err := session.Read(ctx, h, func(l *libvirt.Libvirt) (libvirt.Network, error) {
 		if id, err := uuid.Parse(nameOrUUID); err == nil {
 			if handle, err := l.NetworkLookupByUUID(libvirt.UUID(id)); !session.IsNotFound(err, session.Network) {
@@ -76,7 +76,7 @@ func lookUp(ctx context.Context, h *session.Host, nameOrUUID string) (libvirt.Ne
 }
 
 // describe reads the stored definition, or with no flags the one in effect.
-func describe(ctx context.Context, h *session.Host, handle libvirt.Network, flags libvirt.NetworkXMLFlags) (*Info, error) {
+func describe(ctx context.Context, h *Host, handle libvirt.Network, flags libvirt.NetworkXMLFlags) (*Info, error) {
 	text, err := session.Read(ctx, h, func(l *libvirt.Libvirt) (string, error) { return l.NetworkGetXMLDesc(handle, uint32(flags)) })
 	var info *Info
 	if err == nil {
@@ -113,7 +113,7 @@ type snapshot struct {
 	active       bool
 }
 
-func inspect(ctx context.Context, h *session.Host, handle libvirt.Network) (n snapshot, err error) {
+func inspect(ctx context.Context, h *Host, handle libvirt.Network) (n snapshot, err error) {
 	var reads errgroup.Group
 	reads.Go(func() (err error) {
 		n.stored, err = describe(ctx, h, handle, libvirt.NetworkXMLInactive)
@@ -157,12 +157,12 @@ func (m *memory) freed(bridge string) (found bool) {
 	return found
 }
 
-func memoryOf(ctx context.Context, h *session.Host) (*memory, error) {
+func memoryOf(ctx context.Context, h *Host) (*memory, error) {
 	return session.Cached(ctx, h, "networks", func() (*memory, error) { return new(memory), nil })
 }
 
 // FindCached is Find, but asks the host again only after this process has changed a network.
-func FindCached(ctx context.Context, h *session.Host, nameOrUUID string) (*Info, error) {
+func FindCached(ctx context.Context, h *Host, nameOrUUID string) (*Info, error) {
 	m, err := memoryOf(ctx, h)
 	if err != nil {
 		return nil, err
@@ -185,7 +185,7 @@ func FindCached(ctx context.Context, h *session.Host, nameOrUUID string) (*Info,
 }
 
 // lock serialises this process's changes to one network. Its release drops what FindCached remembers.
-func lock(ctx context.Context, h *session.Host, name string) (release func(), err error) {
+func lock(ctx context.Context, h *Host, name string) (release func(), err error) {
 	m, err := memoryOf(ctx, h)
 	if err != nil {
 		return nil, err

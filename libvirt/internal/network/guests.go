@@ -9,12 +9,11 @@ import (
 	"github.com/digitalocean/go-libvirt"
 
 	"terraform-provider-libvirt/libvirt/internal/report"
-	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/xmlgen"
 )
 
 // earlierReservations gathers what the host's guests had reserved in an earlier network of this name.
-func earlierReservations(ctx context.Context, h *session.Host, name string) (recorded, unrecorded []xmlgen.Reservation, err error) {
+func earlierReservations(ctx context.Context, h *Host, name string) (recorded, unrecorded []xmlgen.Reservation, err error) {
 	m, err := memoryOf(ctx, h)
 	if err != nil {
 		return nil, nil, err
@@ -23,7 +22,7 @@ func earlierReservations(ctx context.Context, h *session.Host, name string) (rec
 	remembered, _ := m.orphans.Load(name)
 	orphans, _ := remembered.([]xmlgen.Reservation)
 
-	guests, err := h.Domains(ctx, 0, libvirt.DomainXMLInactive)
+	guests, err := h.ReadDomains(ctx, 0, libvirt.DomainXMLInactive)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -49,8 +48,8 @@ type records struct {
 	unfinished []xmlgen.Reservation
 }
 
-func recordsOf(ctx context.Context, h *session.Host, name string) (found records, err error) {
-	guests, err := h.Domains(ctx, 0, libvirt.DomainXMLInactive)
+func recordsOf(ctx context.Context, h *Host, name string) (found records, err error) {
+	guests, err := h.ReadDomains(ctx, 0, libvirt.DomainXMLInactive)
 	if err != nil {
 		return found, err
 	}

@@ -14,7 +14,7 @@ import (
 
 // Start starts the network unless it is active, and then reconnects the guests that were running on it.
 // They were offline already, so one that stays so is only a warning.
-func Start(ctx context.Context, h *session.Host, name string) error {
+func Start(ctx context.Context, h *Host, name string) error {
 	info, err := FindCached(ctx, h, name)
 	if err != nil {
 		return err
@@ -45,7 +45,7 @@ func Start(ctx context.Context, h *session.Host, name string) error {
 	return err
 }
 
-func isActive(ctx context.Context, h *session.Host, handle libvirt.Network) (bool, error) {
+func isActive(ctx context.Context, h *Host, handle libvirt.Network) (bool, error) {
 	active, err := session.Read(ctx, h, func(l *libvirt.Libvirt) (int32, error) { return l.NetworkIsActive(handle) })
 	if err != nil {
 		return false, fmt.Errorf("reading the state of network %q: %w", handle.Name, err)
@@ -54,7 +54,7 @@ func isActive(ctx context.Context, h *session.Host, handle libvirt.Network) (boo
 }
 
 // setActive starts or stops the network, and succeeds if it already is that way.
-func setActive(ctx context.Context, h *session.Host, handle libvirt.Network, active bool) error {
+func setActive(ctx context.Context, h *Host, handle libvirt.Network, active bool) error {
 	verb, request := "stopping", (*libvirt.Libvirt).NetworkDestroy
 	if active {
 		verb, request = "starting", (*libvirt.Libvirt).NetworkCreate
@@ -75,7 +75,7 @@ func setActive(ctx context.Context, h *session.Host, handle libvirt.Network, act
 }
 
 // define stores the XML, which has a UUID, with the mark. A network that exists needs a redefiner instead.
-func define(ctx context.Context, h *session.Host, text string, mark xmlgen.NetworkMark) error {
+func define(ctx context.Context, h *Host, text string, mark xmlgen.NetworkMark) error {
 	text, err := xmlgen.MarkNetwork(text, mark)
 	if err != nil {
 		return err
@@ -96,7 +96,7 @@ func define(ctx context.Context, h *session.Host, text string, mark xmlgen.Netwo
 	return nil
 }
 
-func autostarts(ctx context.Context, h *session.Host, handle libvirt.Network) (bool, error) {
+func autostarts(ctx context.Context, h *Host, handle libvirt.Network) (bool, error) {
 	on, err := session.Read(ctx, h, func(l *libvirt.Libvirt) (int32, error) { return l.NetworkGetAutostart(handle) })
 	if err != nil {
 		return false, fmt.Errorf("reading whether network %q starts with the host: %w", handle.Name, err)
@@ -104,7 +104,7 @@ func autostarts(ctx context.Context, h *session.Host, handle libvirt.Network) (b
 	return on == 1, nil
 }
 
-func setAutostart(ctx context.Context, h *session.Host, handle libvirt.Network, on bool) error {
+func setAutostart(ctx context.Context, h *Host, handle libvirt.Network, on bool) error {
 	if now, err := autostarts(ctx, h, handle); now == on || err != nil {
 		return err
 	}

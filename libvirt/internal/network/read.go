@@ -7,7 +7,6 @@ import (
 
 	"github.com/digitalocean/go-libvirt"
 
-	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/xmlgen"
 )
 
@@ -27,7 +26,7 @@ type Status struct {
 }
 
 // Read compares the host with what state has, and returns what state should have.
-func Read(ctx context.Context, h *session.Host, id string, prior Record) (*Status, error) {
+func Read(ctx context.Context, h *Host, id string, prior Record) (*Status, error) {
 	n, status, err := readStatus(ctx, h, id)
 	if err != nil {
 		return nil, err
@@ -53,12 +52,12 @@ func Read(ctx context.Context, h *session.Host, id string, prior Record) (*Statu
 }
 
 // Import reads all that the host knows of a network, less the reservations of its guests.
-func Import(ctx context.Context, h *session.Host, nameOrUUID string) (*Status, error) {
+func Import(ctx context.Context, h *Host, nameOrUUID string) (*Status, error) {
 	n, status, err := readStatus(ctx, h, nameOrUUID)
 	if err != nil {
 		return nil, err
 	}
-	guests, err := h.Domains(ctx, 0, libvirt.DomainXMLInactive)
+	guests, err := h.ReadDomains(ctx, 0, libvirt.DomainXMLInactive)
 	if err != nil {
 		return nil, err
 	}
@@ -75,7 +74,7 @@ func Import(ctx context.Context, h *session.Host, nameOrUUID string) (*Status, e
 	return status, nil
 }
 
-func readStatus(ctx context.Context, h *session.Host, nameOrUUID string) (snapshot, *Status, error) {
+func readStatus(ctx context.Context, h *Host, nameOrUUID string) (snapshot, *Status, error) {
 	handle, err := lookUp(ctx, h, nameOrUUID)
 	if err != nil {
 		return snapshot{}, nil, err

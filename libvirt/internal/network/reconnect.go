@@ -27,7 +27,7 @@ type reconnection struct {
 }
 
 // bringUp starts the network unless it is active, and reconnects its running guests.
-func bringUp(ctx context.Context, h *session.Host, handle libvirt.Network, r reconnection) error {
+func bringUp(ctx context.Context, h *Host, handle libvirt.Network, r reconnection) error {
 	network, err := describe(ctx, h, handle, 0)
 	if err != nil {
 		return err
@@ -72,8 +72,8 @@ func (n *Info) replugTarget(direct bool) xmlgen.ReplugTarget {
 	return xmlgen.ReplugTarget{Network: n.Name, Bridge: spec.Bridge, NewBridge: spec.OwnsBridge(), Direct: direct, Via: string(detourOf(n.Name))}
 }
 
-func (r reconnection) find(ctx context.Context, h *session.Host, network *Info, resumed bool) ([]replug, error) {
-	guests, err := h.Domains(ctx, libvirt.ConnectListDomainsActive, 0)
+func (r reconnection) find(ctx context.Context, h *Host, network *Info, resumed bool) ([]replug, error) {
+	guests, err := h.ReadDomains(ctx, libvirt.ConnectListDomainsActive, 0)
 	if err != nil {
 		return nil, err
 	}
@@ -114,7 +114,7 @@ func (r reconnection) warnLeftOut(ctx context.Context, guest session.Guest, targ
 	return err
 }
 
-func withStoredLinks(ctx context.Context, h *session.Host, guest session.Guest) (string, error) {
+func withStoredLinks(ctx context.Context, h *Host, guest session.Guest) (string, error) {
 	stored, err := session.Read(ctx, h, func(l *libvirt.Libvirt) (string, error) {
 		return l.DomainGetXMLDesc(guest.Domain, libvirt.DomainXMLInactive)
 	})
@@ -126,7 +126,7 @@ func withStoredLinks(ctx context.Context, h *session.Host, guest session.Guest) 
 
 // Reattach makes sure that a NIC which has just moved to a network is on its bridge.
 // libvirt leaves the tap as it was if the old network's bridge had the same name.
-func Reattach(ctx context.Context, h *session.Host, handle libvirt.Domain, mac string) error {
+func Reattach(ctx context.Context, h *Host, handle libvirt.Domain, mac string) error {
 	guest, err := runningGuest(ctx, h, handle)
 	if err != nil {
 		return err

@@ -30,7 +30,7 @@ var errUnsettled = errors.New("others keep changing the same reservations; apply
 
 // define stores the XML with the mark, and with the foreign reservations that the network has by now.
 // Empty XML stands for the stored definition.
-func (r *redefiner) define(ctx context.Context, h *session.Host, text string, mark xmlgen.NetworkMark) error {
+func (r *redefiner) define(ctx context.Context, h *Host, text string, mark xmlgen.NetworkMark) error {
 	active, err := isActive(ctx, h, r.handle)
 	if err != nil {
 		return err
@@ -83,7 +83,7 @@ func except[T comparable](items []T, others ...[]T) []T {
 func among[T comparable](items, others []T) []T { return except(items, except(items, others)) }
 
 // remark replaces the mark in the stored definition.
-func remark(ctx context.Context, h *session.Host, handle libvirt.Network, mark xmlgen.NetworkMark) error {
+func remark(ctx context.Context, h *Host, handle libvirt.Network, mark xmlgen.NetworkMark) error {
 	// Taking the mark out of the metadata would leave an empty element behind.
 	if text := mark.XML(); text != "" {
 		err := h.Write(ctx, func(l *libvirt.Libvirt) error {

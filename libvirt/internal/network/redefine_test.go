@@ -26,20 +26,20 @@ const (
 	callSetMetadata = 444
 )
 
-func connect(t *testing.T, uri string) *session.Host {
+func connect(t *testing.T, uri string) *Host {
 	t.Helper()
 	dialer, err := transport.New(uri, transport.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
-	return session.New(dialer)
+	return NewHost(session.New(dialer))
 }
 
 // A sharedNetwork is edited through a relay, while a neighbour, who shares no lock with the editor, reserves addresses in it.
 type sharedNetwork struct {
 	t                 *testing.T
 	relay             *labtest.Relay
-	editor, neighbour *session.Host
+	editor, neighbour *Host
 	spec              xmlgen.Network
 	name, subnet      string
 	// withGuests makes each reservation that of a guest, which records it.

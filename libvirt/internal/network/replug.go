@@ -34,7 +34,7 @@ func replugsOf(guest session.Guest, target xmlgen.ReplugTarget) ([]replug, error
 
 // replugAll goes on after a failure, so that one guest's trouble keeps no other offline. It goes on after Ctrl-C too,
 // since nothing would show a later apply which NICs were left on no bridge.
-func replugAll(ctx context.Context, h *session.Host, nics []replug, renew bool) error {
+func replugAll(ctx context.Context, h *Host, nics []replug, renew bool) error {
 	var (
 		errs   []error
 		joined []replug
@@ -60,7 +60,7 @@ func replugAll(ctx context.Context, h *session.Host, nics []replug, renew bool) 
 }
 
 // update takes the steps that are not empty.
-func (r replug) update(ctx context.Context, h *session.Host, steps ...string) error {
+func (r replug) update(ctx context.Context, h *Host, steps ...string) error {
 	ctx, cancel := session.Cleanup(ctx)
 	defer cancel()
 	return h.SlowWrite(ctx, func(l *libvirt.Libvirt) error {
@@ -77,7 +77,7 @@ func (r replug) update(ctx context.Context, h *session.Host, steps ...string) er
 }
 
 // verdict reads the NIC back. A failure is none if the guest has stopped, restarted or lost the NIC meanwhile.
-func (r replug) verdict(ctx context.Context, h *session.Host, failure error) error {
+func (r replug) verdict(ctx context.Context, h *Host, failure error) error {
 	ctx, cancel := session.Cleanup(ctx)
 	defer cancel()
 	guest, err := runningGuest(ctx, h, r.guest)
@@ -98,7 +98,7 @@ func (r replug) verdict(ctx context.Context, h *session.Host, failure error) err
 }
 
 // runningGuest reads a guest's live XML, and the ID that changes whenever it starts or stops.
-func runningGuest(ctx context.Context, h *session.Host, handle libvirt.Domain) (session.Guest, error) {
+func runningGuest(ctx context.Context, h *Host, handle libvirt.Domain) (session.Guest, error) {
 	return session.Read(ctx, h, func(l *libvirt.Libvirt) (guest session.Guest, err error) {
 		if guest.XML, err = l.DomainGetXMLDesc(handle, 0); err == nil {
 			guest.Domain, err = l.DomainLookupByUUID(handle.UUID)

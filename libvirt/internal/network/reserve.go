@@ -13,7 +13,7 @@ import (
 
 // Reserve gives the network the DHCP entry, live and stored. It replaces the MAC's earlier IPv4 entry,
 // unless the network's own configuration declares that. A name that dnsmasq cannot take, or that another entry has, is left out.
-func Reserve(ctx context.Context, h *session.Host, r xmlgen.Reservation) error {
+func Reserve(ctx context.Context, h *Host, r xmlgen.Reservation) error {
 	return edit(ctx, h, r.Network, reserving(r))
 }
 
@@ -31,7 +31,7 @@ func reserving(r xmlgen.Reservation) editor {
 }
 
 // CheckReservation fails as Reserve would, but changes nothing. It reports whether the MAC already has the address.
-func CheckReservation(ctx context.Context, h *session.Host, r xmlgen.Reservation) (exists bool, err error) {
+func CheckReservation(ctx context.Context, h *Host, r xmlgen.Reservation) (exists bool, err error) {
 	info, err := Find(ctx, h, r.Network)
 	if err != nil {
 		return false, err
@@ -44,7 +44,7 @@ func CheckReservation(ctx context.Context, h *session.Host, r xmlgen.Reservation
 
 // Unreserve removes the entry with that address and MAC, unless the network's own configuration declares it.
 // It succeeds if the entry or the network is gone.
-func Unreserve(ctx context.Context, h *session.Host, r xmlgen.Reservation) error {
+func Unreserve(ctx context.Context, h *Host, r xmlgen.Reservation) error {
 	return session.IgnoreNotFound(edit(ctx, h, r.Network, unreserving(r)), session.Network)
 }
 
@@ -61,12 +61,12 @@ func unreserving(r xmlgen.Reservation) editor {
 type editor func(*libvirtxml.Network, xmlgen.NetworkMark) (*xmlgen.NetworkUpdate, error)
 
 // edit reads outside the lock, so that only the write waits its turn.
-func edit(ctx context.Context, h *session.Host, name string, needed editor) error {
+func edit(ctx context.Context, h *Host, name string, needed editor) error {
 	handle, err := lookUp(ctx, h, name)
 	if err != nil {
 		return err
 	}
-	return converge(ctx, h, handle, needed, func(ctx context.Context, h *session.Host, handle libvirt.Network, writes []write) error {
+	return converge(ctx, h, handle, needed, func(ctx context.Context, h *Host, handle libvirt.Network, writes []write) error {
 		release, err := lock(ctx, h, handle.Name)
 		if err != nil {
 			return err
@@ -76,10 +76,10 @@ func edit(ctx context.Context, h *session.Host, name string, needed editor) erro
 	})
 }
 
-type sender func(context.Context, *session.Host, libvirt.Network, []write) error
+type sender func(context.Context, *Host, libvirt.Network, []write) error
 
 // converge looks again after a write to only one definition, since the network may have started or been redefined meanwhile.
-func converge(ctx context.Context, h *session.Host, handle libvirt.Network, needed editor, send sender) error {
+func converge(ctx context.Context, h *Host, handle libvirt.Network, needed editor, send sender) error {
 	for range maxPasses {
 		var writes []write
 		err := retryRefused(func() (err error) {
@@ -115,7 +115,7 @@ type write struct {
 
 const affectBoth = libvirt.NetworkUpdateAffectLive | libvirt.NetworkUpdateAffectConfig
 
-func neededWrites(ctx context.Context, h *session.Host, handle libvirt.Network, needed editor) ([]write, error) {
+func neededWrites(ctx context.Context, h *Host, handle libvirt.Network, needed editor) ([]write, error) {
 	n, err := inspect(ctx, h, handle)
 	if err != nil {
 		return nil, err
@@ -143,7 +143,7 @@ func neededWrites(ctx context.Context, h *session.Host, handle libvirt.Network, 
 	return writes, nil
 }
 
-func send(ctx context.Context, h *session.Host, handle libvirt.Network, writes []write) error {
+func send(ctx context.Context, h *Host, handle libvirt.Network, writes []write) error {
 	swapped, err := swapsUpdateArguments(ctx, h)
 	if err != nil {
 		return err
@@ -165,7 +165,7 @@ func send(ctx context.Context, h *session.Host, handle libvirt.Network, writes [
 
 // swapsUpdateArguments asks once what NetworkUpdateCompat asks at every call:
 // daemons before libvirt 7.2 take the section before the command.
-func swapsUpdateArguments(ctx context.Context, h *session.Host) (bool, error) {
+func swapsUpdateArguments(ctx context.Context, h *Host) (bool, error) {
 	const featureCorrectOrder = 16
 	return session.Cached(ctx, h, "network update order", func() (bool, error) {
 		correct, err := session.Read(ctx, h, func(l *libvirt.Libvirt) (int32, error) { return l.ConnectSupportsFeature(featureCorrectOrder) })

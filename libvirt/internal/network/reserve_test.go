@@ -15,7 +15,7 @@ import (
 )
 
 // newNetwork has one declared reservation. Mode open spares libvirt reloading firewall rules at every other one.
-func newNetwork(t *testing.T) (h *session.Host, name, subnet string) {
+func newNetwork(t *testing.T) (h *Host, name, subnet string) {
 	t.Helper()
 	name, subnet = labtest.Name(t), labtest.Subnet(t)
 	t.Cleanup(func() { labtest.A.Sweep(t, name) })
@@ -23,7 +23,7 @@ func newNetwork(t *testing.T) (h *session.Host, name, subnet string) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	h = session.New(dialer)
+	h = NewHost(session.New(dialer))
 	spec := xmlgen.Network{
 		Name: name, Mode: "open", Addresses: []string{subnet + ".0/24", "fd00:b" + strings.TrimPrefix(subnet, "10.100.") + "::/64"},
 		DHCP: xmlgen.DHCP{Hosts: []xmlgen.Reservation{{MAC: "52:54:00:00:01:00", IP: subnet + ".200", Name: "declared"}}},

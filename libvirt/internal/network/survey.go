@@ -32,7 +32,7 @@ type Survey struct {
 }
 
 // Look surveys a network.
-func Look(ctx context.Context, h *session.Host, nameOrUUID string) (*Survey, error) {
+func Look(ctx context.Context, h *Host, nameOrUUID string) (*Survey, error) {
 	n, status, err := readStatus(ctx, h, nameOrUUID)
 	if err != nil {
 		return nil, err
@@ -48,7 +48,7 @@ func Look(ctx context.Context, h *session.Host, nameOrUUID string) (*Survey, err
 	return survey, err
 }
 
-func leases(ctx context.Context, h *session.Host, handle libvirt.Network) ([]Lease, error) {
+func leases(ctx context.Context, h *Host, handle libvirt.Network) ([]Lease, error) {
 	reported, err := session.Read(ctx, h, func(l *libvirt.Libvirt) ([]libvirt.NetworkDhcpLease, error) {
 		leases, _, err := l.NetworkGetDhcpLeases(handle, nil, 1, 0)
 		return leases, err

@@ -44,7 +44,7 @@ type work struct {
 	reasons []string
 }
 
-func prepare(ctx context.Context, h *session.Host, handle libvirt.Network, c Change) (w work, err error) {
+func prepare(ctx context.Context, h *Host, handle libvirt.Network, c Change) (w work, err error) {
 	if w.snapshot, err = inspect(ctx, h, handle); err != nil {
 		return w, err
 	}
@@ -104,7 +104,7 @@ func (w work) restartReasons(actual, wanted xmlgen.Network) ([]string, error) {
 }
 
 // RestartReasons lists the attributes for which the change needs a restart. It fails where Update would refuse.
-func RestartReasons(ctx context.Context, h *session.Host, c Change) ([]string, error) {
+func RestartReasons(ctx context.Context, h *Host, c Change) ([]string, error) {
 	handle, err := lookUp(ctx, h, c.ID)
 	if err != nil {
 		return nil, err
@@ -115,7 +115,7 @@ func RestartReasons(ctx context.Context, h *session.Host, c Change) ([]string, e
 
 // Update applies a change, and leaves the network running. Unless it may restart the network, it stores
 // what needs a restart and reports true. After a failure the network has its old definition, unless it only lacks a guest.
-func Update(ctx context.Context, h *session.Host, c Change, autostart, mayRestart bool) (deferred bool, err error) {
+func Update(ctx context.Context, h *Host, c Change, autostart, mayRestart bool) (deferred bool, err error) {
 	handle, err := lookUp(ctx, h, c.ID)
 	if err != nil {
 		return false, err
@@ -142,7 +142,7 @@ func Update(ctx context.Context, h *session.Host, c Change, autostart, mayRestar
 }
 
 // SetOwner records the owner in a network, and changes nothing else.
-func SetOwner(ctx context.Context, h *session.Host, id, owner string) error {
+func SetOwner(ctx context.Context, h *Host, id, owner string) error {
 	handle, err := lookUp(ctx, h, id)
 	if err != nil {
 		return err
@@ -161,7 +161,7 @@ func SetOwner(ctx context.Context, h *session.Host, id, owner string) error {
 }
 
 // restart defines first, so that what libvirt refuses never stops the network.
-func (w work) restart(ctx context.Context, h *session.Host) error {
+func (w work) restart(ctx context.Context, h *Host) error {
 	handle, was, becomes := w.stored.Handle, w.live.spec(), w.target.spec()
 	if err := w.define(ctx, h, w.target.XML, restarting(w.target.mark)); err != nil {
 		return err
@@ -207,7 +207,7 @@ func restarting(mark xmlgen.NetworkMark) xmlgen.NetworkMark {
 }
 
 // cycle stops the network, starts its stored definition, reconnects its guests and leaves the mark.
-func cycle(ctx context.Context, h *session.Host, handle libvirt.Network, mark xmlgen.NetworkMark, r reconnection) error {
+func cycle(ctx context.Context, h *Host, handle libvirt.Network, mark xmlgen.NetworkMark, r reconnection) error {
 	if err := setActive(ctx, h, handle, false); err != nil {
 		return err
 	}

@@ -12,7 +12,7 @@ import (
 )
 
 // applyLive changes a running network entry by entry where it can, which leaves no moment in which to overwrite others' entries.
-func (w work) applyLive(ctx context.Context, h *session.Host, deferred bool) error {
+func (w work) applyLive(ctx context.Context, h *Host, deferred bool) error {
 	mark := w.target.mark
 	mark.Deferred, mark.Restarting = deferred, w.stored.mark.Restarting
 	byUpdates, err := w.updatesSuffice(ctx, h)
@@ -38,7 +38,7 @@ func (w work) applyLive(ctx context.Context, h *session.Host, deferred bool) err
 }
 
 // updatesSuffice is false for a transient network, which has no stored definition to update.
-func (w work) updatesSuffice(ctx context.Context, h *session.Host) (bool, error) {
+func (w work) updatesSuffice(ctx context.Context, h *Host) (bool, error) {
 	if suffice, err := xmlgen.UpdatesSuffice(w.stored.XML, w.target.XML); !suffice || err != nil {
 		return false, err
 	}
@@ -50,7 +50,7 @@ func (w work) updatesSuffice(ctx context.Context, h *session.Host) (bool, error)
 }
 
 // follow gives the running network the live sections of the target, and its stored definition too if asked.
-func (w work) follow(ctx context.Context, h *session.Host, target *Info, alsoStored bool) error {
+func (w work) follow(ctx context.Context, h *Host, target *Info, alsoStored bool) error {
 	return retryRefused(func() error {
 		now, err := inspect(ctx, h, w.handle)
 		if err != nil {

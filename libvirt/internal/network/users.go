@@ -41,12 +41,12 @@ func (users Users) RefuseRemoval(owner string) error {
 }
 
 // PlannedUsers lists a network's guests for a plan, which reads the host's guests once for all its networks.
-func PlannedUsers(ctx context.Context, h *session.Host, id string) (Users, error) {
+func PlannedUsers(ctx context.Context, h *Host, id string) (Users, error) {
 	handle, err := lookUp(ctx, h, id)
 	if err != nil {
 		return nil, err
 	}
-	return usersOf(ctx, h, handle, func(ctx context.Context, h *session.Host) (guests, error) {
+	return usersOf(ctx, h, handle, func(ctx context.Context, h *Host) (guests, error) {
 		return session.Cached(ctx, h, "guests of networks", func() (guests, error) { return readGuests(ctx, h) })
 	})
 }
@@ -54,14 +54,14 @@ func PlannedUsers(ctx context.Context, h *session.Host, id string) (Users, error
 // guests are all the definitions that a host's guests have. A guest that waits for a restart has other NICs in its memory.
 type guests struct{ stored, running, saved []session.Guest }
 
-func readGuests(ctx context.Context, h *session.Host) (all guests, err error) {
+func readGuests(ctx context.Context, h *Host) (all guests, err error) {
 	reads, ctx := errgroup.WithContext(ctx)
 	reads.Go(func() (err error) {
-		all.stored, err = h.Domains(ctx, 0, libvirt.DomainXMLInactive)
+		all.stored, err = h.ReadDomains(ctx, 0, libvirt.DomainXMLInactive)
 		return err
 	})
 	reads.Go(func() (err error) {
-		all.running, err = h.Domains(ctx, libvirt.ConnectListDomainsActive, 0)
+		all.running, err = h.ReadDomains(ctx, libvirt.ConnectListDomainsActive, 0)
 		return err
 	})
 	reads.Go(func() (err error) {
@@ -72,7 +72,7 @@ func readGuests(ctx context.Context, h *session.Host) (all guests, err error) {
 	return all, err
 }
 
-func savedGuests(ctx context.Context, h *session.Host) ([]session.Guest, error) {
+func savedGuests(ctx context.Context, h *Host) ([]session.Guest, error) {
 	return session.Read(ctx, h, func(l *libvirt.Libvirt) (saved []session.Guest, err error) {
 		handles, _, err := l.ConnectListAllDomains(1, libvirt.ConnectListDomainsManagedsave)
 		if err != nil {
@@ -92,7 +92,7 @@ func savedGuests(ctx context.Context, h *session.Host) ([]session.Guest, error) 
 	})
 }
 
-func usersOf(ctx context.Context, h *session.Host, handle libvirt.Network, read func(context.Context, *session.Host) (guests, error)) (Users, error) {
+func usersOf(ctx context.Context, h *Host, handle libvirt.Network, read func(context.Context, *Host) (guests, error)) (Users, error) {
 	n, err := inspect(ctx, h, handle)
 	if err != nil {
 		return nil, err

@@ -13,9 +13,9 @@ import (
 // A witness knows of the reservations that come and go between reading a stored definition and replacing it.
 type witness interface {
 	// read returns the stored definition.
-	read(context.Context, *session.Host) (*Info, error)
+	read(context.Context, *Host) (*Info, error)
 	// catchUp gives the stored definition the changes since read, which defined lacks.
-	catchUp(ctx context.Context, h *session.Host, defined *Info) error
+	catchUp(ctx context.Context, h *Host, defined *Info) error
 }
 
 // A liveWitness is the running network: a reservation changes both definitions at once, and a redefinition only the stored one.
@@ -26,7 +26,7 @@ type liveWitness struct {
 }
 
 // both reads the running definition first, so that a change between the two is never taken for one that was overwritten.
-func (w *liveWitness) both(ctx context.Context, h *session.Host) (live []xmlgen.DHCPEntry, stored *Info, err error) {
+func (w *liveWitness) both(ctx context.Context, h *Host) (live []xmlgen.DHCPEntry, stored *Info, err error) {
 	running, err := describe(ctx, h, w.handle, 0)
 	if err != nil {
 		return nil, nil, err
@@ -35,7 +35,7 @@ func (w *liveWitness) both(ctx context.Context, h *session.Host) (live []xmlgen.
 	return w.foreign(running), stored, err
 }
 
-func (w *liveWitness) read(ctx context.Context, h *session.Host) (*Info, error) {
+func (w *liveWitness) read(ctx context.Context, h *Host) (*Info, error) {
 	for first := true; ; first = false {
 		live, stored, err := w.both(ctx, h)
 		if err != nil {
@@ -52,7 +52,7 @@ func (w *liveWitness) read(ctx context.Context, h *session.Host) (*Info, error) 
 	}
 }
 
-func (w *liveWitness) catchUp(ctx context.Context, h *session.Host, defined *Info) error {
+func (w *liveWitness) catchUp(ctx context.Context, h *Host, defined *Info) error {
 	// Only what was written here can have come back, and only what was not can be lost.
 	written := w.foreign(defined)
 	for range maxPasses {
@@ -90,7 +90,7 @@ func (w *liveWitness) catchUp(ctx context.Context, h *session.Host, defined *Inf
 }
 
 // store reports false if libvirt refuses the request, because another has made it wrong.
-func (w *liveWitness) store(ctx context.Context, h *session.Host, update *xmlgen.NetworkUpdate) (bool, error) {
+func (w *liveWitness) store(ctx context.Context, h *Host, update *xmlgen.NetworkUpdate) (bool, error) {
 	err := send(ctx, h, w.handle, []write{{*update, libvirt.NetworkUpdateAffectConfig}})
 	if session.Is(err, libvirt.ErrOperationInvalid) {
 		return false, nil
@@ -104,14 +104,14 @@ type guestWitness struct {
 	before records
 }
 
-func (w *guestWitness) read(ctx context.Context, h *session.Host) (stored *Info, err error) {
+func (w *guestWitness) read(ctx context.Context, h *Host) (stored *Info, err error) {
 	if w.before, err = recordsOf(ctx, h, w.handle.Name); err != nil {
 		return nil, err
 	}
 	return describe(ctx, h, w.handle, libvirt.NetworkXMLInactive)
 }
 
-func (w *guestWitness) catchUp(ctx context.Context, h *session.Host, _ *Info) error {
+func (w *guestWitness) catchUp(ctx context.Context, h *Host, _ *Info) error {
 	var gone, made []xmlgen.Reservation
 	for pass := range maxPasses {
 		now, err := recordsOf(ctx, h, w.handle.Name)

@@ -103,11 +103,11 @@ func Delete(ctx context.Context, h *session.Host, id string) error {
 }
 
 func usersOf(ctx context.Context, h *session.Host, name string) ([]string, error) {
-	stored, err := h.Domains(ctx, 0, libvirt.DomainXMLInactive)
+	stored, err := h.ReadDomains(ctx, 0, libvirt.DomainXMLInactive)
 	if err != nil {
 		return nil, err
 	}
-	running, err := h.Domains(ctx, libvirt.ConnectListDomainsActive, 0)
+	running, err := h.ReadDomains(ctx, libvirt.ConnectListDomainsActive, 0)
 	if err != nil {
 		return nil, err
 	}

@@ -1,4 +1,4 @@
-// Package poll waits for conditions.
+// Package poll waits for conditions, and tries again.
 package poll
 
 import (
@@ -18,10 +18,8 @@ func Until(ctx context.Context, check func() (done bool, err error)) error {
 		if done, err := check(); done || err != nil {
 			return err
 		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(pause):
+		if err := Sleep(ctx, pause); err != nil {
+			return err
 		}
 	}
 }
@@ -34,4 +32,24 @@ func Within(ctx context.Context, limit time.Duration, check func() (done bool, e
 		return done || time.Now().After(deadline), err
 	})
 	return done, err
+}
+
+// Sleep pauses, unless ctx ends first.
+func Sleep(ctx context.Context, pause time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(pause):
+		return nil
+	}
+}
+
+// Retry calls try until it gives an error that is not retryable, or none, at most so many times. It returns the last error.
+func Retry(attempts int, retryable func(error) bool, try func() error) (err error) {
+	for range attempts {
+		if err = try(); err == nil || !retryable(err) {
+			break
+		}
+	}
+	return err
 }

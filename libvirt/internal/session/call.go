@@ -30,12 +30,14 @@ type lane func(ctx context.Context, grace time.Duration, call Call) error
 
 // Read runs quick requests that change nothing, on the shared connection, again if the link drops.
 // It returns as soon as ctx ends, so read must hand its results back and not store them.
-func Read[T any](ctx context.Context, h *Host, read func(*libvirt.Libvirt) (T, error)) (T, error) {
+func Read[T any](ctx context.Context, host AnyHost, read func(*libvirt.Libvirt) (T, error)) (T, error) {
+	h := host.session()
 	return readOn(ctx, h, h.onShared, read)
 }
 
 // SlowRead is Read on a connection of its own, for requests that may block, such as a guest agent's.
-func SlowRead[T any](ctx context.Context, h *Host, read func(*libvirt.Libvirt) (T, error)) (T, error) {
+func SlowRead[T any](ctx context.Context, host AnyHost, read func(*libvirt.Libvirt) (T, error)) (T, error) {
+	h := host.session()
 	return readOn(ctx, h, h.onOwn, read)
 }
 
@@ -73,7 +75,7 @@ func (h *Host) writeOn(ctx context.Context, on lane, write Call, tookEffect Took
 	for attempt := range maxAttempts {
 		err = on(ctx, writeGrace, write)
 		// A repeat that is refused may have run into the first request, which the daemon was still carrying out.
-		inDoubt := IsDropped(err) || attempt > 0 && isAnswer(err)
+		inDoubt := IsDropped(err) || attempt > 0 && IsAnswer(err)
 		if inDoubt && tookEffect != nil {
 			done, checkErr := readOn(ctx, h, on, tookEffect)
 			if checkErr != nil {

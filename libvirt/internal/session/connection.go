@@ -49,14 +49,14 @@ func (h *Host) open(ctx context.Context) (*connection, error) {
 func (h *Host) explainOpen(g *guard, err error) error {
 	cause := context.Cause(g.alive)
 	switch {
-	case isAnswer(err) && g.lastCall.Load() == procedureAuthPolkit:
+	case IsAnswer(err) && g.lastCall.Load() == procedureAuthPolkit:
 		return transport.Errorf(transport.HopAuthentication, "polkit refused access (%v); add the user to the group libvirt and log in again, "+
 			"or allow the action org.libvirt.unix.manage in a polkit rule", err)
-	case isAnswer(err) && g.authMethod.Load() == authSASL:
+	case IsAnswer(err) && g.authMethod.Load() == authSASL:
 		// go-libvirt passes over the one method that it lacks.
 		return transport.Errorf(transport.HopAuthentication, "the daemon demands SASL, which the provider does not speak (%v); "+
 			"connect with qemu+ssh://, or with qemu+tls:// and auth_tls = \"none\"", err)
-	case isAnswer(err) || errors.Is(cause, errClosed):
+	case IsAnswer(err) || errors.Is(cause, errClosed):
 		return transport.Errorf(transport.HopDaemon, "opening %s: %v", h.dialer.Name(), err)
 	case errors.As(cause, new(*transport.Error)):
 		return cause

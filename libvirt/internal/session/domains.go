@@ -18,14 +18,23 @@ type Guest struct {
 	XML string
 }
 
-// Domains reads the XML of every domain that the filter lets through. One that vanishes meanwhile is left out.
-func (h *Host) Domains(ctx context.Context, filter libvirt.ConnectListAllDomainsFlags, flags libvirt.DomainXMLFlags) ([]Guest, error) {
+// ListDomains lists the domains that the filter lets through.
+func (h *Host) ListDomains(ctx context.Context, filter libvirt.ConnectListAllDomainsFlags) ([]libvirt.Domain, error) {
 	handles, err := Read(ctx, h, func(l *libvirt.Libvirt) ([]libvirt.Domain, error) {
 		handles, _, err := l.ConnectListAllDomains(1, filter)
 		return handles, err
 	})
 	if err != nil {
 		return nil, fmt.Errorf("listing domains: %w", err)
+	}
+	return handles, nil
+}
+
+// ReadDomains is ListDomains with the XML of each. One that vanishes meanwhile is left out.
+func (h *Host) ReadDomains(ctx context.Context, filter libvirt.ConnectListAllDomainsFlags, flags libvirt.DomainXMLFlags) ([]Guest, error) {
+	handles, err := h.ListDomains(ctx, filter)
+	if err != nil {
+		return nil, err
 	}
 	domains := make([]Guest, len(handles))
 	reads, ctx := errgroup.WithContext(ctx)

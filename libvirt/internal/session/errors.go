@@ -67,6 +67,7 @@ func IsDropped(err error) bool {
 	return errors.As(err, &drop) || errors.Is(err, libvirt.ErrInterrupted) || errors.Is(err, syscall.EINVAL) && !errors.As(err, &file)
 }
 
-func isAnswer(err error) bool {
+// IsAnswer reports whether the daemon itself refused the request. After any other error, the request may have taken effect.
+func IsAnswer(err error) bool {
 	return errors.As(err, new(libvirt.Error)) || errors.Is(err, libvirt.ErrUnsupported)
 }

@@ -10,7 +10,8 @@ import (
 )
 
 // Cached fetches a value once per host and key. Errors are not kept.
-func Cached[T any](ctx context.Context, h *Host, key string, fetch func() (T, error)) (T, error) {
+func Cached[T any](ctx context.Context, host AnyHost, key string, fetch func() (T, error)) (T, error) {
+	h := host.session()
 	var value T
 	unlock, err := h.Lock(ctx, "cache "+key)
 	if err != nil {
@@ -67,7 +68,8 @@ func (h *Host) Require(ctx context.Context, feature string, needed Version) erro
 }
 
 // SameAs reports whether two hosts are one daemon, however their URIs spell it.
-func (h *Host) SameAs(ctx context.Context, other *Host) (bool, error) {
+func (h *Host) SameAs(ctx context.Context, host AnyHost) (bool, error) {
+	other := host.session()
 	if h == other || h.String() == other.String() {
 		return true, nil
 	}
@@ -99,7 +101,7 @@ func (h *Host) sharesMemoryWith(ctx context.Context, other *Host) (bool, error) 
 		// What this fails to remove ends with the daemon.
 		_ = h.Write(undo, func(l *libvirt.Libvirt) error { return l.SecretUndefine(libvirt.Secret{UUID: libvirt.UUID(id)}) }, nil)
 	}
-	if isAnswer(err) {
+	if IsAnswer(err) {
 		// The secret is not there, or a daemon has no driver for secrets, which leaves only the owners to go by.
 		return false, nil
 	}

@@ -26,6 +26,11 @@ type Host struct {
 	cache   map[string]any
 }
 
+// AnyHost is a Host, or the type in which a package embeds it beside its own state.
+type AnyHost interface{ session() *Host }
+
+func (h *Host) session() *Host { return h }
+
 // New returns a host that has not been dialled.
 func New(dialer *transport.Dialer) *Host {
 	return &Host{dialer: dialer, locks: map[string]chan struct{}{}, cache: map[string]any{}}

@@ -95,7 +95,7 @@ func (d *draft) convert(ctx context.Context, source *image.Resolved, content *im
 	return volume, err
 }
 
-func headerOf(ctx context.Context, h *session.Host, volume *xmlgen.Volume) (image.Header, error) {
+func headerOf(ctx context.Context, h *Host, volume *xmlgen.Volume) (image.Header, error) {
 	head, err := download(ctx, h, handleOf(volume), 0, image.HeadLength)
 	if err != nil {
 		return image.Header{}, err
@@ -105,7 +105,7 @@ func headerOf(ctx context.Context, h *session.Host, volume *xmlgen.Volume) (imag
 
 // refuseExtents refuses a VMDK that is only a list of other files. QEMU opens those without libvirt's knowledge,
 // and a guest can write such a list into its raw volume.
-func refuseExtents(ctx context.Context, h *session.Host, volume *xmlgen.Volume) error {
+func refuseExtents(ctx context.Context, h *Host, volume *xmlgen.Volume) error {
 	if !volume.File || volume.Format != xmlgen.FormatVMDK {
 		return nil
 	}

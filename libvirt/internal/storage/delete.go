@@ -16,10 +16,10 @@ import (
 )
 
 // Release takes a volume away from the guests that have it, or refuses.
-type Release func(ctx context.Context, h *session.Host, ref *xmlgen.VolumeRef) error
+type Release func(ctx context.Context, ref *xmlgen.VolumeRef) error
 
 // Delete removes a volume, unless another is layered on it. One that is gone already is no error.
-func Delete(ctx context.Context, h *session.Host, key string, release Release) error {
+func Delete(ctx context.Context, h *Host, key string, release Release) error {
 	var volume *xmlgen.Volume
 	unmarked := make(chan bool, 1)
 	isUnmarked := sync.OnceValue(func() bool { return <-unmarked })
@@ -40,7 +40,7 @@ func Delete(ctx context.Context, h *session.Host, key string, release Release) e
 	if err := withdraw(ctx, h, volume.Path); err != nil {
 		return err
 	}
-	if err := release(ctx, h, &volume.VolumeRef); err != nil {
+	if err := release(ctx, &volume.VolumeRef); err != nil {
 		return err
 	}
 	err = revisit(ctx, h, volume, func(volume *xmlgen.Volume) error {
@@ -65,7 +65,7 @@ func Delete(ctx context.Context, h *session.Host, key string, release Release) e
 	return ForgetRaw(ctx, h, volume.Path)
 }
 
-func refuseIfBacking(ctx context.Context, h *session.Host, base *xmlgen.Volume) error {
+func refuseIfBacking(ctx context.Context, h *Host, base *xmlgen.Volume) error {
 	s, err := surveyOf(ctx, h)
 	if err == nil {
 		err = s.update(ctx, base.Pool)

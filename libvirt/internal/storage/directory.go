@@ -15,7 +15,7 @@ import (
 )
 
 // lockDirectory keeps pools from being made on a directory meanwhile, and ends one that a killed run had borrowed.
-func lockDirectory(ctx context.Context, h *session.Host, directory string) (unlock func(), err error) {
+func lockDirectory(ctx context.Context, h *Host, directory string) (unlock func(), err error) {
 	if unlock, err = h.Lock(ctx, "directory "+directory); err != nil {
 		return nil, err
 	}
@@ -31,7 +31,7 @@ func lockDirectory(ctx context.Context, h *session.Host, directory string) (unlo
 }
 
 // inDirectory calls use with the directory's pool. Where it has none, a transient pool stands in for that time.
-func inDirectory(ctx context.Context, h *session.Host, directory string, use func(pool) error) error {
+func inDirectory(ctx context.Context, h *Host, directory string, use func(pool) error) error {
 	unlock, err := lockDirectory(ctx, h, directory)
 	if err != nil {
 		return err
@@ -68,7 +68,7 @@ func inDirectory(ctx context.Context, h *session.Host, directory string, use fun
 
 // sharedDirectory reports whether two hosts see the same files at a path. Names, sizes and times cannot tell,
 // so it makes an empty file on one host and looks for it on the other.
-func sharedDirectory(ctx context.Context, from, to *session.Host, directory string) (bool, error) {
+func sharedDirectory(ctx context.Context, from, to *Host, directory string) (bool, error) {
 	return session.Cached(ctx, from, fmt.Sprintf("shares %s with %s", directory, to), func() (shared bool, err error) {
 		name := scratchName("probe", rand.Text())
 		err = inDirectory(ctx, from, directory, func(here pool) error { return here.makeEmpty(ctx, name, 0) })
@@ -82,7 +82,7 @@ func sharedDirectory(ctx context.Context, from, to *session.Host, directory stri
 		undo, cancel := session.Cleanup(ctx)
 		defer cancel()
 		// The other host has the file in its list now, and drops it when told to delete it.
-		for _, h := range []*session.Host{from, to} {
+		for _, h := range []*Host{from, to} {
 			if h == from || shared {
 				err = errors.Join(err, inDirectory(undo, h, directory, func(p pool) error { return remove(undo, h, p.handle(name)) }))
 			}
@@ -95,7 +95,7 @@ func sharedDirectory(ctx context.Context, from, to *session.Host, directory stri
 }
 
 // SharedVolume reports whether the volume with the key on one host is also there on the other.
-func SharedVolume(ctx context.Context, from, to *session.Host, key string) (bool, error) {
+func SharedVolume(ctx context.Context, from, to *Host, key string) (bool, error) {
 	if path.IsAbs(key) && !strings.HasPrefix(key, "/dev/") {
 		return sharedDirectory(ctx, from, to, path.Dir(key))
 	}
@@ -105,7 +105,7 @@ func SharedVolume(ctx context.Context, from, to *session.Host, key string) (bool
 }
 
 // CheckPoolMove refuses to move a pool away from its data, and reports whether both hosts see its directory.
-func CheckPoolMove(ctx context.Context, from, to *session.Host, spec PoolSpec) (shared bool, err error) {
+func CheckPoolMove(ctx context.Context, from, to *Host, spec PoolSpec) (shared bool, err error) {
 	p, err := poolWithID(ctx, from, spec.UUID)
 	if err != nil {
 		return false, session.IgnoreNotFound(err, session.Pool)
@@ -134,7 +134,7 @@ func CheckPoolMove(ctx context.Context, from, to *session.Host, spec PoolSpec) (
 }
 
 // MovePool defines a pool on another host under the same UUID, and then removes it from the first.
-func MovePool(ctx context.Context, from, to *session.Host, spec PoolSpec) error {
+func MovePool(ctx context.Context, from, to *Host, spec PoolSpec) error {
 	shared, err := CheckPoolMove(ctx, from, to, spec)
 	if err != nil {
 		return err

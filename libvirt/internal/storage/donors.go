@@ -27,12 +27,12 @@ type donor struct {
 const allCopies = 1 << 30
 
 type donors struct {
-	host   *session.Host
+	host   *Host
 	mu     sync.Mutex
 	byPath map[string]*donor
 }
 
-func donorsOf(ctx context.Context, h *session.Host) (*donors, error) {
+func donorsOf(ctx context.Context, h *Host) (*donors, error) {
 	return session.Cached(ctx, h, "donors", func() (*donors, error) { return &donors{host: h, byPath: map[string]*donor{}}, nil })
 }
 
@@ -69,7 +69,7 @@ func (all *donors) drop(file string) {
 
 // withdraw must come before a volume is changed or given to a guest. It lets the volumes that waited for
 // its upload finish their copies, during which QEMU could not open it anyway.
-func withdraw(ctx context.Context, h *session.Host, file string) error {
+func withdraw(ctx context.Context, h *Host, file string) error {
 	all, err := donorsOf(ctx, h)
 	if err != nil {
 		return err

@@ -30,7 +30,7 @@ type draft struct {
 
 // makeVolume claims a name and has build make the volume. On failure it removes what was made.
 // It calls created if it leaves a volume on the host, even with an error.
-func makeVolume(ctx context.Context, h *session.Host, poolName, name string, created func(key string),
+func makeVolume(ctx context.Context, h *Host, poolName, name string, created func(key string),
 	build func(*draft) (*xmlgen.Volume, error),
 ) (*xmlgen.Volume, error) {
 	p, err := poolNamed(ctx, h, poolName)

@@ -5,7 +5,6 @@ import (
 	"path"
 	"strings"
 
-	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/xmlgen"
 )
 
@@ -16,7 +15,7 @@ func NamedAsOverlay(file, base string) bool {
 
 // NewerOverlay returns the path of an external snapshot's overlay beside the volume, if that was written after it, or "".
 // It goes by the pool's list, and scans nothing.
-func NewerOverlay(ctx context.Context, h *session.Host, key string) (string, error) {
+func NewerOverlay(ctx context.Context, h *Host, key string) (string, error) {
 	base, err := listed(ctx, h, key)
 	if err != nil {
 		return "", unlessVanished(err)
@@ -45,7 +44,7 @@ func NewerOverlay(ctx context.Context, h *session.Host, key string) (string, err
 }
 
 // BackingOf returns the file beneath an image, if any. A pool's last scan may have caught an overlay before it had its header.
-func BackingOf(ctx context.Context, h *session.Host, path string) (backing []xmlgen.BackingFile, err error) {
+func BackingOf(ctx context.Context, h *Host, path string) (backing []xmlgen.BackingFile, err error) {
 	err = visit(ctx, h, path, func(volume *xmlgen.Volume) error {
 		if backing = volume.Backing; len(backing) > 0 || !volume.File {
 			return nil

@@ -23,11 +23,11 @@ func (p pool) handle(name string) libvirt.StorageVol {
 	return libvirt.StorageVol{Pool: p.Name, Name: name, Key: name}
 }
 
-func volumeXML(ctx context.Context, h *session.Host, handle libvirt.StorageVol) (string, error) {
+func volumeXML(ctx context.Context, h *Host, handle libvirt.StorageVol) (string, error) {
 	return session.Read(ctx, h, func(l *libvirt.Libvirt) (string, error) { return l.StorageVolGetXMLDesc(handle, 0) })
 }
 
-func describe(ctx context.Context, h *session.Host, handle libvirt.StorageVol) (*xmlgen.Volume, error) {
+func describe(ctx context.Context, h *Host, handle libvirt.StorageVol) (*xmlgen.Volume, error) {
 	found, err := describeLayer(ctx, h, handle)
 	if err != nil {
 		return nil, err
@@ -62,7 +62,7 @@ func noVolume(keyOrName string) error {
 }
 
 // listed describes a volume that libvirt lists in an active pool. That takes two calls, or one once its directory's pool is known.
-func listed(ctx context.Context, h *session.Host, keyOrPath string) (*xmlgen.Volume, error) {
+func listed(ctx context.Context, h *Host, keyOrPath string) (*xmlgen.Volume, error) {
 	pools, err := session.Cached(ctx, h, "pools by directory", func() (*sync.Map, error) { return new(sync.Map), nil })
 	if err != nil {
 		return nil, err
@@ -97,7 +97,7 @@ func listed(ctx context.Context, h *session.Host, keyOrPath string) (*xmlgen.Vol
 }
 
 // inAnyPool describes a volume that a pool holds, whether or not that pool is up to date or, for a path, active.
-func inAnyPool(ctx context.Context, h *session.Host, keyOrPath string) (*xmlgen.Volume, error) {
+func inAnyPool(ctx context.Context, h *Host, keyOrPath string) (*xmlgen.Volume, error) {
 	volume, err := listed(ctx, h, keyOrPath)
 	if !session.IsNotFound(err, session.Volume) {
 		return volume, err
@@ -127,7 +127,7 @@ func inAnyPool(ctx context.Context, h *session.Host, keyOrPath string) (*xmlgen.
 
 // visit calls use with a volume. A file outlives its pool's definition, so it is reached even then.
 // use may run under the directory's lock, which a guest's update can be waiting for: it must take no guest's lock.
-func visit(ctx context.Context, h *session.Host, keyOrPath string, use func(*xmlgen.Volume) error) error {
+func visit(ctx context.Context, h *Host, keyOrPath string, use func(*xmlgen.Volume) error) error {
 	volume, err := inAnyPool(ctx, h, keyOrPath)
 	if err == nil {
 		return use(volume)
@@ -148,7 +148,7 @@ func visit(ctx context.Context, h *session.Host, keyOrPath string, use func(*xml
 }
 
 // revisit is visit for a volume that Find has described. That costs nothing while it has a pool.
-func revisit(ctx context.Context, h *session.Host, volume *xmlgen.Volume, use func(*xmlgen.Volume) error) error {
+func revisit(ctx context.Context, h *Host, volume *xmlgen.Volume, use func(*xmlgen.Volume) error) error {
 	if volume.Pool != "" {
 		// The file outlives a pool that was renamed or undefined meanwhile.
 		if err := use(volume); !session.IsNotFound(err, session.Pool) {
@@ -160,7 +160,7 @@ func revisit(ctx context.Context, h *session.Host, volume *xmlgen.Volume, use fu
 
 // Find describes a volume by its key or path. Pool is empty if the file is there but its pool was undefined.
 // A missing volume satisfies session.IsNotFound.
-func Find(ctx context.Context, h *session.Host, keyOrPath string) (found *xmlgen.Volume, err error) {
+func Find(ctx context.Context, h *Host, keyOrPath string) (found *xmlgen.Volume, err error) {
 	err = visit(ctx, h, keyOrPath, func(volume *xmlgen.Volume) error {
 		found = withoutBorrowedPool(volume)
 		return nil
@@ -178,7 +178,7 @@ func withoutBorrowedPool(volume *xmlgen.Volume) *xmlgen.Volume {
 }
 
 // FindName describes a volume by its pool and name.
-func FindName(ctx context.Context, h *session.Host, poolName, name string) (*xmlgen.Volume, error) {
+func FindName(ctx context.Context, h *Host, poolName, name string) (*xmlgen.Volume, error) {
 	p, err := poolNamed(ctx, h, poolName)
 	if err != nil {
 		return nil, err
@@ -187,7 +187,7 @@ func FindName(ctx context.Context, h *session.Host, poolName, name string) (*xml
 }
 
 // FindFinished describes the volume that a user means by a key or by "pool/name". It refuses a half-made one.
-func FindFinished(ctx context.Context, h *session.Host, id string) (*xmlgen.Volume, error) {
+func FindFinished(ctx context.Context, h *Host, id string) (*xmlgen.Volume, error) {
 	volume, err := finished(ctx, h, func() (volume *xmlgen.Volume, err error) {
 		err = noVolume(id)
 		if poolName, name, _ := strings.Cut(id, "/"); poolName != "" && name != "" {
@@ -205,7 +205,7 @@ func FindFinished(ctx context.Context, h *session.Host, id string) (*xmlgen.Volu
 }
 
 // FindForImport is FindFinished that also asks the guests, since state keeps the format for good.
-func FindForImport(ctx context.Context, h *session.Host, id string) (*xmlgen.Volume, error) {
+func FindForImport(ctx context.Context, h *Host, id string) (*xmlgen.Volume, error) {
 	volume, err := FindFinished(ctx, h, id)
 	if err == nil {
 		volume, err = trusted(ctx, h, volume)
@@ -218,7 +218,7 @@ func FindForImport(ctx context.Context, h *session.Host, id string) (*xmlgen.Vol
 
 // FindStored is Find for a volume in state. A key that is no path does not name its pool, which may be
 // stopped; if that cannot start, the volume is out of reach and not gone.
-func FindStored(ctx context.Context, h *session.Host, key, poolName, name string) (*xmlgen.Volume, error) {
+func FindStored(ctx context.Context, h *Host, key, poolName, name string) (*xmlgen.Volume, error) {
 	volume, err := Find(ctx, h, key)
 	if !session.IsNotFound(err, session.Volume) || path.IsAbs(key) {
 		return volume, err

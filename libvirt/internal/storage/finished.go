@@ -12,17 +12,17 @@ import (
 )
 
 // lockVolume is held for as long as this process is making the volume.
-func lockVolume(ctx context.Context, h *session.Host, poolName, name string) (unlock func(), err error) {
+func lockVolume(ctx context.Context, h *Host, poolName, name string) (unlock func(), err error) {
 	return h.Lock(ctx, "volume "+poolName+"/"+name)
 }
 
 // finishTimes holds when this process finished each volume that it made, by key.
-func finishTimes(ctx context.Context, h *session.Host) (*sync.Map, error) {
+func finishTimes(ctx context.Context, h *Host) (*sync.Map, error) {
 	return session.Cached(ctx, h, "finish times", func() (*sync.Map, error) { return new(sync.Map), nil })
 }
 
 // JustMade reports whether this process made the volume, which then has no past.
-func JustMade(ctx context.Context, h *session.Host, key string) bool {
+func JustMade(ctx context.Context, h *Host, key string) bool {
 	times, err := finishTimes(ctx, h)
 	if err != nil {
 		return false
@@ -33,7 +33,7 @@ func JustMade(ctx context.Context, h *session.Host, key string) bool {
 
 // finished returns what find finds, once that is whole. It waits for a volume that this process is making,
 // and refuses any other half-made one. One that this process has made costs no further call.
-func finished(ctx context.Context, h *session.Host, find func() (*xmlgen.Volume, error)) (*xmlgen.Volume, error) {
+func finished(ctx context.Context, h *Host, find func() (*xmlgen.Volume, error)) (*xmlgen.Volume, error) {
 	asked := time.Now()
 	volume, err := find()
 	if err != nil {
@@ -58,7 +58,7 @@ func finished(ctx context.Context, h *session.Host, find func() (*xmlgen.Volume,
 	return find()
 }
 
-func refuseIfMarked(ctx context.Context, h *session.Host, volume *xmlgen.Volume) error {
+func refuseIfMarked(ctx context.Context, h *Host, volume *xmlgen.Volume) error {
 	if marked, err := session.Read(ctx, h, exists(markerOf(handleOf(volume)))); !marked || err != nil {
 		return err
 	}

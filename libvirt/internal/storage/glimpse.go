@@ -11,7 +11,7 @@ import (
 
 // Glimpse describes a volume for a plan's warnings: it starts and scans nothing, and returns nil if libvirt lists none.
 // A fresh volume is one that this process has made, which costs no request and is as it was made.
-func Glimpse(ctx context.Context, h *session.Host, name Base) (volume *xmlgen.Volume, fresh bool, err error) {
+func Glimpse(ctx context.Context, h *Host, name Base) (volume *xmlgen.Volume, fresh bool, err error) {
 	s, err := surveyOf(ctx, h)
 	if err != nil {
 		return nil, false, err
@@ -39,7 +39,7 @@ func (s *survey) lookUp(name Base) *xmlgen.Volume {
 }
 
 // OverlaysBeside lists the paths of the overlays on a file that libvirt lists in the file's own pool.
-func OverlaysBeside(ctx context.Context, h *session.Host, base *xmlgen.Volume) ([]string, error) {
+func OverlaysBeside(ctx context.Context, h *Host, base *xmlgen.Volume) ([]string, error) {
 	// Deletions keep a survey of their own, which must not hold what was read before a scan.
 	s, err := session.Cached(ctx, h, "survey of "+base.Pool, func() (*survey, error) {
 		s := &survey{host: h, volumes: map[string]*layer{}}

@@ -21,7 +21,7 @@ type ImageSnapshot struct {
 
 // SnapshotsIn reads the snapshots inside the image at a path, in or outside a pool, whether or not a guest has it open.
 // libvirt has no call for that. A missing image satisfies session.IsNotFound.
-func SnapshotsIn(ctx context.Context, h *session.Host, path string) (snapshots []ImageSnapshot, err error) {
+func SnapshotsIn(ctx context.Context, h *Host, path string) (snapshots []ImageSnapshot, err error) {
 	err = visit(ctx, h, path, func(volume *xmlgen.Volume) (err error) {
 		snapshots, err = readSnapshots(ctx, h, volume)
 		return err
@@ -30,7 +30,7 @@ func SnapshotsIn(ctx context.Context, h *session.Host, path string) (snapshots [
 }
 
 // SnapshotsAtRefresh is SnapshotsIn for an image in a pool, which it reads once per run.
-func SnapshotsAtRefresh(ctx context.Context, h *session.Host, path string) ([]ImageSnapshot, error) {
+func SnapshotsAtRefresh(ctx context.Context, h *Host, path string) ([]ImageSnapshot, error) {
 	return session.Cached(ctx, h, "snapshots in "+path, func() ([]ImageSnapshot, error) {
 		volume, err := inAnyPool(ctx, h, path)
 		if err != nil {
@@ -40,7 +40,7 @@ func SnapshotsAtRefresh(ctx context.Context, h *session.Host, path string) ([]Im
 	})
 }
 
-func readSnapshots(ctx context.Context, h *session.Host, volume *xmlgen.Volume) ([]ImageSnapshot, error) {
+func readSnapshots(ctx context.Context, h *Host, volume *xmlgen.Volume) ([]ImageSnapshot, error) {
 	return parseSnapshots(func(offset, length uint64) ([]byte, error) { return download(ctx, h, handleOf(volume), offset, length) })
 }
 

@@ -6,7 +6,6 @@ import (
 	"testing"
 	"time"
 
-	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/scripts/labtest"
 	"terraform-provider-libvirt/xmlgen"
 )
@@ -46,7 +45,7 @@ func TestGuestIsNeverLockedUnderADirectory(t *testing.T) {
 	}
 
 	duringAnUpdate(func(lockGuest func() error) error {
-		_, err := Grow(ctx, h, disk, 8192, func(context.Context, *session.Host, *xmlgen.VolumeRef, uint64) (bool, error) {
+		_, err := Grow(ctx, h, disk, 8192, func(context.Context, *xmlgen.VolumeRef, uint64) (bool, error) {
 			return false, lockGuest()
 		})
 		return err
@@ -55,7 +54,7 @@ func TestGuestIsNeverLockedUnderADirectory(t *testing.T) {
 		t.Fatalf("the disk did not grow: %v", err)
 	}
 	duringAnUpdate(func(lockGuest func() error) error {
-		return Delete(ctx, h, disk, func(context.Context, *session.Host, *xmlgen.VolumeRef) error { return lockGuest() })
+		return Delete(ctx, h, disk, func(context.Context, *xmlgen.VolumeRef) error { return lockGuest() })
 	})
 	if _, err := os.Stat(disk); !os.IsNotExist(err) {
 		t.Fatalf("the disk remains: %v", err)
@@ -70,8 +69,8 @@ func TestDeletionOutlastsARenameOfItsPool(t *testing.T) {
 	must(t, CreatePool(t.Context(), h, PoolSpec{Pool: xmlgen.Pool{Name: name, Type: xmlgen.PoolDir, Path: directory}}, func(made string) { id = made }))
 	volume, err := CreateVolume(t.Context(), h, VolumeSpec{Pool: name, Name: "disk"}, func(string) {})
 	must(t, err)
-	must(t, Delete(t.Context(), h, volume.Key, func(ctx context.Context, h *session.Host, _ *xmlgen.VolumeRef) error {
-		return RenamePool(ctx, h, id, name+"-new", func(context.Context, *session.Host, xmlgen.Pool) error { return nil })
+	must(t, Delete(t.Context(), h, volume.Key, func(ctx context.Context, _ *xmlgen.VolumeRef) error {
+		return RenamePool(ctx, h, id, name+"-new", func(context.Context, xmlgen.Pool) error { return nil })
 	}))
 	if _, err := os.Stat(volume.Path); !os.IsNotExist(err) {
 		t.Fatalf("the disk remains: %v", err)

@@ -70,7 +70,7 @@ func (d *draft) unmark(ctx context.Context) error {
 }
 
 // isHalfMade reports whether a volume is the one that its marker was made for.
-func isHalfMade(ctx context.Context, h *session.Host, handle libvirt.StorageVol) (bool, error) {
+func isHalfMade(ctx context.Context, h *Host, handle libvirt.StorageVol) (bool, error) {
 	volume, err := describe(ctx, h, handle)
 	if err != nil {
 		return false, err

@@ -18,16 +18,16 @@ import (
 
 // A pool is a handle on a storage pool of a host.
 type pool struct {
-	host *session.Host
+	host *Host
 	libvirt.StoragePool
 }
 
-func poolNamed(ctx context.Context, h *session.Host, name string) (pool, error) {
+func poolNamed(ctx context.Context, h *Host, name string) (pool, error) {
 	found, err := session.Read(ctx, h, func(l *libvirt.Libvirt) (libvirt.StoragePool, error) { return l.StoragePoolLookupByName(name) })
 	return pool{h, found}, err
 }
 
-func poolWithID(ctx context.Context, h *session.Host, id string) (pool, error) {
+func poolWithID(ctx context.Context, h *Host, id string) (pool, error) {
 	parsed, err := uuid.Parse(id)
 	if err != nil {
 		return pool{}, fmt.Errorf("the pool's ID %q is not a UUID; remove it from state and import it", id)
@@ -38,7 +38,7 @@ func poolWithID(ctx context.Context, h *session.Host, id string) (pool, error) {
 	return pool{h, found}, err
 }
 
-func listPools(ctx context.Context, h *session.Host, flags libvirt.ConnectListAllStoragePoolsFlags) ([]pool, error) {
+func listPools(ctx context.Context, h *Host, flags libvirt.ConnectListAllStoragePoolsFlags) ([]pool, error) {
 	return session.Read(ctx, h, func(l *libvirt.Libvirt) (pools []pool, err error) {
 		found, _, err := l.ConnectListAllStoragePools(1, flags)
 		for _, each := range found {
@@ -49,7 +49,7 @@ func listPools(ctx context.Context, h *session.Host, flags libvirt.ConnectListAl
 }
 
 // inactivePoolsByPath costs one call when every pool is active.
-func inactivePoolsByPath(ctx context.Context, h *session.Host) (map[string]pool, error) {
+func inactivePoolsByPath(ctx context.Context, h *Host) (map[string]pool, error) {
 	pools, err := listPools(ctx, h, libvirt.ConnectListStoragePoolsInactive)
 	byPath := map[string]pool{}
 	for _, p := range pools {
@@ -63,7 +63,7 @@ func inactivePoolsByPath(ctx context.Context, h *session.Host) (map[string]pool,
 }
 
 // poolAt finds the pool, active or not, whose target is the directory.
-func poolAt(ctx context.Context, h *session.Host, directory string) (pool, error) {
+func poolAt(ctx context.Context, h *Host, directory string) (pool, error) {
 	for range 2 {
 		found, missing := session.Read(ctx, h, func(l *libvirt.Libvirt) (libvirt.StoragePool, error) {
 			return l.StoragePoolLookupByTargetPath(directory)
@@ -222,7 +222,7 @@ func (p pool) volumes(ctx context.Context) ([]libvirt.StorageVol, error) {
 func lacksDirectory(err error) bool { return session.Errno(err) == session.ENOENT }
 
 // StartPoolsOf readies the paths for a guest: it starts the inactive pools that hold them.
-func StartPoolsOf(ctx context.Context, h *session.Host, paths []string) error {
+func StartPoolsOf(ctx context.Context, h *Host, paths []string) error {
 	if len(paths) == 0 {
 		return nil
 	}
@@ -238,7 +238,7 @@ func StartPoolsOf(ctx context.Context, h *session.Host, paths []string) error {
 }
 
 // ReadPool describes the pool with the UUID.
-func ReadPool(ctx context.Context, h *session.Host, id string) (*xmlgen.Pool, error) {
+func ReadPool(ctx context.Context, h *Host, id string) (*xmlgen.Pool, error) {
 	p, err := poolWithID(ctx, h, id)
 	if err != nil {
 		return nil, err
@@ -247,7 +247,7 @@ func ReadPool(ctx context.Context, h *session.Host, id string) (*xmlgen.Pool, er
 }
 
 // FindPool describes the pool with the name or, failing that, the UUID.
-func FindPool(ctx context.Context, h *session.Host, nameOrID string) (*xmlgen.Pool, error) {
+func FindPool(ctx context.Context, h *Host, nameOrID string) (*xmlgen.Pool, error) {
 	p, err := poolNamed(ctx, h, nameOrID)
 	if session.IsNotFound(err, session.Pool) && uuid.Validate(nameOrID) == nil {
 		return ReadPool(ctx, h, nameOrID)
@@ -265,7 +265,7 @@ type PoolStatus struct {
 }
 
 // StatusOf reports on a pool without starting it.
-func StatusOf(ctx context.Context, h *session.Host, id string) (status PoolStatus, err error) {
+func StatusOf(ctx context.Context, h *Host, id string) (status PoolStatus, err error) {
 	p, err := poolWithID(ctx, h, id)
 	if err == nil {
 		status.Autostart, err = session.Read(ctx, h, p.autostarts)
@@ -280,7 +280,7 @@ func StatusOf(ctx context.Context, h *session.Host, id string) (status PoolStatu
 }
 
 // Autostarts reports whether a pool that was just read starts with its host.
-func Autostarts(ctx context.Context, h *session.Host, described *xmlgen.Pool) (bool, error) {
+func Autostarts(ctx context.Context, h *Host, described *xmlgen.Pool) (bool, error) {
 	id, err := uuid.Parse(described.UUID)
 	if err != nil {
 		return false, err

@@ -15,7 +15,7 @@ import (
 )
 
 // DeletePool removes a pool, and its directory or volume group if it owns that. It refuses while that holds anything.
-func DeletePool(ctx context.Context, h *session.Host, spec PoolSpec) error {
+func DeletePool(ctx context.Context, h *Host, spec PoolSpec) error {
 	p, err := poolWithID(ctx, h, spec.UUID)
 	if err != nil {
 		return session.IgnoreNotFound(err, session.Pool)

@@ -51,7 +51,7 @@ func signed(id uuid.UUID, name string) uuid.UUID {
 }
 
 // CreatePool defines, builds and starts a pool. It calls created if it leaves one on the host, even with an error.
-func CreatePool(ctx context.Context, h *session.Host, spec PoolSpec, created func(id string)) error {
+func CreatePool(ctx context.Context, h *Host, spec PoolSpec, created func(id string)) error {
 	if spec.UUID == "" {
 		spec.UUID = signed(uuid.New(), spec.Name).String()
 	}
@@ -92,7 +92,7 @@ func CreatePool(ctx context.Context, h *session.Host, spec PoolSpec, created fun
 	return err
 }
 
-func definePool(ctx context.Context, h *session.Host, text string) error {
+func definePool(ctx context.Context, h *Host, text string) error {
 	if err := h.Write(ctx, func(l *libvirt.Libvirt) error {
 		_, err := l.StoragePoolDefineXML(text, 0)
 		return err
@@ -103,7 +103,7 @@ func definePool(ctx context.Context, h *session.Host, text string) error {
 }
 
 // clearPoolName removes what a killed apply left of this pool: signed, never set to autostart, and empty.
-func clearPoolName(ctx context.Context, h *session.Host, spec PoolSpec) error {
+func clearPoolName(ctx context.Context, h *Host, spec PoolSpec) error {
 	p, err := poolNamed(ctx, h, spec.Name)
 	if err != nil {
 		return session.IgnoreNotFound(err, session.Pool)

@@ -18,10 +18,10 @@ import (
 // touches no file. After a kill between the two, the next apply makes a pool on the same directory.
 
 // Unlink frees the guests from a pool's name.
-type Unlink func(ctx context.Context, h *session.Host, pool xmlgen.Pool) error
+type Unlink func(ctx context.Context, pool xmlgen.Pool) error
 
 // RenamePool gives a directory pool another name, and keeps its UUID and settings.
-func RenamePool(ctx context.Context, h *session.Host, id, name string, unlink Unlink) error {
+func RenamePool(ctx context.Context, h *Host, id, name string, unlink Unlink) error {
 	p, err := poolWithID(ctx, h, id)
 	if err != nil {
 		return err
@@ -38,7 +38,7 @@ func RenamePool(ctx context.Context, h *session.Host, id, name string, unlink Un
 		return err
 	}
 	// Guests' locks are not taken while the directory's is held.
-	if err := unlink(ctx, h, *described); err != nil {
+	if err := unlink(ctx, *described); err != nil {
 		return err
 	}
 	unlock, err := lockDirectory(ctx, h, path.Clean(described.Path))
@@ -50,7 +50,7 @@ func RenamePool(ctx context.Context, h *session.Host, id, name string, unlink Un
 }
 
 // awaitPoolName gives the same apply a moment to free the name.
-func awaitPoolName(ctx context.Context, h *session.Host, name string) error {
+func awaitPoolName(ctx context.Context, h *Host, name string) error {
 	free, err := poll.Within(ctx, settleTime, func() (bool, error) {
 		_, err := poolNamed(ctx, h, name)
 		return err != nil, session.IgnoreNotFound(err, session.Pool)

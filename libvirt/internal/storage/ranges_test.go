@@ -29,7 +29,7 @@ func emptyVolume(t *testing.T) (d *draft, file string, relay *labtest.Relay) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	p, err := poolNamed(t.Context(), session.New(dialer), name)
+	p, err := poolNamed(t.Context(), NewHost(session.New(dialer)), name)
 	if err != nil {
 		t.Fatal(err)
 	}

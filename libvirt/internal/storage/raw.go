@@ -30,30 +30,30 @@ type rawFiles struct {
 	notISO sync.Map
 }
 
-func rawFilesOf(ctx context.Context, h *session.Host) *rawFiles {
+func rawFilesOf(ctx context.Context, h *Host) *rawFiles {
 	// Only a cancellation could make this fail.
 	files, _ := session.Cached(context.WithoutCancel(ctx), h, "raw files", func() (*rawFiles, error) { return new(rawFiles), nil })
 	return files
 }
 
 // KnowRaw tells this process that a file is a raw disk of at least that length.
-func KnowRaw(ctx context.Context, h *session.Host, file string, length uint64) {
+func KnowRaw(ctx context.Context, h *Host, file string, length uint64) {
 	rawFilesOf(ctx, h).lengths.Store(file, length)
 }
 
 // KnowNoISO adds to KnowRaw that an ISO's signature in the file is a guest's.
-func KnowNoISO(ctx context.Context, h *session.Host, file string) {
+func KnowNoISO(ctx context.Context, h *Host, file string) {
 	rawFilesOf(ctx, h).notISO.Store(file, true)
 }
 
-func knownLength(ctx context.Context, h *session.Host, file string) (length uint64, known bool) {
+func knownLength(ctx context.Context, h *Host, file string) (length uint64, known bool) {
 	stored, known := rawFilesOf(ctx, h).lengths.Load(file)
 	length, _ = stored.(uint64)
 	return length, known
 }
 
 // wasConverted reports whether a file that only state calls raw really is an image: guests have it as one, and none as raw.
-func wasConverted(ctx context.Context, h *session.Host, volume *xmlgen.Volume) (bool, error) {
+func wasConverted(ctx context.Context, h *Host, volume *xmlgen.Volume) (bool, error) {
 	if _, known := knownLength(ctx, h, volume.Path); !known || !volume.HasHeader() || JustMade(ctx, h, volume.Key) {
 		return false, nil
 	}
@@ -65,7 +65,7 @@ func wasConverted(ctx context.Context, h *session.Host, volume *xmlgen.Volume) (
 }
 
 // corrected puts right what libvirt says of a file that this process knows to be raw.
-func corrected(ctx context.Context, h *session.Host, volume *xmlgen.Volume) *xmlgen.Volume {
+func corrected(ctx context.Context, h *Host, volume *xmlgen.Volume) *xmlgen.Volume {
 	length, known := knownLength(ctx, h, volume.Path)
 	if !known {
 		return volume
@@ -81,13 +81,13 @@ func corrected(ctx context.Context, h *session.Host, volume *xmlgen.Volume) *xml
 }
 
 // takeAsRaw is for a file that was just made raw from content that may start like an image.
-func takeAsRaw(ctx context.Context, h *session.Host, volume *xmlgen.Volume) *xmlgen.Volume {
+func takeAsRaw(ctx context.Context, h *Host, volume *xmlgen.Volume) *xmlgen.Volume {
 	KnowRaw(ctx, h, volume.Path, volume.Length)
 	return volume.AsRaw()
 }
 
 // byRecord corrects a volume by its record. Only one that libvirt takes for an image costs a request.
-func byRecord(ctx context.Context, h *session.Host, volume *xmlgen.Volume) (*xmlgen.Volume, error) {
+func byRecord(ctx context.Context, h *Host, volume *xmlgen.Volume) (*xmlgen.Volume, error) {
 	if !volume.HasHeader() || JustMade(ctx, h, volume.Key) {
 		return volume, nil
 	}
@@ -99,7 +99,7 @@ func byRecord(ctx context.Context, h *session.Host, volume *xmlgen.Volume) (*xml
 }
 
 // trusted corrects a volume by all that the host knows. It must precede any use of a volume's format, size or backing file.
-func trusted(ctx context.Context, h *session.Host, volume *xmlgen.Volume) (*xmlgen.Volume, error) {
+func trusted(ctx context.Context, h *Host, volume *xmlgen.Volume) (*xmlgen.Volume, error) {
 	volume, err := byRecord(ctx, h, volume)
 	if err != nil || !volume.HasHeader() || JustMade(ctx, h, volume.Key) {
 		return volume, err
@@ -127,10 +127,10 @@ func (s sourceSet) has(volume *xmlgen.Volume) bool {
 }
 
 // attachmentsOn reads the guests once. A guest that this process takes a disk from before that calls KeepRaw.
-func attachmentsOn(ctx context.Context, h *session.Host) (attachments, error) {
+func attachmentsOn(ctx context.Context, h *Host) (attachments, error) {
 	return session.Cached(ctx, h, "attachments", func() (attachments, error) {
 		found := attachments{raw: sourceSet{}, images: sourceSet{}}
-		guests, err := h.Domains(ctx, 0, 0)
+		guests, err := h.ReadDomains(ctx, 0, 0)
 		if err != nil {
 			return found, err
 		}
@@ -147,7 +147,7 @@ func attachmentsOn(ctx context.Context, h *session.Host) (attachments, error) {
 }
 
 // KeepRaw must come before a guest loses a disk that it wrote to as raw, since its definition may be the last to say so.
-func KeepRaw(ctx context.Context, h *session.Host, source xmlgen.DiskSource) (err error) {
+func KeepRaw(ctx context.Context, h *Host, source xmlgen.DiskSource) (err error) {
 	var volume *xmlgen.Volume
 	if source.Volume != "" {
 		volume, err = describe(ctx, h, libvirt.StorageVol{Pool: source.Pool, Name: source.Volume, Key: source.Volume})
@@ -165,7 +165,7 @@ func KeepRaw(ctx context.Context, h *session.Host, source xmlgen.DiskSource) (er
 
 // LacksRecord reports whether libvirt mistakes a file that KnowRaw was told of, and nothing on the host says better.
 // After a refresh, it costs requests only for such a mistake.
-func LacksRecord(ctx context.Context, h *session.Host, file string) (bool, error) {
+func LacksRecord(ctx context.Context, h *Host, file string) (bool, error) {
 	if _, known := knownLength(ctx, h, file); !known {
 		return false, nil
 	}

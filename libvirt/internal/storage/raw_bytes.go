@@ -13,7 +13,7 @@ import (
 // libvirt's calls go by a file's header, but its streams do not. This file measures and grows raw files through them.
 
 // describeUnreadable stands in for libvirt, which describes no file whose header names a path that it cannot look at.
-func describeUnreadable(ctx context.Context, h *session.Host, handle libvirt.StorageVol, failure error) (*xmlgen.Volume, error) {
+func describeUnreadable(ctx context.Context, h *Host, handle libvirt.StorageVol, failure error) (*xmlgen.Volume, error) {
 	file, err := session.Read(ctx, h, func(l *libvirt.Libvirt) (string, error) { return l.StorageVolGetPath(handle) })
 	if err != nil {
 		return nil, failure
@@ -36,7 +36,7 @@ func describeUnreadable(ctx context.Context, h *session.Host, handle libvirt.Sto
 }
 
 // leastLength is knownLength that also asks for the file's record.
-func leastLength(ctx context.Context, h *session.Host, file string) (length uint64, raw bool) {
+func leastLength(ctx context.Context, h *Host, file string) (length uint64, raw bool) {
 	if length, known := knownLength(ctx, h, file); known {
 		return length, true
 	}
@@ -44,13 +44,13 @@ func leastLength(ctx context.Context, h *session.Host, file string) (length uint
 	return record.Length, err == nil
 }
 
-func hasLength(ctx context.Context, h *session.Host, handle libvirt.StorageVol, length uint64) (bool, error) {
+func hasLength(ctx context.Context, h *Host, handle libvirt.StorageVol, length uint64) (bool, error) {
 	last, err := download(ctx, h, handle, length-1, 1)
 	return len(last) == 1, err
 }
 
 // measure finds the length of a file that has at least some, by reading. That takes one read unless it has grown.
-func measure(ctx context.Context, h *session.Host, handle libvirt.StorageVol, length uint64) (uint64, error) {
+func measure(ctx context.Context, h *Host, handle libvirt.StorageVol, length uint64) (uint64, error) {
 	for step, rising := uint64(1), true; step > 0; {
 		long, err := hasLength(ctx, h, handle, length+step)
 		if err != nil {
@@ -68,7 +68,7 @@ func measure(ctx context.Context, h *session.Host, handle libvirt.StorageVol, le
 }
 
 // extend grows a raw file by writing its new last byte. libvirt's own call would resize an image that the file starts like.
-func extend(ctx context.Context, h *session.Host, volume *xmlgen.Volume, length uint64) error {
+func extend(ctx context.Context, h *Host, volume *xmlgen.Volume, length uint64) error {
 	if err := refuseIfPloop(volume); err != nil {
 		return err
 	}

@@ -16,7 +16,7 @@ func recordOf(file string) libvirt.Secret {
 	return libvirt.Secret{UUID: libvirt.UUID(xmlgen.RawRecord{Path: file}.UUID())}
 }
 
-func readRecord(ctx context.Context, h *session.Host, file string) (xmlgen.RawRecord, error) {
+func readRecord(ctx context.Context, h *Host, file string) (xmlgen.RawRecord, error) {
 	text, err := session.Read(ctx, h, func(l *libvirt.Libvirt) (string, error) { return l.SecretGetXMLDesc(recordOf(file), 0) })
 	if err != nil {
 		return xmlgen.RawRecord{}, err
@@ -25,7 +25,7 @@ func readRecord(ctx context.Context, h *session.Host, file string) (xmlgen.RawRe
 }
 
 // secretsOf lists the UUIDs of the host's secrets once, which spares each volume without a record a request.
-func secretsOf(ctx context.Context, h *session.Host) (*sync.Map, error) {
+func secretsOf(ctx context.Context, h *Host) (*sync.Map, error) {
 	return session.Cached(ctx, h, "secrets", func() (*sync.Map, error) {
 		secrets, err := session.Read(ctx, h, func(l *libvirt.Libvirt) ([]libvirt.Secret, error) {
 			secrets, _, err := l.ConnectListAllSecrets(1, 0)
@@ -40,7 +40,7 @@ func secretsOf(ctx context.Context, h *session.Host) (*sync.Map, error) {
 }
 
 // writeRecord records that the file is raw. A host that refuses is no error: LacksRecord warns once that matters.
-func writeRecord(ctx context.Context, h *session.Host, volume *xmlgen.Volume) error {
+func writeRecord(ctx context.Context, h *Host, volume *xmlgen.Volume) error {
 	secrets, err := secretsOf(ctx, h)
 	if err != nil {
 		return err
@@ -62,7 +62,7 @@ func writeRecord(ctx context.Context, h *session.Host, volume *xmlgen.Volume) er
 }
 
 // RecordRaw gives a file that KnowRaw was told of a record, or brings that up to date.
-func RecordRaw(ctx context.Context, h *session.Host, file string) error {
+func RecordRaw(ctx context.Context, h *Host, file string) error {
 	if _, known := knownLength(ctx, h, file); !known {
 		return nil
 	}
@@ -74,7 +74,7 @@ func RecordRaw(ctx context.Context, h *session.Host, file string) error {
 }
 
 // ForgetRaw drops all that says that the file is raw. It goes with the file, and before another takes the path.
-func ForgetRaw(ctx context.Context, h *session.Host, file string) error {
+func ForgetRaw(ctx context.Context, h *Host, file string) error {
 	rawFilesOf(ctx, h).lengths.Delete(file)
 	rawFilesOf(ctx, h).notISO.Delete(file)
 	secrets, err := secretsOf(ctx, h)

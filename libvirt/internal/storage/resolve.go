@@ -12,12 +12,12 @@ import (
 
 // Resolve readies a finished volume for a guest, and returns it with its whole backing chain.
 // It starts an inactive pool that would hold its path. A missing volume satisfies session.IsNotFound.
-func Resolve(ctx context.Context, h *session.Host, keyOrPath string) (*xmlgen.VolumeRef, error) {
+func Resolve(ctx context.Context, h *Host, keyOrPath string) (*xmlgen.VolumeRef, error) {
 	return ResolveAs(ctx, h, keyOrPath, "")
 }
 
 // ResolveAs is Resolve for a disk whose format the user may have given.
-func ResolveAs(ctx context.Context, h *session.Host, keyOrPath, format string) (*xmlgen.VolumeRef, error) {
+func ResolveAs(ctx context.Context, h *Host, keyOrPath, format string) (*xmlgen.VolumeRef, error) {
 	volume, err := finished(ctx, h, func() (*xmlgen.Volume, error) { return inAnyPool(ctx, h, keyOrPath) })
 	switch {
 	case err != nil:
@@ -40,7 +40,7 @@ func ResolveAs(ctx context.Context, h *session.Host, keyOrPath, format string) (
 }
 
 // ResolveName is Resolve by pool and name, for a disk that is defined already.
-func ResolveName(ctx context.Context, h *session.Host, pool, name string) (*xmlgen.VolumeRef, error) {
+func ResolveName(ctx context.Context, h *Host, pool, name string) (*xmlgen.VolumeRef, error) {
 	volume, err := finished(ctx, h, func() (*xmlgen.Volume, error) { return FindName(ctx, h, pool, name) })
 	if err == nil {
 		volume, err = trusted(ctx, h, volume)
@@ -61,7 +61,7 @@ func warnIfMistaken(ctx context.Context, volume *xmlgen.Volume) {
 }
 
 // forGuest also reports whether the volume's own backing file, if it has one, is in a pool.
-func forGuest(ctx context.Context, h *session.Host, volume *xmlgen.Volume) (_ *xmlgen.VolumeRef, inPools bool, err error) {
+func forGuest(ctx context.Context, h *Host, volume *xmlgen.Volume) (_ *xmlgen.VolumeRef, inPools bool, err error) {
 	warnIfVHDX(ctx, volume)
 	if err := refuseExtents(ctx, h, volume); err != nil {
 		return nil, false, err

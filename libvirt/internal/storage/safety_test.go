@@ -32,15 +32,15 @@ func must(t *testing.T, errs ...error) {
 }
 
 // anotherRun reaches the lab's first host with nothing cached and no lock held.
-func anotherRun(t *testing.T) *session.Host {
+func anotherRun(t *testing.T) *Host {
 	t.Helper()
 	labtest.Require(t)
 	dialer, err := transport.New(string(labtest.A), transport.Options{})
 	must(t, err)
-	return session.New(dialer)
+	return NewHost(session.New(dialer))
 }
 
-func unused(context.Context, *session.Host, *xmlgen.VolumeRef) error { return nil }
+func unused(context.Context, *xmlgen.VolumeRef) error { return nil }
 
 func startPool(t *testing.T, directory string) (name string) {
 	t.Helper()

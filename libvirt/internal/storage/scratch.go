@@ -78,12 +78,12 @@ func (p pool) creation(text string) session.Call {
 }
 
 // remove is deleteFromPool for a volume that may be gone, or whose pool may be.
-func remove(ctx context.Context, h *session.Host, handle libvirt.StorageVol) error {
+func remove(ctx context.Context, h *Host, handle libvirt.StorageVol) error {
 	return session.IgnoreNotFound(deleteFromPool(ctx, h, handle), session.Volume)
 }
 
 // deleteFromPool deletes a volume, waiting while libvirt is still building it or copying from it.
-func deleteFromPool(ctx context.Context, h *session.Host, handle libvirt.StorageVol) error {
+func deleteFromPool(ctx context.Context, h *Host, handle libvirt.StorageVol) error {
 	return whileRefused(ctx, libvirt.ErrOperationInvalid, copyTime, func() error {
 		err := h.Write(ctx, func(l *libvirt.Libvirt) error { return l.StorageVolDelete(handle, 0) }, nil)
 		if session.Is(err, libvirt.ErrOperationInvalid) {

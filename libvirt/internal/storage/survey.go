@@ -31,7 +31,7 @@ type fileTimes struct {
 	Changed  string `xml:"ctime"`
 }
 
-func describeLayer(ctx context.Context, h *session.Host, handle libvirt.StorageVol) (*layer, error) {
+func describeLayer(ctx context.Context, h *Host, handle libvirt.StorageVol) (*layer, error) {
 	found, err := readLayer(ctx, h, handle)
 	if !session.Is(err, libvirt.ErrSystemError, libvirt.ErrInternalError) {
 		return found, err
@@ -40,7 +40,7 @@ func describeLayer(ctx context.Context, h *session.Host, handle libvirt.StorageV
 	return &layer{Volume: volume}, err
 }
 
-func readLayer(ctx context.Context, h *session.Host, handle libvirt.StorageVol) (*layer, error) {
+func readLayer(ctx context.Context, h *Host, handle libvirt.StorageVol) (*layer, error) {
 	text, err := volumeXML(ctx, h, handle)
 	if err != nil {
 		return nil, err
@@ -59,7 +59,7 @@ func readLayer(ctx context.Context, h *session.Host, handle libvirt.StorageVol) 
 
 // A survey knows the backing file of every volume on a host. Each volume is read once, however many are deleted.
 type survey struct {
-	host *session.Host
+	host *Host
 	// taken and scanned, which holds the names of pools, are guarded by the host's survey lock.
 	taken   time.Time
 	scanned map[string]bool
@@ -71,14 +71,14 @@ type survey struct {
 // surveyLife is how long deletions share one listing of the pools.
 const surveyLife = 2 * time.Second
 
-func surveyOf(ctx context.Context, h *session.Host) (*survey, error) {
+func surveyOf(ctx context.Context, h *Host) (*survey, error) {
 	return session.Cached(ctx, h, "survey", func() (*survey, error) {
 		return &survey{host: h, scanned: map[string]bool{}, volumes: map[string]*layer{}}, nil
 	})
 }
 
 // noteVolume records that a volume was made, perhaps under a key that the survey knows.
-func noteVolume(ctx context.Context, h *session.Host, volume *xmlgen.Volume) error {
+func noteVolume(ctx context.Context, h *Host, volume *xmlgen.Volume) error {
 	s, err := surveyOf(ctx, h)
 	if err != nil {
 		return err

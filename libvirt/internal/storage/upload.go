@@ -15,7 +15,7 @@ import (
 )
 
 // Put makes a small raw volume with the content. It calls created if it leaves one on the host, even with an error.
-func Put(ctx context.Context, h *session.Host, pool, name string, content []byte, created func(key string)) (*xmlgen.Volume, error) {
+func Put(ctx context.Context, h *Host, pool, name string, content []byte, created func(key string)) (*xmlgen.Volume, error) {
 	return makeVolume(ctx, h, pool, name, created, func(d *draft) (volume *xmlgen.Volume, err error) {
 		length := uint64(len(content))
 		err = d.again(ctx, func() (err error) {
@@ -29,7 +29,7 @@ func Put(ctx context.Context, h *session.Host, pool, name string, content []byte
 }
 
 // Get returns a volume's content, and refuses one longer than limit. A missing volume satisfies session.IsNotFound.
-func Get(ctx context.Context, h *session.Host, key string, limit int64) (content []byte, err error) {
+func Get(ctx context.Context, h *Host, key string, limit int64) (content []byte, err error) {
 	err = visit(ctx, h, key, func(volume *xmlgen.Volume) error {
 		if volume.File && volume.Length > uint64(limit) {
 			return fmt.Errorf("%s is %d bytes long, which is more than the %d expected", volume.Path, volume.Length, limit)
@@ -40,7 +40,7 @@ func Get(ctx context.Context, h *session.Host, key string, limit int64) (content
 	return content, err
 }
 
-func download(ctx context.Context, h *session.Host, handle libvirt.StorageVol, offset, length uint64) (content []byte, err error) {
+func download(ctx context.Context, h *Host, handle libvirt.StorageVol, offset, length uint64) (content []byte, err error) {
 	for attempt := 1; ; attempt++ {
 		// libvirt refuses a transfer in the moment that it opens another of the same volume.
 		err = whileRefused(ctx, libvirt.ErrOperationInvalid, settleTime, func() (err error) {

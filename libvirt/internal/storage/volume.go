@@ -32,7 +32,7 @@ type Base struct{ Key, Pool, Name string }
 func (b Base) IsSet() bool { return b.Key != "" || b.Name != "" }
 
 // Find describes the base volume.
-func (b Base) Find(ctx context.Context, h *session.Host) (volume *xmlgen.Volume, err error) {
+func (b Base) Find(ctx context.Context, h *Host) (volume *xmlgen.Volume, err error) {
 	if b.Key != "" {
 		if volume, err = inAnyPool(ctx, h, b.Key); session.IsNotFound(err, session.Volume) {
 			err = report.Errorf("base_volume_id", "no pool on %s holds a volume %q; use the id of a libvirt_volume on that host (%w)", h, b.Key, err)
@@ -46,7 +46,7 @@ func (b Base) Find(ctx context.Context, h *session.Host) (volume *xmlgen.Volume,
 }
 
 // CreateVolume makes a volume. It calls created if it leaves one on the host, even with an error.
-func CreateVolume(ctx context.Context, h *session.Host, spec VolumeSpec, created func(key string)) (*xmlgen.Volume, error) {
+func CreateVolume(ctx context.Context, h *Host, spec VolumeSpec, created func(key string)) (*xmlgen.Volume, error) {
 	return makeVolume(ctx, h, spec.Pool, spec.Name, created, func(d *draft) (volume *xmlgen.Volume, err error) {
 		d.stylesheet = spec.XSLT
 		switch {
@@ -222,13 +222,13 @@ func RoundsTo(asked, actual uint64, file bool, format string) bool {
 	return asked <= actual && (actual <= roundUp(asked) || (!file || format == xmlgen.FormatVPC) && actual-asked < extent)
 }
 
-func resizeByLibvirt(ctx context.Context, h *session.Host, volume *xmlgen.Volume, size uint64) error {
+func resizeByLibvirt(ctx context.Context, h *Host, volume *xmlgen.Volume, size uint64) error {
 	return whileRefused(ctx, libvirt.ErrOperationInvalid, settleTime, func() error {
 		return h.Write(ctx, func(l *libvirt.Libvirt) error { return l.StorageVolResize(handleOf(volume), size, 0) }, nil)
 	})
 }
 
-func resize(ctx context.Context, h *session.Host, volume *xmlgen.Volume, size uint64) error {
+func resize(ctx context.Context, h *Host, volume *xmlgen.Volume, size uint64) error {
 	grow := resizeByLibvirt
 	if volume.IsRawFile() {
 		// Even if libvirt has it right, a scan could come first.
@@ -253,10 +253,10 @@ func CheckGrowth(format, file string) error {
 }
 
 // GrowInGuest grows a volume through the running guest that has it. It reports false if none does.
-type GrowInGuest func(ctx context.Context, h *session.Host, ref *xmlgen.VolumeRef, bytes uint64) (done bool, err error)
+type GrowInGuest func(ctx context.Context, ref *xmlgen.VolumeRef, bytes uint64) (done bool, err error)
 
 // Grow makes a volume at least size bytes, and returns it as it was before. It never shrinks one.
-func Grow(ctx context.Context, h *session.Host, key string, size uint64, inGuest GrowInGuest) (before *xmlgen.Volume, err error) {
+func Grow(ctx context.Context, h *Host, key string, size uint64, inGuest GrowInGuest) (before *xmlgen.Volume, err error) {
 	if before, err = Find(ctx, h, key); err != nil || size <= before.Capacity {
 		return before, err
 	}
@@ -264,7 +264,7 @@ func Grow(ctx context.Context, h *session.Host, key string, size uint64, inGuest
 		if err := CheckGrowth(before.Format, before.Path); err != nil {
 			return nil, err
 		}
-		if done, err := inGuest(ctx, h, &before.VolumeRef, roundUp(size)); done || err != nil {
+		if done, err := inGuest(ctx, &before.VolumeRef, roundUp(size)); done || err != nil {
 			return before, err
 		}
 	}

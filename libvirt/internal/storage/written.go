@@ -4,13 +4,12 @@ import (
 	"context"
 	"path"
 
-	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/xmlgen"
 )
 
 // MayBeWritten reports whether a volume that no guest writes to now may hold what one wrote earlier.
 // initialTime is its Modified from when it was made, or empty if that is not known.
-func MayBeWritten(ctx context.Context, h *session.Host, volume *xmlgen.Volume, initialTime string) (bool, error) {
+func MayBeWritten(ctx context.Context, h *Host, volume *xmlgen.Volume, initialTime string) (bool, error) {
 	// A qcow2 file needs six clusters of 64 KiB to hold any data.
 	const emptyQCOW2 = 4 << 16
 	switch {
