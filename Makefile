@@ -28,7 +28,7 @@ machine := LIBVIRT_LAB_SYSTEM=machine
 on_terraform := ^Test(SharedConfig|InstallFromArchive|SwitchInCI|ExamplesAreValid|PlanSaysWhatIsLost|Protection$$|StoppedGuestKeepsOverlays)|Generate
 on_machine := ^Test(SharedConfig|LiveChanges|SnapshotReverts|MigrationOfAStack|TakeoverFromFixtures|DomainFollowsItsNetwork)
 
-.PHONY: bench build install uninstall dist demo test test-machine test-host test-terraform test-cloud-init lint docs docs-check setup tofu clean help
+.PHONY: bench build install uninstall dist demo test test-machine test-host test-terraform test-cloud-init lint api-check docs docs-check setup tofu clean help
 .NOTPARALLEL:
 
 build: ## build bin/terraform-provider-libvirt
@@ -75,6 +75,10 @@ lint: ## run golangci-lint and go vet
 	@scripts/setup golangci-lint
 	golangci-lint run --allow-serial-runners ./...
 	go vet ./...
+
+api-check: ## fail if an exported Go name of the release is lost or changed
+	@scripts/setup apidiff
+	scripts/api
 
 docs: build ## generate the reference pages in website/docs and the snapshot of the schema
 	@scripts/setup cli tfplugindocs
