@@ -49,20 +49,17 @@ func Create(ctx context.Context, h *Host, spec xmlgen.Network, autostart bool, o
 	if err != nil {
 		return "", err
 	}
-	m, err := memoryOf(ctx, h)
-	if err != nil {
-		return "", err
-	}
 	name := wanted.spec.Name
-	release, err := lock(ctx, h, name)
+	unlock, err := h.lockNetwork(ctx, name)
 	if err != nil {
 		return "", err
 	}
-	defer release()
+	defer unlock()
 	if err := clearName(ctx, h, name, owner); err != nil {
 		return "", err
 	}
-	c := creation{memory: m, autostart: autostart, owner: owner, formerBridge: m.formerBridge(name), namedBridge: wanted.spec.Bridge != ""}
+	c := creation{autostart: autostart, owner: owner, namedBridge: wanted.spec.Bridge != ""}
+	c.formerBridge, _ = h.formerBridges.Load(name)
 	if c.recorded, c.unrecorded, err = earlierReservations(ctx, h, name); err != nil {
 		return "", err
 	}
@@ -82,7 +79,6 @@ func Create(ctx context.Context, h *Host, spec xmlgen.Network, autostart bool, o
 
 // A creation is what a new network gets besides its definition.
 type creation struct {
-	*memory
 	autostart, namedBridge bool
 	owner, formerBridge    string
 	// recorded and unrecorded are guests' reservations in an earlier network of the name.
@@ -158,7 +154,7 @@ func (c creation) build(ctx context.Context, h *Host, handle libvirt.Network, te
 	if err != nil {
 		return err
 	}
-	r := reconnection{direct: c.namedBridge || c.freed(defined.ownBridge()), renew: true, formerBridge: c.formerBridge}
+	r := reconnection{direct: c.namedBridge || h.freedBridge(defined.ownBridge()), renew: true, formerBridge: c.formerBridge}
 	if err := bringUp(ctx, h, handle, r); err != nil {
 		return err
 	}
@@ -203,11 +199,7 @@ func (c creation) removeOwn(ctx context.Context, h *Host, handle libvirt.Network
 }
 
 func removeUnfinished(ctx context.Context, h *Host, existing *Info) error {
-	m, err := memoryOf(ctx, h)
-	if err != nil {
-		return err
-	}
-	m.bridges.Store(existing.Name, existing.ownBridge())
+	h.formerBridges.Store(existing.Name, existing.ownBridge())
 	return remove(ctx, h, existing.Handle)
 }
 
@@ -220,15 +212,11 @@ func Delete(ctx context.Context, h *Host, id, owner string) error {
 	if err := report.CheckOwner("it", info.mark.OwnedBy, owner); err != nil {
 		return err
 	}
-	m, err := memoryOf(ctx, h)
+	unlock, err := h.lockNetwork(ctx, info.Name)
 	if err != nil {
 		return err
 	}
-	release, err := lock(ctx, h, info.Name)
-	if err != nil {
-		return err
-	}
-	defer release()
+	defer unlock()
 	users, err := usersOf(ctx, h, info.Handle, readGuests)
 	if err != nil {
 		return session.IgnoreNotFound(err, session.Network)
@@ -236,10 +224,10 @@ func Delete(ctx context.Context, h *Host, id, owner string) error {
 	if err := users.RefuseRemoval(owner); err != nil {
 		return err
 	}
-	m.orphans.Store(info.Name, slices.DeleteFunc(info.Reservations(), func(r xmlgen.Reservation) bool {
+	h.formerReservations.Store(info.Name, slices.DeleteFunc(info.Reservations(), func(r xmlgen.Reservation) bool {
 		return slices.Contains(info.mark.Declared, r.IP)
 	}))
-	m.bridges.Store(info.Name, info.ownBridge())
+	h.formerBridges.Store(info.Name, info.ownBridge())
 	if err := endDetour(ctx, h, info.Handle); err != nil {
 		return err
 	}

@@ -1,4 +1,3 @@
-// Package network makes a host's virtual networks match their specs, and keeps guests' reservations in them.
 package network
 
 import (
@@ -6,7 +5,6 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
-	"sync"
 
 	"github.com/digitalocean/go-libvirt"
 	"github.com/google/uuid"
@@ -131,73 +129,21 @@ func inspect(ctx context.Context, h *Host, handle libvirt.Network) (n snapshot, 
 	return n, err
 }
 
-// memory is what this process remembers of one host's networks.
-type memory struct {
-	// found maps a name or UUID to its *Info.
-	found sync.Map
-	// orphans maps the name of a network that was deleted to the reservations it had.
-	orphans sync.Map
-	// bridges maps the name of a network that was deleted to its own bridge.
-	bridges sync.Map
-	// writing keeps a lookup that began before a write from being remembered after it.
-	writing sync.RWMutex
-}
-
-func (m *memory) formerBridge(network string) string {
-	remembered, _ := m.bridges.Load(network)
-	bridge, _ := remembered.(string)
-	return bridge
-}
-
-// freed reports whether the bridge went with a network that this process deleted, as the first half of a replacement does.
-func (m *memory) freed(bridge string) (found bool) {
-	for _, former := range m.bridges.Range {
-		found = found || former == bridge
-	}
-	return found
-}
-
-func memoryOf(ctx context.Context, h *Host) (*memory, error) {
-	return session.Cached(ctx, h, "networks", func() (*memory, error) { return new(memory), nil })
-}
-
 // FindCached is Find, but asks the host again only after this process has changed a network.
 func FindCached(ctx context.Context, h *Host, nameOrUUID string) (*Info, error) {
-	m, err := memoryOf(ctx, h)
-	if err != nil {
-		return nil, err
-	}
-	unlock, err := h.Lock(ctx, "find network "+nameOrUUID)
+	unlock, err := h.findLocks.Lock(ctx, nameOrUUID)
 	if err != nil {
 		return nil, err
 	}
 	defer unlock()
-	m.writing.RLock()
-	defer m.writing.RUnlock()
-	if found, ok := m.found.Load(nameOrUUID); ok {
-		return found.(*Info), nil
+	h.foundLock.RLock()
+	defer h.foundLock.RUnlock()
+	if found, ok := h.found.Load(nameOrUUID); ok {
+		return found, nil
 	}
 	info, err := Find(ctx, h, nameOrUUID)
 	if err == nil {
-		m.found.Store(nameOrUUID, info)
+		h.found.Store(nameOrUUID, info)
 	}
 	return info, err
-}
-
-// lock serialises this process's changes to one network. Its release drops what FindCached remembers.
-func lock(ctx context.Context, h *Host, name string) (release func(), err error) {
-	m, err := memoryOf(ctx, h)
-	if err != nil {
-		return nil, err
-	}
-	unlock, err := h.Lock(ctx, "network "+name)
-	if err != nil {
-		return nil, err
-	}
-	return func() {
-		unlock()
-		m.writing.Lock()
-		defer m.writing.Unlock()
-		m.found.Clear()
-	}, nil
 }

@@ -14,13 +14,8 @@ import (
 
 // earlierReservations gathers what the host's guests had reserved in an earlier network of this name.
 func earlierReservations(ctx context.Context, h *Host, name string) (recorded, unrecorded []xmlgen.Reservation, err error) {
-	m, err := memoryOf(ctx, h)
-	if err != nil {
-		return nil, nil, err
-	}
 	// Classic's guests record nothing, so theirs are known only if this process deleted that network.
-	remembered, _ := m.orphans.Load(name)
-	orphans, _ := remembered.([]xmlgen.Reservation)
+	orphans, _ := h.formerReservations.Load(name)
 
 	guests, err := h.ReadDomains(ctx, 0, libvirt.DomainXMLInactive)
 	if err != nil {

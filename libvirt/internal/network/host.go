@@ -1,11 +1,69 @@
+// Package network makes a host's virtual networks match their specs, and keeps guests' reservations in them.
 package network
 
-import "terraform-provider-libvirt/libvirt/internal/session"
+import (
+	"context"
+	"sync"
+
+	"terraform-provider-libvirt/libvirt/internal/concurrent"
+	"terraform-provider-libvirt/libvirt/internal/session"
+	"terraform-provider-libvirt/xmlgen"
+)
 
 // A Host is what this process's work on one host's networks shares.
+//
+// Locks are taken after a guest's, and in this order: networkLocks, defineLock, findLocks, foundLock.
+// A Once or Cache is locked while it fetches, and takes none of them.
 type Host struct {
 	*session.Host
+
+	// networkLocks are held while a network changes, by its name.
+	networkLocks concurrent.Locks[string]
+	// defineLock is held during a definition. libvirt can give two networks that are defined at once the same bridge.
+	defineLock concurrent.Mutex
+
+	// found holds what FindCached has read, by name or UUID. findLocks make its callers share one lookup.
+	found     concurrent.Map[string, *Info]
+	findLocks concurrent.Locks[string]
+	// foundLock keeps a lookup that began before a write from being cached after it.
+	foundLock sync.RWMutex
+
+	// formerReservations and formerBridges hold what the networks that this process deleted had, by their names.
+	formerReservations concurrent.Map[string, []xmlgen.Reservation]
+	formerBridges      concurrent.Map[string, string]
+
+	// cutShort holds whether a killed apply had left a network's guests half reconnected when it was first needed.
+	cutShort concurrent.Cache[string, bool]
+	// plannedGuests are read once for all the networks of a plan.
+	plannedGuests        concurrent.Once[guests]
+	swapsUpdateArguments concurrent.Once[bool]
 }
 
 // NewHost is called once for each host.
 func NewHost(h *session.Host) *Host { return &Host{Host: h} }
+
+// lockNetwork serialises this process's changes to one network. Unlocking drops what FindCached has cached.
+func (h *Host) lockNetwork(ctx context.Context, name string) (unlock func(), err error) {
+	release, err := h.networkLocks.Lock(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	return func() {
+		release()
+		h.foundLock.Lock()
+		defer h.foundLock.Unlock()
+		for key := range h.found.All {
+			h.found.Delete(key)
+		}
+	}, nil
+}
+
+// freedBridge reports whether the bridge went with a network that this process deleted, as the first half of a replacement does.
+func (h *Host) freedBridge(bridge string) bool {
+	for _, former := range h.formerBridges.All {
+		if former == bridge {
+			return true
+		}
+	}
+	return false
+}

@@ -20,18 +20,18 @@ func Start(ctx context.Context, h *Host, name string) error {
 		return err
 	}
 	via := detourOf(info.Name)
-	cutShort, err := session.Cached(ctx, h, "found "+string(via), func() (bool, error) { return via.exists(ctx, h) })
+	cutShort, err := h.cutShort.Get(ctx, info.Name, func() (bool, error) { return via.exists(ctx, h) })
 	if err != nil {
 		return err
 	}
 	if active, err := isActive(ctx, h, info.Handle); active && !cutShort || err != nil {
 		return err
 	}
-	release, err := lock(ctx, h, info.Name)
+	unlock, err := h.lockNetwork(ctx, info.Name)
 	if err != nil {
 		return err
 	}
-	defer release()
+	defer unlock()
 	if cutShort, err = via.exists(ctx, h); err != nil {
 		return err
 	}
@@ -80,8 +80,7 @@ func define(ctx context.Context, h *Host, text string, mark xmlgen.NetworkMark) 
 	if err != nil {
 		return err
 	}
-	// libvirt can give two networks that are defined at once the same bridge.
-	unlock, err := h.Lock(ctx, "define network")
+	unlock, err := h.defineLock.Lock(ctx)
 	if err != nil {
 		return err
 	}

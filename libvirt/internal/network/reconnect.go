@@ -135,11 +135,11 @@ func Reattach(ctx context.Context, h *Host, handle libvirt.Domain, mac string) e
 	if err != nil || plug.Network == "" {
 		return err
 	}
-	release, err := lock(ctx, h, plug.Network)
+	unlock, err := h.lockNetwork(ctx, plug.Network)
 	if err != nil {
 		return err
 	}
-	defer release()
+	defer unlock()
 	found, err := lookUp(ctx, h, plug.Network)
 	if err != nil {
 		return err

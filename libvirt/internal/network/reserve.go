@@ -67,11 +67,11 @@ func edit(ctx context.Context, h *Host, name string, needed editor) error {
 		return err
 	}
 	return converge(ctx, h, handle, needed, func(ctx context.Context, h *Host, handle libvirt.Network, writes []write) error {
-		release, err := lock(ctx, h, handle.Name)
+		unlock, err := h.lockNetwork(ctx, handle.Name)
 		if err != nil {
 			return err
 		}
-		defer release()
+		defer unlock()
 		return send(ctx, h, handle, writes)
 	})
 }
@@ -167,7 +167,7 @@ func send(ctx context.Context, h *Host, handle libvirt.Network, writes []write) 
 // daemons before libvirt 7.2 take the section before the command.
 func swapsUpdateArguments(ctx context.Context, h *Host) (bool, error) {
 	const featureCorrectOrder = 16
-	return session.Cached(ctx, h, "network update order", func() (bool, error) {
+	return h.swapsUpdateArguments.Get(ctx, func() (bool, error) {
 		correct, err := session.Read(ctx, h, func(l *libvirt.Libvirt) (int32, error) { return l.ConnectSupportsFeature(featureCorrectOrder) })
 		return correct == 0, err
 	})

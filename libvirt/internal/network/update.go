@@ -120,11 +120,11 @@ func Update(ctx context.Context, h *Host, c Change, autostart, mayRestart bool) 
 	if err != nil {
 		return false, err
 	}
-	release, err := lock(ctx, h, handle.Name)
+	unlock, err := h.lockNetwork(ctx, handle.Name)
 	if err != nil {
 		return false, err
 	}
-	defer release()
+	defer unlock()
 	w, err := prepare(ctx, h, handle, c)
 	if err != nil {
 		return false, err
@@ -147,11 +147,11 @@ func SetOwner(ctx context.Context, h *Host, id, owner string) error {
 	if err != nil {
 		return err
 	}
-	release, err := lock(ctx, h, handle.Name)
+	unlock, err := h.lockNetwork(ctx, handle.Name)
 	if err != nil {
 		return err
 	}
-	defer release()
+	defer unlock()
 	stored, err := describe(ctx, h, handle, libvirt.NetworkXMLInactive)
 	if err != nil {
 		return err

@@ -47,7 +47,7 @@ func PlannedUsers(ctx context.Context, h *Host, id string) (Users, error) {
 		return nil, err
 	}
 	return usersOf(ctx, h, handle, func(ctx context.Context, h *Host) (guests, error) {
-		return session.Cached(ctx, h, "guests of networks", func() (guests, error) { return readGuests(ctx, h) })
+		return h.plannedGuests.Get(ctx, func() (guests, error) { return readGuests(ctx, h) })
 	})
 }
 

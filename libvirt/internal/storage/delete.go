@@ -47,9 +47,7 @@ func Delete(ctx context.Context, h *Host, key string, release Release) error {
 		if err := deleteFromPool(ctx, h, handleOf(volume)); err != nil && !session.Is(err, libvirt.ErrNoStorageVol) {
 			return fmt.Errorf("deleting %s: %w", volume.Path, err)
 		}
-		if times, err := finishTimes(ctx, h); err == nil {
-			times.Delete(volume.Key)
-		}
+		h.finishedAt.Delete(volume.Key)
 		if isUnmarked() {
 			return nil
 		}
@@ -66,17 +64,13 @@ func Delete(ctx context.Context, h *Host, key string, release Release) error {
 }
 
 func refuseIfBacking(ctx context.Context, h *Host, base *xmlgen.Volume) error {
-	s, err := surveyOf(ctx, h)
-	if err == nil {
-		err = s.update(ctx, base.Pool)
-	}
-	if err != nil {
+	if err := h.backing.update(ctx, base.Pool); err != nil {
 		return err
 	}
 	// An overlay that names its base by a literal is destroyed at the same time as the base, so give it a moment.
 	var remaining []string
 	free, err := poll.Within(ctx, settleTime, func() (_ bool, err error) {
-		remaining, err = s.confirmOverlays(ctx, base)
+		remaining, err = h.backing.confirmOverlays(ctx, base)
 		return len(remaining) == 0, err
 	})
 	if free || err != nil {

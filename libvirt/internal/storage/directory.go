@@ -16,7 +16,7 @@ import (
 
 // lockDirectory keeps pools from being made on a directory meanwhile, and ends one that a killed run had borrowed.
 func lockDirectory(ctx context.Context, h *Host, directory string) (unlock func(), err error) {
-	if unlock, err = h.Lock(ctx, "directory "+directory); err != nil {
+	if unlock, err = h.directoryLocks.Lock(ctx, directory); err != nil {
 		return nil, err
 	}
 	borrowed, err := poolNamed(ctx, h, scratchName("view", directory))
@@ -69,7 +69,7 @@ func inDirectory(ctx context.Context, h *Host, directory string, use func(pool) 
 // sharedDirectory reports whether two hosts see the same files at a path. Names, sizes and times cannot tell,
 // so it makes an empty file on one host and looks for it on the other.
 func sharedDirectory(ctx context.Context, from, to *Host, directory string) (bool, error) {
-	return session.Cached(ctx, from, fmt.Sprintf("shares %s with %s", directory, to), func() (shared bool, err error) {
+	return from.sharedDirectories.Get(ctx, directoryOnHost{directory, to.String()}, func() (shared bool, err error) {
 		name := scratchName("probe", rand.Text())
 		err = inDirectory(ctx, from, directory, func(here pool) error { return here.makeEmpty(ctx, name, 0) })
 		if err == nil {

@@ -9,7 +9,6 @@ import (
 
 	"terraform-provider-libvirt/libvirt/internal/image"
 	"terraform-provider-libvirt/libvirt/internal/report"
-	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/xmlgen"
 )
 
@@ -27,23 +26,16 @@ type donor struct {
 const allCopies = 1 << 30
 
 type donors struct {
-	host   *Host
 	mu     sync.Mutex
 	byPath map[string]*donor
-}
-
-func donorsOf(ctx context.Context, h *Host) (*donors, error) {
-	return session.Cached(ctx, h, "donors", func() (*donors, error) { return &donors{host: h, byPath: map[string]*donor{}}, nil })
-}
-
-// turn is held while an image is uploaded. Only volumes of the same image wait for it, in order of arrival.
-func (all *donors) turn(ctx context.Context, content string) (unlock func(), err error) {
-	return all.host.Lock(ctx, "content "+content)
 }
 
 func (all *donors) offer(volume *xmlgen.Volume, content string, grown bool) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
+	if all.byPath == nil {
+		all.byPath = map[string]*donor{}
+	}
 	if volume.Modified != "" && all.byPath[volume.Path] == nil {
 		all.byPath[volume.Path] = &donor{Volume: volume, content: content, grown: grown, copies: semaphore.NewWeighted(allCopies)}
 	}
@@ -70,21 +62,17 @@ func (all *donors) drop(file string) {
 // withdraw must come before a volume is changed or given to a guest. It lets the volumes that waited for
 // its upload finish their copies, during which QEMU could not open it anyway.
 func withdraw(ctx context.Context, h *Host, file string) error {
-	all, err := donorsOf(ctx, h)
-	if err != nil {
-		return err
-	}
-	all.mu.Lock()
-	leaving := all.byPath[file]
-	all.mu.Unlock()
+	h.donors.mu.Lock()
+	leaving := h.donors.byPath[file]
+	h.donors.mu.Unlock()
 	if leaving == nil {
 		return nil
 	}
-	unlock, err := all.turn(ctx, leaving.content)
+	unlock, err := h.imageLocks.Lock(ctx, leaving.content)
 	if err != nil {
 		return err
 	}
-	all.drop(file)
+	h.donors.drop(file)
 	unlock()
 	if err = leaving.copies.Acquire(ctx, allCopies); err == nil {
 		leaving.copies.Release(allCopies)
@@ -97,11 +85,7 @@ func (d *draft) fromSource(ctx context.Context, spec VolumeSpec) (*xmlgen.Volume
 	if err != nil {
 		return nil, err
 	}
-	all, err := donorsOf(ctx, d.host)
-	if err != nil {
-		return nil, err
-	}
-	volume, copyable, grown, err := d.copyOrUpload(ctx, all, source, spec)
+	volume, copyable, grown, err := d.copyOrUpload(ctx, source, spec)
 	if err != nil {
 		return nil, err
 	}
@@ -112,24 +96,24 @@ func (d *draft) fromSource(ctx context.Context, spec VolumeSpec) (*xmlgen.Volume
 		}
 	}
 	if volume, err = d.grow(ctx, volume, spec.Size); err == nil && copyable {
-		all.offer(volume, source.Identity(), grown)
+		d.host.donors.offer(volume, source.Identity(), grown)
 	}
 	return volume, err
 }
 
-func (d *draft) copyOrUpload(ctx context.Context, all *donors, source *image.Resolved, spec VolumeSpec) (volume *xmlgen.Volume, copyable, grown bool, err error) {
+func (d *draft) copyOrUpload(ctx context.Context, source *image.Resolved, spec VolumeSpec) (volume *xmlgen.Volume, copyable, grown bool, err error) {
 	for {
-		unlock, err := all.turn(ctx, source.Identity())
+		unlock, err := d.host.imageLocks.Lock(ctx, source.Identity())
 		if err != nil {
 			return nil, false, false, err
 		}
 		var from *donor
 		if d.files {
-			from = all.borrow(source.Identity(), spec.Size)
+			from = d.host.donors.borrow(source.Identity(), spec.Size)
 		}
 		if from == nil {
 			if volume, copyable, err = d.uploadImage(ctx, source, spec); err == nil && copyable {
-				all.offer(volume, source.Identity(), false)
+				d.host.donors.offer(volume, source.Identity(), false)
 			}
 			unlock()
 			return volume, copyable, false, err
@@ -141,7 +125,7 @@ func (d *draft) copyOrUpload(ctx context.Context, all *donors, source *image.Res
 			return volume, true, from.grown, err
 		}
 		report.Progressf(ctx, "Cannot copy %s from %s: %v", d.name, from.Path, err)
-		all.drop(from.Path)
+		d.host.donors.drop(from.Path)
 		if err := d.discard(ctx); err != nil {
 			return nil, false, false, err
 		}

@@ -40,7 +40,7 @@ func makeVolume(ctx context.Context, h *Host, poolName, name string, created fun
 		return nil, err
 	}
 	// Two resources with one name must not take each other's work for a leftover.
-	unlock, err := lockVolume(ctx, h, p.Name, name)
+	unlock, err := h.volumeLocks.Lock(ctx, volumeName{p.Name, name})
 	if err != nil {
 		return nil, err
 	}
@@ -60,7 +60,10 @@ func makeVolume(ctx context.Context, h *Host, poolName, name string, created fun
 		return nil, errors.Join(err, d.abandon(ending, created))
 	}
 	created(volume.Key)
-	return volume, errors.Join(noteVolume(ending, h, volume), d.unmark(ending))
+	// The index may know an earlier volume under this key.
+	h.backing.volumes.Store(volume.Key, &layer{Volume: volume})
+	h.finishedAt.Store(volume.Key, time.Now())
+	return volume, d.unmark(ending)
 }
 
 // forgetPredecessor drops what is known of a raw file that had the volume's path, and was deleted by hand.
@@ -68,16 +71,11 @@ func (d *draft) forgetPredecessor(ctx context.Context) error {
 	if !d.files {
 		return nil
 	}
-	described, err := d.settings(ctx)
+	directory, err := d.targetPath(ctx)
 	if err != nil {
 		return err
 	}
-	return ForgetRaw(ctx, d.host, path.Join(described.Path, d.name))
-}
-
-// settings describes the pool once, for what does not change.
-func (p pool) settings(ctx context.Context) (*xmlgen.Pool, error) {
-	return session.Cached(ctx, p.host, p.key("settings"), func() (*xmlgen.Pool, error) { return p.describe(ctx) })
+	return ForgetRaw(ctx, d.host, path.Join(directory, d.name))
 }
 
 // claim makes sure that the name is free, by removing a half-made volume of ours if need be.
@@ -173,7 +171,7 @@ func (d *draft) track(err error) error {
 
 // createSlowly makes a volume that libvirt has to fill. A call that was cut off may have left anything, so it starts over.
 func (d *draft) createSlowly(ctx context.Context, def xmlgen.VolumeDef, copied bool, creation func(text string) session.Call) error {
-	defer d.expect(ctx, def.Capacity)()
+	defer d.host.usage.expect(def.Capacity)()
 	if err := d.mark(ctx, def.Capacity); err != nil {
 		return err
 	}

@@ -143,11 +143,16 @@ func (w *fileWriter) endStream(err error) error {
 }
 
 func (w *fileWriter) sendInTurn(next batch) error {
-	unlock, err := w.host.LockAcrossProcesses(w.ctx, "free space")
+	unlock, err := w.host.spaceLock.Lock(w.ctx)
 	if err != nil {
 		return err
 	}
 	defer unlock()
+	unlockOthers, err := w.host.LockAcrossProcesses(w.ctx, "free space")
+	if err != nil {
+		return err
+	}
+	defer unlockOthers()
 	verdict, err := w.space.admit(w.ctx, int64(next.data), w.data)
 	parts := [][]piece{next.pieces}
 	switch {

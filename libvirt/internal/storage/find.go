@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"path"
 	"strings"
-	"sync"
 
 	"github.com/digitalocean/go-libvirt"
 
@@ -63,13 +62,9 @@ func noVolume(keyOrName string) error {
 
 // listed describes a volume that libvirt lists in an active pool. That takes two calls, or one once its directory's pool is known.
 func listed(ctx context.Context, h *Host, keyOrPath string) (*xmlgen.Volume, error) {
-	pools, err := session.Cached(ctx, h, "pools by directory", func() (*sync.Map, error) { return new(sync.Map), nil })
-	if err != nil {
-		return nil, err
-	}
 	directory, name := path.Split(keyOrPath)
-	if known, ok := pools.Load(directory); ok {
-		volume, err := describe(ctx, h, libvirt.StorageVol{Pool: known.(string), Name: name, Key: name})
+	if known, ok := h.poolByDirectory.Load(directory); ok {
+		volume, err := describe(ctx, h, libvirt.StorageVol{Pool: known, Name: name, Key: name})
 		if err == nil && volume.Path == keyOrPath || err != nil && !errors.As(err, new(libvirt.Error)) {
 			return volume, err
 		}
@@ -91,7 +86,7 @@ func listed(ctx context.Context, h *Host, keyOrPath string) (*xmlgen.Volume, err
 		return nil, noVolume(keyOrPath)
 	}
 	if err == nil && volume.Path == keyOrPath {
-		pools.Store(directory, volume.Pool)
+		h.poolByDirectory.Store(directory, volume.Pool)
 	}
 	return volume, err
 }

@@ -4,30 +4,15 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"sync"
 	"time"
 
 	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/xmlgen"
 )
 
-// lockVolume is held for as long as this process is making the volume.
-func lockVolume(ctx context.Context, h *Host, poolName, name string) (unlock func(), err error) {
-	return h.Lock(ctx, "volume "+poolName+"/"+name)
-}
-
-// finishTimes holds when this process finished each volume that it made, by key.
-func finishTimes(ctx context.Context, h *Host) (*sync.Map, error) {
-	return session.Cached(ctx, h, "finish times", func() (*sync.Map, error) { return new(sync.Map), nil })
-}
-
 // JustMade reports whether this process made the volume, which then has no past.
-func JustMade(ctx context.Context, h *Host, key string) bool {
-	times, err := finishTimes(ctx, h)
-	if err != nil {
-		return false
-	}
-	_, made := times.Load(key)
+func JustMade(_ context.Context, h *Host, key string) bool {
+	_, made := h.finishedAt.Load(key)
 	return made
 }
 
@@ -39,16 +24,12 @@ func finished(ctx context.Context, h *Host, find func() (*xmlgen.Volume, error))
 	if err != nil {
 		return nil, err
 	}
-	unlock, err := lockVolume(ctx, h, volume.Pool, volume.Name)
+	unlock, err := h.volumeLocks.Lock(ctx, volumeName{volume.Pool, volume.Name})
 	if err != nil {
 		return nil, err
 	}
 	unlock()
-	times, err := finishTimes(ctx, h)
-	if err != nil {
-		return nil, err
-	}
-	if at, made := times.Load(volume.Key); made && at.(time.Time).Before(asked) {
+	if at, made := h.finishedAt.Load(volume.Key); made && at.Before(asked) {
 		return volume, nil
 	}
 	if err := session.IgnoreNotFound(refuseIfMarked(ctx, h, volume), session.Volume); err != nil {

@@ -5,18 +5,13 @@ import (
 	"path"
 
 	"terraform-provider-libvirt/libvirt/internal/report"
-	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/xmlgen"
 )
 
 // Glimpse describes a volume for a plan's warnings: it starts and scans nothing, and returns nil if libvirt lists none.
 // A fresh volume is one that this process has made, which costs no request and is as it was made.
 func Glimpse(ctx context.Context, h *Host, name Base) (volume *xmlgen.Volume, fresh bool, err error) {
-	s, err := surveyOf(ctx, h)
-	if err != nil {
-		return nil, false, err
-	}
-	if known := s.lookUp(name); known != nil && JustMade(ctx, h, known.Key) {
+	if known := h.backing.lookUp(name); known != nil && JustMade(ctx, h, known.Key) {
 		return known, true, nil
 	}
 	if name.Key != "" {
@@ -28,9 +23,7 @@ func Glimpse(ctx context.Context, h *Host, name Base) (volume *xmlgen.Volume, fr
 }
 
 func (s *survey) lookUp(name Base) *xmlgen.Volume {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for key, known := range s.volumes {
+	for key, known := range s.volumes.All {
 		if key == name.Key || name.Key == "" && known.Pool == name.Pool && known.Name == name.Name {
 			return known.Volume
 		}
@@ -40,9 +33,8 @@ func (s *survey) lookUp(name Base) *xmlgen.Volume {
 
 // OverlaysBeside lists the paths of the overlays on a file that libvirt lists in the file's own pool.
 func OverlaysBeside(ctx context.Context, h *Host, base *xmlgen.Volume) ([]string, error) {
-	// Deletions keep a survey of their own, which must not hold what was read before a scan.
-	s, err := session.Cached(ctx, h, "survey of "+base.Pool, func() (*survey, error) {
-		s := &survey{host: h, volumes: map[string]*layer{}}
+	s, err := h.backingByPool.Get(ctx, base.Pool, func() (*survey, error) {
+		s := &survey{host: h}
 		p, err := poolNamed(ctx, h, base.Pool)
 		if err == nil {
 			quiet, _ := report.Collect(ctx)

@@ -1,11 +1,92 @@
+// Package storage makes a host's pools and volumes match their specs, and reads them back.
 package storage
 
-import "terraform-provider-libvirt/libvirt/internal/session"
+import (
+	"sync/atomic"
+	"time"
+
+	"github.com/digitalocean/go-libvirt"
+
+	"terraform-provider-libvirt/libvirt/internal/concurrent"
+	"terraform-provider-libvirt/libvirt/internal/session"
+	"terraform-provider-libvirt/xmlgen"
+)
 
 // A Host is what this process's work on one host's pools and volumes shares.
+//
+// Locks are taken after a guest's, and in this order: volumeLocks (a new volume's, then its base's), imageLocks,
+// directoryLocks, backing.updating, spaceLock, a pool's scanLock, its powerLock. A Once or Cache is locked while it
+// fetches, and so may take only later locks: sharedDirectories comes before directoryLocks, and the rest before scanLock.
 type Host struct {
 	*session.Host
+
+	// volumeLocks are held for as long as a volume is being made, so across its upload or copy.
+	volumeLocks concurrent.Locks[volumeName]
+	// imageLocks are held across an upload, by the image's identity. Other volumes of the image wait in order of arrival.
+	imageLocks concurrent.Locks[string]
+	// directoryLocks are held while a pool is defined on a directory, or a transient one is in use there.
+	directoryLocks concurrent.Locks[string]
+	// spaceLock is held while one batch of an upload is written to a nearly full pool.
+	spaceLock concurrent.Mutex
+
+	pools concurrent.Map[libvirt.UUID, *poolState]
+	// poolByDirectory holds the name of the pool in which a file of the directory was last found.
+	poolByDirectory concurrent.Map[string, string]
+	// sharedDirectories holds whether another host sees the same files in a directory.
+	sharedDirectories concurrent.Cache[directoryOnHost, bool]
+
+	// finishedAt holds when this process finished each volume that it made, by key.
+	finishedAt concurrent.Map[string, time.Time]
+	donors     donors
+	usage      account
+	// rangeBuffers are shared by all uploads that use several channels.
+	rangeBuffers concurrent.Once[chan []byte]
+
+	// backing covers every pool, and is kept up to date for deletions.
+	backing survey
+	// backingByPool is for plans, by the pool's name. It is apart because backing must not hold what was read before a scan.
+	backingByPool concurrent.Cache[string, *survey]
+	// imageSnapshots holds what a refresh found in each image, by path.
+	imageSnapshots concurrent.Cache[string, []ImageSnapshot]
+
+	raw         rawFiles
+	attachments concurrent.Once[attachments]
+	// secrets holds the UUIDs of the host's secrets, which spares each volume without a record a request.
+	secrets concurrent.Once[*concurrent.Map[libvirt.UUID, bool]]
 }
 
+type (
+	volumeName      struct{ pool, name string }
+	directoryOnHost struct{ directory, uri string }
+)
+
 // NewHost is called once for each host.
-func NewHost(h *session.Host) *Host { return &Host{Host: h} }
+func NewHost(connections *session.Host) *Host {
+	h := &Host{Host: connections}
+	h.backing.host = h
+	return h
+}
+
+// A poolState is what this process's work on one pool shares.
+type poolState struct {
+	// scanLock is held during a scan. It guards scannedAt, when the last one that succeeded began.
+	scanLock  concurrent.Mutex
+	scannedAt time.Time
+	// powerLock is held while the pool starts, and while it runs only to be looked into.
+	powerLock concurrent.Mutex
+
+	poolType, targetPath concurrent.Once[string]
+	// refusesRoot is set once the pool has refused a file of root's, and allowedOwner is known.
+	refusesRoot  atomic.Bool
+	allowedOwner concurrent.Once[xmlgen.Owner]
+
+	// space is the best reading of the pool's free space so far, or nil. Host.usage.mu guards it.
+	space *figure
+	// firstSpace is the reading that is taken without a scan.
+	firstSpace concurrent.Once[figure]
+}
+
+func (p pool) state() *poolState {
+	state, _ := p.host.pools.LoadOrStore(p.UUID, new(poolState))
+	return state
+}

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"time"
 
-	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/xmlgen"
 )
 
@@ -31,7 +30,7 @@ func SnapshotsIn(ctx context.Context, h *Host, path string) (snapshots []ImageSn
 
 // SnapshotsAtRefresh is SnapshotsIn for an image in a pool, which it reads once per run.
 func SnapshotsAtRefresh(ctx context.Context, h *Host, path string) ([]ImageSnapshot, error) {
-	return session.Cached(ctx, h, "snapshots in "+path, func() ([]ImageSnapshot, error) {
+	return h.imageSnapshots.Get(ctx, path, func() ([]ImageSnapshot, error) {
 		volume, err := inAnyPool(ctx, h, path)
 		if err != nil {
 			return nil, err

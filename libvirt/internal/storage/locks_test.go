@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"terraform-provider-libvirt/libvirt/internal/concurrent"
 	"terraform-provider-libvirt/scripts/labtest"
 	"terraform-provider-libvirt/xmlgen"
 )
@@ -19,15 +20,16 @@ func TestGuestIsNeverLockedUnderADirectory(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute)
 	defer cancel()
 
+	var guest concurrent.Mutex
 	duringAnUpdate := func(change func(lockGuest func() error) error) {
 		t.Helper()
-		unlock, err := h.Lock(ctx, "domain")
+		unlock, err := guest.Lock(ctx)
 		must(t, err)
 		wanted, changed := make(chan struct{}), make(chan error, 1)
 		go func() {
 			changed <- change(func() error {
 				close(wanted)
-				unlock, err := h.Lock(ctx, "domain")
+				unlock, err := guest.Lock(ctx)
 				if err == nil {
 					unlock()
 				}

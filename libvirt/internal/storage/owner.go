@@ -1,9 +1,9 @@
 package storage
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"sync/atomic"
 
 	"github.com/digitalocean/go-libvirt"
 
@@ -16,25 +16,21 @@ import (
 
 // asAllowedOwner creates a volume from its XML and, if the pool refuses root's files, again with an owner that it takes.
 func (p pool) asAllowedOwner(ctx context.Context, text string, create func(text string) error) error {
-	known, err := session.Cached(ctx, p.host, p.key("owner"), func() (*atomic.Pointer[xmlgen.Owner], error) {
-		return new(atomic.Pointer[xmlgen.Owner]), nil
-	})
-	if err != nil {
-		return err
-	}
-	if known.Load() == nil {
-		refusal := create(text)
+	state := p.state()
+	var refusal error
+	if !state.refusesRoot.Load() {
+		refusal = create(text)
 		// NFS 4 answers EINVAL for an owner that it cannot map.
 		if errno := session.Errno(refusal); errno != session.EPERM && errno != session.EACCES && errno != session.EINVAL {
 			return refusal
 		}
-		owner, err := session.Cached(ctx, p.host, p.key("allowed owner"), func() (xmlgen.Owner, error) { return p.allowedOwner(ctx) })
-		if err != nil {
-			return refusal
-		}
-		known.Store(&owner)
 	}
-	if text, err = known.Load().Give(text); err != nil {
+	owner, err := state.allowedOwner.Get(ctx, func() (xmlgen.Owner, error) { return p.allowedOwner(ctx) })
+	if err != nil {
+		return cmp.Or(refusal, err)
+	}
+	state.refusesRoot.Store(true)
+	if text, err = owner.Give(text); err != nil {
 		return err
 	}
 	return create(text)

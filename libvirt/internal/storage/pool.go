@@ -1,4 +1,3 @@
-// Package storage makes a host's pools and volumes match their specs, and reads them back.
 package storage
 
 import (
@@ -94,7 +93,7 @@ func (p pool) describe(ctx context.Context) (*xmlgen.Pool, error) {
 
 // kind is the pool's type.
 func (p pool) kind(ctx context.Context) (string, error) {
-	return session.Cached(ctx, p.host, p.key("kind"), func() (string, error) {
+	return p.state().poolType.Get(ctx, func() (string, error) {
 		described, err := p.describe(ctx)
 		if err != nil {
 			return "", err
@@ -108,7 +107,16 @@ func (p pool) holdsFiles(ctx context.Context) (bool, error) {
 	return xmlgen.Pool{Type: kind}.HoldsFiles(), err
 }
 
-func (p pool) key(purpose string) string { return fmt.Sprintf("pool %x %s", p.UUID, purpose) }
+// targetPath is the pool's directory.
+func (p pool) targetPath(ctx context.Context) (string, error) {
+	return p.state().targetPath.Get(ctx, func() (string, error) {
+		described, err := p.describe(ctx)
+		if err != nil {
+			return "", err
+		}
+		return described.Path, nil
+	})
+}
 
 func (p pool) isActive(l *libvirt.Libvirt) (bool, error) {
 	active, err := l.StoragePoolIsActive(p.StoragePool)
@@ -117,7 +125,7 @@ func (p pool) isActive(l *libvirt.Libvirt) (bool, error) {
 
 // start makes the pool active, whoever else is starting it.
 func (p pool) start(ctx context.Context) error {
-	unlock, err := p.host.Lock(ctx, p.key("power"))
+	unlock, err := p.state().powerLock.Lock(ctx)
 	if err != nil {
 		return err
 	}
@@ -181,17 +189,13 @@ const copyTime = time.Hour
 
 // rescan has libvirt look at the pool's storage again. Concurrent callers share one scan.
 func (p pool) rescan(ctx context.Context, patience time.Duration) error {
-	asked := time.Now()
-	last, err := session.Cached(ctx, p.host, p.key("scanned"), func() (*time.Time, error) { return new(time.Time), nil })
-	if err != nil {
-		return err
-	}
-	unlock, err := p.host.Lock(ctx, p.key("scan"))
+	asked, state := time.Now(), p.state()
+	unlock, err := state.scanLock.Lock(ctx)
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	if last.After(asked) {
+	if state.scannedAt.After(asked) {
 		return nil
 	}
 	var began time.Time
@@ -202,7 +206,7 @@ func (p pool) rescan(ctx context.Context, patience time.Duration) error {
 		})
 	})
 	if err == nil {
-		*last = began
+		state.scannedAt = began
 	}
 	return err
 }

@@ -126,7 +126,7 @@ func (r *ranges) cutIfDue() error {
 }
 
 func (r *ranges) leaveFirst() (err error) {
-	r.buffers, err = session.Cached(r.ctx, r.host, "range buffers", func() (chan []byte, error) {
+	r.buffers, err = r.host.rangeBuffers.Get(r.ctx, func() (chan []byte, error) {
 		// By default, as much garbage again would gather beside these buffers during a long upload.
 		debug.SetGCPercent(25)
 		buffers := make(chan []byte, piecesAhead)

@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 	"path"
-	"sync"
 
 	"github.com/digitalocean/go-libvirt"
 
+	"terraform-provider-libvirt/libvirt/internal/concurrent"
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/xmlgen"
@@ -23,38 +23,26 @@ import (
 // rawFiles is what this process has learnt about a host's raw files, by path.
 type rawFiles struct {
 	// lengths holds the least length of each file that is known to be raw.
-	lengths sync.Map
+	lengths concurrent.Map[string, uint64]
 	// mistaken holds, for each of those that was described, whether libvirt took it for something else.
-	mistaken sync.Map
+	mistaken concurrent.Map[string, bool]
 	// notISO holds those that were not made from an ISO image.
-	notISO sync.Map
-}
-
-func rawFilesOf(ctx context.Context, h *Host) *rawFiles {
-	// Only a cancellation could make this fail.
-	files, _ := session.Cached(context.WithoutCancel(ctx), h, "raw files", func() (*rawFiles, error) { return new(rawFiles), nil })
-	return files
+	notISO concurrent.Map[string, bool]
 }
 
 // KnowRaw tells this process that a file is a raw disk of at least that length.
-func KnowRaw(ctx context.Context, h *Host, file string, length uint64) {
-	rawFilesOf(ctx, h).lengths.Store(file, length)
+func KnowRaw(_ context.Context, h *Host, file string, length uint64) {
+	h.raw.lengths.Store(file, length)
 }
 
 // KnowNoISO adds to KnowRaw that an ISO's signature in the file is a guest's.
-func KnowNoISO(ctx context.Context, h *Host, file string) {
-	rawFilesOf(ctx, h).notISO.Store(file, true)
-}
-
-func knownLength(ctx context.Context, h *Host, file string) (length uint64, known bool) {
-	stored, known := rawFilesOf(ctx, h).lengths.Load(file)
-	length, _ = stored.(uint64)
-	return length, known
+func KnowNoISO(_ context.Context, h *Host, file string) {
+	h.raw.notISO.Store(file, true)
 }
 
 // wasConverted reports whether a file that only state calls raw really is an image: guests have it as one, and none as raw.
 func wasConverted(ctx context.Context, h *Host, volume *xmlgen.Volume) (bool, error) {
-	if _, known := knownLength(ctx, h, volume.Path); !known || !volume.HasHeader() || JustMade(ctx, h, volume.Key) {
+	if _, known := h.raw.lengths.Load(volume.Path); !known || !volume.HasHeader() || JustMade(ctx, h, volume.Key) {
 		return false, nil
 	}
 	if _, err := readRecord(ctx, h, volume.Path); !session.Is(err, libvirt.ErrNoSecret) {
@@ -65,24 +53,24 @@ func wasConverted(ctx context.Context, h *Host, volume *xmlgen.Volume) (bool, er
 }
 
 // corrected puts right what libvirt says of a file that this process knows to be raw.
-func corrected(ctx context.Context, h *Host, volume *xmlgen.Volume) *xmlgen.Volume {
-	length, known := knownLength(ctx, h, volume.Path)
+func corrected(h *Host, volume *xmlgen.Volume) *xmlgen.Volume {
+	length, known := h.raw.lengths.Load(volume.Path)
 	if !known {
 		return volume
 	}
 	if volume.Length >= length {
 		volume = volume.AsRaw()
-		if _, notISO := rawFilesOf(ctx, h).notISO.Load(volume.Path); notISO {
+		if _, notISO := h.raw.notISO.Load(volume.Path); notISO {
 			volume.Format = xmlgen.FormatRaw
 		}
 	}
-	rawFilesOf(ctx, h).mistaken.Store(volume.Path, volume.MistakenFor != "")
+	h.raw.mistaken.Store(volume.Path, volume.MistakenFor != "")
 	return volume
 }
 
 // takeAsRaw is for a file that was just made raw from content that may start like an image.
-func takeAsRaw(ctx context.Context, h *Host, volume *xmlgen.Volume) *xmlgen.Volume {
-	KnowRaw(ctx, h, volume.Path, volume.Length)
+func takeAsRaw(h *Host, volume *xmlgen.Volume) *xmlgen.Volume {
+	h.raw.lengths.Store(volume.Path, volume.Length)
 	return volume.AsRaw()
 }
 
@@ -128,7 +116,7 @@ func (s sourceSet) has(volume *xmlgen.Volume) bool {
 
 // attachmentsOn reads the guests once. A guest that this process takes a disk from before that calls KeepRaw.
 func attachmentsOn(ctx context.Context, h *Host) (attachments, error) {
-	return session.Cached(ctx, h, "attachments", func() (attachments, error) {
+	return h.attachments.Get(ctx, func() (attachments, error) {
 		found := attachments{raw: sourceSet{}, images: sourceSet{}}
 		guests, err := h.ReadDomains(ctx, 0, 0)
 		if err != nil {
@@ -157,7 +145,7 @@ func KeepRaw(ctx context.Context, h *Host, source xmlgen.DiskSource) (err error)
 	if err != nil || JustMade(ctx, h, volume.Key) {
 		return ignoreRefusal(err)
 	}
-	if volume = takeAsRaw(ctx, h, volume); volume.MistakenFor == "" {
+	if volume = takeAsRaw(h, volume); volume.MistakenFor == "" {
 		return nil
 	}
 	return writeRecord(ctx, h, volume)
@@ -166,10 +154,10 @@ func KeepRaw(ctx context.Context, h *Host, source xmlgen.DiskSource) (err error)
 // LacksRecord reports whether libvirt mistakes a file that KnowRaw was told of, and nothing on the host says better.
 // After a refresh, it costs requests only for such a mistake.
 func LacksRecord(ctx context.Context, h *Host, file string) (bool, error) {
-	if _, known := knownLength(ctx, h, file); !known {
+	if _, known := h.raw.lengths.Load(file); !known {
 		return false, nil
 	}
-	if mistaken, described := rawFilesOf(ctx, h).mistaken.Load(file); described && !mistaken.(bool) {
+	if mistaken, described := h.raw.mistaken.Load(file); described && !mistaken {
 		return false, nil
 	}
 	volume, err := listed(ctx, h, file)

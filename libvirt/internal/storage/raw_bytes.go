@@ -29,15 +29,15 @@ func describeUnreadable(ctx context.Context, h *Host, handle libvirt.StorageVol,
 	if length, err = measure(ctx, h, handle, max(length, 1)); err != nil {
 		return nil, err
 	}
-	return corrected(ctx, h, &xmlgen.Volume{
+	return corrected(h, &xmlgen.Volume{
 		VolumeRef: xmlgen.VolumeRef{Key: file, Pool: handle.Pool, Name: handle.Name, Path: file, Format: xmlgen.FormatRaw, File: true},
 		Capacity:  length, Length: length, Allocation: length, MistakenFor: "an overlay",
 	}), nil
 }
 
-// leastLength is knownLength that also asks for the file's record.
+// leastLength is the length that a raw file has at least, by what this process knows or else by its record.
 func leastLength(ctx context.Context, h *Host, file string) (length uint64, raw bool) {
-	if length, known := knownLength(ctx, h, file); known {
+	if length, known := h.raw.lengths.Load(file); known {
 		return length, true
 	}
 	record, err := readRecord(ctx, h, file)

@@ -3,10 +3,10 @@ package storage
 import (
 	"context"
 	"fmt"
-	"sync"
 
 	"github.com/digitalocean/go-libvirt"
 
+	"terraform-provider-libvirt/libvirt/internal/concurrent"
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/xmlgen"
@@ -24,14 +24,13 @@ func readRecord(ctx context.Context, h *Host, file string) (xmlgen.RawRecord, er
 	return xmlgen.ReadRawRecord(text)
 }
 
-// secretsOf lists the UUIDs of the host's secrets once, which spares each volume without a record a request.
-func secretsOf(ctx context.Context, h *Host) (*sync.Map, error) {
-	return session.Cached(ctx, h, "secrets", func() (*sync.Map, error) {
+func secretsOf(ctx context.Context, h *Host) (*concurrent.Map[libvirt.UUID, bool], error) {
+	return h.secrets.Get(ctx, func() (*concurrent.Map[libvirt.UUID, bool], error) {
 		secrets, err := session.Read(ctx, h, func(l *libvirt.Libvirt) ([]libvirt.Secret, error) {
 			secrets, _, err := l.ConnectListAllSecrets(1, 0)
 			return secrets, err
 		})
-		ids := new(sync.Map)
+		ids := new(concurrent.Map[libvirt.UUID, bool])
 		for _, secret := range secrets {
 			ids.Store(secret.UUID, true)
 		}
@@ -63,7 +62,7 @@ func writeRecord(ctx context.Context, h *Host, volume *xmlgen.Volume) error {
 
 // RecordRaw gives a file that KnowRaw was told of a record, or brings that up to date.
 func RecordRaw(ctx context.Context, h *Host, file string) error {
-	if _, known := knownLength(ctx, h, file); !known {
+	if _, known := h.raw.lengths.Load(file); !known {
 		return nil
 	}
 	volume, err := Find(ctx, h, file)
@@ -75,16 +74,17 @@ func RecordRaw(ctx context.Context, h *Host, file string) error {
 
 // ForgetRaw drops all that says that the file is raw. It goes with the file, and before another takes the path.
 func ForgetRaw(ctx context.Context, h *Host, file string) error {
-	rawFilesOf(ctx, h).lengths.Delete(file)
-	rawFilesOf(ctx, h).notISO.Delete(file)
+	h.raw.lengths.Delete(file)
+	h.raw.notISO.Delete(file)
 	secrets, err := secretsOf(ctx, h)
 	if err != nil {
 		return err
 	}
 	record := recordOf(file)
-	if _, recorded := secrets.LoadAndDelete(record.UUID); !recorded {
+	if _, recorded := secrets.Load(record.UUID); !recorded {
 		return nil
 	}
+	secrets.Delete(record.UUID)
 	err = h.Write(ctx, func(l *libvirt.Libvirt) error {
 		_, err := l.SecretLookupByUUID(record.UUID)
 		if err != nil {

@@ -60,7 +60,7 @@ func (d *draft) uploadContent(ctx context.Context, source *image.Resolved, conte
 		return content.CopyTo(to)
 	})
 	if err == nil && d.files && content.IsFlat() && !d.isStage && !xmlgen.RestylesFormat(d.stylesheet) {
-		volume = takeAsRaw(ctx, d.host, volume)
+		volume = takeAsRaw(d.host, volume)
 	}
 	if err != nil || !d.files || volume.Format == content.Format {
 		return volume, err

@@ -1,13 +1,10 @@
 package storage
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"time"
-
-	"github.com/digitalocean/go-libvirt"
-
-	"terraform-provider-libvirt/libvirt/internal/session"
 )
 
 const (
@@ -26,7 +23,6 @@ type account struct {
 	mu sync.Mutex
 	// spent only grows. expected is what libvirt is now allocating or copying for us.
 	spent, expected int64
-	figures         map[libvirt.UUID]figure
 }
 
 // A figure is a pool's size and free space at one moment.
@@ -83,12 +79,12 @@ func (a *account) add(spent, expected int64) int64 {
 	return a.spent
 }
 
-// note keeps a figure, unless it has a better one.
-func (a *account) note(of libvirt.UUID, f figure) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if old, known := a.figures[of]; !known || f.scanned.After(old.scanned) {
-		a.figures[of] = f
+// note keeps a figure, unless the pool has a better one.
+func (s space) note(f figure) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if state := s.state(); state.space == nil || f.scanned.After(state.space.scanned) {
+		state.space = &f
 	}
 }
 
@@ -98,34 +94,27 @@ type space struct {
 	*account
 }
 
-func (p pool) space(ctx context.Context) (space, error) {
-	shared, err := session.Cached(ctx, p.host, "free space", func() (*account, error) { return &account{figures: map[libvirt.UUID]figure{}}, nil })
-	return space{p, shared}, err
-}
+func (p pool) space() space { return space{p, &p.host.usage} }
 
 // expect tells uploads that libvirt may take so many bytes of the pool at any instant, until done is called.
-func (p pool) expect(ctx context.Context, bytes uint64) (done func()) {
-	s, err := p.space(ctx)
-	if err != nil {
-		return func() {}
-	}
+func (a *account) expect(bytes uint64) (done func()) {
 	// No file system is this large, and the sums stay in range.
 	amount := int64(min(bytes, 1<<50))
-	s.add(0, amount)
-	return func() { s.add(amount, -amount) }
+	a.add(0, amount)
+	return func() { a.add(amount, -amount) }
 }
 
 // known returns the balance without a call. It is zero for a pool that has no figure yet.
 func (s space) known() balance {
 	s.mu.Lock()
-	f := s.figures[s.UUID]
+	f := cmp.Or(s.state().space, new(figure))
 	s.mu.Unlock()
-	return s.balance(f, time.Now())
+	return s.balance(*f, time.Now())
 }
 
 // last returns the balance without a scan.
 func (s space) last(ctx context.Context) (balance, error) {
-	_, err := session.Cached(ctx, s.host, s.key("first figure"), func() (figure, error) { return s.read(ctx, s.add(0, 0), false) })
+	_, err := s.state().firstSpace.Get(ctx, func() (figure, error) { return s.read(ctx, s.add(0, 0), false) })
 	return s.known(), err
 }
 
@@ -148,7 +137,7 @@ func (s space) read(ctx context.Context, spent int64, scanned bool) (figure, err
 	if scanned {
 		f.scanned = time.Now()
 	}
-	s.note(s.UUID, f)
+	s.note(f)
 	return f, nil
 }
 

@@ -21,9 +21,7 @@ func smallPool(t *testing.T, size string) (s space, directory string) {
 	t.Cleanup(func() { labtest.Run(t, "umount", "--lazy", directory) })
 	p, err := poolNamed(t.Context(), h, startPool(t, directory))
 	must(t, err)
-	s, err = p.space(t.Context())
-	must(t, err)
-	return s, directory
+	return p.space(), directory
 }
 
 func uploadTo(t *testing.T, s space, name, format string, fill func(*sink) error) error {
@@ -66,7 +64,7 @@ func TestContentIsKeptHoweverShortSpaceIs(t *testing.T) {
 		must(t, uploadTo(t, s, name, format, func(to *sink) error {
 			for rest := content; len(rest) > 0; {
 				// A copy on the host comes and goes, and with it the room to stream.
-				done := s.expect(t.Context(), uint64(random.IntN(2))<<30)
+				done := s.expect(uint64(random.IntN(2)) << 30)
 				size := min(len(rest), 1<<20)
 				err := image.Sparsely(to, rest[:size])
 				if done(); err != nil {
@@ -104,9 +102,9 @@ func TestAnotherWriterIsNoticed(t *testing.T) {
 			labtest.Run(t, "sh", "-c", `fallocate -l $(($(df -B1 --output=avail "$0" | tail -1) - 5000000)) "$0/theirs"`, directory)
 			// Only a figure's age can tell of them.
 			s.mu.Lock()
-			aged := s.figures[s.UUID]
+			aged := *s.state().space
 			aged.scanned = aged.scanned.Add(-time.Second)
-			s.figures[s.UUID] = aged
+			s.state().space = &aged
 			s.mu.Unlock()
 			return pourInto(to, noise(20<<20))
 		})
@@ -121,7 +119,7 @@ func TestDaemonSurvivesWritesThatFail(t *testing.T) {
 	s, directory := smallPool(t, "3M")
 	content := noise(8 << 20)
 	for round := range 10 {
-		s.note(s.UUID, figure{capacity: 1 << 50, available: 1 << 44, scanned: time.Now()})
+		s.note(figure{capacity: 1 << 50, available: 1 << 44, scanned: time.Now()})
 		clear(content[round<<18:][:image.BlockSize])
 		requireRefused(t, uploadTo(t, s, "disk", xmlgen.FormatRaw, func(to *sink) error { return pourInto(to, content) }), directory+"/disk")
 	}

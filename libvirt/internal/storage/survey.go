@@ -8,12 +8,12 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/digitalocean/go-libvirt"
 	"golang.org/x/sync/errgroup"
 
+	"terraform-provider-libvirt/libvirt/internal/concurrent"
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/xmlgen"
@@ -52,7 +52,7 @@ func readLayer(ctx context.Context, h *Host, handle libvirt.StorageVol) (*layer,
 	if converted, err := wasConverted(ctx, h, found.Volume); err != nil {
 		return nil, err
 	} else if !converted {
-		found.Volume = corrected(ctx, h, found.Volume)
+		found.Volume = corrected(h, found.Volume)
 	}
 	return found, xml.Unmarshal([]byte(xmlgen.WellFormed(text)), found)
 }
@@ -60,65 +60,31 @@ func readLayer(ctx context.Context, h *Host, handle libvirt.StorageVol) (*layer,
 // A survey knows the backing file of every volume on a host. Each volume is read once, however many are deleted.
 type survey struct {
 	host *Host
-	// taken and scanned, which holds the names of pools, are guarded by the host's survey lock.
-	taken   time.Time
-	scanned map[string]bool
+	// volumes are by key.
+	volumes concurrent.Map[string, *layer]
 
-	mu      sync.Mutex
-	volumes map[string]*layer
+	// updating is held while the pools are listed. It guards taken, and the names of the pools that were scanned.
+	updating concurrent.Mutex
+	taken    time.Time
+	scanned  []string
 }
 
 // surveyLife is how long deletions share one listing of the pools.
 const surveyLife = 2 * time.Second
 
-func surveyOf(ctx context.Context, h *Host) (*survey, error) {
-	return session.Cached(ctx, h, "survey", func() (*survey, error) {
-		return &survey{host: h, scanned: map[string]bool{}, volumes: map[string]*layer{}}, nil
-	})
-}
-
-// noteVolume records that a volume was made, perhaps under a key that the survey knows.
-func noteVolume(ctx context.Context, h *Host, volume *xmlgen.Volume) error {
-	s, err := surveyOf(ctx, h)
-	if err != nil {
-		return err
-	}
-	s.note(volume.Key, &layer{Volume: volume})
-	times, err := finishTimes(ctx, h)
-	if err == nil {
-		times.Store(volume.Key, time.Now())
-	}
-	return err
-}
-
-// note records a volume, or with nil that it is gone.
-func (s *survey) note(key string, volume *layer) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.volumes[key] = volume; volume == nil {
-		delete(s.volumes, key)
-	}
-}
-
 func (s *survey) read(ctx context.Context, handle libvirt.StorageVol) (*layer, error) {
 	volume, err := readLayer(ctx, s.host, handle)
-	if session.IgnoreNotFound(err, session.Volume) == nil {
-		s.note(handle.Key, volume)
+	if err == nil {
+		s.volumes.Store(handle.Key, volume)
+	} else if session.IsNotFound(err, session.Volume) {
+		s.volumes.Delete(handle.Key)
 	}
 	return volume, err
 }
 
-func (s *survey) knows(key string) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.volumes[key] != nil
-}
-
 // overlaysOnName lists the volumes whose backing file has the name, in whatever directory.
 func (s *survey) overlaysOnName(name string) (overlays []*layer) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, volume := range s.volumes {
+	for _, volume := range s.volumes.All {
 		if path.Base(volume.BackingPath()) == name {
 			overlays = append(overlays, volume)
 		}
@@ -129,12 +95,12 @@ func (s *survey) overlaysOnName(name string) (overlays []*layer) {
 // update lists every pool. To see overlays that were made without libvirt, it first scans directory pools and
 // the named one, once each. A scan of any other could hang on someone else's storage, or stop their pool.
 func (s *survey) update(ctx context.Context, ownPool string) error {
-	unlock, err := s.host.Lock(ctx, "survey")
+	unlock, err := s.updating.Lock(ctx)
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	if time.Since(s.taken) < surveyLife && s.scanned[ownPool] {
+	if time.Since(s.taken) < surveyLife && slices.Contains(s.scanned, ownPool) {
 		return nil
 	}
 	var pools, directories []pool
@@ -150,7 +116,8 @@ func (s *survey) update(ctx context.Context, ownPool string) error {
 	group.SetLimit(session.ParallelReads)
 	var scanning []string
 	for _, p := range pools {
-		if directory := slices.Contains(directories, p); !s.scanned[p.Name] && (directory || p.Name == ownPool) {
+		directory := slices.Contains(directories, p)
+		if !slices.Contains(s.scanned, p.Name) && (directory || p.Name == ownPool) {
 			scanning = append(scanning, p.Name)
 			group.Go(func() error { return s.scanPool(ctx, p, directory) })
 		} else {
@@ -160,9 +127,7 @@ func (s *survey) update(ctx context.Context, ownPool string) error {
 	if err := group.Wait(); err != nil {
 		return fmt.Errorf("looking for volumes that depend on it: %w", err)
 	}
-	for _, name := range scanning {
-		s.scanned[name] = true
-	}
+	s.scanned = append(s.scanned, scanning...)
 	s.taken = time.Now()
 	return nil
 }
@@ -179,7 +144,7 @@ func (s *survey) scanPool(ctx context.Context, p pool, directory bool) error {
 
 // addInactivePool starts a directory pool just to look inside. Starting any other kind would mount or log in to something.
 func (s *survey) addInactivePool(ctx context.Context, p pool) error {
-	unlock, err := p.host.Lock(ctx, p.key("power"))
+	unlock, err := p.state().powerLock.Lock(ctx)
 	if err != nil {
 		return err
 	}
@@ -197,7 +162,7 @@ func (s *survey) addVolumes(ctx context.Context, p pool) error {
 	var group errgroup.Group
 	group.SetLimit(session.ParallelReads)
 	for _, handle := range handles {
-		if s.knows(handle.Key) || strings.HasPrefix(handle.Name, scratchPrefix) {
+		if _, known := s.volumes.Load(handle.Key); known || strings.HasPrefix(handle.Name, scratchPrefix) {
 			continue
 		}
 		group.Go(func() error {

@@ -82,11 +82,7 @@ func (d *draft) write(ctx context.Context, s *sink, format string, fill func(*si
 			return fill(s)
 		})
 	}
-	free, err := d.space(ctx)
-	if err != nil {
-		return err
-	}
-	file := &fileWriter{draft: d, ctx: ctx, space: free, stale: format == xmlgen.FormatQCOW2}
+	file := &fileWriter{draft: d, ctx: ctx, space: d.space(), stale: format == xmlgen.FormatQCOW2}
 	s.stream = file
 	return file.close(fill(s))
 }
@@ -158,11 +154,7 @@ func (d *draft) explainCreation(ctx context.Context, err error) error {
 
 // isFull looks for the cause of a failure.
 func (d *draft) isFull(ctx context.Context) bool {
-	free, err := d.space(ctx)
-	if err != nil {
-		return false
-	}
-	now, fresh, _ := free.scan(ctx, scanPatience)
+	now, fresh, _ := d.space().scan(ctx, scanPatience)
 	return fresh && now.capacity > 0 && now.available < leastBatch
 }
 

@@ -62,7 +62,7 @@ func CreateVolume(ctx context.Context, h *Host, spec VolumeSpec, created func(ke
 		}
 		ending, cancel := session.Cleanup(ctx)
 		defer cancel()
-		return takeAsRaw(ending, h, volume), writeRecord(ending, h, volume)
+		return takeAsRaw(h, volume), writeRecord(ending, h, volume)
 	})
 }
 
@@ -112,7 +112,7 @@ func (d *draft) fromBase(ctx context.Context, spec VolumeSpec) (*xmlgen.Volume, 
 		return nil, err
 	}
 	if d.files && xmlgen.DriverFormat(format) == xmlgen.FormatRaw && !xmlgen.RestylesFormat(d.stylesheet) {
-		volume = takeAsRaw(ctx, d.host, volume)
+		volume = takeAsRaw(d.host, volume)
 	}
 	return d.grow(ctx, volume, spec.Size)
 }

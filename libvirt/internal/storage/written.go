@@ -19,18 +19,14 @@ func MayBeWritten(ctx context.Context, h *Host, volume *xmlgen.Volume, initialTi
 		return false, nil
 	}
 	// One with overlays is a base image.
-	s, err := surveyOf(ctx, h)
-	if err == nil {
-		err = s.update(ctx, volume.Pool)
-	}
-	if err != nil {
+	if err := h.backing.update(ctx, volume.Pool); err != nil {
 		return false, err
 	}
-	for _, overlay := range s.overlaysOnName(path.Base(volume.Path)) {
+	for _, overlay := range h.backing.overlaysOnName(path.Base(volume.Path)) {
 		if path.Clean(overlay.BackingPath()) != volume.Path {
 			continue
 		}
-		if genuine, err := s.hasGenuineHeader(ctx, overlay.Volume); genuine || err != nil {
+		if genuine, err := h.backing.hasGenuineHeader(ctx, overlay.Volume); genuine || err != nil {
 			return false, err
 		}
 	}
