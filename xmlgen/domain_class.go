@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"terraform-provider-libvirt/xmlgen/internal/pair"
 )
 
 // DomainRules give each attribute of libvirt_domain its class. ClassifyDomain applies the exceptions in the notes.
@@ -201,7 +203,7 @@ func (c *domainChanges) addDisks(before, after []Disk, guest Guest) {
 			c.add(path+"."+name, false)
 		}
 	}
-	for _, gone := range unpaired(before, partners) {
+	for _, gone := range pair.Unmatched(before, partners) {
 		c.add("disk", !gone.IsCDROM() && cold(gone))
 	}
 }
@@ -236,7 +238,7 @@ func (c *domainChanges) addNICs(before, after []NIC, guest Guest) {
 			c.add(path+"."+name, forwards)
 		}
 	}
-	for _, gone := range unpaired(before, partners) {
+	for _, gone := range pair.Unmatched(before, partners) {
 		c.add("network_interface", len(gone.PortForwards) > 0)
 	}
 }

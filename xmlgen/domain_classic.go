@@ -3,18 +3,20 @@ package xmlgen
 import (
 	"reflect"
 	"slices"
+
+	"terraform-provider-libvirt/xmlgen/internal/pair"
 )
 
 // ClassicShape reports whether the domain has what classic always generates.
 func (d *Definition) ClassicShape() bool {
-	hasAgent := slices.ContainsFunc(d.devices("channel"), func(n *node) bool { return valueAt(n, "target/@name") == agentChannel })
-	arch := valueAt(d.root, "os/type/@arch")
-	hasPAE := elementAt(d.root, "features/pae") != nil
+	hasAgent := slices.ContainsFunc(d.devices("channel"), func(n *node) bool { return n.Value("target/@name") == agentChannel })
+	arch := d.root.Value("os/type/@arch")
+	hasPAE := d.root.Has("features/pae")
 	// virt-install also adds an agent and an RNG. It asks for PAE only on i686, and classic on all but s390x.
 	if arch == "i686" || arch == "s390x" {
-		hasPAE = (hasPAE || arch == "s390x") && elementAt(d.root, "metadata/libosinfo") == nil
+		hasPAE = (hasPAE || arch == "s390x") && !d.root.Has("metadata/libosinfo")
 	}
-	return hasAgent && hasPAE && valueAt(d.root, "devices/rng/@model") == "virtio"
+	return hasAgent && hasPAE && d.root.Value("devices/rng/@model") == "virtio"
 }
 
 // CorrectClassicReading mends what classic stored because it read the running guest, and not its definition.
@@ -26,7 +28,7 @@ func (d *Definition) CorrectClassicReading(inState *Domain) {
 	}
 	// A NIC on a network in bridge mode shows as one on the bridge.
 	inState.NICs = slices.Clone(inState.NICs)
-	for i, at := range pair(inState.NICs, actual.NICs, sameNICMAC) {
+	for i, at := range pair.Match(inState.NICs, actual.NICs, sameNICMAC) {
 		if at >= 0 && actual.NICs[at].OnNetwork() && !inState.NICs[i].OnNetwork() {
 			inState.NICs[i].NICSource = actual.NICs[at].NICSource
 		}

@@ -54,7 +54,7 @@ func renderConsoles(x *libvirtxml.Domain, d *Domain, _ *Platform) error {
 	return nil
 }
 
-func isSerialConsole(n *node) bool { return cmp.Or(valueAt(n, "target/@type"), "serial") == "serial" }
+func isSerialConsole(n *node) bool { return cmp.Or(n.Value("target/@type"), "serial") == "serial" }
 
 func parseConsoles(x *Definition, d *Domain) {
 	elements := x.devices("console")
@@ -66,17 +66,17 @@ func parseConsoles(x *Definition, d *Domain) {
 	}
 	for i, n := range elements {
 		console := Console{
-			Type: cmp.Or(valueAt(n, "@type"), "pty"), LogFile: valueAt(n, "log/@file"),
-			SourceHost:    cmp.Or(valueAt(n, "source/@host"), DefaultConsoleHost),
-			SourceService: cmp.Or(valueAt(n, "source/@service"), DefaultConsoleService),
-			TargetType:    valueAt(n, "target/@type"), TargetPort: cmp.Or(valueAt(n, "target/@port"), strconv.Itoa(i)),
+			Type: cmp.Or(n.Value("@type"), "pty"), LogFile: n.Value("log/@file"),
+			SourceHost:    cmp.Or(n.Value("source/@host"), DefaultConsoleHost),
+			SourceService: cmp.Or(n.Value("source/@service"), DefaultConsoleService),
+			TargetType:    n.Value("target/@type"), TargetPort: cmp.Or(n.Value("target/@port"), strconv.Itoa(i)),
 		}
 		if n.Tag == "serial" {
 			console.TargetType = "serial"
 		}
 		// A pty's path is assigned at each start.
 		if console.Type != "pty" {
-			console.SourcePath = valueAt(n, "source/@path")
+			console.SourcePath = n.Value("source/@path")
 		}
 		d.Consoles = append(d.Consoles, console)
 	}
@@ -85,8 +85,8 @@ func parseConsoles(x *Definition, d *Domain) {
 // dropSerialTwin removes the serial port that libvirt made from the first console, which would outrank an edited one.
 func dropSerialTwin(stored, before, after *Definition) {
 	consoles, serials := stored.devices("console"), stored.devices("serial")
-	edited := !slices.EqualFunc(before.devices("console"), after.devices("console"), sameTree)
+	edited := !slices.EqualFunc(before.devices("console"), after.devices("console"), (*node).Same)
 	if edited && len(before.devices("serial")) == 0 && len(serials) > 0 && len(consoles) > 0 && isSerialConsole(consoles[0]) {
-		serials[0].Parent().RemoveChild(serials[0])
+		serials[0].Detach()
 	}
 }

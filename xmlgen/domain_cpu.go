@@ -75,12 +75,12 @@ func parseCPU(x *Definition, d *Domain) {
 	d.VCPU = cmp.Or(numberAt(x.root, "vcpu/@current"), limit)
 	d.MaxVCPU = unless(limit, d.VCPU)
 
-	element := elementAt(x.root, "cpu")
+	element := x.root.At("cpu")
 	if element == nil {
 		return
 	}
 	cpu := CPU{
-		Mode: valueAt(element, "@mode"), Model: valueAt(element, "model"),
+		Mode: element.Value("@mode"), Model: element.Value("model"),
 		Sockets: numberAt(element, "topology/@sockets"), Threads: numberAt(element, "topology/@threads"),
 		Cores: numberAt(element, "topology/@cores") * max(numberAt(element, "topology/@dies"), 1) * max(numberAt(element, "topology/@clusters"), 1),
 	}
@@ -91,15 +91,15 @@ func parseCPU(x *Definition, d *Domain) {
 
 // leavesCPUOpen reports whether the definition names no CPU, so that QEMU would use its default.
 func (d *Definition) leavesCPUOpen() bool {
-	return valueAt(d.root, "cpu/@mode") == "" && valueAt(d.root, "cpu/model") == ""
+	return d.root.Value("cpu/@mode") == "" && d.root.Value("cpu/model") == ""
 }
 
 // ChooseCPU replaces QEMU's default for x86, qemu64, which lacks instructions that current distributions need.
 // modes are those that the host offers. It is no part of a rendering, because a guest keeps the CPU that it was made with.
 func (d *Definition) ChooseCPU(arch string, modes []string) {
-	mode := map[string]string{"kvm": "host-model", "qemu": "maximum"}[valueAt(d.root, "@type")]
+	mode := map[string]string{"kvm": "host-model", "qemu": "maximum"}[d.root.Value("@type")]
 	if IsX86(arch) && d.leavesCPUOpen() && slices.Contains(modes, mode) {
-		setAt(d.root, "cpu/@mode", mode)
+		d.root.Set("cpu/@mode", mode)
 	}
 }
 
@@ -110,21 +110,21 @@ func (d *Definition) LostCPU(stored *Definition) bool {
 
 // preferNamedCPU lets a model from a stylesheet decide the mode too, in place of one that ChooseCPU left in state.
 func preferNamedCPU(x *Definition, spec *Domain) {
-	mode := valueAt(x.root, "cpu/@mode")
-	if mode == valueOf(spec.CPU).Mode && slices.Contains([]string{"", "host-model", "maximum"}, mode) && valueAt(x.root, "cpu/model") != "" {
-		setAt(x.root, "cpu/@mode", "custom")
+	mode := x.root.Value("cpu/@mode")
+	if mode == valueOf(spec.CPU).Mode && slices.Contains([]string{"", "host-model", "maximum"}, mode) && x.root.Value("cpu/model") != "" {
+		x.root.Set("cpu/@mode", "custom")
 	}
 }
 
 // chooseARMCPU replaces QEMU's default for aarch64, a 32-bit CPU that boots no 64-bit firmware.
 func chooseARMCPU(x *Definition, p *Platform) {
-	if p.Arch != "aarch64" || unless(valueAt(x.root, "cpu/@mode"), "custom") != "" || valueAt(x.root, "cpu/model") != "" {
+	if p.Arch != "aarch64" || unless(x.root.Value("cpu/@mode"), "custom") != "" || x.root.Value("cpu/model") != "" {
 		return
 	}
-	if valueAt(x.root, "@type") == "kvm" {
-		setAt(x.root, "cpu/@mode", "host-passthrough")
+	if x.root.Value("@type") == "kvm" {
+		x.root.Set("cpu/@mode", "host-passthrough")
 		return
 	}
-	setAt(x.root, "cpu/@mode", "custom")
-	setAt(x.root, "cpu/model", "cortex-a57")
+	x.root.Set("cpu/@mode", "custom")
+	x.root.Set("cpu/model", "cortex-a57")
 }

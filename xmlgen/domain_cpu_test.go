@@ -22,7 +22,7 @@ func TestChooseCPU(t *testing.T) {
 		p.Type, p.Arch = c.kind, c.arch
 		definition := testDefinition(t, &Domain{VCPU: 1, CPU: c.cpu}, p)
 		definition.ChooseCPU(c.arch, c.modes)
-		if got := valueAt(definition.root, "cpu/@mode"); got != c.want {
+		if got := definition.root.Value("cpu/@mode"); got != c.want {
 			t.Errorf("%+v gives mode %q", c, got)
 		}
 	}

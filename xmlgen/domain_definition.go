@@ -1,10 +1,6 @@
 package xmlgen
 
-import (
-	"errors"
-	"strconv"
-	"strings"
-)
+import "errors"
 
 // Definition is a domain's XML. It is read as a generic tree, because libvirtxml refuses devices it does not know.
 type Definition struct {
@@ -31,7 +27,7 @@ func (d *Definition) clone() *Definition { return &Definition{root: d.root.Copy(
 // XML returns the definition with its Mark in the metadata.
 func (d *Definition) XML() (string, error) {
 	if d.Mark == nil {
-		return treeText(d.root), nil
+		return d.root.XML(), nil
 	}
 	text, err := d.Mark.XML()
 	if err != nil {
@@ -41,42 +37,33 @@ func (d *Definition) XML() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	for _, element := range append(mark.FindElements(".//*"), mark) {
-		element.Space = MarkPrefix
-	}
-	mark.CreateAttr("xmlns:"+MarkPrefix, MarkNamespace)
-
 	root := d.root.Copy()
-	metadata := makeAt(root, "metadata")
-	for _, old := range childrenOfKind(metadata, MarkNamespace+" managed") {
-		metadata.RemoveChild(old)
-	}
-	metadata.AddChild(mark)
-	return treeText(root), nil
+	replaceMark(root, mark)
+	return root.XML(), nil
 }
 
 // Name returns the domain's name.
-func (d *Definition) Name() string { return valueAt(d.root, "name") }
+func (d *Definition) Name() string { return d.root.Value("name") }
 
 // Named returns the definition under another name.
 func (d *Definition) Named(name string) *Definition {
 	named := d.clone()
-	setAt(named.root, "name", name)
+	named.root.Set("name", name)
 	return named
 }
 
 // UUID returns the domain's UUID.
-func (d *Definition) UUID() string { return valueAt(d.root, "uuid") }
+func (d *Definition) UUID() string { return d.root.Value("uuid") }
 
 // SetUUID gives a new domain its UUID.
-func (d *Definition) SetUUID(id string) { setAt(d.root, "uuid", id) }
+func (d *Definition) SetUUID(id string) { d.root.Set("uuid", id) }
 
 // SameAs reports whether two definitions have the same XML. Their Mark fields do not count.
-func (d *Definition) SameAs(other *Definition) bool { return sameTree(d.root, other.root) }
+func (d *Definition) SameAs(other *Definition) bool { return d.root.Same(other.root) }
 
 func (d *Definition) devices(tag string) []*node {
-	if devices := d.root.SelectElement("devices"); devices != nil {
-		return devices.SelectElements(tag)
+	if devices := d.root.At("devices"); devices != nil {
+		return devices.ChildrenNamed(tag)
 	}
 	return nil
 }
@@ -85,9 +72,9 @@ func (d *Definition) devices(tag string) []*node {
 func (d *Definition) Spec() *Domain {
 	spec := &Domain{
 		Name:        d.Name(),
-		Description: valueAt(d.root, "description"),
-		Type:        valueAt(d.root, "@type"),
-		Emulator:    valueAt(d.root, "devices/emulator"),
+		Description: d.root.Value("description"),
+		Type:        d.root.Value("@type"),
+		Emulator:    d.root.Value("devices/emulator"),
 	}
 	if d.Mark != nil {
 		spec.Metadata = d.Mark.Text
@@ -103,20 +90,10 @@ func (d *Definition) Spec() *Domain {
 
 // qemuArguments returns the elements of qemu:commandline.
 func (d *Definition) qemuArguments() []*node {
-	if commandline := d.root.SelectElement("commandline"); commandline != nil {
-		return commandline.SelectElements("arg")
+	if commandline := d.root.At("commandline"); commandline != nil {
+		return commandline.ChildrenNamed("arg")
 	}
 	return nil
-}
-
-// numberAt reads a decimal or hexadecimal number, or 0.
-func numberAt(n *node, path string) int {
-	text, base := strings.TrimSpace(valueAt(n, path)), 10
-	if digits, hex := strings.CutPrefix(text, "0x"); hex {
-		text, base = digits, 16
-	}
-	number, _ := strconv.ParseInt(text, base, 64)
-	return int(number)
 }
 
 // unless reads a default as unset.

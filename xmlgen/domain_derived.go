@@ -10,37 +10,37 @@ import (
 
 // dropDerived takes out of a patched definition what went stale, so that libvirt derives it afresh.
 func dropDerived(x, stored, before, after *Definition) {
-	if family := func(d *Definition) string { return MachineFamily(valueAt(d.root, "os/type/@machine")) }; family(stored) != family(x) {
+	if family := func(d *Definition) string { return MachineFamily(d.root.Value("os/type/@machine")) }; family(stored) != family(x) {
 		changeChipset(x, after)
 	}
-	if !sameAt(stored.root, x.root, "os/@firmware") || !sameAt(stored.root, x.root, "os/loader") {
-		copyAt(x.root, after.root, "features/smm")
+	if !stored.root.SameAt(x.root, "os/@firmware") || !stored.root.SameAt(x.root, "os/loader") {
+		x.root.CopyFrom(after.root, "features/smm")
 	}
-	if !sameAt(stored.root, x.root, "devices/graphics/@type") {
+	if !stored.root.SameAt(x.root, "devices/graphics/@type") {
 		changeDisplay(x, after)
 	}
 	if !sameMemoryLayout(before, after) {
 		// libvirt sums these from the cells and modules, and would leave the balloon at the old sum.
-		copyAt(x.root, after.root, "memory")
-		copyAt(x.root, after.root, "currentMemory")
+		x.root.CopyFrom(after.root, "memory")
+		x.root.CopyFrom(after.root, "currentMemory")
 	}
 	for _, video := range x.devices("video") {
-		if model := valueAt(video, "model/@type"); model == "none" || model == "ramfb" {
-			removeAt(video, "address")
+		if model := video.Value("model/@type"); model == "none" || model == "ramfb" {
+			video.Remove("address")
 		}
 	}
 }
 
 func sameMemoryLayout(a, b *Definition) bool {
-	return sameAt(a.root, b.root, "cpu/numa") && slices.EqualFunc(a.devices("memory"), b.devices("memory"), sameTree)
+	return a.root.SameAt(b.root, "cpu/numa") && slices.EqualFunc(a.devices("memory"), b.devices("memory"), (*node).Same)
 }
 
 // removeUnasked removes the devices at the paths, except those that the rendering has.
 func removeUnasked(x, after *Definition, paths ...string) {
 	for _, path := range paths {
-		for _, device := range x.root.FindElements("devices/" + path) {
+		for _, device := range x.root.FindAll("devices/" + path) {
 			if !slices.ContainsFunc(after.devices(device.Tag), func(n *node) bool { return withinNumbers(n, device) }) {
-				device.Parent().RemoveChild(device)
+				device.Detach()
 			}
 		}
 	}
@@ -50,14 +50,14 @@ func removeUnasked(x, after *Definition, paths ...string) {
 func changeChipset(x, after *Definition) {
 	removeUnasked(x, after, "controller[@type='pci']", "controller[@type='usb']", "controller[@type='ide']", "controller[@type='sata']",
 		"watchdog[@model='itco']", "iommu[@model='intel']")
-	for _, address := range x.root.FindElements("devices/*/address") {
-		if kind := valueAt(address, "@type"); kind == "pci" || kind == "usb" {
-			address.Parent().RemoveChild(address)
+	for _, address := range x.root.FindAll("devices/*/address") {
+		if kind := address.Value("@type"); kind == "pci" || kind == "usb" {
+			address.Detach()
 		}
 	}
-	if valueAt(after.root, "os/@firmware") != "" || elementAt(after.root, "os/loader") != nil {
+	if after.root.Value("os/@firmware") != "" || after.root.Has("os/loader") {
 		for _, path := range chosenFirmware {
-			copyAt(x.root, after.root, "os/"+path)
+			x.root.CopyFrom(after.root, "os/"+path)
 		}
 	}
 	moveCDROMsOffIDE(x)
@@ -75,8 +75,8 @@ func changeDisplay(x, after *Definition) {
 	if x.HasSPICE() {
 		return
 	}
-	for _, device := range x.root.FindElements("devices/*") {
-		if kind := valueAt(device, "@type"); strings.HasPrefix(kind, "spice") {
+	for _, device := range x.root.FindAll("devices/*") {
+		if kind := device.Value("@type"); strings.HasPrefix(kind, "spice") {
 			removeUnasked(x, after, device.Tag+"[@type='"+kind+"']")
 		}
 	}

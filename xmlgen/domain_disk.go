@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"libvirt.org/go/libvirtxml"
+
+	"terraform-provider-libvirt/xmlgen/internal/pair"
 )
 
 // Disk is a disk block.
@@ -211,11 +213,11 @@ func renderDisk(d Disk, target string, p *Platform) (libvirtxml.DomainDisk, erro
 func parseDisks(x *Definition, d *Domain) {
 	seed := x.seedDrive()
 	for _, element := range x.devices("disk") {
-		disk, ok := parseDisk(element, valueAt(x.root, "os/type/@machine"))
+		disk, ok := parseDisk(element, x.root.Value("os/type/@machine"))
 		switch {
 		case !ok || disk.Serial == ignitionSerial:
 		case element == seed:
-			d.CloudInit, d.CloudInitBus = disk.Source(), valueAt(element, "target/@bus")
+			d.CloudInit, d.CloudInitBus = disk.Source(), element.Value("target/@bus")
 		default:
 			d.Disks = append(d.Disks, disk)
 		}
@@ -225,10 +227,10 @@ func parseDisks(x *Definition, d *Domain) {
 // parseDisk reports false for what a disk block cannot describe.
 func parseDisk(n *node, machine string) (Disk, bool) {
 	source, ok := parseDiskSource(n)
-	device, bus := cmp.Or(valueAt(n, "@device"), "disk"), valueAt(n, "target/@bus")
+	device, bus := cmp.Or(n.Value("@device"), "disk"), n.Value("target/@bus")
 	disk := Disk{
-		DiskSource: source, Serial: valueAt(n, "serial"), BootOrder: numberAt(n, "boot/@order"),
-		Cache: unless(valueAt(n, "driver/@cache"), "default"), IO: valueAt(n, "driver/@io"), Discard: valueAt(n, "driver/@discard"),
+		DiskSource: source, Serial: n.Value("serial"), BootOrder: numberAt(n, "boot/@order"),
+		Cache: unless(n.Value("driver/@cache"), "default"), IO: n.Value("driver/@io"), Discard: n.Value("driver/@discard"),
 		Format: unless(driverType(n), source.impliedFormat()),
 	}
 	switch {
@@ -240,31 +242,31 @@ func parseDisk(n *node, machine string) (Disk, bool) {
 		disk.Bus = unless(bus, "virtio")
 	}
 	if bus == "scsi" {
-		disk.WWN = valueAt(n, "wwn")
+		disk.WWN = n.Value("wwn")
 	}
-	disk.ReadOnly = device == "disk" && elementAt(n, "readonly") != nil
+	disk.ReadOnly = device == "disk" && n.Has("readonly")
 	return disk, ok && (device == "disk" || device == "cdrom")
 }
 
 func parseDiskSource(n *node) (source DiskSource, ok bool) {
-	switch cmp.Or(valueAt(n, "@type"), "file") {
+	switch cmp.Or(n.Value("@type"), "file") {
 	case "file":
-		source.File = valueAt(n, "source/@file")
+		source.File = n.Value("source/@file")
 	case "block":
-		source.BlockDevice = valueAt(n, "source/@dev")
+		source.BlockDevice = n.Value("source/@dev")
 	case "volume":
-		source.Pool, source.Volume = valueAt(n, "source/@pool"), valueAt(n, "source/@volume")
+		source.Pool, source.Volume = n.Value("source/@pool"), n.Value("source/@volume")
 	case "network":
 		address := url.URL{
-			Scheme: valueAt(n, "source/@protocol"), Host: valueAt(n, "source/host/@name"),
-			Path: "/" + strings.TrimPrefix(valueAt(n, "source/@name"), "/"), RawQuery: valueAt(n, "source/@query"),
+			Scheme: n.Value("source/@protocol"), Host: n.Value("source/host/@name"),
+			Path: "/" + strings.TrimPrefix(n.Value("source/@name"), "/"), RawQuery: n.Value("source/@query"),
 		}
 		if address.Host == "" {
 			return source, false
 		}
 		// libvirt fills in the protocol's usual port.
 		usual := map[string]string{"http": "80", "https": "443", "ftp": "21", "ftps": "990", "tftp": "69", "nbd": "10809", "iscsi": "3260", "gluster": "24007", "ssh": "22"}
-		address.Host = strings.TrimSuffix(net.JoinHostPort(address.Host, unless(valueAt(n, "source/host/@port"), usual[address.Scheme])), ":")
+		address.Host = strings.TrimSuffix(net.JoinHostPort(address.Host, unless(n.Value("source/host/@port"), usual[address.Scheme])), ":")
 		source.URL = address.String()
 	default:
 		return source, false
@@ -275,5 +277,5 @@ func parseDiskSource(n *node) (source DiskSource, ok bool) {
 // PairDisks returns, for each of the new disks, the index of the old disk that it continues, or -1.
 func PairDisks(after, before []Disk) []int {
 	source := func(d Disk) string { return strings.TrimSuffix(d.Source(), missingSuffix) }
-	return pair(after, before, byKey(source), func(a, b Disk) bool { return a.IsCDROM() == b.IsCDROM() })
+	return pair.Match(after, before, pair.ByKey(source), func(a, b Disk) bool { return a.IsCDROM() == b.IsCDROM() })
 }

@@ -24,7 +24,7 @@ func (s DiskSource) impliedFormat() string {
 	return DriverFormat(formatByName(name))
 }
 
-func driverType(disk *node) string { return cmp.Or(valueAt(disk, "driver/@type"), FormatRaw) }
+func driverType(disk *node) string { return cmp.Or(disk.Value("driver/@type"), FormatRaw) }
 
 // FormatOf is the format that the domain's configuration gives a source, if any.
 func (d *Domain) FormatOf(source string) string {
@@ -52,7 +52,7 @@ func (d *Definition) WithFormatsOf(before, after *Domain) *Domain {
 // RawDisks lists the files and volumes in which the guest can write every byte, those of a header included.
 func (d *Definition) RawDisks() []DiskSource {
 	return d.localSources(func(disk *node) bool {
-		return driverType(disk) == FormatRaw && isWritten(disk) && disk.FindElement(".//encryption") == nil
+		return driverType(disk) == FormatRaw && isWritten(disk) && disk.Find(".//encryption") == nil
 	})
 }
 

@@ -12,8 +12,8 @@ func requirePaths(t *testing.T, definition *Definition, paths ...string) {
 	t.Helper()
 	for _, path := range paths {
 		path, absent := strings.CutPrefix(path, "!")
-		if (definition.root.FindElement(path) == nil) != absent {
-			t.Fatalf("%s should be found: %v, in\n%s", path, !absent, treeText(definition.root))
+		if (definition.root.Find(path) == nil) != absent {
+			t.Fatalf("%s should be found: %v, in\n%s", path, !absent, definition.root.XML())
 		}
 	}
 }
@@ -89,7 +89,7 @@ func TestDriverFollowsTheFormat(t *testing.T) {
 		{File: "/a.vmdk"}: "vmdk", {File: "/a-flat.vmdk"}: "raw", {File: "/a.vhd"}: "raw", {URL: "https://h/a.vdi?b=c.qcow2"}: "vdi",
 	} {
 		definition := testDefinition(t, &Domain{Disks: []Disk{{DiskSource: source}}}, p)
-		if got := valueAt(definition.root, "devices/disk/driver/@type"); got != want {
+		if got := definition.root.Value("devices/disk/driver/@type"); got != want {
 			t.Errorf("%s is attached as %s, not %s", source.Source(), got, want)
 		}
 	}

@@ -43,10 +43,10 @@ func renderFilesystems(x *libvirtxml.Domain, d *Domain, _ *Platform) error {
 func parseFilesystems(x *Definition, d *Domain) {
 	for _, n := range x.devices("filesystem") {
 		f := Filesystem{
-			Source: valueAt(n, "source/@dir"), Target: valueAt(n, "target/@dir"),
-			AccessMode: cmp.Or(valueAt(n, "@accessmode"), "passthrough"), ReadOnly: elementAt(n, "readonly") != nil,
+			Source: n.Value("source/@dir"), Target: n.Value("target/@dir"),
+			AccessMode: cmp.Or(n.Value("@accessmode"), "passthrough"), ReadOnly: n.Has("readonly"),
 		}
-		if valueAt(n, "driver/@type") == Virtiofs {
+		if n.Value("driver/@type") == Virtiofs {
 			f.Driver = Virtiofs
 		}
 		if f.Source != "" {

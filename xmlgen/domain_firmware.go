@@ -42,24 +42,24 @@ func renderFirmware(x *libvirtxml.Domain, d *Domain, p *Platform) error {
 }
 
 func parseFirmware(x *Definition, d *Domain) {
-	if valueAt(x.root, "os/@firmware") == EFI {
+	if x.root.Value("os/@firmware") == EFI {
 		d.Firmware = EFI
-		d.SecureBoot = slices.ContainsFunc(x.root.FindElements("os/firmware/feature"), func(feature *node) bool {
-			return valueAt(feature, "@name") == "enrolled-keys" && valueAt(feature, "@enabled") == "yes"
+		d.SecureBoot = slices.ContainsFunc(x.root.FindAll("os/firmware/feature"), func(feature *node) bool {
+			return feature.Value("@name") == "enrolled-keys" && feature.Value("@enabled") == "yes"
 		})
 	} else {
 		d.Firmware, d.SecureBoot = x.loader()
 	}
-	if nvram := (NVRAM{File: valueAt(x.root, "os/nvram"), Template: valueAt(x.root, "os/nvram/@template")}); nvram != (NVRAM{}) {
+	if nvram := (NVRAM{File: x.root.Value("os/nvram"), Template: x.root.Value("os/nvram/@template")}); nvram != (NVRAM{}) {
 		d.NVRAM = &nvram
 	}
 }
 
 func (d *Definition) loader() (path string, secure bool) {
-	if valueAt(d.root, "os/loader/@type") != "pflash" {
+	if d.root.Value("os/loader/@type") != "pflash" {
 		return "", false
 	}
-	return valueAt(d.root, "os/loader"), valueAt(d.root, "os/loader/@secure") == "yes"
+	return d.root.Value("os/loader"), d.root.Value("os/loader/@secure") == "yes"
 }
 
 // ChoosesEFI reports whether the configuration leaves the choice of a UEFI build to libvirt.

@@ -22,7 +22,7 @@ func (d *Definition) FixUp(spec *Domain, p *Platform) {
 func attachVolumesByPath(x *Definition, p *Platform) {
 	for _, disk := range x.devices("disk") {
 		// In this mode QEMU itself logs in to the iSCSI target, and opens no path.
-		if valueAt(disk, "source/@mode") == "direct" {
+		if disk.Value("source/@mode") == "direct" {
 			continue
 		}
 		source, _ := parseDiskSource(disk)
@@ -31,7 +31,7 @@ func attachVolumesByPath(x *Definition, p *Platform) {
 				continue
 			}
 			setSourcePath(disk, ref.Path, ref.isBlock())
-			if elementAt(disk, "backingStore") == nil && takesBackingFile(valueAt(disk, "driver/@type")) {
+			if !disk.Has("backingStore") && takesBackingFile(disk.Value("driver/@type")) {
 				addBackingChain(disk, ref.Backing)
 			}
 			break
@@ -42,14 +42,14 @@ func attachVolumesByPath(x *Definition, p *Platform) {
 // setSourcePath points a disk, or a layer beneath one, at a file or block device.
 func setSourcePath(layer *node, path string, block bool) {
 	for _, attribute := range []string{"pool", "volume", "mode", "file", "dev"} {
-		removeAt(layer, "source/@"+attribute)
+		layer.Remove("source/@" + attribute)
 	}
 	if block {
-		setAt(layer, "@type", "block")
-		setAt(layer, "source/@dev", path)
+		layer.Set("@type", "block")
+		layer.Set("source/@dev", path)
 	} else {
-		setAt(layer, "@type", "file")
-		setAt(layer, "source/@file", path)
+		layer.Set("@type", "file")
+		layer.Set("source/@file", path)
 	}
 }
 
@@ -69,8 +69,8 @@ func addBackingChain(layer *node, chain []BackingFile) {
 		if !strings.HasPrefix(backing.Path, "/") || backing.Format == "" {
 			return
 		}
-		layer = layer.CreateElement("backingStore")
-		setAt(layer, "format/@type", DriverFormat(backing.Format))
+		layer = layer.Create("backingStore")
+		layer.Set("format/@type", DriverFormat(backing.Format))
 		setSourcePath(layer, backing.Path, isDevicePath(backing.Path))
 	}
 }
@@ -83,33 +83,33 @@ func (s DiskSource) Is(ref *VolumeRef) bool {
 	return s.Source() != "" && (s.Source() == ref.Path || s.Source() == ref.Key)
 }
 
-func isCDROM(disk *node) bool { return valueAt(disk, "@device") == "cdrom" }
+func isCDROM(disk *node) bool { return disk.Value("@device") == "cdrom" }
 
 func moveCDROMsOffIDE(x *Definition) {
-	bus := cdromBus(valueAt(x.root, "os/type/@machine"))
+	bus := cdromBus(x.root.Value("os/type/@machine"))
 	for _, disk := range x.devices("disk") {
-		if bus != "ide" && isCDROM(disk) && valueAt(disk, "target/@bus") == "ide" {
+		if bus != "ide" && isCDROM(disk) && disk.Value("target/@bus") == "ide" {
 			moveToBus(x, disk, bus)
 		}
 	}
 }
 
 func moveToBus(x *Definition, disk *node, bus string) {
-	removeAt(disk, "address")
-	setAt(disk, "target/@bus", bus)
-	setAt(disk, "target/@dev", freeTarget(x, targetPrefix(bus)))
+	disk.Remove("address")
+	disk.Set("target/@bus", bus)
+	disk.Set("target/@dev", freeTarget(x, targetPrefix(bus)))
 	if bus == "scsi" && scsiController(x) == nil {
-		controller := disk.Parent().CreateElement("controller")
-		setAt(controller, "@type", "scsi")
-		setAt(controller, "@model", "virtio-scsi")
+		controller := disk.Parent().Create("controller")
+		controller.Set("@type", "scsi")
+		controller.Set("@model", "virtio-scsi")
 	}
 }
 
 func scsiController(x *Definition) *node {
-	return x.root.FindElement("devices/controller[@type='scsi']")
+	return x.root.Find("devices/controller[@type='scsi']")
 }
 
-func diskTarget(disk *node) string { return valueAt(disk, "target/@dev") }
+func diskTarget(disk *node) string { return disk.Value("target/@dev") }
 
 func freeTarget(x *Definition, prefix string) string {
 	for i := 0; ; i++ {
@@ -130,7 +130,7 @@ func renameDuplicateTargets(x *Definition, settled []*node) {
 		if slices.Contains(settled, disk) {
 			continue
 		}
-		bus := valueAt(disk, "target/@bus")
+		bus := disk.Value("target/@bus")
 		if slices.Contains(taken, diskTarget(disk)) {
 			moveToBus(x, disk, bus)
 		}
@@ -143,12 +143,12 @@ func renameDuplicateTargets(x *Definition, settled []*node) {
 
 // spellOutDefaults adds what libvirt would derive, so that an update changes it too.
 func spellOutDefaults(x *Definition) {
-	if memory := elementAt(x.root, "memory"); memory != nil && elementAt(x.root, "currentMemory") == nil && elementAt(x.root, "cpu/numa") == nil {
-		setAt(x.root, "currentMemory", memory.Text())
-		copyAt(elementAt(x.root, "currentMemory"), memory, "@unit")
+	if memory := x.root.At("memory"); memory != nil && !x.root.Has("currentMemory") && !x.root.Has("cpu/numa") {
+		x.root.Set("currentMemory", memory.Text())
+		x.root.At("currentMemory").CopyFrom(memory, "@unit")
 	}
-	if x.root.FindElement("os/boot") == nil && x.root.FindElement("devices/*/boot") == nil {
-		setAt(x.root, "os/boot/@dev", "hd")
+	if x.root.Find("os/boot") == nil && x.root.Find("devices/*/boot") == nil {
+		x.root.Set("os/boot/@dev", "hd")
 	}
 }
 
@@ -157,24 +157,24 @@ const hotplugPorts = 14
 
 // AddHotplugPorts leaves room for devices to be attached live: PCI Express cannot add ports while it runs.
 func (d *Definition) AddHotplugPorts() {
-	if !isPCIe(valueAt(d.root, "os/type/@machine")) || d.root.FindElement("devices/controller[@type='pci']") != nil {
+	if !isPCIe(d.root.Value("os/type/@machine")) || d.root.Find("devices/controller[@type='pci']") != nil {
 		return
 	}
 	for _, model := range append([]string{"pcie-root"}, slices.Repeat([]string{"pcie-root-port"}, hotplugPorts)...) {
-		controller := makeAt(d.root, "devices").CreateElement("controller")
-		setAt(controller, "@type", "pci")
-		setAt(controller, "@model", model)
+		controller := d.root.Make("devices").Create("controller")
+		controller.Set("@type", "pci")
+		controller.Set("@model", model)
 	}
 }
 
 // LacksPorts reports whether a PCI Express machine has too few free ports to take that many more devices live.
 func (d *Definition) LacksPorts(devices int) bool {
-	for _, port := range d.root.FindElements("devices/controller[@model='pcie-root-port']") {
-		if !slices.ContainsFunc(d.root.FindElements("devices/*/address[@type='pci']"), func(address *node) bool {
+	for _, port := range d.root.FindAll("devices/controller[@model='pcie-root-port']") {
+		if !slices.ContainsFunc(d.root.FindAll("devices/*/address[@type='pci']"), func(address *node) bool {
 			return numberAt(address, "@bus") == numberAt(port, "@index")
 		}) {
 			devices--
 		}
 	}
-	return isPCIe(valueAt(d.root, "os/type/@machine")) && devices > 0
+	return isPCIe(d.root.Value("os/type/@machine")) && devices > 0
 }

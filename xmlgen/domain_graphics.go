@@ -56,23 +56,23 @@ func renderGraphics(x *libvirtxml.Domain, d *Domain, p *Platform) error {
 }
 
 func parseGraphics(x *Definition, d *Domain) {
-	if model := valueAt(x.root, "devices/video/model/@type"); model != "" {
+	if model := x.root.Value("devices/video/model/@type"); model != "" {
 		d.Video = &Video{Type: model}
 	}
-	n := elementAt(x.root, "devices/graphics")
-	if n == nil || valueAt(n, "@type") != "spice" && valueAt(n, "@type") != "vnc" {
+	n := x.root.At("devices/graphics")
+	if n == nil || n.Value("@type") != "spice" && n.Value("@type") != "vnc" {
 		return
 	}
-	g := Graphics{Type: valueAt(n, "@type"), Autoport: true, ListenType: cmp.Or(valueAt(n, "listen/@type"), "address"), ListenAddress: DefaultListenAddress}
+	g := Graphics{Type: n.Value("@type"), Autoport: true, ListenType: cmp.Or(n.Value("listen/@type"), "address"), ListenAddress: DefaultListenAddress}
 	// libvirt rewrites SPICE without a port so.
-	if g.Type == "spice" && g.ListenType == "address" && valueAt(n, "@autoport") == "no" && numberAt(n, "@port") == 0 && numberAt(n, "@tlsPort") == 0 {
+	if g.Type == "spice" && g.ListenType == "address" && n.Value("@autoport") == "no" && numberAt(n, "@port") == 0 && numberAt(n, "@tlsPort") == 0 {
 		g.ListenType = "none"
 	}
 	if g.ListenType == "address" || g.ListenType == "network" {
-		g.Autoport, g.WebSocket = valueAt(n, "@autoport") == "yes", numberAt(n, "@websocket")
+		g.Autoport, g.WebSocket = n.Value("@autoport") == "yes", numberAt(n, "@websocket")
 	}
 	if g.ListenType == "address" {
-		address := cmp.Or(valueAt(n, "listen/@address"), valueAt(n, "@listen"))
+		address := cmp.Or(n.Value("listen/@address"), n.Value("@listen"))
 		if address == "" && g.Autoport && g.WebSocket == 0 {
 			return // what a domain without the block gets
 		}
@@ -83,7 +83,7 @@ func parseGraphics(x *Definition, d *Domain) {
 
 // HasSPICE reports whether the domain has a SPICE display.
 func (d *Definition) HasSPICE() bool {
-	return d.root.FindElement("devices/graphics[@type='spice']") != nil
+	return d.root.Find("devices/graphics[@type='spice']") != nil
 }
 
 // DefaultsToSPICE reports whether the domain's display is SPICE only for want of another choice.
@@ -95,13 +95,13 @@ func fitDefaultGraphics(x *Definition, d *Domain, p *Platform) {
 		return
 	}
 	for _, n := range x.devices("graphics") {
-		if valueAt(n, "@type") != "spice" || len(n.Attr) != 2 || len(n.ChildElements()) > len(n.SelectElements("listen")) {
+		if n.Value("@type") != "spice" || len(n.Attr) != 2 || len(n.Children()) > len(n.ChildrenNamed("listen")) {
 			continue
 		}
 		if slices.Contains(p.Graphics, "vnc") {
-			setAt(n, "@type", "vnc")
+			n.Set("@type", "vnc")
 		} else {
-			n.Parent().RemoveChild(n)
+			n.Detach()
 		}
 	}
 }

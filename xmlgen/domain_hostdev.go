@@ -73,10 +73,10 @@ func parseHostdevs(x *Definition, d *Domain) {
 	for _, n := range x.devices("hostdev") {
 		number := func(path string) int { return numberAt(n, "source/"+path) }
 		var device Hostdev
-		switch kind := valueAt(n, "@type"); {
+		switch kind := n.Value("@type"); {
 		case kind == "pci":
 			device.PCI = fmt.Sprintf("%04x:%02x:%02x.%x", number("address/@domain"), number("address/@bus"), number("address/@slot"), number("address/@function"))
-		case kind == "usb" && elementAt(n, "source/vendor") != nil:
+		case kind == "usb" && n.Has("source/vendor"):
 			device.USB = fmt.Sprintf("%04x:%04x", number("vendor/@id"), number("product/@id"))
 		case kind == "usb":
 			device.USB = fmt.Sprintf("%03d.%03d", number("address/@bus"), number("address/@device"))

@@ -45,38 +45,38 @@ func fwCfgArgument(d *Domain) string {
 // labelIgnition passes the file as sysinfo, so that AppArmor and SELinux let QEMU read it.
 func labelIgnition(x *Definition, d *Domain, p *Platform) {
 	arguments := x.qemuArguments()
-	at := slices.IndexFunc(arguments, func(n *node) bool { return valueAt(n, "@value") == fwCfgArgument(d) })
+	at := slices.IndexFunc(arguments, func(n *node) bool { return n.Value("@value") == fwCfgArgument(d) })
 	// libvirt takes only names under opt/, and hands commas to QEMU unescaped.
 	fits := strings.HasPrefix(d.FwCfgName, "opt/") && !strings.Contains(d.FwCfgName+VolumeKey(d.Ignition), ",")
-	if !p.SysinfoFwCfg || !fits || at < 1 || valueAt(arguments[at-1], "@value") != "-fw_cfg" {
+	if !p.SysinfoFwCfg || !fits || at < 1 || arguments[at-1].Value("@value") != "-fw_cfg" {
 		return
 	}
 	commandline := arguments[at].Parent()
-	commandline.RemoveChild(arguments[at-1])
-	commandline.RemoveChild(arguments[at])
-	if len(commandline.ChildElements()) == 0 {
-		x.root.RemoveChild(commandline)
+	arguments[at-1].Detach()
+	arguments[at].Detach()
+	if len(commandline.Children()) == 0 {
+		commandline.Detach()
 	}
-	sysinfo := x.root.CreateElement("sysinfo")
-	setAt(sysinfo, "@type", "fwcfg")
-	setAt(sysinfo, "entry/@name", d.FwCfgName)
-	setAt(sysinfo, "entry/@file", VolumeKey(d.Ignition))
+	sysinfo := x.root.Create("sysinfo")
+	sysinfo.Set("@type", "fwcfg")
+	sysinfo.Set("entry/@name", d.FwCfgName)
+	sysinfo.Set("entry/@file", VolumeKey(d.Ignition))
 }
 
 func parseIgnition(x *Definition, d *Domain) {
 	d.FwCfgName = DefaultFwCfgName
-	for _, entry := range x.root.FindElements("sysinfo[@type='fwcfg']/entry[@file]") {
-		d.FwCfgName, d.Ignition = valueAt(entry, "@name"), valueAt(entry, "@file")
+	for _, entry := range x.root.FindAll("sysinfo[@type='fwcfg']/entry[@file]") {
+		d.FwCfgName, d.Ignition = entry.Value("@name"), entry.Value("@file")
 	}
 	unescape := strings.NewReplacer(",,", ",").Replace
 	for _, argument := range x.qemuArguments() {
-		options, isNamed := strings.CutPrefix(valueAt(argument, "@value"), "name=")
+		options, isNamed := strings.CutPrefix(argument.Value("@value"), "name=")
 		if name, file, found := strings.Cut(options, ",file="); isNamed && found {
 			d.FwCfgName, d.Ignition = unescape(name), unescape(file)
 		}
 	}
 	for _, disk := range x.devices("disk") {
-		if source, _ := parseDiskSource(disk); valueAt(disk, "serial") == ignitionSerial {
+		if source, _ := parseDiskSource(disk); disk.Value("serial") == ignitionSerial {
 			d.Ignition = source.Source()
 		}
 	}

@@ -2,6 +2,8 @@ package xmlgen
 
 import (
 	"slices"
+
+	"terraform-provider-libvirt/xmlgen/internal/pair"
 )
 
 // An Action is something that can be done to a running guest's devices.
@@ -42,7 +44,7 @@ type LivePlan struct {
 // PlanLive compares the stored definition with its successor. The guest's live XML tells what is done already.
 // NICs whose MAC passes replug are unplugged and plugged in again.
 func PlanLive(stored, patched, live *Definition, replug func(mac string) bool) LivePlan {
-	plan := LivePlan{Pending: !sameTree(coldParts(stored), coldParts(patched))}
+	plan := LivePlan{Pending: !coldParts(stored).Same(coldParts(patched))}
 	plan.planDisks(stored, patched, live)
 	plan.planNICs(stored, patched, live, replug)
 	// Removals come first: they free the targets and slots that additions may take.
@@ -77,55 +79,47 @@ func (a Action) turn() int {
 func coldParts(x *Definition) *node {
 	cold := x.clone()
 	for _, path := range []string{"title", "description", "metadata", "currentMemory", "vcpu/@current", "vcpus"} {
-		removeAt(cold.root, path)
+		cold.root.Remove(path)
 	}
-	for _, n := range slices.Concat(cold.devices("disk"), cold.devices("interface"), cold.root.FindElements("devices/controller[@type='scsi']")) {
-		n.Parent().RemoveChild(n)
+	for _, n := range slices.Concat(cold.devices("disk"), cold.devices("interface"), cold.root.FindAll("devices/controller[@type='scsi']")) {
+		n.Detach()
 	}
 	return cold.root
-}
-
-func stripped(n *node, paths ...string) *node {
-	n = portable(n)
-	for _, path := range paths {
-		removeAt(n, path)
-	}
-	return n
 }
 
 // hotKey tells disks apart by their data, and drives by their place, since media come and go.
 func hotKey(disk *node) string {
 	if isCDROM(disk) {
-		return "drive " + valueAt(disk, "target/@bus") + diskTarget(disk)
+		return "drive " + disk.Value("target/@bus") + diskTarget(disk)
 	}
 	return diskSourceKey(disk)
 }
 
 func partnerIn(candidates []*node, n *node, key func(*node) string) *node {
-	if at := pair([]*node{n}, candidates, byKey(key))[0]; at >= 0 {
+	if at := pair.Match([]*node{n}, candidates, pair.ByKey(key))[0]; at >= 0 {
 		return candidates[at]
 	}
 	return nil
 }
 
 func (p *LivePlan) diskStep(action Action, disk, was *node) {
-	step := Step{Action: action, Device: "disk " + diskTarget(disk), Target: diskTarget(disk), XML: treeText(disk)}
+	step := Step{Action: action, Device: "disk " + diskTarget(disk), Target: diskTarget(disk), XML: disk.XML()}
 	if was != nil {
-		step.Undo = treeText(was)
+		step.Undo = was.XML()
 	}
 	p.Steps = append(p.Steps, step)
 }
 
 func (p *LivePlan) planDisks(stored, patched, live *Definition) {
 	old, disks, running := stored.devices("disk"), patched.devices("disk"), live.devices("disk")
-	partners := pair(disks, old, byKey(hotKey))
+	partners := pair.Match(disks, old, pair.ByKey(hotKey))
 
-	for _, gone := range unpaired(old, partners) {
+	for _, gone := range pair.Unmatched(old, partners) {
 		switch attached := partnerIn(running, gone, hotKey); {
 		case attached == nil:
 		case isCDROM(attached):
 			p.changeMedium(attached, emptied(attached))
-		case gone == stored.bootDisk() || !isHotpluggable(valueAt(attached, "target/@bus")):
+		case gone == stored.bootDisk() || !isHotpluggable(attached.Value("target/@bus")):
 			p.Pending = true
 		default:
 			p.diskStep(Detach, attached, nil)
@@ -139,22 +133,22 @@ func (p *LivePlan) planDisks(stored, patched, live *Definition) {
 		attached := partnerIn(running, disk, hotKey)
 		if partners[i] >= 0 {
 			if was := old[partners[i]]; !isCDROM(disk) || attached == nil {
-				p.Pending = p.Pending || !sameTree(was, disk)
-			} else if !sameTree(was, disk) {
-				p.Pending = p.Pending || !sameTree(stripped(was, medium...), stripped(disk, medium...))
+				p.Pending = p.Pending || !was.Same(disk)
+			} else if !was.Same(disk) {
+				p.Pending = p.Pending || !was.Without(medium...).Same(disk.Without(medium...))
 				p.changeMedium(attached, disk)
 			}
 			continue
 		}
-		switch bus := valueAt(disk, "target/@bus"); {
+		switch bus := disk.Value("target/@bus"); {
 		case attached != nil && isCDROM(disk):
 			p.changeMedium(attached, disk)
 		case attached != nil:
-		case isCDROM(disk) || !isHotpluggable(bus) || elementAt(disk, "boot") != nil || partnerIn(running, disk, diskTarget) != nil:
+		case isCDROM(disk) || !isHotpluggable(bus) || disk.Has("boot") || partnerIn(running, disk, diskTarget) != nil:
 			p.Pending = true
 		default:
 			if bus == "scsi" && needsController {
-				p.Steps = append(p.Steps, Step{Action: Attach, Device: "SCSI controller", XML: treeText(stripped(scsiController(patched), "address"))})
+				p.Steps = append(p.Steps, Step{Action: Attach, Device: "SCSI controller", XML: scsiController(patched).Without("address").XML()})
 				needsController = false
 			}
 			p.diskStep(Attach, disk, nil)
@@ -169,23 +163,23 @@ func (p *LivePlan) changeMedium(drive, wanted *node) {
 	}
 	// libvirt takes a URL with another query for the medium that is in the drive, and does nothing.
 	if diskPathKey(drive) == diskPathKey(wanted) {
-		p.diskStep(ChangeMedium, emptied(drive), stripped(drive, "source/@index"))
+		p.diskStep(ChangeMedium, emptied(drive), drive.Without("source/@index"))
 		drive = emptied(drive)
 	}
-	changed := portable(drive)
+	changed := drive.Copy()
 	for _, path := range []string{"@type", "source", "backingStore", "driver/@type"} {
-		copyAt(changed, wanted, path)
+		changed.CopyFrom(wanted, path)
 	}
-	p.diskStep(ChangeMedium, changed, stripped(drive, "source/@index"))
+	p.diskStep(ChangeMedium, changed, drive.Without("source/@index"))
 }
 
 func (p *LivePlan) planNICs(stored, patched, live *Definition, replug func(mac string) bool) {
 	old, nics, running := stored.devices("interface"), patched.devices("interface"), live.devices("interface")
 	step := func(action Action, nic *node) Step {
-		return Step{Action: action, Device: "NIC " + nicKey(nic), MAC: nicKey(nic), XML: treeText(stripped(nic, "target", "alias", "source/@portid"))}
+		return Step{Action: action, Device: "NIC " + nicKey(nic), MAC: nicKey(nic), XML: nic.Without("target", "alias", "source/@portid").XML()}
 	}
-	partners := pair(nics, old, byKey(nicKey))
-	for _, gone := range unpaired(old, partners) {
+	partners := pair.Match(nics, old, pair.ByKey(nicKey))
+	for _, gone := range pair.Unmatched(old, partners) {
 		if attached := partnerIn(running, gone, nicKey); attached != nil {
 			p.Steps = append(p.Steps, step(Detach, attached))
 		}
@@ -195,34 +189,34 @@ func (p *LivePlan) planNICs(stored, patched, live *Definition, replug func(mac s
 	for i, nic := range nics {
 		attached := partnerIn(running, nic, nicKey)
 		if partners[i] < 0 || attached == nil {
-			if attached == nil && (partners[i] < 0 || !sameTree(old[partners[i]], nic)) {
+			if attached == nil && (partners[i] < 0 || !old[partners[i]].Same(nic)) {
 				p.Steps = append(p.Steps, step(Attach, nic))
 			}
 			continue
 		}
 
 		was := old[partners[i]]
-		p.Pending = p.Pending || !sameTree(stripped(was, wiring...), stripped(nic, wiring...))
-		rewired := portable(was)
+		p.Pending = p.Pending || !was.Without(wiring...).Same(nic.Without(wiring...))
+		rewired := was.Copy()
 		for _, path := range wiring {
-			copyAt(rewired, nic, path)
+			rewired.CopyFrom(nic, path)
 		}
-		copyAt(rewired, attached, "address")
-		copyAt(rewired, attached, "model")
-		moved := !sameAt(was, nic, "@type") || !sameAt(was, nic, "source")
+		rewired.CopyFrom(attached, "address")
+		rewired.CopyFrom(attached, "model")
+		moved := !was.SameAt(nic, "@type") || !was.SameAt(nic, "source")
 		switch {
 		case replug(nicKey(nic)) || moved && (!isBridged(was) || !isBridged(nic)):
 			p.Steps = append(p.Steps, step(Detach, attached), step(Attach, rewired))
-		case moved || !sameAt(was, nic, "filterref"):
+		case moved || !was.SameAt(nic, "filterref"):
 			rewire := step(Rewire, rewired)
-			rewire.Undo, rewire.Moved = treeText(was), moved
+			rewire.Undo, rewire.Moved = was.XML(), moved
 			p.Steps = append(p.Steps, rewire)
 		}
 	}
 }
 
 func isBridged(nic *node) bool {
-	return valueAt(nic, "@type") == "network" || valueAt(nic, "@type") == "bridge"
+	return nic.Value("@type") == "network" || nic.Value("@type") == "bridge"
 }
 
 // Has reports whether the device of a step is still in a live definition.
@@ -241,8 +235,8 @@ func (s Step) WithLink(state string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	setAt(nic, "link/@state", state)
-	return treeText(nic), nil
+	nic.Set("link/@state", state)
+	return nic.XML(), nil
 }
 
 // Reversed returns the step that undoes this one.

@@ -17,11 +17,11 @@ func (d *Definition) DiskLocks() []DiskLock {
 	for _, disk := range d.devices("disk") {
 		if source, ok := parseDiskSource(disk); ok && source.Source() != "" && source.URL == "" {
 			locks = append(locks, DiskLock{
-				DiskSource: source, Target: diskTarget(disk), shareable: elementAt(disk, "shareable") != nil,
+				DiskSource: source, Target: diskTarget(disk), shareable: disk.Has("shareable"),
 				writes: isWritten(disk),
 			})
-			for _, backing := range disk.FindElements(".//backingStore/source") {
-				if file := cmp.Or(valueAt(backing, "@file"), valueAt(backing, "@dev")); file != "" {
+			for _, backing := range disk.FindAll(".//backingStore/source") {
+				if file := cmp.Or(backing.Value("@file"), backing.Value("@dev")); file != "" {
 					locks = append(locks, DiskLock{DiskSource: DiskSource{File: file}, Target: diskTarget(disk), Overlay: source.Source()})
 				}
 			}
@@ -31,7 +31,7 @@ func (d *Definition) DiskLocks() []DiskLock {
 }
 
 func isWritten(disk *node) bool {
-	return !isCDROM(disk) && elementAt(disk, "readonly") == nil && elementAt(disk, "transient") == nil
+	return !isCDROM(disk) && !disk.Has("readonly") && !disk.Has("transient")
 }
 
 // Lock is the lock that the disk takes, unless a stylesheet changes it.

@@ -13,7 +13,23 @@ const MarkNamespace = "urn:terraform-provider-libvirt:1"
 // MarkPrefix is the prefix that libvirt writes for MarkNamespace.
 const MarkPrefix = "tf"
 
-// DomainMark is the provider's note in a domain's metadata. Its presence means the provider manages the domain.
+// replaceMark puts a mark, given without its namespace, in an object's metadata. A nil one only removes the old.
+func replaceMark(object, mark *node) {
+	metadata := object.Make("metadata")
+	for _, old := range metadata.ChildrenOfKind(MarkNamespace + " managed") {
+		old.Detach()
+	}
+	if mark != nil {
+		for _, element := range append(mark.FindAll(".//*"), mark) {
+			element.Space = MarkPrefix
+		}
+		mark.Set("@xmlns:"+MarkPrefix, MarkNamespace)
+		metadata.Add(mark)
+	}
+	metadata.DetachIfEmpty()
+}
+
+// DomainMark is the provider's part of a domain's metadata. Its presence means the provider manages the domain.
 type DomainMark struct {
 	XMLName xml.Name `xml:"managed"`
 	// Unfinished is set until create succeeds, so that the next apply may take a half-made domain over.

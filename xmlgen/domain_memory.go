@@ -20,11 +20,11 @@ func renderMemory(x *libvirtxml.Domain, d *Domain, _ *Platform) error {
 func parseMemory(x *Definition, d *Domain) {
 	// With NUMA cells, libvirt takes their sum instead of what the memory element says.
 	limit := 0
-	for _, cell := range x.root.FindElements("cpu/numa/cell") {
-		limit += mebibytes(numberAt(cell, "@memory"), valueAt(cell, "@unit"))
+	for _, cell := range x.root.FindAll("cpu/numa/cell") {
+		limit += mebibytes(numberAt(cell, "@memory"), cell.Value("@unit"))
 	}
-	limit = cmp.Or(limit, mebibytes(numberAt(x.root, "memory"), valueAt(x.root, "memory/@unit")))
-	d.Memory = min(limit, cmp.Or(mebibytes(numberAt(x.root, "currentMemory"), valueAt(x.root, "currentMemory/@unit")), limit))
+	limit = cmp.Or(limit, mebibytes(numberAt(x.root, "memory"), x.root.Value("memory/@unit")))
+	d.Memory = min(limit, cmp.Or(mebibytes(numberAt(x.root, "currentMemory"), x.root.Value("currentMemory/@unit")), limit))
 	d.MaxMemory = unless(limit, d.Memory)
 }
 

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"libvirt.org/go/libvirtxml"
+
+	"terraform-provider-libvirt/xmlgen/internal/pair"
 )
 
 // NIC is a network_interface block.
@@ -81,13 +83,13 @@ func sameNICSource(a, b NIC) bool { return a.SameSource(b.NICSource) }
 
 // PairNICs returns, for each configured NIC, the index of the old NIC that it continues, or -1.
 func PairNICs(configured, before []NIC) []int {
-	return pair(configured, before,
+	return pair.Match(configured, before,
 		sameNICMAC,
 		func(a, b NIC) bool {
 			return sameNICSource(a, b) && len(a.Addresses) > 0 && slices.Contains(b.Addresses, a.Addresses[0])
 		},
 		sameNICSource,
-		inOrder[NIC])
+		pair.InOrder[NIC])
 }
 
 // ContinueNICs fills what the configuration leaves out from the NICs that these continue, except addresses.
@@ -174,11 +176,11 @@ func parseNICs(x *Definition, d *Domain) {
 			continue
 		}
 		nic := NIC{
-			NICSource: source, MAC: strings.ToUpper(valueAt(n, "mac/@address")), Model: unless(valueAt(n, "model/@type"), "virtio"),
+			NICSource: source, MAC: strings.ToUpper(n.Value("mac/@address")), Model: unless(n.Value("model/@type"), "virtio"),
 			MTU: numberAt(n, "mtu/@size"), VLAN: numberAt(n, "vlan/tag/@id"),
-			SecurityGroup: valueAt(n, "filterref/@filter"), PortForwards: parsePasst(n),
+			SecurityGroup: n.Value("filterref/@filter"), PortForwards: parsePasst(n),
 		}
-		if valueAt(n, "virtualport/@type") == openVSwitch {
+		if n.Value("virtualport/@type") == openVSwitch {
 			nic.VirtualPort = openVSwitch
 		}
 		d.NICs = append(d.NICs, nic)
@@ -188,17 +190,17 @@ func parseNICs(x *Definition, d *Domain) {
 
 // parseNICSource reports false for what a network_interface block cannot describe.
 func parseNICSource(n *node) (source NICSource, ok bool) {
-	switch valueAt(n, "@type") {
+	switch n.Value("@type") {
 	case "network":
-		source.NetworkName = valueAt(n, "source/@network")
+		source.NetworkName = n.Value("source/@network")
 	case "bridge":
-		source.Bridge = valueAt(n, "source/@bridge")
+		source.Bridge = n.Value("source/@bridge")
 	case "user", "":
 		// libvirt takes an interface without a type as a user one.
 		source.User = true
 	case "direct":
 		fields := map[string]*string{"vepa": &source.VEPA, "private": &source.Private, "bridge": &source.Macvtap, "passthrough": &source.Passthrough}
-		*cmp.Or(fields[valueAt(n, "source/@mode")], &source.VEPA) = valueAt(n, "source/@dev")
+		*cmp.Or(fields[n.Value("source/@mode")], &source.VEPA) = n.Value("source/@dev")
 	default:
 		return source, false
 	}
@@ -218,7 +220,7 @@ func (d *Definition) MACs() []string {
 func (d *Definition) HostDeviceOf(mac string) string {
 	for _, n := range d.devices("interface") {
 		if SameMAC(nicKey(n), mac) {
-			return valueAt(n, "target/@dev")
+			return n.Value("target/@dev")
 		}
 	}
 	return ""

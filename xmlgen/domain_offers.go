@@ -18,19 +18,19 @@ func ReadOffers(text string) (Offers, error) {
 		Firmware:    enumAt(root, "os/enum[@name='firmware']"),
 		NICBackends: enumAt(root, "devices/interface/enum[@name='backendType']"),
 	}
-	for _, mode := range root.FindElements("cpu/mode[@supported='yes']") {
-		offers.CPUModes = append(offers.CPUModes, valueAt(mode, "@name"))
+	for _, mode := range root.FindAll("cpu/mode[@supported='yes']") {
+		offers.CPUModes = append(offers.CPUModes, mode.Value("@name"))
 	}
 	return offers, nil
 }
 
 func enumAt(root *node, path string) []string {
-	enum := root.FindElement(path)
+	enum := root.Find(path)
 	if enum == nil {
 		return nil
 	}
 	values := []string{}
-	for _, value := range enum.SelectElements("value") {
+	for _, value := range enum.ChildrenNamed("value") {
 		values = append(values, value.Text())
 	}
 	return values

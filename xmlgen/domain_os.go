@@ -31,15 +31,15 @@ func renderOS(x *libvirtxml.Domain, d *Domain, p *Platform) error {
 }
 
 func parseOS(x *Definition, d *Domain) {
-	os := elementAt(x.root, "os")
-	if os == nil {
+	system := x.root.At("os")
+	if system == nil {
 		return
 	}
-	d.Arch, d.Machine = valueAt(os, "type/@arch"), valueAt(os, "type/@machine")
-	d.Kernel, d.Initrd, d.Cmdline = valueAt(os, "kernel"), valueAt(os, "initrd"), splitCmdline(valueAt(os, "cmdline"))
+	d.Arch, d.Machine = system.Value("type/@arch"), system.Value("type/@machine")
+	d.Kernel, d.Initrd, d.Cmdline = system.Value("kernel"), system.Value("initrd"), splitCmdline(system.Value("cmdline"))
 	var devices []string
-	for _, boot := range os.SelectElements("boot") {
-		devices = append(devices, valueAt(boot, "@dev"))
+	for _, boot := range system.ChildrenNamed("boot") {
+		devices = append(devices, boot.Value("@dev"))
 	}
 	if len(devices) > 0 && !slices.Equal(devices, []string{"hd"}) {
 		d.BootDevices = []BootDevice{{Dev: devices}}

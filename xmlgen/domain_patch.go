@@ -2,6 +2,8 @@ package xmlgen
 
 import (
 	"slices"
+
+	"terraform-provider-libvirt/xmlgen/internal/pair"
 )
 
 // Patched returns the stored definition with the difference between two renderings applied.
@@ -14,7 +16,7 @@ func (d *Definition) Patched(before, after *Definition, restyled bool) *Definiti
 	keepSeedDrive(before, after)
 	// Disks that the provider does not manage may sit on the controller.
 	if controller := scsiController(before); controller != nil && scsiController(after) == nil {
-		controller.Parent().RemoveChild(controller)
+		controller.Detach()
 	}
 	dropSerialTwin(patched, before, after)
 
@@ -22,7 +24,7 @@ func (d *Definition) Patched(before, after *Definition, restyled bool) *Definiti
 	for _, disk := range patched.devices("disk") {
 		targets[disk] = diskTarget(disk)
 	}
-	patchElement(patched.root, before.root, after.root)
+	libvirtXML.Patch(patched.root, before.root, after.root)
 	renameDuplicateTargets(patched, slices.DeleteFunc(patched.devices("disk"), func(disk *node) bool { return targets[disk] != diskTarget(disk) }))
 	renewReleased(patched, after)
 	dropDerived(patched, d, before, after)
@@ -32,9 +34,9 @@ func (d *Definition) Patched(before, after *Definition, restyled bool) *Definiti
 // keepTargets undoes the renumbering that adding or removing a disk causes in a rendering.
 func keepTargets(before, after *Definition) {
 	old, disks := before.devices("disk"), after.devices("disk")
-	for i, partner := range pair(disks, old, byKey(diskSourceKey), byKey(diskSeedKey)) {
-		if partner >= 0 && sameAt(disks[i], old[partner], "target/@bus") {
-			copyAt(disks[i], old[partner], "target/@dev")
+	for i, partner := range pair.Match(disks, old, pair.ByKey(diskSourceKey), pair.ByKey(diskSeedKey)) {
+		if partner >= 0 && disks[i].SameAt(old[partner], "target/@bus") {
+			disks[i].CopyFrom(old[partner], "target/@dev")
 		}
 	}
 }
@@ -42,10 +44,10 @@ func keepTargets(before, after *Definition) {
 // keepSeedDrive turns the removal of the cloud-init disk into an ejection, so that another can be inserted live.
 func keepSeedDrive(before, after *Definition) {
 	if drive := before.seedDrive(); drive != nil && after.seedDrive() == nil {
-		makeAt(after.root, "devices").AddChild(emptied(drive))
+		after.root.Make("devices").Add(emptied(drive))
 	} else if drive == nil && after.seedDrive() != nil {
 		// With the empty drive in the old rendering, the patch finds one that is left from an ejection.
-		makeAt(before.root, "devices").AddChild(emptied(after.seedDrive()))
+		before.root.Make("devices").Add(emptied(after.seedDrive()))
 	}
 }
 
@@ -60,10 +62,10 @@ func renewReleased(patched, after *Definition) {
 			continue
 		}
 		disks, fresh := patched.devices("disk"), after.devices("disk")
-		s, a := pair([]*node{old}, disks, byKey(diskSourceKey))[0], pair([]*node{old}, fresh, byKey(diskSourceKey))[0]
+		s, a := pair.Match([]*node{old}, disks, pair.ByKey(diskSourceKey))[0], pair.Match([]*node{old}, fresh, pair.ByKey(diskSourceKey))[0]
 		if s >= 0 && a >= 0 {
-			copyAt(disks[s], fresh[a], "driver/@type")
-			copyAt(disks[s], fresh[a], "backingStore")
+			disks[s].CopyFrom(fresh[a], "driver/@type")
+			disks[s].CopyFrom(fresh[a], "backingStore")
 		}
 	}
 }
@@ -72,14 +74,14 @@ func renewReleased(patched, after *Definition) {
 func (d *Definition) AdoptAddresses(live *Definition) {
 	for tag, key := range map[string]func(*node) string{"disk": diskSourceKey, "interface": nicKey, "controller": keyAt("@type", "@model")} {
 		devices, running := d.devices(tag), live.devices(tag)
-		for i, partner := range pair(devices, running, byKey(key)) {
-			if partner < 0 || elementAt(devices[i], "address") != nil || valueAt(running[partner], "address/@type") != "pci" {
+		for i, partner := range pair.Match(devices, running, pair.ByKey(key)) {
+			if partner < 0 || devices[i].Has("address") || running[partner].Value("address/@type") != "pci" {
 				continue
 			}
-			address := elementAt(running[partner], "address")
-			taken := slices.ContainsFunc(d.root.FindElements("devices/*/address"), func(n *node) bool { return within(address, n) })
-			if !taken && sameAt(d.root, live.root, "os/type/@machine") {
-				devices[i].AddChild(portable(address))
+			address := running[partner].At("address")
+			taken := slices.ContainsFunc(d.root.FindAll("devices/*/address"), func(n *node) bool { return address.Within(n) })
+			if !taken && d.root.SameAt(live.root, "os/type/@machine") {
+				devices[i].Add(address.Copy())
 			}
 		}
 	}

@@ -5,6 +5,8 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+
+	"terraform-provider-libvirt/xmlgen/internal/pair"
 )
 
 // Renderings are a spec's XML without and with the user's stylesheet, both fixed up.
@@ -34,15 +36,15 @@ func (d *Definition) Reconcile(prior *Domain, rendered Renderings) *Domain {
 	}
 
 	result.Disks = settleList(prior.Disks, views[[]Disk]{v.plain.Disks, v.styled.Disks, v.actual.Disks},
-		byKey(Disk.Source), func(a, b Disk) bool { return a.IsCDROM() == b.IsCDROM() })
+		pair.ByKey(Disk.Source), func(a, b Disk) bool { return a.IsCDROM() == b.IsCDROM() })
 	result.NICs = settleList(prior.NICs, views[[]NIC]{v.plain.NICs, v.styled.NICs, v.actual.NICs},
 		sameNICMAC, sameNICSource)
 	result.Consoles = settleList(prior.Consoles, views[[]Console]{v.plain.Consoles, v.styled.Consoles, v.actual.Consoles},
-		byKey(func(c Console) string { return cmp.Or(c.TargetType, "serial") }), inOrder[Console])
+		pair.ByKey(func(c Console) string { return cmp.Or(c.TargetType, "serial") }), pair.InOrder[Console])
 	result.Filesystems = settleList(prior.Filesystems, views[[]Filesystem]{v.plain.Filesystems, v.styled.Filesystems, v.actual.Filesystems},
-		byKey(func(f Filesystem) string { return f.Target }), byKey(func(f Filesystem) string { return f.Source }))
+		pair.ByKey(func(f Filesystem) string { return f.Target }), pair.ByKey(func(f Filesystem) string { return f.Source }))
 	result.Hostdevs = settleList(prior.Hostdevs, views[[]Hostdev]{v.plain.Hostdevs, v.styled.Hostdevs, v.actual.Hostdevs},
-		func(a, b Hostdev) bool { return a == b })
+		pair.Equal)
 	return &result
 }
 
@@ -131,11 +133,11 @@ func filledCopy(block reflect.Value) reflect.Value {
 // settleList follows each device from state through the renderings to the host. Devices that
 // the stylesheet added stay out of state; those added by hand go at its end.
 func settleList[T any](prior []T, v views[[]T], identity ...func(a, b T) bool) []T {
-	loosely := append(slices.Clone(identity), inOrder[T])
+	loosely := append(slices.Clone(identity), pair.InOrder[T])
 	// A rendering holds the devices of state in their order, except where the strongest test says otherwise.
-	inPlain := pair(prior, v.plain, identity[0], inOrder[T])
-	inStyled := pair(v.plain, v.styled, loosely...)
-	inActual := pair(v.styled, v.actual, identity...)
+	inPlain := pair.Match(prior, v.plain, identity[0], pair.InOrder[T])
+	inStyled := pair.Match(v.plain, v.styled, loosely...)
+	inActual := pair.Match(v.styled, v.actual, identity...)
 
 	var result []T
 	for i, device := range prior {
@@ -148,5 +150,5 @@ func settleList[T any](prior []T, v views[[]T], identity ...func(a, b T) bool) [
 			result = append(result, settle(device, views[T]{v.plain[inPlain[i]], v.styled[styled], v.actual[actual]}))
 		}
 	}
-	return append(result, unpaired(v.actual, inActual)...)
+	return append(result, pair.Unmatched(v.actual, inActual)...)
 }

@@ -14,9 +14,9 @@ type Stores struct {
 
 // Stores returns what libvirt keeps for the guest. A TPM that is passed through keeps its own state.
 func (d *Definition) Stores() Stores {
-	isUEFI := valueAt(d.root, "os/@firmware") == EFI && valueAt(d.root, "os/loader/@type") != "rom" ||
-		valueAt(d.root, "os/loader/@type") == "pflash" && valueAt(d.root, "os/loader/@readonly") == "yes"
-	return Stores{TPM: d.emulatedTPM() != nil, NVRAM: isUEFI && valueAt(d.root, "os/loader/@stateless") != "yes"}
+	isUEFI := d.root.Value("os/@firmware") == EFI && d.root.Value("os/loader/@type") != "rom" ||
+		d.root.Value("os/loader/@type") == "pflash" && d.root.Value("os/loader/@readonly") == "yes"
+	return Stores{TPM: d.emulatedTPM() != nil, NVRAM: isUEFI && d.root.Value("os/loader/@stateless") != "yes"}
 }
 
 // LostIn returns the stores that the guest can no longer read once it has the next definition.
@@ -26,28 +26,28 @@ func (d *Definition) LostIn(next *Definition) Stores {
 }
 
 func (d *Definition) emulatedTPM() *node {
-	return d.root.FindElement("devices/tpm/backend[@type='emulator']")
+	return d.root.Find("devices/tpm/backend[@type='emulator']")
 }
 
 // KeepsTPMState reports whether libvirt leaves the TPM's files on the host when the guest is undefined.
 func (d *Definition) KeepsTPMState() bool {
-	return valueAt(d.emulatedTPM(), "@persistent_state") == "yes"
+	return d.emulatedTPM().Value("@persistent_state") == "yes"
 }
 
 // sameTPMState goes by swtpm: each version has a directory of its own, and state that was encrypted opens only with its secret.
 func (d *Definition) sameTPMState(next *Definition) bool {
 	was, is := d.emulatedTPM(), next.emulatedTPM()
-	secret := valueAt(was, "encryption/@secret")
-	return d.tpmVersion() == next.tpmVersion() && valueAt(was, "source/@path") == valueAt(is, "source/@path") &&
-		(secret == "" || strings.EqualFold(secret, valueAt(is, "encryption/@secret")))
+	secret := was.Value("encryption/@secret")
+	return d.tpmVersion() == next.tpmVersion() && was.Value("source/@path") == is.Value("source/@path") &&
+		(secret == "" || strings.EqualFold(secret, is.Value("encryption/@secret")))
 }
 
 func (d *Definition) tpmVersion() string {
 	backend, usual := d.emulatedTPM(), "2.0"
-	if cmp.Or(valueAt(backend.Parent(), "@model"), "tpm-tis") == "tpm-tis" && IsX86(valueAt(d.root, "os/type/@arch")) {
+	if cmp.Or(backend.Parent().Value("@model"), "tpm-tis") == "tpm-tis" && IsX86(d.root.Value("os/type/@arch")) {
 		usual = "1.2"
 	}
-	return cmp.Or(valueAt(backend, "@version"), usual)
+	return cmp.Or(backend.Value("@version"), usual)
 }
 
 func (d *Definition) sameNVRAM(next *Definition) bool {
@@ -64,17 +64,17 @@ func (d *Definition) sameNVRAM(next *Definition) bool {
 
 // NVRAMFile returns the path of the guest's UEFI variables, if the definition has it.
 func (d *Definition) NVRAMFile() string {
-	return cmp.Or(valueAt(d.root, "os/nvram"), valueAt(d.root, "os/nvram/source/@file"))
+	return cmp.Or(d.root.Value("os/nvram"), d.root.Value("os/nvram/source/@file"))
 }
 
 // LeavesNVRAMToLibvirt reports whether libvirt is to name the file after the guest. It does so when the guest
 // is defined, or before 9.2, if it also chooses the firmware, anew at each start.
 func (d *Definition) LeavesNVRAMToLibvirt() bool {
-	return d.Stores().NVRAM && d.NVRAMFile() == "" && elementAt(d.root, "os/nvram/source") == nil
+	return d.Stores().NVRAM && d.NVRAMFile() == "" && !d.root.Has("os/nvram/source")
 }
 
 // SetNVRAMFile names the file that was left to libvirt.
-func (d *Definition) SetNVRAMFile(file string) { setAt(d.root, "os/nvram", file) }
+func (d *Definition) SetNVRAMFile(file string) { d.root.Set("os/nvram", file) }
 
 // WithFormerStores returns a definition, not fit to start, that refers to the files which its mark records. It is nil if there are none.
 func (d *Definition) WithFormerStores() *Definition {
@@ -85,17 +85,17 @@ func (d *Definition) WithFormerStores() *Definition {
 	}
 	x := d.clone()
 	if x.Mark = &mark; tpm {
-		removeAt(x.root, "devices/tpm")
-		setAt(x.root, "devices/tpm/backend/@type", "emulator")
-		setAt(x.root, "devices/tpm/backend/@version", "2.0")
+		x.root.Remove("devices/tpm")
+		x.root.Set("devices/tpm/backend/@type", "emulator")
+		x.root.Set("devices/tpm/backend/@version", "2.0")
 	}
 	if nvram {
 		for _, path := range []string{"os/@firmware", "os/firmware", "os/loader", "os/nvram"} {
-			removeAt(x.root, path)
+			x.root.Remove(path)
 		}
-		setAt(x.root, "os/loader", "/dev/null")
-		setAt(x.root, "os/loader/@type", "pflash")
-		setAt(x.root, "os/loader/@readonly", "yes")
+		x.root.Set("os/loader", "/dev/null")
+		x.root.Set("os/loader/@type", "pflash")
+		x.root.Set("os/loader/@readonly", "yes")
 		x.SetNVRAMFile(mark.FormerNVRAM)
 		mark.OwnsNVRAM = true
 	}
@@ -119,12 +119,12 @@ const nvramProbe = "probe"
 // NVRAMProbe returns a bare domain with the guest's machine and firmware. Its command line shows where libvirt keeps NVRAM.
 func (d *Definition) NVRAMProbe() string {
 	root := &node{Tag: "domain"}
-	setAt(root, "name", nvramProbe)
-	setAt(root, "memory", "65536")
+	root.Set("name", nvramProbe)
+	root.Set("memory", "65536")
 	for _, path := range []string{"@type", "os", "features", "devices/emulator"} {
-		copyAt(root, d.root, path)
+		root.CopyFrom(d.root, path)
 	}
-	return treeText(root)
+	return root.XML()
 }
 
 // probedNVRAM matches in JSON and in QEMU's older options alike.

@@ -61,6 +61,6 @@ func TestFormerPoolsNameDisksByPath(t *testing.T) {
 <disk type="volume"><source pool="other" volume="top"/><backingStore type="volume"><source pool="a &lt;'&amp;&quot;]>" volume="base"/></backingStore></disk></devices>`)
 	if !d.NamesPool(pool.Name) || !d.NameByPath(d.FormerPools()...) || d.NamesPool(pool.Name) || !d.NamesPool("other") ||
 		!d.IsBackedBy(&VolumeRef{Path: "/srv/a & b/base"}) {
-		t.Error(treeText(d.root))
+		t.Error(d.root.XML())
 	}
 }

@@ -106,7 +106,7 @@ func TestDomainPatchesAndDriftConverge(t *testing.T) {
 			stored = stored.Patched(before, testDefinition(t, next, p), false)
 			unordered := cmp.FilterPath(func(path cmp.Path) bool { return !strings.Contains(path.String(), "BootDevices") }, inAnyOrder[1])
 			if difference := cmp.Diff(next, stored.Spec(), inAnyOrder[0], unordered); difference != "" {
-				t.Fatal(difference, treeText(stored.root))
+				t.Fatal(difference, stored.root.XML())
 			}
 			var targets []string
 			for _, disk := range stored.devices("disk") {
@@ -146,7 +146,7 @@ func TestDiskTargets(t *testing.T) {
 		p.Arch = c.arch
 		var got []string
 		for _, disk := range testDefinition(t, &c.spec, p).devices("disk") {
-			got = append(got, diskTarget(disk)+"/"+valueAt(disk, "target/@bus"))
+			got = append(got, diskTarget(disk)+"/"+disk.Value("target/@bus"))
 		}
 		if strings.Join(got, " ") != c.want {
 			t.Errorf("on %s: got %v, want %s", c.machine, got, c.want)
@@ -161,7 +161,7 @@ func TestDefaultGraphicsFitTheHost(t *testing.T) {
 	for want, offered := range map[string][]string{"spice": {"vnc", "spice"}, "vnc": {"sdl", "vnc"}, "": {"sdl"}} {
 		p := testPlatform("pc")
 		p.Graphics = offered
-		if got := valueAt(testDefinition(t, new(Domain), p).root, "devices/graphics/@type"); got != want {
+		if got := testDefinition(t, new(Domain), p).root.Value("devices/graphics/@type"); got != want {
 			t.Errorf("with %v: got %q, want %q", offered, got, want)
 		}
 	}
@@ -270,7 +270,7 @@ func FuzzDeviceIDs(f *testing.F) {
 
 func storedWith(t *testing.T, definition *Definition, edits ...string) *Definition {
 	t.Helper()
-	stored, err := ParseDefinition(strings.NewReplacer(edits...).Replace(treeText(definition.root)))
+	stored, err := ParseDefinition(strings.NewReplacer(edits...).Replace(definition.root.XML()))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -306,8 +306,8 @@ func TestClassicReadingsAreNoChange(t *testing.T) {
 
 func TestIgnitionWithACommaStaysOneArgument(t *testing.T) {
 	definition := testDefinition(t, &Domain{Ignition: "/a,b;1", FwCfgName: DefaultFwCfgName}, testPlatform("pc"))
-	if arguments := definition.qemuArguments(); len(arguments) != 2 || valueAt(arguments[1], "@value") != "name=opt/com.coreos/config,file=/a,,b" {
-		t.Error(treeText(definition.root))
+	if arguments := definition.qemuArguments(); len(arguments) != 2 || arguments[1].Value("@value") != "name=opt/com.coreos/config,file=/a,,b" {
+		t.Error(definition.root.XML())
 	}
 	if got := definition.Spec().Ignition; got != "/a,b" {
 		t.Errorf("it reads back as %q", got)

@@ -34,11 +34,11 @@ func renderTPM(x *libvirtxml.Domain, d *Domain, _ *Platform) error {
 }
 
 func parseTPM(x *Definition, d *Domain) {
-	if n := elementAt(x.root, "devices/tpm"); n != nil && valueAt(n, "backend/@type") != "external" {
+	if n := x.root.At("devices/tpm"); n != nil && n.Value("backend/@type") != "external" {
 		d.TPM = &TPM{
-			Model: valueAt(n, "@model"), BackendType: valueAt(n, "backend/@type"), DevicePath: valueAt(n, "backend/device/@path"),
-			Version: valueAt(n, "backend/@version"), EncryptionSecret: valueAt(n, "backend/encryption/@secret"),
-			PersistentState: valueAt(n, "backend/@persistent_state") == "yes",
+			Model: n.Value("@model"), BackendType: n.Value("backend/@type"), DevicePath: n.Value("backend/device/@path"),
+			Version: n.Value("backend/@version"), EncryptionSecret: n.Value("backend/encryption/@secret"),
+			PersistentState: n.Value("backend/@persistent_state") == "yes",
 		}
 	}
 }

@@ -30,8 +30,8 @@ func (d *Definition) QuerylessURLs(spec *Domain) []string {
 		}
 		isAttachedWith := func(query string) bool {
 			return slices.ContainsFunc(d.devices("disk"), func(n *node) bool {
-				return valueAt(n, "source/host/@name") == address.Hostname() && valueAt(n, "source/@query") == query &&
-					strings.TrimPrefix(valueAt(n, "source/@name"), "/") == strings.TrimPrefix(address.Path, "/")
+				return n.Value("source/host/@name") == address.Hostname() && n.Value("source/@query") == query &&
+					strings.TrimPrefix(n.Value("source/@name"), "/") == strings.TrimPrefix(address.Path, "/")
 			})
 		}
 		if isAttachedWith("") && !isAttachedWith(address.RawQuery) {

@@ -61,10 +61,10 @@ func PasstTrial(p *Platform) (string, error) {
 
 func parsePasst(nic *node) []PortForward {
 	var forwards []PortForward
-	for _, n := range nic.SelectElements("portForward") {
-		for _, ports := range n.SelectElements("range") {
+	for _, n := range nic.ChildrenNamed("portForward") {
+		for _, ports := range n.ChildrenNamed("range") {
 			forwards = append(forwards, PortForward{
-				Protocol: valueAt(n, "@proto"), Address: cmp.Or(valueAt(n, "@address"), "0.0.0.0"),
+				Protocol: n.Value("@proto"), Address: cmp.Or(n.Value("@address"), "0.0.0.0"),
 				HostPort: numberAt(ports, "@start"), GuestPort: cmp.Or(numberAt(ports, "@to"), numberAt(ports, "@start")),
 			}.withoutDefaults())
 		}
@@ -74,7 +74,7 @@ func parsePasst(nic *node) []PortForward {
 
 // UsesPasst reports whether a NIC of the definition runs through passt.
 func (d *Definition) UsesPasst() bool {
-	return slices.ContainsFunc(d.devices("interface"), func(n *node) bool { return valueAt(n, "backend/@type") == "passt" })
+	return slices.ContainsFunc(d.devices("interface"), func(n *node) bool { return n.Value("backend/@type") == "passt" })
 }
 
 // UsesUserNet reports whether a NIC of the definition forwards ports through QEMU's own networking.
@@ -112,12 +112,12 @@ func parseUserNets(x *Definition) []NIC {
 	var nics []NIC
 	arguments := x.qemuArguments()
 	for i := 2; i < len(arguments); i++ {
-		device := userNetDevice.FindStringSubmatch(valueAt(arguments[i], "@value"))
+		device := userNetDevice.FindStringSubmatch(arguments[i].Value("@value"))
 		if device == nil {
 			continue
 		}
 		nic := NIC{NICSource: NICSource{User: true}, Model: unless(device[1], virtioNetDevice), MAC: strings.ToUpper(device[2])}
-		for _, match := range userNetForward.FindAllStringSubmatch(valueAt(arguments[i-2], "@value"), -1) {
+		for _, match := range userNetForward.FindAllStringSubmatch(arguments[i-2].Value("@value"), -1) {
 			hostPort, _ := strconv.Atoi(match[3])
 			guestPort, _ := strconv.Atoi(match[4])
 			forward := PortForward{Protocol: match[1], Address: match[2], HostPort: hostPort, GuestPort: guestPort}

@@ -21,18 +21,18 @@ func (a Attachment) IsWritable() bool { return isWritten(a.disk) }
 
 // Removal returns the step that takes the volume out of the running guest.
 func (a Attachment) Removal() Step {
-	step := Step{Action: Detach, Device: "disk " + a.Target, Target: a.Target, XML: treeText(a.disk)}
+	step := Step{Action: Detach, Device: "disk " + a.Target, Target: a.Target, XML: a.disk.XML()}
 	if a.CDROM {
-		step.Action, step.XML = ChangeMedium, treeText(emptied(a.disk))
+		step.Action, step.XML = ChangeMedium, emptied(a.disk).XML()
 	}
 	return step
 }
 
 func emptied(drive *node) *node {
-	drive = portable(drive)
-	removeAt(drive, "source")
-	removeAt(drive, "backingStore")
-	setAt(drive, "@type", "file")
+	drive = drive.Copy()
+	drive.Remove("source")
+	drive.Remove("backingStore")
+	drive.Set("@type", "file")
 	return drive
 }
 
@@ -46,7 +46,7 @@ func (d *Definition) AttachmentsOf(ref *VolumeRef) []Attachment {
 			boot := disk == d.bootDisk()
 			found = append(found, Attachment{
 				Target: diskTarget(disk), CDROM: isCDROM(disk), Boot: boot, disk: disk,
-				Live: isCDROM(disk) || !boot && isHotpluggable(valueAt(disk, "target/@bus")),
+				Live: isCDROM(disk) || !boot && isHotpluggable(disk.Value("target/@bus")),
 			})
 		}
 	}
@@ -55,8 +55,8 @@ func (d *Definition) AttachmentsOf(ref *VolumeRef) []Attachment {
 
 // IsBackedBy reports whether the definition lists a volume as the backing file of a disk.
 func (d *Definition) IsBackedBy(ref *VolumeRef) bool {
-	return ref.Path != "" && slices.ContainsFunc(d.root.FindElements("devices/disk//backingStore/source"), func(source *node) bool {
-		return cmp.Or(valueAt(source, "@file"), valueAt(source, "@dev")) == ref.Path
+	return ref.Path != "" && slices.ContainsFunc(d.root.FindAll("devices/disk//backingStore/source"), func(source *node) bool {
+		return cmp.Or(source.Value("@file"), source.Value("@dev")) == ref.Path
 	})
 }
 
@@ -75,7 +75,7 @@ func (d *Definition) bootDisk() *node {
 	}
 	var first *node
 	for _, disk := range d.devices("disk") {
-		if isCDROM(disk) || valueAt(disk, "serial") == ignitionSerial {
+		if isCDROM(disk) || disk.Value("serial") == ignitionSerial {
 			continue
 		}
 		order := numberAt(disk, "boot/@order")
@@ -91,12 +91,11 @@ func (d *Definition) Release(ref *VolumeRef, mark DomainMark) *Definition {
 	released := d.clone()
 	mark.Released = slices.Clone(mark.Released)
 	for _, attached := range released.AttachmentsOf(ref) {
-		mark.Released = append(mark.Released, ReleasedDisk{Key: ref.Key, Boot: attached.Boot, XML: treeText(attached.disk)})
-		devices := attached.disk.Parent()
+		mark.Released = append(mark.Released, ReleasedDisk{Key: ref.Key, Boot: attached.Boot, XML: attached.disk.XML()})
 		if attached.CDROM {
-			devices.InsertChildAt(attached.disk.Index(), emptied(attached.disk))
+			attached.disk.AddAfter(emptied(attached.disk))
 		}
-		devices.RemoveChild(attached.disk)
+		attached.disk.Detach()
 	}
 	released.Mark = &mark
 	return released
@@ -113,19 +112,19 @@ func (d *Definition) Restored(wanted func(key string) bool) *Definition {
 		if err != nil || !wanted(released.Key) {
 			continue
 		}
-		devices := makeAt(restored.root, "devices")
+		devices := restored.root.Make("devices")
 		disks := restored.devices("disk")
 		at := slices.IndexFunc(disks, func(n *node) bool { return diskTarget(n) == diskTarget(disk) })
 		if at >= 0 && diskSourceKey(disks[at]) != "" {
 			continue // its place was taken by hand
 		} else if at >= 0 {
-			devices.RemoveChild(disks[at])
+			disks[at].Detach()
 		}
 		// libvirt boots the first bus it meets, so the boot disk goes first again.
 		if released.Boot {
-			devices.InsertChildAt(0, disk)
+			devices.AddFirst(disk)
 		} else {
-			devices.AddChild(disk)
+			devices.Add(disk)
 		}
 	}
 	return restored
@@ -158,7 +157,7 @@ type Overlay struct {
 func (d *Definition) Beneath(o Overlay) *Definition {
 	beneath := d.BeneathOverlay(o.Top, o.Base.Path)
 	for _, attached := range beneath.AttachmentsOf(&VolumeRef{Path: o.Base.Path}) {
-		setAt(attached.disk, "driver/@type", cmp.Or(o.Base.Format, valueAt(attached.disk, "driver/@type")))
+		attached.disk.Set("driver/@type", cmp.Or(o.Base.Format, attached.disk.Value("driver/@type")))
 	}
 	return beneath
 }
@@ -169,7 +168,7 @@ func (d *Definition) OnOverlay(o Overlay, from *Definition) *Definition {
 	for _, was := range from.AttachmentsOf(top) {
 		for _, attached := range append(layered.AttachmentsOf(top), layered.AttachmentsOf(&VolumeRef{Path: o.Base.Path})...) {
 			for _, path := range []string{"@type", "source", "backingStore", "driver/@type"} {
-				copyAt(attached.disk, was.disk, path)
+				attached.disk.CopyFrom(was.disk, path)
 			}
 		}
 	}
@@ -181,7 +180,7 @@ func (d *Definition) FileDisks() []WritableDisk {
 	var disks []WritableDisk
 	for _, disk := range d.devices("disk") {
 		if source, _ := parseDiskSource(disk); source.File != "" && !isCDROM(disk) {
-			disks = append(disks, WritableDisk{DiskSource: source, Target: diskTarget(disk), Format: valueAt(disk, "driver/@type")})
+			disks = append(disks, WritableDisk{DiskSource: source, Target: diskTarget(disk), Format: disk.Value("driver/@type")})
 		}
 	}
 	return disks
@@ -191,8 +190,8 @@ func (d *Definition) FileDisks() []WritableDisk {
 func (d *Definition) BackingFilesOf(path string) []BackingFile {
 	var chain []BackingFile
 	for _, attached := range d.AttachmentsOf(&VolumeRef{Path: path}) {
-		for _, source := range attached.disk.FindElements(".//backingStore/source") {
-			chain = append(chain, BackingFile{Path: cmp.Or(valueAt(source, "@file"), valueAt(source, "@dev")), Format: valueAt(source.Parent(), "format/@type")})
+		for _, source := range attached.disk.FindAll(".//backingStore/source") {
+			chain = append(chain, BackingFile{Path: cmp.Or(source.Value("@file"), source.Value("@dev")), Format: source.Parent().Value("format/@type")})
 		}
 	}
 	return chain
@@ -201,7 +200,7 @@ func (d *Definition) BackingFilesOf(path string) []BackingFile {
 // FormatOf returns the format that the guest opens a disk's file with.
 func (d *Definition) FormatOf(path string) string {
 	for _, attached := range d.AttachmentsOf(&VolumeRef{Path: path}) {
-		return cmp.Or(valueAt(attached.disk, "driver/@type"), FormatRaw)
+		return cmp.Or(attached.disk.Value("driver/@type"), FormatRaw)
 	}
 	return ""
 }
@@ -216,7 +215,7 @@ func (d *Definition) AsAttached(ref VolumeRef) (VolumeRef, bool) {
 		return ref, false
 	}
 	source, _ := parseDiskSource(disk)
-	ref.Format, ref.File = valueAt(disk, "driver/@type"), source.File != ""
+	ref.Format, ref.File = disk.Value("driver/@type"), source.File != ""
 	// A disk that names its pool and volume has no path, which keeps the fix-ups off it.
 	ref.Path = cmp.Or(source.File, source.BlockDevice)
 	ref.Pool, ref.Name = cmp.Or(source.Pool, ref.Pool), cmp.Or(source.Volume, ref.Name)

@@ -36,16 +36,16 @@ func (n MoveNote) XML() (string, error) {
 
 // MoveNote returns the note of a move that has not ended, or nil.
 func (d *Definition) MoveNote() (*MoveNote, error) {
-	metadata := elementAt(d.root, "metadata")
+	metadata := d.root.At("metadata")
 	if metadata == nil {
 		return nil, nil
 	}
-	notes := childrenOfKind(metadata, MoveNamespace+" move")
+	notes := metadata.ChildrenOfKind(MoveNamespace + " move")
 	if len(notes) == 0 {
 		return nil, nil
 	}
 	note := new(MoveNote)
-	if err := xml.Unmarshal([]byte(treeText(notes[0])), note); err != nil {
+	if err := xml.Unmarshal([]byte(notes[0].XML()), note); err != nil {
 		return nil, fmt.Errorf("reading the domain's metadata: %w", err)
 	}
 	return note, nil
@@ -60,12 +60,12 @@ func (d *Definition) HostTies() []string {
 		{"tpm/backend[@type='passthrough']", "the host's TPM"},
 		{"filesystem", "a directory of the host (filesystem)"},
 	} {
-		if d.root.FindElement("devices/"+tie[0]) != nil {
+		if d.root.Find("devices/"+tie[0]) != nil {
 			ties = append(ties, tie[1])
 		}
 	}
 	for _, disk := range d.devices("disk") {
-		if kind := valueAt(disk, "@type"); !slices.Contains([]string{"file", "block", "volume", "network"}, kind) {
+		if kind := disk.Value("@type"); !slices.Contains([]string{"file", "block", "volume", "network"}, kind) {
 			ties = append(ties, fmt.Sprintf("the %s disk %s", kind, diskTarget(disk)))
 		}
 	}
@@ -75,15 +75,15 @@ func (d *Definition) HostTies() []string {
 // HostPaths lists the files and devices that the guest reads by path: disks, their backing files, ignition and kernel.
 func (d *Definition) HostPaths() []string {
 	spec := d.Spec()
-	paths := []string{spec.Kernel, spec.Initrd, valueAt(d.root, "os/dtb")}
+	paths := []string{spec.Kernel, spec.Initrd, d.root.Value("os/dtb")}
 	if len(spec.Ignition) > 0 && spec.Ignition[0] == '/' {
 		paths = append(paths, spec.Ignition)
 	}
-	for _, source := range d.root.FindElements("devices/disk//source") {
-		paths = append(paths, cmp.Or(valueAt(source, "@file"), valueAt(source, "@dev")))
+	for _, source := range d.root.FindAll("devices/disk//source") {
+		paths = append(paths, cmp.Or(source.Value("@file"), source.Value("@dev")))
 	}
-	for _, entry := range d.root.FindElements("sysinfo/entry") {
-		paths = append(paths, valueAt(entry, "@file"))
+	for _, entry := range d.root.FindAll("sysinfo/entry") {
+		paths = append(paths, entry.Value("@file"))
 	}
 	slices.Sort(paths)
 	return slices.DeleteFunc(slices.Compact(paths), func(path string) bool { return path == "" })

@@ -9,8 +9,8 @@ import (
 // when the guest leaves a host, unless the host knows them to be shared.
 func (d *Definition) Relabelled(model string) []DiskSource {
 	exempt := func(parent *node) bool {
-		return slices.ContainsFunc(parent.SelectElements("seclabel"), func(label *node) bool {
-			return valueAt(label, "@model") == model && (valueAt(label, "@relabel") == "no" || valueAt(label, "@type") == "none")
+		return slices.ContainsFunc(parent.ChildrenNamed("seclabel"), func(label *node) bool {
+			return label.Value("@model") == model && (label.Value("@relabel") == "no" || label.Value("@type") == "none")
 		})
 	}
 	if exempt(d.root) {
@@ -19,8 +19,8 @@ func (d *Definition) Relabelled(model string) []DiskSource {
 	var sources []DiskSource
 	for _, disk := range d.devices("disk") {
 		source, _ := parseDiskSource(disk)
-		if cmp.Or(source.File, source.Volume) != "" && elementAt(disk, "readonly") == nil && elementAt(disk, "shareable") == nil &&
-			!exempt(elementAt(disk, "source")) {
+		if cmp.Or(source.File, source.Volume) != "" && !disk.Has("readonly") && !disk.Has("shareable") &&
+			!exempt(disk.At("source")) {
 			sources = append(sources, source)
 		}
 	}
@@ -30,9 +30,9 @@ func (d *Definition) Relabelled(model string) []DiskSource {
 // ProcessOwner returns the user and group of a running guest's QEMU as "+uid:+gid", and whether every host must use those.
 // It is empty if the definition does not say.
 func (d *Definition) ProcessOwner() (label string, static bool) {
-	dac := d.root.FindElement("seclabel[@model='dac']")
-	return valueAt(dac, "label"), valueAt(dac, "@type") == "static"
+	dac := d.root.Find("seclabel[@model='dac']")
+	return dac.Value("label"), dac.Value("@type") == "static"
 }
 
 // DomainType is the kind of virtualisation, such as "kvm".
-func (d *Definition) DomainType() string { return valueAt(d.root, "@type") }
+func (d *Definition) DomainType() string { return d.root.Value("@type") }

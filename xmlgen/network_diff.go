@@ -3,6 +3,8 @@ package xmlgen
 import (
 	"slices"
 	"strings"
+
+	"terraform-provider-libvirt/xmlgen/internal/pair"
 )
 
 // NetworkRules gives the class of each attribute of a network.
@@ -53,7 +55,7 @@ func comparedField[T any](path string, at func(*Network) *T, equal func(a, b T) 
 }
 
 func scalarField[T comparable](path string, at func(*Network) *T) networkField {
-	return comparedField(path, at, func(a, b T) bool { return a == b })
+	return comparedField(path, at, pair.Equal)
 }
 
 // listField is a list to which a stylesheet may add.
@@ -70,7 +72,7 @@ func listField[T comparable](path string, at func(*Network) *[]T, equal func(a, 
 
 // without removes each of others from items once.
 func without[T comparable](items, others []T) []T {
-	return unpaired(items, pair(others, items, func(a, b T) bool { return a == b }))
+	return pair.Unmatched(items, pair.Match(others, items, pair.Equal))
 }
 
 func sameItems[T comparable](a, b []T) bool { return len(a) == len(b) && len(without(a, b)) == 0 }

@@ -39,12 +39,12 @@ func WithForeignEntries(networkXML string, declared []Reservation, entries []DHC
 		return "", err
 	}
 	missing := slices.Clone(entries)
-	for _, host := range network.FindElements("./ip/dhcp/host") {
+	for _, host := range network.FindAll("./ip/dhcp/host") {
 		held := reservationAt(host)
 		if at := slices.IndexFunc(missing, func(e DHCPEntry) bool { return e.Reservation == held }); at >= 0 {
 			missing = slices.Delete(missing, at, at+1)
 		} else if !slices.ContainsFunc(declared, held.isVersionOf) {
-			host.Parent().RemoveChild(host)
+			host.Detach()
 		}
 	}
 	for _, entry := range missing {
@@ -56,10 +56,10 @@ func WithForeignEntries(networkXML string, declared []Reservation, entries []DHC
 			placeReservation(network, host)
 		}
 	}
-	for _, dhcp := range network.FindElements("./ip/dhcp") {
-		removeIfEmpty(dhcp)
+	for _, dhcp := range network.FindAll("./ip/dhcp") {
+		dhcp.DetachIfEmpty()
 	}
-	return treeText(network), nil
+	return network.XML(), nil
 }
 
 // Addition returns the request that adds the entry, or nil if the network has no room for it.

@@ -19,10 +19,10 @@ func ReadNetworkUse(domainXML, network string) (use NetworkUse, err error) {
 	if err != nil {
 		return use, err
 	}
-	for _, nic := range domain.FindElements("./devices/interface") {
-		if valueAt(nic, "source/@network") == network {
+	for _, nic := range domain.FindAll("./devices/interface") {
+		if nic.Value("source/@network") == network {
 			use.MACs = append(use.MACs, nicKey(nic))
-		} else if bridge := valueAt(nic, "source/@bridge"); bridge != "" && valueAt(nic, "source/@network") == "" {
+		} else if bridge := nic.Value("source/@bridge"); bridge != "" && nic.Value("source/@network") == "" {
 			use.Bridges = append(use.Bridges, bridge)
 		}
 	}

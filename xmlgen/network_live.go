@@ -55,20 +55,20 @@ func SameOnceLive(a, b string) (bool, error) {
 			// libvirt shows these only while the network runs.
 			"./forward/nat/port[@start='1024'][@end='65535']",
 		} {
-			for _, element := range network.FindElements(path) {
-				element.Parent().RemoveChild(element)
+			for _, element := range network.FindAll(path) {
+				element.Detach()
 			}
 		}
-		for _, element := range append(network.FindElements("./forward/*"), network) {
-			element.RemoveAttr("connections")
+		for _, element := range append(network.FindAll("./forward/*"), network) {
+			element.Remove("@connections")
 		}
-		if valueAt(network, "dns/@enable") == "yes" {
-			removeAt(network, "dns/@enable")
+		if network.Value("dns/@enable") == "yes" {
+			network.Remove("dns/@enable")
 		}
-		removeIfEmpty(elementAt(network, "forward/nat"))
+		network.At("forward/nat").DetachIfEmpty()
 		closeContainers(network)
 	}
-	return sameTree(trees[0], trees[1]), nil
+	return trees[0].Same(trees[1]), nil
 }
 
 // UpdatesSuffice reports whether DiffLive's requests take one stored definition to another, the mark aside.
@@ -86,13 +86,13 @@ func UpdatesSuffice(from, to string) (bool, error) {
 		if err := errors.Join(err, definitions[i].Unmarshal(text)); err != nil {
 			return false, err
 		}
-		metadata[i] = network.SelectElement("metadata")
+		metadata[i] = network.At("metadata")
 	}
 	had, wanted := NetworkOf(&definitions[0]).DNS, NetworkOf(&definitions[1]).DNS
 	// DiffLive leaves records alone that are not served.
 	unserved := wanted.Off && !(sameItems(had.Hosts, wanted.Hosts) && sameItems(had.SRVs, wanted.SRVs))
 	same, err := SameOnceLive(from, to)
-	return same && !unserved && sameTree(metadata[0], metadata[1]) && len(DiffLive(&definitions[0], &definitions[1], nil).Blocked) == 0, err
+	return same && !unserved && metadata[0].Same(metadata[1]) && len(DiffLive(&definitions[0], &definitions[1], nil).Blocked) == 0, err
 }
 
 // LiveChange is how far a running network can follow a definition without a restart.

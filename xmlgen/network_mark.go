@@ -4,11 +4,10 @@ import (
 	"encoding/xml"
 	"fmt"
 	"slices"
-
-	"github.com/beevik/etree"
+	"strconv"
 )
 
-// NetworkMark is the provider's note in a network's metadata. A network with nothing to note has none.
+// NetworkMark is the provider's part of a network's metadata. A network has none while all its fields are zero.
 type NetworkMark struct {
 	XMLName xml.Name `xml:"urn:terraform-provider-libvirt:1 managed"`
 	// Unfinished is set until create succeeds, so that the next apply may take a half-made network over.
@@ -59,39 +58,29 @@ func MarkNetwork(networkXML string, mark NetworkMark) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	metadata := makeAt(network, "metadata")
-	for _, earlier := range childrenOfKind(metadata, MarkNamespace+" managed") {
-		metadata.RemoveChild(earlier)
-	}
-	if element := mark.element(MarkPrefix + ":"); element != nil {
-		element.CreateAttr("xmlns:"+MarkPrefix, MarkNamespace)
-		metadata.AddChild(element)
-	}
-	removeIfEmpty(metadata)
-	return treeText(network), nil
+	replaceMark(network, mark.element())
+	return network.XML(), nil
 }
 
-// XML returns the mark as libvirt's metadata calls take it, without its namespace. It is empty if there is nothing to note.
+// XML returns the mark as libvirt's metadata calls take it, without its namespace. It is empty if the mark is zero.
 func (m NetworkMark) XML() string {
-	if element := m.element(""); element != nil {
-		return treeText(element)
+	if element := m.element(); element != nil {
+		return element.XML()
 	}
 	return ""
 }
 
-func (m NetworkMark) element(prefix string) *node {
-	element := etree.NewElement(prefix + "managed")
-	for name, set := range map[string]bool{"unfinished": m.Unfinished, "restarting": m.Restarting, "deferred": m.Deferred} {
-		if set {
-			element.CreateAttr(name, "true")
+func (m NetworkMark) element() *node {
+	element := &node{Tag: "managed"}
+	for _, attribute := range [][2]string{
+		{"@deferred", trueIf(m.Deferred)}, {"@owner", m.OwnedBy}, {"@restarting", trueIf(m.Restarting)}, {"@unfinished", trueIf(m.Unfinished)},
+	} {
+		if attribute[1] != "" {
+			element.Set(attribute[0], attribute[1])
 		}
 	}
-	if m.OwnedBy != "" {
-		element.CreateAttr("owner", m.OwnedBy)
-	}
-	element.SortAttrs()
 	for _, address := range m.Declared {
-		element.CreateElement(prefix + "declared").SetText(address)
+		element.Create("declared").Set("", address)
 	}
 	if len(element.Attr)+len(element.Child) == 0 {
 		return nil
@@ -99,8 +88,4 @@ func (m NetworkMark) element(prefix string) *node {
 	return element
 }
 
-func removeIfEmpty(n *node) {
-	if n != nil && len(attributesOf(n))+len(n.ChildElements()) == 0 {
-		n.Parent().RemoveChild(n)
-	}
-}
+func trueIf(set bool) string { return unless(strconv.FormatBool(set), "false") }

@@ -10,12 +10,12 @@ import (
 )
 
 func prefixAt(n *node) uint {
-	prefix, _ := strconv.ParseUint(valueAt(n, "@prefix"), 10, 8)
+	prefix, _ := strconv.ParseUint(n.Value("@prefix"), 10, 8)
 	return uint(prefix)
 }
 
 func ipOf(ip *node) libvirtxml.NetworkIP {
-	return libvirtxml.NetworkIP{Address: valueAt(ip, "@address"), Netmask: valueAt(ip, "@netmask"), Prefix: prefixAt(ip)}
+	return libvirtxml.NetworkIP{Address: ip.Value("@address"), Netmask: ip.Value("@netmask"), Prefix: prefixAt(ip)}
 }
 
 // subnetKey identifies an ip element, whichever address the host has in it and however its size is spelt.
@@ -26,17 +26,17 @@ func subnetKey(ip *node) string {
 	return ""
 }
 
-func routeKey(route *node) string { return subnetKey(route) + " " + valueAt(route, "@gateway") }
+func routeKey(route *node) string { return subnetKey(route) + " " + route.Value("@gateway") }
 
 func reservationAt(host *node) Reservation {
 	return reservationOf(libvirtxml.NetworkDHCPHost{
-		ID: valueAt(host, "@id"), MAC: valueAt(host, "@mac"), IP: valueAt(host, "@ip"), Name: valueAt(host, "@name"),
+		ID: host.Value("@id"), MAC: host.Value("@mac"), IP: host.Value("@ip"), Name: host.Value("@name"),
 	})
 }
 
 func reservationsIn(network *node) []Reservation {
 	var reservations []Reservation
-	for _, host := range network.FindElements("./ip/dhcp/host") {
+	for _, host := range network.FindAll("./ip/dhcp/host") {
 		reservations = append(reservations, reservationAt(host))
 	}
 	return reservations
@@ -50,24 +50,24 @@ func PatchNetwork(stored, before, after string) (patched string, dropped []Reser
 		return "", nil, err
 	}
 	network := trees[0]
-	if !sameAt(trees[1], trees[2], "name") || !sameAt(trees[1], trees[2], "uuid") {
+	if !trees[1].SameAt(trees[2], "name") || !trees[1].SameAt(trees[2], "uuid") {
 		return "", nil, errors.New("the stylesheet changes the network's name or UUID, which takes a new network; taint the resource")
 	}
 	var foreign []*node
 	declared := reservationsIn(trees[1])
-	for _, host := range network.FindElements("./ip/dhcp/host") {
+	for _, host := range network.FindAll("./ip/dhcp/host") {
 		if !slices.ContainsFunc(declared, reservationAt(host).isVersionOf) {
 			foreign = append(foreign, host)
-			host.Parent().RemoveChild(host)
+			host.Detach()
 		} else if held := reservationAt(host); held.MAC != "" && held.Ignored() {
 			// Renderings lack such a name, so no difference between them would remove it.
-			host.RemoveAttr("name")
+			host.Remove("@name")
 		}
 	}
 	for _, tree := range trees {
 		openContainers(tree)
 	}
-	patchElement(network, trees[1], trees[2])
+	libvirtXML.Patch(network, trees[1], trees[2])
 	fitMode(network)
 
 	declared = reservationsIn(network)
@@ -84,66 +84,66 @@ func PatchNetwork(stored, before, after string) (patched string, dropped []Reser
 		}
 	}
 	closeContainers(network)
-	return treeText(network), dropped, nil
+	return network.XML(), dropped, nil
 }
 
 // openContainers makes the elements that also hold what others added, so that a patch never removes them whole.
 // It also gives each address one DNS host element, as renderings do.
 func openContainers(network *node) {
-	for _, ip := range network.SelectElements("ip") {
-		makeAt(ip, "dhcp")
+	for _, ip := range network.ChildrenNamed("ip") {
+		ip.Make("dhcp")
 	}
-	dns := makeAt(network, "dns")
+	dns := network.Make("dns")
 	first := map[string]*node{}
-	for _, host := range dns.SelectElements("host") {
-		ip := valueAt(host, "@ip")
+	for _, host := range dns.ChildrenNamed("host") {
+		ip := host.Value("@ip")
 		if first[ip] == nil {
 			first[ip] = host
 			continue
 		}
-		for _, name := range host.ChildElements() {
-			first[ip].AddChild(name)
+		for _, name := range host.Children() {
+			first[ip].Add(name)
 		}
-		dns.RemoveChild(host)
+		host.Detach()
 	}
 }
 
 func closeContainers(network *node) {
-	for _, container := range append(network.FindElements("./ip/dhcp"), network.SelectElement("dns")) {
-		removeIfEmpty(container)
+	for _, container := range append(network.FindAll("./ip/dhcp"), network.At("dns")) {
+		container.DetachIfEmpty()
 	}
 }
 
 // fitMode removes what libvirt added for the old mode, and refuses in the new one.
 func fitMode(network *node) {
 	mode := ModeIsolated
-	if network.SelectElement("forward") != nil {
-		mode = Network{Mode: valueAt(network, "forward/@mode")}.mode()
+	if network.At("forward") != nil {
+		mode = Network{Mode: network.Value("forward/@mode")}.mode()
 	}
 	if mode != ModeNAT {
-		removeAt(network, "forward/nat")
+		network.Remove("forward/nat")
 	}
 	if !(Network{Mode: mode}).OwnsBridge() {
 		for _, path := range []string{"mac", "bridge/@stp", "bridge/@delay"} {
-			removeAt(network, path)
+			network.Remove(path)
 		}
 	}
 }
 
 // placeReservation adds the entry to the subnet that can serve it, if there is one.
 func placeReservation(network, host *node) bool {
-	ips := network.SelectElements("ip")
+	ips := network.ChildrenNamed("ip")
 	var outline libvirtxml.Network
 	for _, ip := range ips {
 		subnet := ipOf(ip)
-		if ip.FindElement("./dhcp/range") != nil || ip.FindElement("./dhcp/host") != nil {
+		if ip.Find("./dhcp/range") != nil || ip.Find("./dhcp/host") != nil {
 			subnet.DHCP = &libvirtxml.NetworkDHCP{Ranges: make([]libvirtxml.NetworkDHCPRange, 1)}
 		}
 		outline.IPs = append(outline.IPs, subnet)
 	}
-	i, err := servedSubnet(&outline, valueAt(host, "@ip"))
+	i, err := servedSubnet(&outline, host.Value("@ip"))
 	if err == nil {
-		makeAt(ips[i], "dhcp").AddChild(host)
+		ips[i].Make("dhcp").Add(host)
 	}
 	return err == nil
 }
@@ -155,8 +155,8 @@ func NewNetwork(networkXML, uuid string, reservations []Reservation) (complete s
 	if err != nil {
 		return "", nil, err
 	}
-	if valueAt(network, "uuid") == "" {
-		setAt(network, "uuid", uuid)
+	if network.Value("uuid") == "" {
+		network.Set("uuid", uuid)
 	}
 	held := reservationsIn(network)
 	for _, r := range reservations {
@@ -178,5 +178,5 @@ func NewNetwork(networkXML, uuid string, reservations []Reservation) (complete s
 		}
 		held = append(held, r)
 	}
-	return treeText(network), dropped, nil
+	return network.XML(), dropped, nil
 }

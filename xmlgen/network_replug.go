@@ -36,8 +36,8 @@ func Replugs(domainXML string, target ReplugTarget) ([]Replug, error) {
 		return nil, err
 	}
 	var replugs []Replug
-	for _, nic := range domain.FindElements("./devices/interface") {
-		network, bridge := valueAt(nic, "source/@network"), valueAt(nic, "source/@bridge")
+	for _, nic := range domain.FindAll("./devices/interface") {
+		network, bridge := nic.Value("source/@network"), nic.Value("source/@bridge")
 		switch {
 		case bridge == "":
 		case network == "" && (bridge == target.Via || bridge == target.Bridge && target.NewBridge && target.Direct):
@@ -52,35 +52,35 @@ func Replugs(domainXML string, target ReplugTarget) ([]Replug, error) {
 func (t ReplugTarget) replug(nic *node, kind, source string) Replug {
 	r, back := Replug{MAC: nicKey(nic)}, plugged(nic, kind, source)
 	switch {
-	case valueAt(nic, "source/@bridge") != t.Bridge:
+	case nic.Value("source/@bridge") != t.Bridge:
 	case t.Via != "":
-		r.Detour = treeText(plugged(nic, kind, t.Via))
+		r.Detour = plugged(nic, kind, t.Via).XML()
 	case kind == "network":
-		r.Detour = treeText(plugged(nic, "bridge", t.Bridge))
+		r.Detour = plugged(nic, "bridge", t.Bridge).XML()
 	default:
-		r.Detour = treeText(plugged(nic, "network", t.Network))
+		r.Detour = plugged(nic, "network", t.Network).XML()
 	}
-	r.Back = treeText(back)
-	switch isolated := valueAt(back, "port/@isolated"); {
+	r.Back = back.XML()
+	switch isolated := back.Value("port/@isolated"); {
 	case !t.NewBridge:
 	case isolated == "":
-		setAt(back, "port/@isolated", "no")
+		back.Set("port/@isolated", "no")
 	case isolated == "no":
-		removeAt(back, "port")
+		back.Remove("port")
 	}
-	r.Probe = treeText(back)
-	setAt(back, "link/@state", "down")
-	r.Down = treeText(back)
+	r.Probe = back.XML()
+	back.Set("link/@state", "down")
+	r.Down = back.XML()
 	return r
 }
 
 func plugged(nic *node, kind, source string) *node {
-	moved := portable(nic)
-	removeAt(moved, "source")
-	setAt(moved, "@type", kind)
-	setAt(moved, "source/@"+kind, source)
+	moved := nic.Copy()
+	moved.Remove("source")
+	moved.Set("@type", kind)
+	moved.Set("source/@"+kind, source)
 	if kind == "network" {
-		copyAt(moved, nic, "source/@portgroup")
+		moved.CopyFrom(nic, "source/@portgroup")
 	}
 	return moved
 }
@@ -98,8 +98,8 @@ func Plugs(domainXML string) ([]Plug, error) {
 		return nil, err
 	}
 	var plugs []Plug
-	for _, nic := range domain.FindElements("./devices/interface/source[@bridge]/..") {
-		plugs = append(plugs, Plug{MAC: nicKey(nic), Network: valueAt(nic, "source/@network"), Bridge: valueAt(nic, "source/@bridge")})
+	for _, nic := range domain.FindAll("./devices/interface/source[@bridge]/..") {
+		plugs = append(plugs, Plug{MAC: nicKey(nic), Network: nic.Value("source/@network"), Bridge: nic.Value("source/@bridge")})
 	}
 	return plugs, nil
 }
@@ -111,11 +111,11 @@ func WithStoredLinks(liveXML, storedXML string) (string, error) {
 		return "", err
 	}
 	const down = "./devices/interface/link[@state='down']/.."
-	stored := trees[1].FindElements(down)
-	for _, nic := range trees[0].FindElements(down) {
+	stored := trees[1].FindAll(down)
+	for _, nic := range trees[0].FindAll(down) {
 		if !slices.ContainsFunc(stored, func(other *node) bool { return nicKey(other) == nicKey(nic) }) {
-			removeAt(nic, "link")
+			nic.Remove("link")
 		}
 	}
-	return treeText(trees[0]), nil
+	return trees[0].XML(), nil
 }

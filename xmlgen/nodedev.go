@@ -49,16 +49,16 @@ func ParseNodeDevice(text string) (NodeDevice, error) {
 	if err != nil {
 		return NodeDevice{}, fmt.Errorf("reading the device: %w", err)
 	}
-	capability := makeAt(root, "capability")
+	capability := root.Make("capability")
 	device := NodeDevice{
-		Path: valueAt(root, "path"), Parent: valueAt(root, "parent"), Type: valueAt(capability, "@type"),
+		Path: root.Value("path"), Parent: root.Value("parent"), Type: capability.Value("@type"),
 		Facts: map[string]string{}, Groups: map[string]map[string]string{},
 	}
-	for _, file := range root.SelectElements("devnode") {
-		device.DevNodes = append(device.DevNodes, DevNode{Type: valueAt(file, "@type"), Path: textOf(file)})
+	for _, file := range root.ChildrenNamed("devnode") {
+		device.DevNodes = append(device.DevNodes, DevNode{Type: file.Value("@type"), Path: file.Text()})
 	}
 	for _, name := range nodeDeviceFacts[device.Type] {
-		device.Facts[name] = valueAt(capability, name)
+		device.Facts[name] = capability.Value(name)
 		if device.Facts[name] == "" && slices.Contains(zeroIfUnknown, name) {
 			device.Facts[name] = "0"
 		}
@@ -66,28 +66,28 @@ func ParseNodeDevice(text string) (NodeDevice, error) {
 	group := func(name string, paths ...string) {
 		device.Groups[name] = map[string]string{}
 		for _, path := range paths {
-			device.Groups[name][strings.TrimPrefix(path, "@")] = valueAt(capability, name+"/"+path)
+			device.Groups[name][strings.TrimPrefix(path, "@")] = capability.Value(name + "/" + path)
 		}
 	}
 	switch device.Type {
 	case "pci", "usb_device":
 		for _, name := range []string{"product", "vendor"} {
 			group(name, "@id")
-			device.Groups[name]["name"] = valueAt(capability, name)
+			device.Groups[name]["name"] = capability.Value(name)
 		}
-		device.IOMMU = iommuGroupOf(capability.SelectElement("iommuGroup"))
+		device.IOMMU = iommuGroupOf(capability.At("iommuGroup"))
 	case "system":
-		device.Groups["product"] = map[string]string{"name": valueAt(capability, "product")}
+		device.Groups["product"] = map[string]string{"name": capability.Value("product")}
 		group("hardware", "vendor", "version", "serial", "uuid")
 		group("firmware", "vendor", "version", "release_date")
 	case "net":
 		group("link", "@speed", "@state")
 		group("capability", "@type")
-		for _, feature := range capability.SelectElements("feature") {
-			device.Features = append(device.Features, valueAt(feature, "@name"))
+		for _, feature := range capability.ChildrenNamed("feature") {
+			device.Features = append(device.Features, feature.Value("@name"))
 		}
 	case "scsi", "drm":
-		device.Facts[device.Type+"_type"] = valueAt(capability, "type")
+		device.Facts[device.Type+"_type"] = capability.Value("type")
 	}
 	return device, nil
 }
@@ -96,9 +96,9 @@ func iommuGroupOf(element *node) *IOMMUGroup {
 	if element == nil {
 		return nil
 	}
-	group := &IOMMUGroup{Number: valueAt(element, "@number")}
-	for _, address := range element.SelectElements("address") {
-		group.Addresses = append(group.Addresses, attributesOf(address))
+	group := &IOMMUGroup{Number: element.Value("@number")}
+	for _, address := range element.ChildrenNamed("address") {
+		group.Addresses = append(group.Addresses, address.Attributes())
 	}
 	return group
 }

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/beevik/etree"
 )
 
 // SecurityGroupRules gives the class of each attribute of a security group.
@@ -97,13 +95,13 @@ const (
 )
 
 func filterRule(action string, direction Direction, priority int, element string, attributes ...string) *node {
-	rule := etree.NewElement("rule")
-	rule.CreateAttr("action", action)
-	rule.CreateAttr("direction", string(direction))
-	rule.CreateAttr("priority", strconv.Itoa(priority))
-	match := rule.CreateElement(element)
-	for pair := range slices.Chunk(attributes, 2) {
-		match.CreateAttr(pair[0], pair[1])
+	rule := &node{Tag: "rule"}
+	rule.Set("@action", action)
+	rule.Set("@direction", string(direction))
+	rule.Set("@priority", strconv.Itoa(priority))
+	match := rule.Create(element)
+	for attribute := range slices.Chunk(attributes, 2) {
+		match.Set("@"+attribute[0], attribute[1])
 	}
 	return rule
 }
@@ -116,7 +114,7 @@ func essentialRules() []*node {
 	var rules []*node
 	stateless := func(direction Direction, element string, attributes ...string) {
 		rule := filterRule("accept", direction, priorityEssential, element, attributes...)
-		rule.CreateAttr("statematch", "false")
+		rule.Set("@statematch", "false")
 		rules = append(rules, rule)
 	}
 	// libvirt mirrors each of these for the server's answer.
@@ -161,8 +159,8 @@ func (d Direction) rules(permissions []Permission) []*node {
 			p.CIDRs = anywhere
 		}
 		for _, cidr := range p.CIDRs {
-			if rule := d.rule(p, cidr); rule != nil && !seen[canonical(rule)] {
-				rules, seen[canonical(rule)] = append(rules, rule), true
+			if rule := d.rule(p, cidr); rule != nil && !seen[rule.Canonical()] {
+				rules, seen[rule.Canonical()] = append(rules, rule), true
 			}
 		}
 	}
@@ -197,7 +195,7 @@ func SamePermissions(a, b []Permission) bool {
 func ruleKeys(rules []*node) []string {
 	keys := make([]string, len(rules))
 	for i, rule := range rules {
-		keys[i] = canonical(rule)
+		keys[i] = rule.Canonical()
 	}
 	return keys
 }
@@ -212,12 +210,12 @@ func (g SecurityGroup) rules() []*node {
 
 // Render returns the group as an nwfilter.
 func (g SecurityGroup) Render(uuid string) string {
-	filter := etree.NewElement("filter")
-	filter.CreateAttr("name", g.Name)
-	filter.CreateAttr("chain", "root")
-	setAt(filter, "uuid", uuid)
+	filter := &node{Tag: "filter"}
+	filter.Set("@name", g.Name)
+	filter.Set("@chain", "root")
+	filter.Set("uuid", uuid)
 	for _, rule := range g.rules() {
-		filter.AddChild(rule)
+		filter.Add(rule)
 	}
-	return treeText(filter)
+	return filter.XML()
 }

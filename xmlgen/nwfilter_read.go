@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"terraform-provider-libvirt/xmlgen/internal/pair"
 )
 
 const missingRule = "missing: "
@@ -17,26 +19,24 @@ func (g SecurityGroup) Observe(filterXML string) (actual SecurityGroup, deviatio
 	if err != nil {
 		return actual, nil, err
 	}
-	removeAt(filter, "uuid")
-	entries := filter.ChildElements()
-	for _, entry := range entries {
-		for _, path := range []string{"srcipaddr", "dstipaddr"} {
-			for _, match := range entry.FindElements("./*[@" + path + "]") {
-				match.CreateAttr(path, canonicalIP(match.SelectAttrValue(path, "")))
-			}
+	filter.Remove("uuid")
+	for _, address := range []string{"@srcipaddr", "@dstipaddr"} {
+		for _, match := range filter.FindAll("*/*[" + address + "]") {
+			match.Set(address, canonicalIP(match.Value(address)))
 		}
 	}
-	actual = SecurityGroup{Name: valueAt(filter, "@name"), Ingress: Ingress.observe(g.Ingress, entries), Egress: Egress.observe(g.Egress, entries)}
+	entries := filter.Children()
+	actual = SecurityGroup{Name: filter.Value("@name"), Ingress: Ingress.observe(g.Ingress, entries), Egress: Egress.observe(g.Egress, entries)}
 
 	expected := actual.rules()
-	partners := pair(ruleKeys(expected), ruleKeys(entries), func(a, b string) bool { return a == b })
+	partners := pair.Match(ruleKeys(expected), ruleKeys(entries), pair.Equal)
 	for i, rule := range expected {
 		if partners[i] < 0 {
-			deviations = append(deviations, missingRule+treeText(rule))
+			deviations = append(deviations, missingRule+rule.XML())
 		}
 	}
-	for _, entry := range unpaired(entries, partners) {
-		deviations = append(deviations, "added: "+strings.Join(strings.Fields(treeText(entry)), " "))
+	for _, entry := range pair.Unmatched(entries, partners) {
+		deviations = append(deviations, "added: "+strings.Join(strings.Fields(entry.XML()), " "))
 	}
 	return actual, deviations, nil
 }
@@ -65,10 +65,10 @@ func (d Direction) observe(prior []Permission, entries []*node) []Permission {
 
 // permissionOf guesses the permission behind a rule, and believes it only if it makes that very rule.
 func (d Direction) permissionOf(rule *node) (p Permission, ok bool) {
-	if len(rule.ChildElements()) != 1 {
+	if len(rule.Children()) != 1 {
 		return p, false
 	}
-	match := rule.ChildElements()[0]
+	match := rule.Children()[0]
 	i := slices.IndexFunc(filterProtocols, func(protocol filterProtocol) bool { return protocol.ipv4 == match.Tag || protocol.ipv6 == match.Tag })
 	if i < 0 {
 		return p, false
@@ -77,11 +77,11 @@ func (d Direction) permissionOf(rule *node) (p Permission, ok bool) {
 	if match.Tag == filterProtocols[i].ipv6 {
 		unspecified = netip.IPv6Unspecified()
 	}
-	cidr := cmp.Or(valueAt(match, "@"+d.peerSide()+"ipaddr"), unspecified.String()) + "/" + cmp.Or(valueAt(match, "@"+d.peerSide()+"ipmask"), "0")
+	cidr := cmp.Or(match.Value("@"+d.peerSide()+"ipaddr"), unspecified.String()) + "/" + cmp.Or(match.Value("@"+d.peerSide()+"ipmask"), "0")
 	p = Permission{Protocol: filterProtocols[i].name, CIDRs: []string{cidr}}
-	p.FromPort, _ = strconv.Atoi(valueAt(match, "@dstportstart"))
-	p.ToPort, _ = strconv.Atoi(valueAt(match, "@dstportend"))
-	return p, sameTree(d.rule(p, cidr), rule)
+	p.FromPort, _ = strconv.Atoi(match.Value("@dstportstart"))
+	p.ToPort, _ = strconv.Atoi(match.Value("@dstportend"))
+	return p, d.rule(p, cidr).Same(rule)
 }
 
 // UsesFilter reports whether a NIC in the domain's XML names the filter.
@@ -90,12 +90,12 @@ func UsesFilter(domainXML, name string) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	return slices.ContainsFunc(domain.FindElements("./devices/interface/filterref"), func(reference *node) bool {
-		return valueAt(reference, "@filter") == name
+	return slices.ContainsFunc(domain.FindAll("./devices/interface/filterref"), func(reference *node) bool {
+		return reference.Value("@filter") == name
 	}), nil
 }
 
 // IsSecurityGroup tells a security group that was edited from another kind of filter, which lacks all the fixed rules.
 func IsSecurityGroup(deviations []string) bool {
-	return slices.ContainsFunc(essentialRules(), func(rule *node) bool { return !slices.Contains(deviations, missingRule+treeText(rule)) })
+	return slices.ContainsFunc(essentialRules(), func(rule *node) bool { return !slices.Contains(deviations, missingRule+rule.XML()) })
 }

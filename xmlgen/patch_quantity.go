@@ -14,22 +14,21 @@ var quantityAttributes = []string{"@memory", "@size", "@value", "@expiry"}
 
 // patchQuantity keeps a number and its unit together when either changes.
 func patchQuantity(stored, before, after *node) {
-	unitChanged := !sameAt(before, after, "@unit")
-	if textOf(before) != textOf(after) || unitChanged && textOf(after) != "" {
-		stored.SetText(textOf(after))
-		copyAt(stored, after, "@unit")
+	unitChanged := !before.SameAt(after, "@unit")
+	if before.Text() != after.Text() || unitChanged && after.Text() != "" {
+		stored.Set("", after.Text())
+		stored.CopyFrom(after, "@unit")
 	}
 	for _, number := range quantityAttributes {
-		if valueAt(after, number) != "" && (unitChanged || !sameAt(before, after, number)) {
-			copyAt(stored, after, number)
-			copyAt(stored, after, "@unit")
+		if after.Value(number) != "" && (unitChanged || !before.SameAt(after, number)) {
+			stored.CopyFrom(after, number, "@unit")
 		}
 	}
 }
 
 // respellSize writes an element's size in KiB without a unit, however it was written.
 func respellSize(n *node) {
-	unit := valueAt(n, "@unit")
+	unit := n.Value("@unit")
 	inShmem := n.Parent() != nil && n.Parent().Tag == "shmem"
 	if unit == "" && (inShmem || slices.Contains([]string{"space_hard_limit", "space_soft_limit", "max_size", "line"}, n.Tag)) {
 		unit = "bytes"
@@ -38,9 +37,9 @@ func respellSize(n *node) {
 		return
 	}
 	for _, number := range append([]string{""}, quantityAttributes...) {
-		if amount, err := strconv.ParseUint(strings.TrimSpace(valueAt(n, number)), 10, 64); err == nil {
-			setAt(n, number, strconv.FormatUint(kibibytes(amount, unit), 10))
-			n.RemoveAttr("unit")
+		if amount, err := strconv.ParseUint(strings.TrimSpace(n.Value(number)), 10, 64); err == nil {
+			n.Set(number, strconv.FormatUint(kibibytes(amount, unit), 10))
+			n.Remove("@unit")
 		}
 	}
 }

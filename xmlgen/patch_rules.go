@@ -2,44 +2,20 @@ package xmlgen
 
 import (
 	"cmp"
-	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/beevik/etree"
+	"terraform-provider-libvirt/xmlgen/internal/xmltree"
 )
 
-// An elementRule tells patchElement how to recognise and change one kind of element.
-type elementRule struct {
-	// repeats is set where siblings of one kind are different things.
-	repeats bool
-	// keys identify an element among its siblings, strongest first.
-	keys []func(*node) string
-	// weakKeys identify an element that was edited, but prove nothing about one that is new.
-	weakKeys     []func(*node) string
-	sequence     sequence
-	dependencies []dependency
-}
-
-// A sequence is a list whose order has meaning, and which is therefore rewritten whole.
-type sequence int
-
-const (
-	unordered sequence = iota
-	// ownedSequence replaces every stored item.
-	ownedSequence
-	// sharedSequence keeps stored items that the provider did not put there.
-	sharedSequence
-)
-
-// A dependency names what libvirt derived from other values, and which goes stale when those change.
-type dependency struct{ on, paths []string }
+// libvirtXML patches a definition by what libvirt does to the XML that it stores.
+var libvirtXML = xmltree.Dialect{RuleFor: ruleFor, WithinRespelt: withinNumbers, AfterValues: patchQuantity}
 
 func keyAt(paths ...string) func(*node) string {
 	return func(n *node) string {
 		var key strings.Builder
 		for _, path := range paths {
-			if value := valueAt(n, path); value != "" {
+			if value := n.Value(path); value != "" {
 				key.WriteString(path + "=" + value + "\n")
 			}
 		}
@@ -47,10 +23,10 @@ func keyAt(paths ...string) func(*node) string {
 	}
 }
 
-func keyed(paths ...string) elementRule {
-	rule := elementRule{repeats: true}
+func keyed(paths ...string) xmltree.Rule {
+	rule := xmltree.Rule{Repeats: true}
 	for _, path := range paths {
-		rule.keys = append(rule.keys, keyAt(path))
+		rule.Keys = append(rule.Keys, keyAt(path))
 	}
 	return rule
 }
@@ -66,68 +42,68 @@ func diskSourceKey(n *node) string {
 }
 
 func diskSeedKey(n *node) string {
-	if valueAt(n, "serial") == seedSerial {
+	if n.Value("serial") == seedSerial {
 		return seedSerial
 	}
 	return ""
 }
 
-func nicKey(n *node) string { return strings.ToLower(valueAt(n, "mac/@address")) }
+func nicKey(n *node) string { return strings.ToLower(n.Value("mac/@address")) }
 
 func emptyDriveKey(n *node) string {
 	if diskSourceKey(n) != "" {
 		return ""
 	}
-	return valueAt(n, "target/@bus")
+	return n.Value("target/@bus")
 }
 
 // elementRules is keyed by "parent/element", or by "element" under any parent.
-var elementRules = map[string]elementRule{
+var elementRules = map[string]xmltree.Rule{
 	"devices/disk": {
-		repeats: true, keys: []func(*node) string{diskSourceKey, diskSeedKey},
-		weakKeys: []func(*node) string{diskTargetKey, emptyDriveKey},
-		dependencies: []dependency{
-			{on: []string{"source"}, paths: []string{"@type", "source", "backingStore", "driver/@type"}},
-			{on: []string{"driver/@type"}, paths: []string{"backingStore"}},
-			{on: []string{"target/@bus"}, paths: []string{"address", "target/@dev"}},
-			{on: []string{"@device"}, paths: []string{"readonly", "target/@tray"}},
+		Repeats: true, Keys: []func(*node) string{diskSourceKey, diskSeedKey},
+		WeakKeys: []func(*node) string{diskTargetKey, emptyDriveKey},
+		Dependencies: []xmltree.Dependency{
+			{On: []string{"source"}, Paths: []string{"@type", "source", "backingStore", "driver/@type"}},
+			{On: []string{"driver/@type"}, Paths: []string{"backingStore"}},
+			{On: []string{"target/@bus"}, Paths: []string{"address", "target/@dev"}},
+			{On: []string{"@device"}, Paths: []string{"readonly", "target/@tray"}},
 		},
 	},
 	"devices/interface": {
-		repeats: true, keys: []func(*node) string{nicKey},
-		dependencies: []dependency{{on: []string{"@type", "source"}, paths: []string{"@type", "source"}}},
+		Repeats: true, Keys: []func(*node) string{nicKey},
+		Dependencies: []xmltree.Dependency{{On: []string{"@type", "source"}, Paths: []string{"@type", "source"}}},
 	},
-	"devices/graphics": {dependencies: []dependency{
-		{on: []string{"listen", "@autoport"}, paths: []string{"@listen", "@port", "@tlsPort", "@socket", "@autoport", "listen"}},
-		{on: []string{"@type"}, paths: []string{"@tlsPort", "image", "gl"}},
+	"devices/graphics": {Dependencies: []xmltree.Dependency{
+		{On: []string{"listen", "@autoport"}, Paths: []string{"@listen", "@port", "@tlsPort", "@socket", "@autoport", "listen"}},
+		{On: []string{"@type"}, Paths: []string{"@tlsPort", "image", "gl"}},
 	}},
 	"devices/filesystem": {
-		repeats: true, keys: []func(*node) string{keyAt("target/@dir"), keyAt("source/@dir")},
-		dependencies: []dependency{{on: []string{"driver/@type"}, paths: []string{"driver", "binary"}}},
+		Repeats: true, Keys: []func(*node) string{keyAt("target/@dir"), keyAt("source/@dir")},
+		Dependencies: []xmltree.Dependency{{On: []string{"driver/@type"}, Paths: []string{"driver", "binary"}}},
 	},
-	"devices/tpm": {dependencies: []dependency{
-		{on: []string{"@model"}, paths: []string{"address"}},
-		{on: []string{"backend/@type"}, paths: []string{"backend"}},
-		{on: []string{"backend/@version"}, paths: []string{"backend/profile", "backend/active_pcr_banks"}},
+	"devices/tpm": {Dependencies: []xmltree.Dependency{
+		{On: []string{"@model"}, Paths: []string{"address"}},
+		{On: []string{"backend/@type"}, Paths: []string{"backend"}},
+		{On: []string{"backend/@version"}, Paths: []string{"backend/profile", "backend/active_pcr_banks"}},
 	}},
-	"devices/controller": {repeats: true, weakKeys: []func(*node) string{keyAt("@type")}},
+	"devices/controller": {Repeats: true, WeakKeys: []func(*node) string{keyAt("@type")}},
 	"devices/channel":    keyed("target/@name"),
-	"devices/console":    {sequence: ownedSequence},
+	"devices/console":    {Sequence: xmltree.OwnedSequence},
 	"devices/emulator":   {},
 	"devices/memballoon": {},
 	"devices/rng":        {},
 	"devices/video":      {},
-	"video/model":        {dependencies: []dependency{{on: []string{"@type"}, paths: []string{"@ram", "@vram", "@vram64", "@vgamem"}}}},
-	"domain/cpu": {dependencies: []dependency{
-		{on: []string{"@mode", "model"}, paths: []string{"@mode", "@match", "@check", "@migratable", "model", "vendor"}},
+	"video/model":        {Dependencies: []xmltree.Dependency{{On: []string{"@type"}, Paths: []string{"@ram", "@vram", "@vram64", "@vgamem"}}}},
+	"domain/cpu": {Dependencies: []xmltree.Dependency{
+		{On: []string{"@mode", "model"}, Paths: []string{"@mode", "@match", "@check", "@migratable", "model", "vendor"}},
 	}},
-	"domain/os": {dependencies: []dependency{
-		{on: []string{"@firmware", "firmware", "loader", "nvram/@template"}, paths: chosenFirmware},
+	"domain/os": {Dependencies: []xmltree.Dependency{
+		{On: []string{"@firmware", "firmware", "loader", "nvram/@template"}, Paths: chosenFirmware},
 	}},
-	"os/boot": {sequence: ownedSequence},
+	"os/boot": {Sequence: xmltree.OwnedSequence},
 
 	"vcpus/vcpu":  keyed("@id"),
-	"cell":        {repeats: true, keys: []func(*node) string{keyAt("@id")}, weakKeys: []func(*node) string{kindOf}},
+	"cell":        {Repeats: true, Keys: []func(*node) string{keyAt("@id")}, WeakKeys: []func(*node) string{(*node).Kind}},
 	"vcpupin":     keyed("@vcpu"),
 	"feature":     keyed("@name"),
 	"timer":       keyed("@name"),
@@ -136,26 +112,26 @@ var elementRules = map[string]elementRule{
 	"env":         keyed("@name"),
 	"sysinfo":     keyed("@type"),
 	"seclabel":    keyed("@model"),
-	"portForward": {sequence: ownedSequence},
-	"vlan/tag":    {sequence: ownedSequence},
-	"arg":         {sequence: sharedSequence},
+	"portForward": {Sequence: xmltree.OwnedSequence},
+	"vlan/tag":    {Sequence: xmltree.OwnedSequence},
+	"arg":         {Sequence: xmltree.SharedSequence},
 
 	"ip":            keyed("@address"),
-	"network/ip":    {repeats: true, keys: []func(*node) string{subnetKey}},
-	"network/route": {repeats: true, keys: []func(*node) string{routeKey}},
+	"network/ip":    {Repeats: true, Keys: []func(*node) string{subnetKey}},
+	"network/route": {Repeats: true, Keys: []func(*node) string{routeKey}},
 	"route":         keyed("@address"),
 	"range":         keyed("@start"),
 	"dhcp/host":     keyed("@ip", "@mac"),
 	"dns/host":      keyed("@ip"),
-	"hostname":      {repeats: true},
-	"srv":           {repeats: true},
+	"hostname":      {Repeats: true},
+	"srv":           {Repeats: true},
 	"txt":           keyed("@name"),
 	"portgroup":     keyed("@name"),
-	"forwarder":     {sequence: sharedSequence},
-	"option":        {sequence: sharedSequence},
+	"forwarder":     {Sequence: xmltree.SharedSequence},
+	"option":        {Sequence: xmltree.SharedSequence},
 }
 
-func ruleFor(n *node) elementRule {
+func ruleFor(n *node) xmltree.Rule {
 	parent := ""
 	if n.Parent() != nil {
 		parent = n.Parent().Tag
@@ -165,47 +141,12 @@ func ruleFor(n *node) elementRule {
 			return rule
 		}
 	}
-	return elementRule{repeats: parent == "devices"}
-}
-
-type nodeTest = func(a, b *node) bool
-
-func keyTests(keys []func(*node) string) []nodeTest {
-	var tests []nodeTest
-	for _, key := range keys {
-		tests = append(tests, byKey(key))
-	}
-	return tests
-}
-
-func (r elementRule) editedTests() []nodeTest {
-	if !r.repeats {
-		return []nodeTest{inOrder[*node]}
-	}
-	return keyTests(r.weakKeys)
-}
-
-// renderedTests pair the old rendering with the new one.
-func (r elementRule) renderedTests() []nodeTest {
-	return slices.Concat([]nodeTest{sameTree}, keyTests(r.keys), r.editedTests())
-}
-
-// storedTests pair the old rendering with libvirt's copy of it.
-func (r elementRule) storedTests() []nodeTest {
-	return slices.Concat(keyTests(r.keys), []nodeTest{sameTree, within, withinNumbers}, r.editedTests())
-}
-
-// addedTests pair a new element with one that is there already.
-func (r elementRule) addedTests() []nodeTest {
-	if !r.repeats {
-		return []nodeTest{within, inOrder[*node]}
-	}
-	return append(keyTests(r.keys), within, withinNumbers)
+	return xmltree.Rule{Repeats: parent == "devices"}
 }
 
 // withinNumbers is within for addresses and sizes, which libvirt respells: 2 becomes 0x02, and 1 MiB becomes 1024 KiB.
 func withinNumbers(part, whole *node) bool {
-	return within(plainNumbers(portable(part)), plainNumbers(portable(whole)))
+	return plainNumbers(part.Copy()).Within(plainNumbers(whole.Copy()))
 }
 
 func plainNumbers(n *node) *node {
@@ -215,10 +156,8 @@ func plainNumbers(n *node) *node {
 			n.Attr[i].Value = strconv.FormatUint(number, 10)
 		}
 	}
-	for _, child := range n.ChildElements() {
+	for _, child := range n.Children() {
 		plainNumbers(child)
 	}
 	return n
 }
-
-func isNotDeclaration(a etree.Attr) bool { return !isDeclaration(a) }

@@ -11,8 +11,8 @@ func RenamedPool(text, name string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	setAt(root, "name", name)
-	return treeText(root), nil
+	root.Set("name", name)
+	return root.XML(), nil
 }
 
 // The metadata element that gives the directories of pools which a running guest still knows by a former name.
@@ -25,19 +25,19 @@ const (
 func FormerPoolsXML(pools []Pool) string {
 	root := &node{Tag: "pools"}
 	for _, pool := range pools {
-		entry := root.CreateElement("pool")
-		setAt(entry, "@name", pool.Name)
-		setAt(entry, "@path", pool.Path)
+		entry := root.Create("pool")
+		entry.Set("@name", pool.Name)
+		entry.Set("@path", pool.Path)
 	}
-	return treeText(root)
+	return root.XML()
 }
 
 // FormerPools reads that element.
 func (d *Definition) FormerPools() (pools []Pool) {
-	if metadata := elementAt(d.root, "metadata"); metadata != nil {
-		for _, note := range childrenOfKind(metadata, FormerPoolsNamespace+" pools") {
-			for _, entry := range note.ChildElements() {
-				pools = append(pools, Pool{Name: valueAt(entry, "@name"), Path: valueAt(entry, "@path")})
+	if metadata := d.root.At("metadata"); metadata != nil {
+		for _, note := range metadata.ChildrenOfKind(FormerPoolsNamespace + " pools") {
+			for _, entry := range note.Children() {
+				pools = append(pools, Pool{Name: entry.Value("@name"), Path: entry.Value("@path")})
 			}
 		}
 	}
@@ -46,13 +46,13 @@ func (d *Definition) FormerPools() (pools []Pool) {
 
 // layersIn finds the disks, and the layers beneath them, that name a pool.
 func layersIn(root *node, pool string) []*node {
-	return slices.DeleteFunc(root.FindElements(".//*[@type='volume']"), func(layer *node) bool { return valueAt(layer, "source/@pool") != pool })
+	return slices.DeleteFunc(root.FindAll(".//*[@type='volume']"), func(layer *node) bool { return layer.Value("source/@pool") != pool })
 }
 
 func nameByPath(root *node, pools []Pool) (changed bool) {
 	for _, pool := range pools {
 		for _, layer := range layersIn(root, pool.Name) {
-			setSourcePath(layer, path.Join(pool.Path, valueAt(layer, "source/@volume")), false)
+			setSourcePath(layer, path.Join(pool.Path, layer.Value("source/@volume")), false)
 			changed = true
 		}
 	}

@@ -26,7 +26,7 @@ var SnapshotRules = Rules{
 // XML asks for a snapshot inside the guest's disks. The guest's state decides whether it holds memory.
 func (s Snapshot) XML() string {
 	root := &node{Tag: "domainsnapshot"}
-	setAt(root, "name", s.Name)
+	root.Set("name", s.Name)
 	return StoredSnapshot{root: root}.Described(s.Description)
 }
 
@@ -50,26 +50,26 @@ func ParseSnapshot(text string) (*StoredSnapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	guest := elementAt(root, "domain")
+	guest := root.At("domain")
 	if root.Tag != "domainsnapshot" || guest == nil {
 		return nil, errors.New("the XML is not that of a domain's snapshot")
 	}
-	state := valueAt(root, "state")
+	state := root.Value("state")
 	return &StoredSnapshot{
-		Snapshot: Snapshot{Name: valueAt(root, "name"), Description: valueAt(root, "description"), Memory: state == "running" || state == "paused"},
-		External: valueAt(root, "memory/@snapshot") == "external" || root.FindElement("disks/disk[@snapshot='external']") != nil,
+		Snapshot: Snapshot{Name: root.Value("name"), Description: root.Value("description"), Memory: state == "running" || state == "paused"},
+		External: root.Value("memory/@snapshot") == "external" || root.Find("disks/disk[@snapshot='external']") != nil,
 		Guest:    &Definition{root: guest}, root: root,
-		HalfDeleted: valueAt(guest, "title") == halfDeletedTitle, Taken: time.Unix(int64(numberAt(root, "creationTime")), 0),
+		HalfDeleted: guest.Value("title") == halfDeletedTitle, Taken: time.Unix(int64(numberAt(root, "creationTime")), 0),
 	}, nil
 }
 
 // Described returns the record's XML with another description.
 func (s StoredSnapshot) Described(description string) string {
 	root := s.root.Copy()
-	if removeAt(root, "description"); description != "" {
-		setAt(root, "description", description)
+	if root.Remove("description"); description != "" {
+		root.Set("description", description)
 	}
-	return treeText(root)
+	return root.XML()
 }
 
 const halfDeletedTitle = "terraform-provider-libvirt is deleting this snapshot"
@@ -79,15 +79,15 @@ const halfDeletedTitle = "terraform-provider-libvirt is deleting this snapshot"
 func (s StoredSnapshot) Narrowed(keep func(target string) bool) string {
 	root := s.root.Copy()
 	for _, path := range []string{"disks", "parent", "inactiveDomain"} {
-		removeAt(root, path)
+		root.Remove(path)
 	}
-	setAt(root, "domain/title", halfDeletedTitle)
-	for _, disk := range root.FindElements("domain/devices/disk") {
+	root.Set("domain/title", halfDeletedTitle)
+	for _, disk := range root.FindAll("domain/devices/disk") {
 		if !keep(diskTarget(disk)) {
-			disk.Parent().RemoveChild(disk)
+			disk.Detach()
 		}
 	}
-	return treeText(root)
+	return root.XML()
 }
 
 // MovedSince lists the targets of the snapshot's disks and drives at which a definition has something else, or nothing.
@@ -104,11 +104,11 @@ func (s StoredSnapshot) MovedSince(now *Definition) (targets []string) {
 
 // NVRAMImage returns the guest's file of UEFI variables if that is qcow2, and so can hold snapshots.
 func (s StoredSnapshot) NVRAMImage() string {
-	nvram := elementAt(s.Guest.root, "os/nvram")
-	if nvram == nil || valueAt(nvram, "@format") != FormatQCOW2 {
+	nvram := s.Guest.root.At("os/nvram")
+	if nvram == nil || nvram.Value("@format") != FormatQCOW2 {
 		return ""
 	}
-	return cmp.Or(valueAt(nvram, "source/@file"), textOf(nvram))
+	return cmp.Or(nvram.Value("source/@file"), nvram.Text())
 }
 
 // A WritableDisk is a disk that a snapshot must cover.
@@ -121,8 +121,8 @@ type WritableDisk struct {
 func (d *Definition) WritableDisks() []WritableDisk {
 	var disks []WritableDisk
 	for _, disk := range d.devices("disk") {
-		if source, _ := parseDiskSource(disk); elementAt(disk, "readonly") == nil && elementAt(disk, "source") != nil {
-			disks = append(disks, WritableDisk{DiskSource: source, Target: diskTarget(disk), Format: valueAt(disk, "driver/@type")})
+		if source, _ := parseDiskSource(disk); !disk.Has("readonly") && disk.Has("source") {
+			disks = append(disks, WritableDisk{DiskSource: source, Target: diskTarget(disk), Format: disk.Value("driver/@type")})
 		}
 	}
 	return disks
@@ -132,12 +132,12 @@ func (d *Definition) WritableDisks() []WritableDisk {
 func (d *Definition) SameHardware(other *Definition) bool {
 	hardware := func(of *Definition) *node {
 		root := of.root.Copy()
-		for _, child := range root.ChildElements() {
+		for _, child := range root.Children() {
 			if slices.Contains([]string{"metadata", "description", "title"}, child.Tag) {
-				root.RemoveChild(child)
+				child.Detach()
 			}
 		}
 		return root
 	}
-	return sameTree(hardware(d), hardware(other))
+	return hardware(d).Same(hardware(other))
 }

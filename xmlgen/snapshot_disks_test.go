@@ -39,6 +39,6 @@ func TestOverlayIsPutBack(t *testing.T) {
 		t.Fatalf("the base is %q", got)
 	}
 	if back := beneath.OnOverlay(overlay, stored); !slices.Equal(back.FileDisks(), stored.FileDisks()) || back.BackingFilesOf("/top")[0] != overlay.Base {
-		t.Fatalf("got %s", treeText(back.root))
+		t.Fatalf("got %s", back.root.XML())
 	}
 }

@@ -1,10 +1,9 @@
 package xmlgen
 
 import (
+	"cmp"
 	"encoding/xml"
 	"errors"
-
-	"github.com/beevik/etree"
 )
 
 // Owner is the user and the group of a file, by number.
@@ -23,14 +22,12 @@ func ReadOwner(text string) (owner Owner, err error) {
 
 // Give adds the owner to a volume's XML, but for what that already names.
 func (o Owner) Give(volume string) (string, error) {
-	document := etree.NewDocument()
-	if err := document.ReadFromString(volume); err != nil {
+	root, err := parseTree(volume)
+	if err != nil {
 		return "", err
 	}
-	for name, id := range map[string]string{"owner": o.User, "group": o.Group} {
-		if element := makeAt(document.Root(), "target/permissions/"+name); element.Text() == "" {
-			element.SetText(id)
-		}
-	}
-	return document.WriteToString()
+	permissions := root.Make("target/permissions")
+	permissions.Set("owner", cmp.Or(permissions.Value("owner"), o.User))
+	permissions.Set("group", cmp.Or(permissions.Value("group"), o.Group))
+	return root.XML(), nil
 }

@@ -14,19 +14,14 @@ func requireSameXML(t *testing.T, got, want string) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if !sameTree(trees[0], trees[1]) {
+	if !trees[0].Same(trees[1]) {
 		t.Fatalf("got\n%s\nwant\n%s", got, want)
 	}
 }
 
-func TestPatch(t *testing.T) {
+func TestPatchFollowsLibvirtsRules(t *testing.T) {
 	const qemu = `"http://libvirt.org/schemas/domain/qemu/1.0"`
 	for name, c := range map[string]struct{ stored, before, after, want string }{
-		"unknown parts stay": {
-			`<domain><future x="1"/><vcpu placement="static">1</vcpu></domain>`,
-			`<domain><vcpu>1</vcpu></domain>`, `<domain><vcpu>2</vcpu></domain>`,
-			`<domain><future x="1"/><vcpu placement="static">2</vcpu></domain>`,
-		},
 		"a number keeps its unit": {
 			`<domain><memory unit="KiB">524288</memory></domain>`,
 			`<domain><memory unit="MiB">512</memory></domain>`, `<domain><memory unit="MiB">600</memory></domain>`,
@@ -58,10 +53,6 @@ func TestPatch(t *testing.T) {
 			`<domain xmlns:q=` + qemu + `><q:commandline><q:arg value="b"/></q:commandline></domain>`,
 			`<domain><commandline xmlns=` + qemu + `><arg value="hand"/><arg value="b"/></commandline></domain>`,
 		},
-		"text stays text": {
-			`<domain/>`, `<domain/>`, `<domain><description a="x&#10;y">&lt;&amp;&#13;</description></domain>`,
-			`<domain><description a="x&#10;y">&lt;&amp;&#13;</description></domain>`,
-		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			got, err := patchText(c.stored, c.before, c.after)
@@ -78,34 +69,13 @@ func TestPatch(t *testing.T) {
 	}
 }
 
-func TestPatchTurnsBeforeIntoAfter(t *testing.T) {
-	random := rand.New(rand.NewPCG(1, 2))
-	document := func() string {
-		text := fmt.Sprintf(`<domain><vcpu current="%d">%d</vcpu><devices>`, random.IntN(2), random.IntN(2))
-		for mac := range 4 {
-			if random.IntN(2) == 0 {
-				text += fmt.Sprintf(`<interface><mac address="%d"/><source network="n%d"/></interface>`, mac, random.IntN(2))
-			}
-		}
-		return text + `</devices></domain>`
-	}
-	for range 300 {
-		before, after := document(), document()
-		got, err := patchText(before, before, after)
-		trees, parseErr := parseTrees(got, after)
-		if err != nil || parseErr != nil || !within(trees[0], trees[1]) || !within(trees[1], trees[0]) {
-			t.Fatalf("%s\npatched to\n%s\ngave\n%s (%v)", before, after, got, err)
-		}
-	}
-}
-
 func patchText(stored, before, after string) (string, error) {
 	trees, err := parseTrees(stored, before, after)
 	if err != nil {
 		return "", err
 	}
-	patchElement(trees[0], trees[1], trees[2])
-	return treeText(trees[0]), nil
+	libvirtXML.Patch(trees[0], trees[1], trees[2])
+	return trees[0].XML(), nil
 }
 
 // The stored sizes are as libvirt writes them. What it would make of the result must be the new size.
@@ -129,7 +99,7 @@ func TestPatchKeepsSizesWithTheirUnits(t *testing.T) {
 			before, after := spell(was, anyOf(random, names...)), spell(is, anyOf(random, names...))
 			got, err := patchText(spell(was, "KiB"), before, after)
 			trees, parseErr := parseTrees(got, spell(is, "KiB"))
-			if err != nil || parseErr != nil || !sameTree(plainNumbers(trees[0]), plainNumbers(trees[1])) {
+			if err != nil || parseErr != nil || !plainNumbers(trees[0]).Same(plainNumbers(trees[1])) {
 				t.Fatalf("%s\npatched to\n%s\ngave\n%s (%v)", before, after, got, err)
 			}
 		}
