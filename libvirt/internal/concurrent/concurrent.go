@@ -47,10 +47,13 @@ func (o *Once[V]) Get(ctx context.Context, fetch func() (V, error)) (value V, er
 	}
 	defer unlock()
 	if !o.fetched {
-		o.value, err = fetch()
-		o.fetched = err == nil
+		fetched, err := fetch()
+		if err != nil {
+			return value, err
+		}
+		o.value, o.fetched = fetched, true
 	}
-	return o.value, err
+	return o.value, nil
 }
 
 // A Cache holds a Once for each key.
@@ -75,6 +78,11 @@ func (m *Map[K, V]) Load(key K) (value V, found bool) {
 	stored, found := m.m.Load(key)
 	value, _ = stored.(V)
 	return value, found
+}
+
+func (m *Map[K, V]) Has(key K) bool {
+	_, found := m.m.Load(key)
+	return found
 }
 
 func (m *Map[K, V]) LoadOrStore(key K, value V) (actual V, loaded bool) {

@@ -31,8 +31,8 @@ func TestLocksHoldOnlyTheirKey(t *testing.T) {
 func TestCacheFetchesOnceAndKeepsNoError(t *testing.T) {
 	var cache Cache[string, int]
 	failure, fetches := errors.New("no"), 0
-	if _, err := cache.Get(t.Context(), "a", func() (int, error) { return 9, failure }); !errors.Is(err, failure) {
-		t.Fatalf("got %v", err)
+	if got, err := cache.Get(t.Context(), "a", func() (int, error) { return 9, failure }); got != 0 || !errors.Is(err, failure) {
+		t.Fatalf("got %d, %v", got, err)
 	}
 	count := func() (int, error) {
 		fetches++
@@ -61,7 +61,7 @@ func TestMap(t *testing.T) {
 	if got, loaded := m.LoadOrStore("a", 3); got != 1 || !loaded {
 		t.Errorf("LoadOrStore gave %d, %v", got, loaded)
 	}
-	if got, found := m.Load("b"); got != 0 || found {
+	if got, found := m.Load("b"); got != 0 || found || m.Has("b") || !m.Has("a") {
 		t.Errorf("a deleted key gave %d, %v", got, found)
 	}
 	if got := maps.Collect(m.All); !maps.Equal(got, map[string]int{"a": 1}) {

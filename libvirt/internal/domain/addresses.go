@@ -42,7 +42,7 @@ func leasesOn(ctx context.Context, h *Host, info *network.Info, mac string) ([]l
 		}
 	}
 	slices.SortStableFunc(leases, func(a, b lease) int { return cmp.Compare(b.expiry, a.expiry) })
-	return leases, ignoreRefusal(err)
+	return leases, session.IgnoreRefusal(err)
 }
 
 // leasedTo returns a NIC's leases. An older IPv4 one is from an earlier system on the same MAC.
@@ -95,7 +95,7 @@ func (g guest) reported(ctx context.Context, source libvirt.DomainInterfaceAddre
 			}
 		}
 	}
-	return addresses, ignoreRefusal(err)
+	return addresses, session.IgnoreRefusal(err)
 }
 
 // localARP reads this machine's ARP table, which helps if it is the host or shares a LAN with the guest.

@@ -13,14 +13,16 @@ import (
 	"terraform-provider-libvirt/xmlgen"
 )
 
+type offersKey struct{ emulator, arch, machine, domainType string }
+
 // offersFor reads the domain capabilities of a platform. If the host refuses, they are unknown: defining the domain gives the better error.
-func offersFor(ctx context.Context, h *Host, emulator string, p *xmlgen.Platform) (xmlgen.Offers, error) {
-	return session.Cached(ctx, h, fmt.Sprintln("domain capabilities", emulator, p.Arch, p.Machine, p.Type), func() (xmlgen.Offers, error) {
+func (h *Host) offersFor(ctx context.Context, emulator string, p *xmlgen.Platform) (xmlgen.Offers, error) {
+	return h.offers.Get(ctx, offersKey{emulator, p.Arch, p.Machine, p.Type}, func() (xmlgen.Offers, error) {
 		text, err := session.SlowRead(ctx, h, func(l *libvirt.Libvirt) (string, error) {
 			return l.ConnectGetDomainCapabilities(optional(emulator), optional(p.Arch), optional(p.Machine), optional(p.Type), 0)
 		})
 		if err != nil {
-			return xmlgen.Offers{}, ignoreRefusal(err)
+			return xmlgen.Offers{}, session.IgnoreRefusal(err)
 		}
 		return xmlgen.ReadOffers(text)
 	})
@@ -30,7 +32,7 @@ func offersFor(ctx context.Context, h *Host, emulator string, p *xmlgen.Platform
 func chooseCPU(ctx context.Context, h *Host, definition *xmlgen.Definition, arch string) error {
 	defined := definition.Spec()
 	p := &xmlgen.Platform{Type: defined.Type, Arch: cmp.Or(defined.Arch, arch), Machine: defined.Machine}
-	offered, err := offersFor(ctx, h, defined.Emulator, p)
+	offered, err := h.offersFor(ctx, defined.Emulator, p)
 	definition.ChooseCPU(p.Arch, offered.CPUModes)
 	return err
 }
@@ -40,13 +42,13 @@ func fitMachineToEFI(ctx context.Context, h *Host, spec *xmlgen.Domain, p *xmlge
 	if !spec.ChoosesEFI() {
 		return nil
 	}
-	offered, err := offersFor(ctx, h, spec.Emulator, p)
+	offered, err := h.offersFor(ctx, spec.Emulator, p)
 	if err != nil || offered.Firmware == nil || slices.Contains(offered.Firmware, xmlgen.EFI) {
 		return err
 	}
 	q35 := *p
 	q35.Machine, _ = emulation.Canonical("q35")
-	switch offered, err = offersFor(ctx, h, spec.Emulator, &q35); {
+	switch offered, err = h.offersFor(ctx, spec.Emulator, &q35); {
 	case err != nil:
 		return err
 	case !slices.Contains(offered.Firmware, xmlgen.EFI):

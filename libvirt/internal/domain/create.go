@@ -29,8 +29,7 @@ type Creation struct {
 // Create defines a guest, starts it if it is to run, and waits for it. A guest that does not start is removed.
 // One whose wait fails stays, to be looked at.
 func Create(ctx context.Context, h *Host, c Creation) (*Observed, error) {
-	// Two resources with one name must not take each other's guest for a leftover.
-	unlock, err := h.Lock(ctx, "domain named "+c.Spec.Name)
+	unlock, err := h.lockName(ctx, c.Spec.Name)
 	if err != nil {
 		return nil, err
 	}

@@ -16,11 +16,7 @@ import (
 
 // Delete removes a guest and its DHCP reservations. Its volumes stay.
 func Delete(ctx context.Context, h *Host, id string, inState *xmlgen.Domain, policy Policy) error {
-	g, err := guestByID(h, id)
-	if err != nil {
-		return err
-	}
-	unlock, err := g.lock(ctx)
+	g, unlock, err := lockByID(ctx, h, id)
 	if err != nil {
 		return err
 	}
@@ -46,7 +42,7 @@ func Delete(ctx context.Context, h *Host, id string, inState *xmlgen.Domain, pol
 	if err != nil {
 		return err
 	}
-	if policy.GracefulDestroy && (s.active() || s.saved) {
+	if policy.GracefulDestroy && s.hasMemory() {
 		if err := g.shutDown(ctx, s, policy); err != nil {
 			return session.IgnoreNotFound(err, session.Domain)
 		}
@@ -77,16 +73,9 @@ func (g guest) undefine(ctx context.Context, stored *xmlgen.Definition, owned re
 	if err != nil {
 		return err
 	}
-	defer g.forget(ctx)
 	flags |= libvirt.DomainUndefineManagedSave | libvirt.DomainUndefineSnapshotsMetadata
 	// Daemons before 5.6 know no checkpoints, and drivers other than QEMU's none of the flags.
-	for _, flags := range []libvirt.DomainUndefineFlagsValues{flags | libvirt.DomainUndefineCheckpointsMetadata, flags, 0} {
-		err = g.host.Write(ctx, func(l *libvirt.Libvirt) error { return l.DomainUndefineFlags(g.handle, flags) }, nil)
-		if !session.Is(err, libvirt.ErrInvalidArg, libvirt.ErrNoSupport) {
-			break
-		}
-	}
-	if err := session.IgnoreNotFound(err, session.Domain); err != nil {
+	if err := g.undefineWith(ctx, flags|libvirt.DomainUndefineCheckpointsMetadata, flags, 0); err != nil {
 		return fmt.Errorf("undefining the guest: %w", err)
 	}
 	return nil

@@ -6,17 +6,21 @@ import (
 	"strings"
 	"sync"
 
-	"terraform-provider-libvirt/libvirt/internal/session"
+	"terraform-provider-libvirt/libvirt/internal/concurrent"
 	"terraform-provider-libvirt/xmlgen"
 )
 
 // A diskPlan is what a plan has so far decided for a host's disks. Terraform plans volumes, then guests, then snapshots,
-// so each can be refused for what is to happen before it. A nil diskPlan changes nothing.
+// so each can be refused for what is to happen before it.
 type diskPlan struct {
-	// erased holds paths, and guests a PlannedGuest by UUID.
-	erased, guests sync.Map
+	// erased holds paths, and guests goes by UUID.
+	erased concurrent.Map[string, bool]
+	guests concurrent.Map[string, PlannedGuest]
 	// givenUp holds the files that a guest had as disks until this apply deleted it.
-	givenUp sync.Map
+	givenUp concurrent.Map[string, bool]
+
+	mu     sync.Mutex
+	claims map[string][]claim
 }
 
 // A PlannedGuest is a guest that a plan keeps.
@@ -27,37 +31,18 @@ type PlannedGuest struct {
 	DisksKnown bool
 }
 
-func diskPlanOf(ctx context.Context, h *Host) *diskPlan {
-	plan, _ := session.Cached(context.WithoutCancel(ctx), h, "disk plan", func() (*diskPlan, error) { return new(diskPlan), nil })
-	return plan
-}
+// Erase records that the plan destroys or replaces the volume at a path.
+func (p *diskPlan) Erase(path string) { p.erased.Store(path, true) }
 
-// NoteErased records that the plan destroys or replaces the volume at a path.
-func NoteErased(ctx context.Context, h *Host, path string) {
-	diskPlanOf(ctx, h).erased.Store(path, true)
-}
+// Keep records what the plan makes of a guest.
+func (p *diskPlan) Keep(g PlannedGuest) { p.guests.Store(strings.ToLower(g.ID), g) }
 
-// NotePlanned records what the plan makes of a guest.
-func NotePlanned(ctx context.Context, h *Host, planned PlannedGuest) {
-	diskPlanOf(ctx, h).guests.Store(strings.ToLower(planned.ID), planned)
-}
+// giveUp records that this apply deletes a guest that has the file as a disk.
+func (p *diskPlan) giveUp(file string) { p.givenUp.Store(file, true) }
 
-func (p *diskPlan) guest(id string) (PlannedGuest, bool) {
-	if p == nil {
-		return PlannedGuest{}, false
-	}
-	stored, _ := p.guests.Load(id)
-	planned, known := stored.(PlannedGuest)
-	return planned, known
-}
-
-func (p *diskPlan) erases(path string) bool {
-	if p == nil {
-		return false
-	}
-	_, erased := p.erased.Load(path)
-	return erased
-}
+func (p *diskPlan) guest(id string) (PlannedGuest, bool) { return p.guests.Load(id) }
+func (p *diskPlan) erases(path string) bool              { return p.erased.Has(path) }
+func (p *diskPlan) wasGivenUp(file string) bool          { return p.givenUp.Has(file) }
 
 // removes reports whether the guest is sure to stop writing to a disk.
 func (p *diskPlan) removes(id, source string) bool {
@@ -87,14 +72,20 @@ func writesDisk(spec *xmlgen.Domain, source string) bool {
 
 // asRefreshed returns the status that this run's refresh saw, or else the present one.
 func (g guest) asRefreshed(ctx context.Context) (*status, error) {
-	if s, known := g.refreshed(ctx); known {
+	if s, known := g.refreshed(); known {
 		return s, nil
 	}
 	return g.inspect(ctx)
 }
 
-func (g guest) refreshed(ctx context.Context) (*status, bool) {
-	stored, _ := indexOf(ctx, g.host).statuses.Load(g.handle.UUID)
-	s, known := stored.(*status)
-	return s, known
+// refreshed returns the status that this run's refresh saw, unless the guest has been changed since.
+func (g guest) refreshed() (*status, bool) { return g.host.statuses.Load(g.handle.UUID) }
+
+// refresh is inspect that keeps the status for the plan.
+func (g guest) refresh(ctx context.Context) (*status, error) {
+	s, err := g.inspect(ctx)
+	if err == nil {
+		g.host.statuses.Store(g.handle.UUID, s)
+	}
+	return s, err
 }

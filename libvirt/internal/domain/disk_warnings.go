@@ -7,15 +7,11 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"sync"
 
 	"terraform-provider-libvirt/libvirt/internal/report"
-	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/libvirt/internal/storage"
 	"terraform-provider-libvirt/xmlgen"
 )
-
-// These warnings are given in a plan. Terraform repeats each resource's plan during the apply, when every ID is known.
 
 // A claim is a use of a file that this process has planned, and that the host need not show yet.
 type claim struct {
@@ -24,23 +20,19 @@ type claim struct {
 	writes, runs   bool
 }
 
-type claims struct {
-	mu     sync.Mutex
-	byPath map[string][]claim
+// addClaim returns the others on the file. Of two resources that are planned at once, one thus sees the other.
+func (p *diskPlan) addClaim(file string, mine claim) []claim {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.claims == nil {
+		p.claims = map[string][]claim{}
+	}
+	others := slices.DeleteFunc(slices.Clone(p.claims[file]), func(c claim) bool { return c.guest == mine.guest && c.overlay == mine.overlay })
+	p.claims[file] = append(slices.Clone(others), mine)
+	return others
 }
 
-// addClaim returns the others on the file. Of two resources that are planned at once, one thus sees the other.
-func addClaim(ctx context.Context, h *Host, file string, mine claim) ([]claim, error) {
-	all, err := session.Cached(ctx, h, "disk claims", func() (*claims, error) { return &claims{byPath: map[string][]claim{}}, nil })
-	if err != nil {
-		return nil, err
-	}
-	all.mu.Lock()
-	defer all.mu.Unlock()
-	others := slices.DeleteFunc(slices.Clone(all.byPath[file]), func(c claim) bool { return c.guest == mine.guest && c.overlay == mine.overlay })
-	all.byPath[file] = append(slices.Clone(others), mine)
-	return others, nil
-}
+// These warnings are given in a plan. Terraform repeats each resource's plan during the apply, when every ID is known.
 
 // A DiskPlan is a guest's planned disks. Before is empty for a new guest.
 type DiskPlan struct {
@@ -103,10 +95,7 @@ func (u diskUse) warnIfShared(ctx context.Context, h *Host) error {
 		return nil
 	}
 	name, written := u.plan.After.Name, u.disk.Writes()
-	planned, err := addClaim(ctx, h, u.volume.Path, claim{guest: name, writes: written, runs: u.plan.After.Running})
-	if err != nil {
-		return err
-	}
+	planned := h.DiskPlan.addClaim(u.volume.Path, claim{guest: name, writes: written, runs: u.plan.After.Running})
 	guests, overlays := map[string]bool{}, map[string]bool{}
 	for _, other := range planned {
 		if other.overlay != "" {
@@ -162,15 +151,11 @@ func (u diskUse) findOnHost(ctx context.Context, h *Host, guests, overlays map[s
 
 // quotedNames lists the first few names in order.
 func quotedNames(set map[string]bool) string {
-	const most = 5
 	var names []string
 	for _, name := range slices.Sorted(maps.Keys(set)) {
 		names = append(names, fmt.Sprintf("%q", name))
 	}
-	if len(names) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
-	}
-	return strings.Join(names, ", ")
+	return report.FirstFew(names)
 }
 
 // WarnOfBase warns of a new overlay on, or clone of, a volume that a running guest writes.
@@ -183,10 +168,7 @@ func WarnOfBase(ctx context.Context, h *Host, spec storage.VolumeSpec) error {
 	if layered {
 		mine.overlay = spec.Name
 	}
-	planned, err := addClaim(ctx, h, base.Path, mine)
-	if err != nil {
-		return err
-	}
+	planned := h.DiskPlan.addClaim(base.Path, mine)
 	writers := map[string]bool{}
 	if !fresh {
 		if writers, err = runningWriters(ctx, h, base); err != nil {
@@ -235,7 +217,7 @@ func runningWriters(ctx context.Context, h *Host, volume *xmlgen.Volume) (map[st
 	guests, err := guestsWhere(ctx, h, writesIt)
 	names := map[string]bool{}
 	for _, g := range guests {
-		if g.handle.ID > 0 {
+		if g.wasStarted() {
 			names[g.handle.Name] = true
 		}
 	}

@@ -1,4 +1,3 @@
-// Package domain makes a host's guests match their specs, and reads the specs back.
 package domain
 
 import (
@@ -48,7 +47,17 @@ func Find(ctx context.Context, h *Host, nameOrUUID string) (string, error) {
 func (g guest) id() string { return uuid.UUID(g.handle.UUID).String() }
 
 // lock keeps an update and the deletion of a volume from editing one guest at once.
-func (g guest) lock(ctx context.Context) (func(), error) { return g.host.Lock(ctx, "domain "+g.id()) }
+func (g guest) lock(ctx context.Context) (unlock func(), err error) {
+	return g.host.guestLocks.Lock(ctx, g.handle.UUID)
+}
+
+// lockByID returns the guest with its lock held.
+func lockByID(ctx context.Context, h *Host, id string) (g guest, unlock func(), err error) {
+	if g, err = guestByID(h, id); err == nil {
+		unlock, err = g.lock(ctx)
+	}
+	return g, unlock, err
+}
 
 func (g guest) definition(ctx context.Context, flags libvirt.DomainXMLFlags) (*xmlgen.Definition, error) {
 	// Without the secure flag, passwords would be missing from the XML that an update defines.
@@ -85,6 +94,10 @@ type status struct {
 	pending bool
 }
 
+// hasMemory reports whether the guest is started or saved, so that it keeps the devices it booted with.
+func (s *status) hasMemory() bool { return s.active() || s.saved }
+
+// inspect reads the guest's present status.
 func (g guest) inspect(ctx context.Context) (*status, error) {
 	s := new(status)
 	flag := func(into *bool, read func(*libvirt.Libvirt) (int32, error)) func() error {
@@ -103,7 +116,7 @@ func (g guest) inspect(ctx context.Context) (*status, error) {
 		return nil, err
 	}
 
-	if generationOf(s.stored) == 0 || !s.active() && !s.saved {
+	if generationOf(s.stored) == 0 || !s.hasMemory() {
 		return s, nil
 	}
 	read := g.live
@@ -148,7 +161,7 @@ func (g guest) define(ctx context.Context, definition *xmlgen.Definition) error 
 	if err != nil {
 		return err
 	}
-	defer g.forget(ctx)
+	defer g.forget()
 	return g.host.Write(ctx, func(l *libvirt.Libvirt) error {
 		_, err := l.DomainDefineXML(text)
 		return err
@@ -160,7 +173,7 @@ func (g guest) setMark(ctx context.Context, mark xmlgen.DomainMark, affect libvi
 	if err != nil {
 		return err
 	}
-	defer g.forget(ctx)
+	defer g.forget()
 	err = g.host.Write(ctx, func(l *libvirt.Libvirt) error {
 		return l.DomainSetMetadata(g.handle, int32(libvirt.DomainMetadataElement),
 			libvirt.OptString{text}, libvirt.OptString{xmlgen.MarkPrefix}, libvirt.OptString{xmlgen.MarkNamespace}, affect)
@@ -180,4 +193,16 @@ func (g guest) setAutostart(ctx context.Context, on bool) error {
 		return fmt.Errorf("setting autostart: %w", err)
 	}
 	return nil
+}
+
+// undefineWith uses the first of the sets of flags that the daemon knows. It succeeds if the guest is not there.
+func (g guest) undefineWith(ctx context.Context, choices ...libvirt.DomainUndefineFlagsValues) (err error) {
+	defer g.forget()
+	for _, flags := range choices {
+		err = g.host.Write(ctx, func(l *libvirt.Libvirt) error { return l.DomainUndefineFlags(g.handle, flags) }, nil)
+		if !session.Is(err, libvirt.ErrInvalidArg, libvirt.ErrNoSupport) {
+			break
+		}
+	}
+	return session.IgnoreNotFound(err, session.Domain)
 }

@@ -46,7 +46,7 @@ func (u *update) applyLive(ctx context.Context, plan xmlgen.LivePlan, live *xmlg
 		return u.finish(ctx, w)
 	}
 
-	undoCtx, cancel := undoing(ctx)
+	undoCtx, cancel := session.Cleanup(ctx)
 	defer cancel()
 	for _, step := range slices.Backward(undo) {
 		if undoErr := step(undoCtx); undoErr != nil {
@@ -125,7 +125,7 @@ func (g guest) setLiveDescription(ctx context.Context, text string) error {
 }
 
 func (g guest) perform(ctx context.Context, step xmlgen.Step, patience time.Duration) (err error) {
-	defer g.forget(ctx)
+	defer g.forget()
 	switch step.Action {
 	case xmlgen.Attach:
 		err = g.host.SlowWrite(ctx, func(l *libvirt.Libvirt) error {
@@ -194,7 +194,7 @@ func (g guest) detach(ctx context.Context, step xmlgen.Step, patience time.Durat
 				return l.DomainDetachDeviceFlags(g.handle, step.XML, uint32(libvirt.DomainDeviceModifyLive))
 			}, nil)
 			// QEMU refuses a second request while the first is pending, and libvirt one for a device that has just gone.
-			if err != nil && (!isRefusal(err) || first && !isPendingUnplug(err)) {
+			if err != nil && (!session.IsAnswer(err) || first && !isPendingUnplug(err)) {
 				return false, err
 			}
 		}

@@ -3,7 +3,6 @@ package domain
 import (
 	"context"
 	"slices"
-	"sync"
 
 	"github.com/digitalocean/go-libvirt"
 	"golang.org/x/sync/errgroup"
@@ -12,48 +11,23 @@ import (
 	"terraform-provider-libvirt/xmlgen"
 )
 
-// An index remembers a host's guests for one run, so that many questions about all of them cost one pass.
-type index struct {
-	// statuses holds what refresh saw, for the plan that follows it.
-	statuses sync.Map
-	// definitions holds each guest's stored and live definitions.
-	definitions sync.Map
-}
-
-func indexOf(ctx context.Context, h *Host) *index {
-	// The index must be reachable after cancellation, to forget what cleaning up has changed.
-	i, _ := session.Cached(context.WithoutCancel(ctx), h, "domain index", func() (*index, error) { return new(index), nil })
-	return i
-}
-
-func (g guest) forget(ctx context.Context) {
-	// A read that began before the change must not store its answer after this.
-	if unlock, err := g.host.Lock(ctx, "indexing "+g.id()); err == nil {
-		defer unlock()
-	}
-	i := indexOf(ctx, g.host)
-	i.statuses.Delete(g.handle.UUID)
-	i.definitions.Delete(g.handle.UUID)
+// forget takes the guest out of the index. It follows every change.
+func (g guest) forget() {
+	g.host.statuses.Delete(g.handle.UUID)
+	g.host.definitions.Drop(g.handle.UUID)
 }
 
 // parallelReads exceeds what libvirtd serves at once, so that these quick requests share round trips.
 const parallelReads = 16
 
-func listGuests(ctx context.Context, h *Host) ([]libvirt.Domain, error) {
-	return session.Read(ctx, h, func(l *libvirt.Libvirt) ([]libvirt.Domain, error) {
-		handles, _, err := l.ConnectListAllDomains(1, 0)
-		return handles, err
-	})
-}
-
 // listGuestsOnce is for plans of removals, which are never made while an apply changes the host.
 func listGuestsOnce(ctx context.Context, h *Host) ([]libvirt.Domain, error) {
-	return session.Cached(ctx, h, "guests", func() ([]libvirt.Domain, error) { return listGuests(ctx, h) })
+	return h.listed.Get(ctx, func() ([]libvirt.Domain, error) { return h.ListDomains(ctx, 0) })
 }
 
 // storedBeforeRemoval shares one reading of a guest between the plans of its removal and of its volumes'. It is nil if the guest is gone.
 func (g guest) storedBeforeRemoval(ctx context.Context) (*xmlgen.Definition, error) {
-	if s, known := g.refreshed(ctx); known {
+	if s, known := g.refreshed(); known {
 		return s.stored, nil
 	}
 	handles, err := listGuestsOnce(ctx, g.host)
@@ -70,7 +44,7 @@ func (g guest) storedBeforeRemoval(ctx context.Context) (*xmlgen.Definition, err
 
 // guestsWhere lists the guests whose stored or live definition passes the test.
 func guestsWhere(ctx context.Context, h *Host, test func(*xmlgen.Definition) bool) ([]guest, error) {
-	handles, err := listGuests(ctx, h)
+	handles, err := h.ListDomains(ctx, 0)
 	if err != nil {
 		return nil, err
 	}
@@ -99,28 +73,17 @@ func guestsAmong(ctx context.Context, h *Host, handles []libvirt.Domain, test fu
 	return guests, nil
 }
 
+// indexed returns the stored definition, and after it the live one if the guest was started when it was listed.
 func (g guest) indexed(ctx context.Context) ([]*xmlgen.Definition, error) {
-	unlock, err := g.host.Lock(ctx, "indexing "+g.id())
-	if err != nil {
-		return nil, err
-	}
-	defer unlock()
-	known := &indexOf(ctx, g.host).definitions
-	if definitions, ok := known.Load(g.handle.UUID); ok {
-		return definitions.([]*xmlgen.Definition), nil
-	}
-	stored, err := g.inactive(ctx)
-	if err != nil {
-		return nil, err
-	}
-	definitions := []*xmlgen.Definition{stored}
-	if g.handle.ID > 0 {
-		live, err := g.live(ctx)
-		if err != nil {
-			return nil, err
+	return g.host.definitions.Get(ctx, g.handle.UUID, func() ([]*xmlgen.Definition, error) {
+		stored, err := g.inactive(ctx)
+		if err != nil || !g.wasStarted() {
+			return []*xmlgen.Definition{stored}, err
 		}
-		definitions = append(definitions, live)
-	}
-	known.Store(g.handle.UUID, definitions)
-	return definitions, nil
+		live, err := g.live(ctx)
+		return []*xmlgen.Definition{stored, live}, err
+	})
 }
+
+// wasStarted is for a guest from a list, whose handle says that.
+func (g guest) wasStarted() bool { return g.handle.ID > 0 }

@@ -51,7 +51,7 @@ func Migrate(ctx context.Context, m Move) (moved bool, err error) {
 
 	report.Progressf(ctx, "moving guest %s to %s", c.stored.Name(), m.To)
 	failure := r.depart(ctx, c, note, arriving)
-	ctx, cancel := undoing(ctx)
+	ctx, cancel := session.Cleanup(ctx)
 	defer cancel()
 	switch moved, err = r.settle(ctx, note); {
 	case err != nil:
@@ -87,8 +87,8 @@ func (r route) depart(ctx context.Context, c *moveCheck, note *xmlgen.MoveNote, 
 }
 
 func (r route) migrateLive(ctx context.Context, c *moveCheck) error {
-	defer r.source.forget(ctx)
-	defer r.target.forget(ctx)
+	defer r.source.forget()
+	defer r.target.forget()
 	live, err := r.source.live(ctx)
 	if err != nil {
 		return err
@@ -141,7 +141,7 @@ func (h handover) run(source, target *libvirt.Libvirt) error {
 	set(libvirt.MigrateParamURI, address[0])
 	if cookie, err = source.DomainMigratePerform3Params(h.handle, nil, params, cookie, protected); err != nil {
 		// If QEMU quit on the target, only that host knows why.
-		if _, _, cause := target.DomainMigrateFinish3Params(params, nil, uint32(h.flags), 1); isRefusal(cause) && !session.Is(cause, libvirt.ErrMigrateFinishOk) {
+		if _, _, cause := target.DomainMigrateFinish3Params(params, nil, uint32(h.flags), 1); session.IsAnswer(cause) && !session.Is(cause, libvirt.ErrMigrateFinishOk) {
 			err = errors.Join(err, cause)
 		}
 		return fmt.Errorf("sending its memory to %s: %w", address[0], err)
@@ -150,7 +150,7 @@ func (h handover) run(source, target *libvirt.Libvirt) error {
 		return confirm(cookie, 0)
 	}
 	// Without an answer the guest may be running on the target, so the source stays paused until that is known.
-	if isRefusal(err) {
+	if session.IsAnswer(err) {
 		_ = confirm(nil, 1) // settle resumes the guest if this does not
 	}
 	return err

@@ -43,7 +43,7 @@ func (c *moveCheck) labels(ctx context.Context, leaving func(key string) bool) e
 		return definition, err
 	})
 	if !session.Is(err, libvirt.ErrMigrateUnsafe) {
-		return ignoreRefusal(err)
+		return session.IgnoreRefusal(err)
 	}
 	return c.refuse("%s does not know that its disks, such as %s, are shared (%v). It would take them back from QEMU's user once the guest "+
 		"has left, and the guest's writes would fail. List their directory under shared_filesystems in that host's qemu.conf and restart libvirt, "+
@@ -136,7 +136,7 @@ func ownerOf(ctx context.Context, h *Host, path string) (string, error) {
 		return l.StorageVolGetXMLDesc(volume, 0)
 	})
 	if err != nil {
-		return "", ignoreRefusal(err)
+		return "", session.IgnoreRefusal(err)
 	}
 	var volume libvirtxml.StorageVolume
 	if err := volume.Unmarshal(text); err != nil || volume.Target == nil || volume.Target.Permissions == nil {

@@ -60,7 +60,7 @@ func (p power) migratedAway() bool {
 
 // atLastHost returns the note of the guest's move, if any, and its power. It costs no request after a refresh.
 func (s Search) atLastHost(ctx context.Context, g guest) (note *xmlgen.MoveNote, p power, err error) {
-	if seen, known := g.refreshed(ctx); known {
+	if seen, known := g.refreshed(); known {
 		note, err = seen.stored.MoveNote()
 		return note, seen.power, err
 	}
@@ -210,7 +210,7 @@ func CheckNotMigrated(ctx context.Context, h *Host, id string) error {
 // Settle finishes or undoes a move that was cut short, and returns the host that has the guest.
 func Settle(ctx context.Context, s Search) (*Host, error) {
 	if g, err := guestByID(s.Last, s.ID); err == nil {
-		g.forget(ctx)
+		g.forget()
 	}
 	w, err := s.locate(ctx)
 	if err != nil || !w.Unsettled() {

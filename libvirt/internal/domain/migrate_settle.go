@@ -27,7 +27,7 @@ func (g guest) setMoveNote(ctx context.Context, note *xmlgen.MoveNote) (err erro
 			return err
 		}
 	}
-	defer g.forget(ctx)
+	defer g.forget()
 	return g.host.SlowWrite(ctx, func(l *libvirt.Libvirt) error {
 		return l.DomainSetMetadata(g.handle, int32(libvirt.DomainMetadataElement),
 			optional(text), optional(prefix), optional(xmlgen.MoveNamespace), libvirt.DomainAffectConfig)
@@ -142,19 +142,11 @@ func (g guest) dropCopyOf(ctx context.Context, keeper guest) error {
 }
 
 // dropCopy removes a guest that lives on elsewhere. Its NVRAM and TPM state may be the very files that the other host uses.
-func (g guest) dropCopy(ctx context.Context) (err error) {
+func (g guest) dropCopy(ctx context.Context) error {
 	if err := g.powerOff(ctx); err != nil {
 		return session.IgnoreNotFound(err, session.Domain)
 	}
-	defer g.forget(ctx)
+	flags := libvirt.DomainUndefineKeepNvram | libvirt.DomainUndefineCheckpointsMetadata
 	// Daemons before 8.9 cannot be told to keep the TPM's state, and cannot share it either.
-	for _, flags := range []libvirt.DomainUndefineFlagsValues{libvirt.DomainUndefineKeepTpm, 0} {
-		err = g.host.Write(ctx, func(l *libvirt.Libvirt) error {
-			return l.DomainUndefineFlags(g.handle, flags|libvirt.DomainUndefineKeepNvram|libvirt.DomainUndefineCheckpointsMetadata)
-		}, nil)
-		if !session.Is(err, libvirt.ErrInvalidArg) {
-			break
-		}
-	}
-	return session.IgnoreNotFound(err, session.Domain)
+	return g.undefineWith(ctx, flags|libvirt.DomainUndefineKeepTpm, flags)
 }

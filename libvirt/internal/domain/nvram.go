@@ -98,7 +98,7 @@ func (u *update) rememberNVRAM(ctx context.Context, name string) error {
 	if u.stored.LeavesNVRAMToLibvirt() {
 		probed, err := u.probeNVRAM(ctx, u.stored)
 		if err != nil {
-			return ignoreRefusal(err)
+			return session.IgnoreRefusal(err)
 		}
 		file = xmlgen.NVRAMBeside(probed, name)
 	}

@@ -113,7 +113,7 @@ func detachedDisks(ctx context.Context, h *Host, stored *xmlgen.Definition, spec
 // overlaysOn finds the guests that were given a volume as a disk, and write to an overlay on it.
 // A guest whose configured disk is an overlay on it, as on a base image, is not among them.
 func overlaysOn(ctx context.Context, h *Host, ref *xmlgen.VolumeRef) ([]overlay, error) {
-	handles, err := listGuests(ctx, h)
+	handles, err := h.ListDomains(ctx, 0)
 	if err != nil {
 		return nil, err
 	}

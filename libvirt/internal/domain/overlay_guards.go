@@ -42,7 +42,7 @@ func plannedOverlays(ctx context.Context, h *Host, id string, spec *xmlgen.Domai
 	if err != nil {
 		return nil, err
 	}
-	s, known := g.refreshed(ctx)
+	s, known := g.refreshed()
 	if !known {
 		s = new(status)
 		if s.stored, err = g.inactive(ctx); err != nil {
@@ -63,7 +63,7 @@ func CheckOverlays(ctx context.Context, h *Host, g PlannedGuest) error {
 		return err
 	}
 	for _, o := range overlays {
-		if diskPlanOf(ctx, h).erases(o.Base.Path) {
+		if h.DiskPlan.erases(o.Base.Path) {
 			return report.Errorf("disk", "%w", o.refuseErasure())
 		} else if err := o.refuseRemoval(g.After); err != nil && g.DisksKnown {
 			return err
@@ -102,7 +102,7 @@ func CheckNewDisks(ctx context.Context, h *Host, before, after *xmlgen.Domain) e
 
 // refuseStrayOverlay finds what a destroyed guest left. A merged overlay stays on the host too, but then its guest writes to the base.
 func refuseStrayOverlay(ctx context.Context, h *Host, base *xmlgen.VolumeRef) error {
-	if _, current := diskPlanOf(ctx, h).givenUp.Load(base.Key); current {
+	if h.DiskPlan.wasGivenUp(base.Key) {
 		return nil
 	}
 	stray, err := storage.NewerOverlay(ctx, h.Storage, base.Key)
@@ -164,14 +164,14 @@ func leaveOverlays(ctx context.Context, h *Host, stored *xmlgen.Definition, spec
 			return o.refuseReplacement()
 		}
 		// From here on only the pool's list can tell of the overlay, and looking at it puts it there.
-		if _, err := storage.BackingOf(ctx, h.Storage, o.Top); err != nil && !isRefusal(err) {
+		if _, err := storage.BackingOf(ctx, h.Storage, o.Top); err != nil && !session.IsAnswer(err) {
 			return err
 		}
 		report.Warnf(ctx, fmt.Sprintf("The latest writes of guest `%s` stay in `%s`", o.guest, o.Top), "That overlay on %s is not in state, and stays on the host, "+
 			"with any between them. To keep the writes, merge them with: qemu-img commit -b %[1]q %q. Then delete the overlays.", o.Base.Path, o.Top)
 	}
 	for _, disk := range stored.FileDisks() {
-		diskPlanOf(ctx, h).givenUp.Store(disk.File, true)
+		h.DiskPlan.giveUp(disk.File)
 	}
 	return nil
 }

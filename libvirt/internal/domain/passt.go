@@ -24,17 +24,22 @@ func choosePasst(ctx context.Context, h *Host, spec *xmlgen.Domain, p *xmlgen.Pl
 	if version, err := h.Version(ctx); err != nil || version < passtSince {
 		return err
 	}
-	offered, err := offersFor(ctx, h, spec.Emulator, p)
+	offered, err := h.offersFor(ctx, spec.Emulator, p)
 	if err != nil || offered.NICBackends != nil && !slices.Contains(offered.NICBackends, "passt") {
 		return err
 	}
-	p.Passt, err = session.Cached(ctx, h, "passt", func() (bool, error) { return passtRuns(ctx, h, p) })
+	p.Passt, err = h.passtRuns(ctx, p)
 	return err
 }
 
-// passtRuns starts a paused, transient guest with passt. Capabilities do not say whether the program is installed,
+// passtRuns tries passt once for each host.
+func (h *Host) passtRuns(ctx context.Context, p *xmlgen.Platform) (bool, error) {
+	return h.passt.Get(ctx, func() (bool, error) { return tryPasst(ctx, h, p) })
+}
+
+// tryPasst starts a paused, transient guest with passt. Capabilities do not say whether the program is installed,
 // or whether AppArmor lets it run, and older ones say nothing of it.
-func passtRuns(ctx context.Context, h *Host, p *xmlgen.Platform) (bool, error) {
+func tryPasst(ctx context.Context, h *Host, p *xmlgen.Platform) (bool, error) {
 	const patience = 30 * time.Second
 	text, err := xmlgen.PasstTrial(p)
 	if err != nil {
@@ -51,8 +56,8 @@ func passtRuns(ctx context.Context, h *Host, p *xmlgen.Platform) (bool, error) {
 		// Another run of Terraform is making the same trial.
 		return !session.Is(err, libvirt.ErrOperationInvalid), nil
 	})
-	if isRefusal(err) {
+	if session.IsAnswer(err) {
 		report.Progressf(ctx, "passt does not run on %s, so QEMU forwards ports itself: %v", h, err)
 	}
-	return err == nil, ignoreRefusal(err)
+	return err == nil, session.IgnoreRefusal(err)
 }

@@ -92,7 +92,7 @@ func (p Proposal) restartReasons(ctx context.Context, h *Host, s *status) (reaso
 	if len(specs) == 0 {
 		specs = []*xmlgen.Domain{p.After}
 	}
-	asleep := !before.Running && (s.active() || s.saved)
+	asleep := !before.Running && s.hasMemory()
 	notices := func(after *xmlgen.Domain) bool { return asleep || before.Running && after.Running }
 	if !slices.ContainsFunc(specs, notices) {
 		return nil, false, nil

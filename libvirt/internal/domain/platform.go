@@ -3,7 +3,6 @@ package domain
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -105,7 +104,7 @@ func storedPlatform(ctx context.Context, h *Host, spec *xmlgen.Domain, stored *x
 	}
 	if spec.Graphics != nil && spec.DefaultsToSPICE() && !stored.HasSPICE() {
 		// It is no drift if the display fell back.
-		offered, err := offersFor(ctx, h, spec.Emulator, p)
+		offered, err := h.offersFor(ctx, spec.Emulator, p)
 		if err != nil {
 			return nil, emulation, err
 		}
@@ -136,7 +135,7 @@ func probeFeatures(ctx context.Context, h *Host, spec *xmlgen.Domain, p *xmlgen.
 	if !spec.DefaultsToSPICE() {
 		return nil
 	}
-	offered, err := offersFor(ctx, h, spec.Emulator, p)
+	offered, err := h.offersFor(ctx, spec.Emulator, p)
 	p.Graphics = offered.Graphics
 	return err
 }
@@ -146,14 +145,6 @@ func optional(text string) libvirt.OptString {
 		return nil
 	}
 	return libvirt.OptString{text}
-}
-
-// ignoreRefusal drops an error that is the daemon's answer, and keeps one that is a failure to ask.
-func ignoreRefusal(err error) error {
-	if isRefusal(err) {
-		return nil
-	}
-	return err
 }
 
 // render takes a spec the whole way to what libvirt is given.
@@ -178,9 +169,4 @@ func render(ctx context.Context, spec *xmlgen.Domain, p *xmlgen.Platform) (r xml
 	}
 	r.Styled.FixUp(spec, p)
 	return r, nil
-}
-
-func isRefusal(err error) bool {
-	_, refused := errors.AsType[libvirt.Error](err)
-	return refused
 }

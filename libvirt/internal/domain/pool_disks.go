@@ -23,7 +23,7 @@ func WarnOfPoolRename(ctx context.Context, h *Host, pool string) error {
 	guests, err := guestsNaming(ctx, h, pool)
 	var running []string
 	for _, g := range guests {
-		if g.handle.ID > 0 {
+		if g.wasStarted() {
 			running = append(running, g.handle.Name)
 		}
 	}
@@ -83,7 +83,7 @@ func (g guest) noteFormerPool(ctx context.Context, pool xmlgen.Pool) error {
 	if err != nil || !live.NamesPool(pool.Name) {
 		return err
 	}
-	defer g.forget(ctx)
+	defer g.forget()
 	return g.host.Write(ctx, func(l *libvirt.Libvirt) error {
 		return l.DomainSetMetadata(g.handle, int32(libvirt.DomainMetadataElement), optional(xmlgen.FormerPoolsXML(append(live.FormerPools(), pool))),
 			optional(xmlgen.FormerPoolsPrefix), optional(xmlgen.FormerPoolsNamespace), libvirt.DomainAffectLive)

@@ -61,14 +61,14 @@ func (g guest) currentPower(ctx context.Context) (power, error) {
 func awaitJob(l *libvirt.Libvirt, handle libvirt.Domain) error {
 	for {
 		if _, err := l.DomainMemoryStats(handle, 1, 0); !session.Is(err, libvirt.ErrOperationTimeout) {
-			return ignoreRefusal(err)
+			return session.IgnoreRefusal(err)
 		}
 	}
 }
 
 // switchPower makes a request whose effect shows in the guest's state.
 func (g guest) switchPower(ctx context.Context, request func(*libvirt.Libvirt, libvirt.Domain) error, reached func(power) bool) error {
-	defer g.forget(ctx)
+	defer g.forget()
 	err := g.host.SlowWrite(ctx, func(l *libvirt.Libvirt) error { return request(l, g.handle) }, func(l *libvirt.Libvirt) (bool, error) {
 		p, err := powerOf(l, g.handle)
 		if p == (power{libvirt.DomainPaused, int32(libvirt.DomainPausedStartingUp)}) {
@@ -176,7 +176,7 @@ func (g guest) shutDown(ctx context.Context, s *status, policy Policy) error {
 	if err := g.wake(ctx, s); err != nil {
 		return err
 	}
-	defer g.forget(ctx)
+	defer g.forget()
 	timeout := policy.patience()
 	var asked time.Time
 	stopped, err := poll.Within(ctx, timeout, func() (done bool, err error) {

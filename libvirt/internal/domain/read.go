@@ -33,13 +33,12 @@ func Read(ctx context.Context, h *Host, id string, prior *xmlgen.Domain) (*Obser
 	if err != nil {
 		return nil, err
 	}
-	s, err := g.inspect(ctx)
+	s, err := g.refresh(ctx)
 	if session.IsNotFound(err, session.Domain) {
 		return readVanished(ctx, h, prior)
 	} else if err != nil {
 		return nil, err
 	}
-	indexOf(ctx, h).statuses.Store(g.handle.UUID, s)
 
 	spec, mismatched, err := g.reconcile(ctx, s.stored, prior, excusedIn(s.stored))
 	if err != nil {

@@ -16,7 +16,7 @@ import (
 // It refuses, before it changes anything, if one of the guests is not the owner's to change.
 func ReleaseFor(h *Host, owner string) storage.Release {
 	return func(ctx context.Context, ref *xmlgen.VolumeRef) error {
-		handles, err := listGuests(ctx, h)
+		handles, err := h.ListDomains(ctx, 0)
 		if err == nil {
 			err = refuseIfBeneath(ctx, h, handles, ref)
 		}

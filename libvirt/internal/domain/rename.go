@@ -58,7 +58,7 @@ func (u *update) checkRename(ctx context.Context) error {
 	if !u.renames() {
 		return nil
 	}
-	switch stops := !u.active() && !u.saved || u.running() && !u.After.Running; {
+	switch stops := !u.hasMemory() || u.running() && !u.After.Running; {
 	case stops:
 	case u.Policy.NoRestart:
 		return ErrRenameNeedsStop
@@ -82,7 +82,7 @@ func (u *update) takeName(ctx context.Context) error {
 
 // rename succeeds if the guest has the name already.
 func (g guest) rename(ctx context.Context, name string) error {
-	defer g.forget(ctx)
+	defer g.forget()
 	hasName := func(l *libvirt.Libvirt) (bool, error) {
 		handle, err := l.DomainLookupByUUID(g.handle.UUID)
 		return handle.Name == name, err

@@ -74,9 +74,9 @@ func mayStillStop(cause error) error {
 func (u *update) applyStopped(ctx context.Context, mayRestart bool) error {
 	changed := !u.stored.SameAs(u.next)
 	// A guest that the user paused counts as not running, and stays paused unless the change needs more.
-	mustStop := u.running() || (u.active() || u.saved) && mayRestart
+	mustStop := u.running() || u.hasMemory() && mayRestart
 	switch {
-	case mustStop || !u.active() && !u.saved:
+	case mustStop || !u.hasMemory():
 		u.next.Mark.Generation = 0
 	case changed:
 		u.next.Mark.Generation++
@@ -117,17 +117,9 @@ func (u *update) defineNext(ctx context.Context) error {
 	return nil
 }
 
-// undoing gives undoing the operation's remaining time, or a short while if that has ended.
-func undoing(ctx context.Context) (context.Context, context.CancelFunc) {
-	if deadline, limited := ctx.Deadline(); ctx.Err() == nil && (!limited || time.Until(deadline) > time.Minute) {
-		return ctx, func() {}
-	}
-	return session.Cleanup(ctx)
-}
-
 // rollBack puts the old definition back, and starts the guest with it if it ran before.
 func (u *update) rollBack(ctx context.Context, cause error, start bool) error {
-	ctx, cancel := undoing(ctx)
+	ctx, cancel := session.Cleanup(ctx)
 	defer cancel()
 	var err error
 	if u.renames() {

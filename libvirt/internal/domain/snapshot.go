@@ -26,11 +26,7 @@ type snapshot struct {
 
 // withSnapshot calls use while nothing else in this process changes the guest.
 func withSnapshot(ctx context.Context, h *Host, id SnapshotID, use func(snapshot) error) error {
-	g, err := guestByID(h, id.Domain)
-	if err != nil {
-		return err
-	}
-	unlock, err := g.lock(ctx)
+	g, unlock, err := lockByID(ctx, h, id.Domain)
 	if err != nil {
 		return err
 	}
@@ -174,7 +170,7 @@ func (s snapshot) take(ctx context.Context, r SnapshotRequest, spec *xmlgen.Doma
 		_, err := l.DomainSnapshotLookupByName(s.handle, r.Name, 0)
 		return err == nil, session.IgnoreNotFound(err, session.Snapshot)
 	})
-	if !isRefusal(err) {
+	if !session.IsAnswer(err) {
 		r.Exists(SnapshotID{r.Domain, r.Name})
 	}
 	if err == nil {
@@ -201,7 +197,7 @@ func (g guest) whileSaved(ctx context.Context, s *status, purpose string, use fu
 		err = use()
 	}
 	// A save that was interrupted may still have gone through.
-	ctx, cancel := undoing(ctx)
+	ctx, cancel := session.Cleanup(ctx)
 	defer cancel()
 	return report.Redact(errors.Join(err, g.start(ctx, s.stored)), s.stored.Spec().URLQueries()...)
 }

@@ -63,7 +63,7 @@ func (s snapshot) checkRevert(ctx context.Context, record *xmlgen.StoredSnapshot
 		if plan != nil || !record.Memory || slices.Contains(stored.HostPaths(), path) || slices.ContainsFunc(parts, func(p part) bool { return p.path == path }) {
 			continue
 		}
-		if _, err := storage.Find(ctx, s.host.Storage, path); isRefusal(err) {
+		if _, err := storage.Find(ctx, s.host.Storage, path); session.IsAnswer(err) {
 			obstacles = append(obstacles, fmt.Sprintf("the guest in the snapshot has %s open, which must exist again first", path))
 		} else if err != nil {
 			return nil, err
@@ -131,6 +131,9 @@ func (s snapshot) obstacles(ctx context.Context, record *xmlgen.StoredSnapshot, 
 // detachment says why an image will not be the guest's to take back, if so.
 func (s snapshot) detachment(ctx context.Context, p part, stored *xmlgen.Definition, plan *diskPlan) (string, error) {
 	attached, err := s.writesTo(ctx, stored, p)
+	if plan == nil {
+		plan = new(diskPlan)
+	}
 	switch {
 	case err != nil:
 		return "", err

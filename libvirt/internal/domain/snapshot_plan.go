@@ -36,7 +36,7 @@ func PlanRevert(ctx context.Context, h *Host, id SnapshotID, owner string) (outl
 		if err := checkOwner(now.stored, owner); err != nil {
 			return report.Errorf("revert_trigger", "%w", err)
 		}
-		plan := diskPlanOf(ctx, h)
+		plan := &h.DiskPlan
 		parts, err := s.checkRevert(ctx, record, now.stored, plan)
 		if err != nil {
 			return err

@@ -9,6 +9,7 @@ import (
 	"github.com/digitalocean/go-libvirt"
 
 	"terraform-provider-libvirt/libvirt/internal/report"
+	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/xmlgen"
 )
 
@@ -39,7 +40,7 @@ func Revert(ctx context.Context, h *Host, id SnapshotID, owner string) error {
 		if err = s.revert(ctx, record, before); err != nil {
 			err = fmt.Errorf("reverting: %w", err)
 		}
-		ctx, cancel := undoing(ctx)
+		ctx, cancel := session.Cleanup(ctx)
 		defer cancel()
 		// QEMU repeats the URL of a disk that it cannot open.
 		secrets := slices.Concat(record.Guest.Spec().URLQueries(), before.stored.Spec().URLQueries())
@@ -48,7 +49,7 @@ func Revert(ctx context.Context, h *Host, id SnapshotID, owner string) error {
 }
 
 func (s snapshot) revert(ctx context.Context, record *xmlgen.StoredSnapshot, before *status) error {
-	defer s.forget(ctx)
+	defer s.forget()
 	// Without force, older daemons refuse a snapshot whose devices differ from the guest's.
 	flags := libvirt.DomainSnapshotRevertForce
 	if record.Memory {

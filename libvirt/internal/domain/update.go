@@ -46,11 +46,7 @@ type update struct {
 
 // Update does the least that takes the guest to its new spec. If that fails, the guest is left as it was.
 func Update(ctx context.Context, h *Host, change Change) (*Observed, error) {
-	g, err := guestByID(h, change.ID)
-	if err != nil {
-		return nil, err
-	}
-	unlock, err := g.lock(ctx)
+	g, unlock, err := lockByID(ctx, h, change.ID)
 	if err != nil {
 		return nil, err
 	}
@@ -108,7 +104,7 @@ func (u *update) restoreReservations(ctx context.Context) error {
 // apply chooses between changing a stopped guest, changing a running one, and restarting it.
 func (u *update) apply(ctx context.Context) error {
 	mayRestart := u.Announced && !u.Policy.NoRestart
-	if u.After.Running && (u.active() || u.saved) {
+	if u.After.Running && u.hasMemory() {
 		if err := u.wake(ctx, u.status); err != nil {
 			return err
 		}

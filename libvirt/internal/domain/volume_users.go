@@ -65,7 +65,7 @@ func UsersOfVolume(ctx context.Context, h *Host, ref *xmlgen.VolumeRef, leaving 
 // asLeavingUserOf needs no request, since nothing is taken from a guest that goes first.
 func (g guest) asLeavingUserOf(ctx context.Context, ref *xmlgen.VolumeRef) (VolumeUser, error) {
 	user := VolumeUser{ID: g.id(), Name: g.handle.Name, Power: "stopped"}
-	if g.handle.ID > 0 {
+	if g.wasStarted() {
 		user.Power = "running"
 	}
 	definitions, err := g.indexed(ctx)

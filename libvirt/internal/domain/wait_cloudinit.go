@@ -29,12 +29,12 @@ func (g guest) cloudInitCondition() condition {
 			content, err := g.readGuestFile(ctx, cloudInitResult)
 			asked = time.Now()
 			// These are the agent's words, which no locale changes.
-			if isRefusal(err) && (strings.Contains(err.Error(), "has been disabled") || strings.Contains(err.Error(), "not allowed")) {
+			if session.IsAnswer(err) && (strings.Contains(err.Error(), "has been disabled") || strings.Contains(err.Error(), "not allowed")) {
 				return false, fmt.Errorf("the guest's agent does not let files be read; allow guest-file-open, -read and -close in it: %w", err)
 			}
-			answered = answered || err == nil || isRefusal(err) && strings.Contains(err.Error(), cloudInitResult)
+			answered = answered || err == nil || session.IsAnswer(err) && strings.Contains(err.Error(), cloudInitResult)
 			if err != nil {
-				return false, ignoreRefusal(err)
+				return false, session.IgnoreRefusal(err)
 			}
 			return cloudInitOutcome(content)
 		},

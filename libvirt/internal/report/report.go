@@ -77,6 +77,15 @@ func Names(names []string) string {
 	return "`" + strings.Join(names, "") + "`"
 }
 
+// FirstFew lists items in the order given, such as "a, b, c, d, e and 7 more".
+func FirstFew(items []string) string {
+	const most = 5
+	if len(items) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(items[:most], ", "), len(items)-most)
+	}
+	return strings.Join(items, ", ")
+}
+
 // Progressf logs a step of a long operation.
 func Progressf(ctx context.Context, format string, args ...any) {
 	tflog.Info(ctx, fmt.Sprintf(format, args...))

@@ -71,3 +71,11 @@ func IsDropped(err error) bool {
 func IsAnswer(err error) bool {
 	return errors.As(err, new(libvirt.Error)) || errors.Is(err, libvirt.ErrUnsupported)
 }
+
+// IgnoreRefusal drops an error that is the daemon's answer, and keeps one that is a failure to ask.
+func IgnoreRefusal(err error) error {
+	if IsAnswer(err) {
+		return nil
+	}
+	return err
+}
