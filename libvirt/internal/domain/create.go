@@ -26,43 +26,52 @@ type Creation struct {
 	Exists func(id string)
 }
 
+// A creation is a Creation under way.
+type creation struct {
+	Creation
+	host  *Host
+	guest guest
+	mark  xmlgen.DomainMark
+	// watch is set once the guest runs.
+	watch *watch
+}
+
 // Create defines a guest, starts it if it is to run, and waits for it. A guest that does not start is removed.
 // One whose wait fails stays, to be looked at.
-func Create(ctx context.Context, h *Host, c Creation) (*Observed, error) {
-	unlock, err := h.lockName(ctx, c.Spec.Name)
+func Create(ctx context.Context, h *Host, request Creation) (*Observed, error) {
+	unlock, err := h.lockName(ctx, request.Spec.Name)
 	if err != nil {
 		return nil, err
 	}
 	defer unlock()
 
-	g, mark, watch, err := c.resumeOrMake(ctx, h)
-	if err != nil {
+	c := &creation{Creation: request, host: h}
+	if err := c.resumeOrMake(ctx); err != nil {
 		return nil, err
 	}
 	if c.Spec.Running {
-		if err = g.await(ctx, c.Spec, watch); err == nil {
-			err = g.pinLeases(ctx, c.Spec, watch, &mark)
+		if err = c.guest.await(ctx, c.Spec, c.watch); err == nil {
+			err = c.guest.pinLeases(ctx, c.Spec, c.watch.found, &c.mark)
 		}
 	}
-
 	// From here state has the guest, tainted if need be, so no later apply may take it for a leftover.
-	finishCtx, cancel := session.Cleanup(ctx)
-	defer cancel()
-	mark.Unfinished, mark.Fingerprint = false, ""
-	if err = errors.Join(err, g.finishMark(finishCtx, mark, c.Spec.Running)); err != nil {
+	if err = errors.Join(err, c.markFinished(ctx)); err != nil {
 		return nil, err
 	}
-	return g.readBack(ctx, watch.withFound(c.Spec))
+	return c.guest.readBack(ctx, c.watch.withFound(c.Spec))
 }
 
-func (g guest) finishMark(ctx context.Context, mark xmlgen.DomainMark, running bool) error {
-	if running {
-		err := g.setMark(ctx, mark, libvirt.DomainAffectConfig|libvirt.DomainAffectLive)
+func (c *creation) markFinished(ctx context.Context) error {
+	ctx, cancel := session.Cleanup(ctx)
+	defer cancel()
+	c.mark.Unfinished, c.mark.Fingerprint = false, ""
+	if c.Spec.Running {
+		err := c.guest.setMark(ctx, c.mark, libvirt.DomainAffectConfig|libvirt.DomainAffectLive)
 		if !session.Is(err, libvirt.ErrOperationInvalid) {
 			return err
 		}
 	}
-	return g.setMark(ctx, mark, libvirt.DomainAffectConfig)
+	return c.guest.setMark(ctx, c.mark, libvirt.DomainAffectConfig)
 }
 
 // readBack adds to a spec that was just applied what libvirt chose for it.
@@ -78,93 +87,101 @@ func (g guest) readBack(ctx context.Context, spec *xmlgen.Domain) (*Observed, er
 	return g.withCondition(ctx, s, stored)
 }
 
-// resumeOrMake returns the guest, running if it is to run. It goes on with one that a killed apply left from the same configuration.
-func (c Creation) resumeOrMake(ctx context.Context, h *Host) (guest, xmlgen.DomainMark, *watch, error) {
-	var mark xmlgen.DomainMark
-	g, err := guestByName(ctx, h, c.Spec.Name)
+// resumeOrMake leaves the guest defined, and running if it is to run. It goes on with one that a killed apply left from the same configuration.
+func (c *creation) resumeOrMake(ctx context.Context) error {
+	namesake, err := guestByName(ctx, c.host, c.Spec.Name)
 	if session.IsNotFound(err, session.Domain) {
-		return c.make(ctx, h)
+		return c.make(ctx)
 	} else if err != nil {
-		return g, mark, nil, err
+		return err
 	}
-
-	s, err := g.inspect(ctx)
+	s, err := namesake.inspect(ctx)
 	if err != nil {
-		return g, mark, nil, err
-	}
-	if mark = markOf(s.stored); mark.Owner != "" && mark.Owner != c.Policy.Owner {
-		return g, mark, nil, report.NameOwned("domain", c.Spec.Name, mark.Owner)
-	}
-	if !mark.Unfinished {
-		// The same apply may be renaming that guest.
-		if taken, err := AwaitName(ctx, h, "", c.Spec.Name); err != nil {
-			return g, mark, nil, err
-		} else if !taken {
-			return c.make(ctx, h)
-		}
-		return g, mark, nil, report.NameInUse("domain", c.Spec.Name, g.id())
-	}
-	if !madeFrom(mark.Fingerprint, c.Spec) || !s.running() {
-		if err := g.remove(ctx, s.stored, mark.Reservations); err != nil {
-			return g, mark, nil, fmt.Errorf("removing what an interrupted apply left: %w", err)
-		}
-		return c.make(ctx, h)
+		return err
 	}
 
-	// It may be half-way through its first boot, which cutting its power could spoil.
-	c.Exists(g.id())
-	mark.Owner = c.Policy.Owner
-	if _, err := newPlatform(ctx, h, c.Spec, c.TypeIsSet); err != nil {
-		return g, mark, nil, err
-	}
-	actual := s.stored.Spec()
-	c.Spec.NICs = xmlgen.ContinueNICs(c.Spec.NICs, actual.NICs)
-	for i := range c.Spec.NICs {
-		if _, err := completeNIC(ctx, h, c.Spec, i); err != nil {
-			return g, mark, nil, err
+	switch mark := markOf(s.stored); {
+	case mark.Owner != "" && mark.Owner != c.Policy.Owner:
+		return report.NameOwned("domain", c.Spec.Name, mark.Owner)
+	case !mark.Unfinished:
+		// The same apply may be renaming that guest.
+		if taken, err := AwaitName(ctx, c.host, "", c.Spec.Name); err != nil {
+			return err
+		} else if taken {
+			return report.NameInUse("domain", c.Spec.Name, namesake.id())
+		}
+	case madeFrom(mark.Fingerprint, c.Spec) && s.power.running():
+		// It may be half-way through its first boot, which cutting its power could spoil.
+		return c.resume(ctx, namesake, s.stored)
+	default:
+		if err := namesake.remove(ctx, s.stored, mark.Reservations); err != nil {
+			return fmt.Errorf("removing what an interrupted apply left: %w", err)
 		}
 	}
-	w, err := g.watchNICs(ctx, c.Spec, func(string) bool { return false })
-	return g, mark, w, err
+	return c.make(ctx)
 }
 
-func (c Creation) make(ctx context.Context, h *Host) (g guest, mark xmlgen.DomainMark, w *watch, err error) {
-	spec := c.Spec
-	mark = c.Policy.mark(spec)
-	mark.Unfinished, mark.Fingerprint = true, fingerprint(spec)
+func (c *creation) resume(ctx context.Context, g guest, stored *xmlgen.Definition) (err error) {
+	c.Exists(g.id())
+	c.guest, c.mark = g, markOf(stored)
+	c.mark.Owner = c.Policy.Owner
+	if _, err := newPlatform(ctx, c.host, c.Spec, c.TypeIsSet); err != nil {
+		return err
+	}
+	c.Spec.NICs = xmlgen.ContinueNICs(c.Spec.NICs, stored.Spec().NICs)
+	if _, err := completeNICs(ctx, c.host, c.Spec, everyNIC); err != nil {
+		return err
+	}
+	c.watch, err = g.watchNICs(ctx, c.Spec, func(string) bool { return false })
+	return err
+}
+
+func everyNIC(int) bool { return true }
+
+func (c *creation) make(ctx context.Context) error {
+	h, spec := c.host, c.Spec
+	c.mark = c.Policy.mark(spec)
+	c.mark.Unfinished, c.mark.Fingerprint = true, fingerprint(spec)
 	p, err := newPlatform(ctx, h, spec, c.TypeIsSet)
 	if err != nil {
-		return g, mark, nil, err
+		return err
 	}
 	if p.Volumes, err = resolveVolumes(ctx, h, spec, nil); err != nil {
-		return g, mark, nil, err
+		return err
 	}
 	if err := CheckNewDisks(ctx, h, nil, spec); err != nil {
-		return g, mark, nil, err
+		return err
 	}
 	if err := choosePasst(ctx, h, spec, p); err != nil {
-		return g, mark, nil, err
+		return err
 	}
 	if p.IgnitionIsUnreadable(spec) {
 		if err := cannotStart(ctx, spec, "coreos_ignition", "QEMU reads it only from a file, and this volume is a block device; put it in a pool of type dir"); err != nil {
-			return g, mark, nil, err
+			return err
 		}
 	}
-	if mark.OwnsNVRAM, err = willOwnNVRAM(ctx, h, spec); err != nil {
-		return g, mark, nil, err
+	if c.mark.OwnsNVRAM, err = willOwnNVRAM(ctx, h, spec); err != nil {
+		return err
 	}
 	completeDisks(spec.Disks, nil)
-	inherited, err := completeNICs(ctx, h, spec, func(int) bool { return true })
+	inherited, err := completeNICs(ctx, h, spec, everyNIC)
 	if err != nil {
-		return g, mark, nil, err
+		return err
 	}
-	writes, err := planReservations(ctx, h, spec, xmlgen.DomainMark{Reservations: inherited}, &mark)
+	writes, err := planReservations(ctx, h, spec, xmlgen.DomainMark{Reservations: inherited}, &c.mark)
 	if err != nil {
-		return g, mark, nil, err
+		return err
+	}
+	definition, err := c.definition(ctx, p)
+	if err != nil {
+		return err
 	}
 
-	g, w, err = c.defineAndStart(ctx, h, p, &mark, writes)
-	return g, mark, w, err
+	c.Exists(c.guest.id())
+	if err := c.defineAndStart(ctx, definition, writes); err != nil {
+		return c.rollBack(ctx, definition, err)
+	}
+	return nil
 }
 
 // completeNICs completes the NICs that pass the test, and returns the reservations that come with inherited MACs.
@@ -189,37 +206,32 @@ func completeNICs(ctx context.Context, h *Host, spec *xmlgen.Domain, isNew func(
 	return left, nil
 }
 
-func (c Creation) defineAndStart(ctx context.Context, h *Host, p *xmlgen.Platform, mark *xmlgen.DomainMark, writes reservations) (guest, *watch, error) {
+// definition renders the new guest, and gives it its UUID.
+func (c *creation) definition(ctx context.Context, p *xmlgen.Platform) (*xmlgen.Definition, error) {
 	rendered, err := render(ctx, c.Spec, p)
 	if err != nil {
-		return guest{}, nil, err
+		return nil, err
 	}
 	definition := rendered.Styled
-	if err := chooseCPU(ctx, h, definition, p.Arch); err != nil {
-		return guest{}, nil, err
+	if err := chooseCPU(ctx, c.host, definition, p.Arch); err != nil {
+		return nil, err
 	}
 	definition.AddHotplugPorts()
-	definition.Mark = mark
-	g, err := claimUUID(ctx, h, definition)
-	if err == nil {
-		err = g.nameNVRAM(ctx, definition)
+	definition.Mark = &c.mark
+	if c.guest, err = claimUUID(ctx, c.host, definition); err != nil {
+		return nil, err
 	}
-	if err != nil {
-		return g, nil, err
-	}
+	return definition, c.guest.nameNVRAM(ctx, definition)
+}
 
-	c.Exists(g.id())
-	w, err := c.bringUp(ctx, g, definition, writes)
-	if err == nil {
-		return g, w, nil
-	}
-	undoCtx, cancel := session.Cleanup(ctx)
+func (c *creation) rollBack(ctx context.Context, definition *xmlgen.Definition, cause error) error {
+	ctx, cancel := session.Cleanup(ctx)
 	defer cancel()
-	if undoErr := g.remove(undoCtx, definition, mark.Reservations); undoErr != nil {
-		return g, nil, fmt.Errorf("%w\n\nRemoving the guest failed too, so it stays in state: %w", err, undoErr)
+	if err := c.guest.remove(ctx, definition, c.mark.Reservations); err != nil {
+		return fmt.Errorf("%w\n\nRemoving the guest failed too, so it stays in state: %w", cause, err)
 	}
 	c.Exists("")
-	return g, nil, err
+	return cause
 }
 
 // claimUUID gives the definition a new UUID. One from a stylesheet must be free: defining would overwrite its owner.
@@ -238,22 +250,22 @@ func claimUUID(ctx context.Context, h *Host, definition *xmlgen.Definition) (gue
 	return g, session.IgnoreNotFound(err, session.Domain)
 }
 
-func (c Creation) bringUp(ctx context.Context, g guest, definition *xmlgen.Definition, writes reservations) (*watch, error) {
-	if err := g.define(ctx, definition); err != nil {
-		return nil, fmt.Errorf("libvirt refused the definition: %w", err)
+func (c *creation) defineAndStart(ctx context.Context, definition *xmlgen.Definition, writes reservations) (err error) {
+	if err := c.guest.define(ctx, definition); err != nil {
+		return fmt.Errorf("libvirt refused the definition: %w", err)
 	}
-	if err := reserveAll(ctx, g.host, writes); err != nil {
-		return nil, report.Errorf("network_interface", "%w", err)
+	if err := reserveAll(ctx, c.host, writes); err != nil {
+		return report.Errorf("network_interface", "%w", err)
 	}
 	if c.Spec.Autostart {
-		if err := g.setAutostart(ctx, true); err != nil {
-			return nil, err
+		if err := c.guest.setAutostart(ctx, true); err != nil {
+			return err
 		}
 	}
-	if !c.Spec.Running {
-		return nil, nil
+	if c.Spec.Running {
+		c.watch, err = c.guest.startWatched(ctx, c.Spec, definition)
 	}
-	return g.startWatched(ctx, c.Spec, definition)
+	return err
 }
 
 func policyOf(mark xmlgen.DomainMark) Policy {

@@ -50,7 +50,7 @@ func Delete(ctx context.Context, h *Host, id string, inState *xmlgen.Domain, pol
 	if err := keepRawDisks(ctx, h, s.stored, nil); err != nil {
 		return err
 	}
-	if !s.active() {
+	if !s.power.active() {
 		return g.undefine(ctx, s.stored, owned)
 	}
 	return g.remove(ctx, s.stored, owned)

@@ -85,7 +85,7 @@ func (g guest) live(ctx context.Context) (*xmlgen.Definition, error) {
 
 // A status is a guest's definition and condition at one moment.
 type status struct {
-	power
+	power     power
 	stored    *xmlgen.Definition
 	autostart bool
 	// saved is set if the guest's memory is on disk, to be restored by the next start.
@@ -95,7 +95,7 @@ type status struct {
 }
 
 // hasMemory reports whether the guest is started or saved, so that it keeps the devices it booted with.
-func (s *status) hasMemory() bool { return s.active() || s.saved }
+func (s *status) hasMemory() bool { return s.power.active() || s.saved }
 
 // inspect reads the guest's present status.
 func (g guest) inspect(ctx context.Context) (*status, error) {
@@ -120,7 +120,7 @@ func (g guest) inspect(ctx context.Context) (*status, error) {
 		return s, nil
 	}
 	read := g.live
-	if !s.active() {
+	if !s.power.active() {
 		read = g.asSaved
 	}
 	booted, err := read(ctx)

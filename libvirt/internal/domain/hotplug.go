@@ -31,7 +31,7 @@ func (u *update) applyLive(ctx context.Context, plan xmlgen.LivePlan, live *xmlg
 	var w *watch
 	if u.waitsAreDue(plan) {
 		var err error
-		if w, err = u.watchNICs(ctx, u.After, func(mac string) bool { return isPlugged(plan, mac) }); err != nil {
+		if w, err = u.guest.watchNICs(ctx, u.After, func(mac string) bool { return isPlugged(plan, mac) }); err != nil {
 			return err
 		}
 		w.onlyFixed = true
@@ -63,19 +63,19 @@ func isPlugged(plan xmlgen.LivePlan, mac string) bool {
 func (u *update) changeRunning(ctx context.Context, plan xmlgen.LivePlan, live *xmlgen.Definition, undo *[]func(context.Context) error) error {
 	was, patience := live.Spec(), u.Policy.patience()
 	if len(plan.Steps) > 0 {
-		if err := startDependencies(ctx, u.host, u.next); err != nil {
+		if err := startDependencies(ctx, u.guest.host, u.next); err != nil {
 			return err
 		}
 	}
 	if plan.Memory > 0 {
-		if err := u.balloon(ctx, plan.Memory, patience); err != nil {
+		if err := u.guest.balloon(ctx, plan.Memory, patience); err != nil {
 			return report.Errorf("memory", "%w", err)
 		}
-		*undo = append(*undo, func(ctx context.Context) error { return u.setBalloon(ctx, u.stored.Spec().Memory) })
+		*undo = append(*undo, func(ctx context.Context) error { return u.guest.setBalloon(ctx, u.status.stored.Spec().Memory) })
 	}
 	if plan.VCPU > 0 {
-		*undo = append(*undo, func(ctx context.Context) error { return u.setVCPUs(ctx, was.VCPU, patience) })
-		if err := u.setVCPUs(ctx, plan.VCPU, patience); err != nil {
+		*undo = append(*undo, func(ctx context.Context) error { return u.guest.setVCPUs(ctx, was.VCPU, patience) })
+		if err := u.guest.setVCPUs(ctx, plan.VCPU, patience); err != nil {
 			return report.Errorf("vcpu", "%w", err)
 		}
 	}
@@ -83,21 +83,21 @@ func (u *update) changeRunning(ctx context.Context, plan xmlgen.LivePlan, live *
 		taken := slices.DeleteFunc(newLocks(u.next, live), func(lock xmlgen.DiskLock) bool {
 			return step.Action == xmlgen.Detach || lock.Target != step.Target
 		})
-		if err := u.onceFree(ctx, taken, func() error { return u.perform(ctx, step, patience) }); err != nil {
+		if err := u.guest.onceFree(ctx, taken, func() error { return u.guest.perform(ctx, step, patience) }); err != nil {
 			return err
 		}
-		*undo = append(*undo, func(ctx context.Context) error { return u.perform(ctx, step.Reversed(), patience) })
+		*undo = append(*undo, func(ctx context.Context) error { return u.guest.perform(ctx, step.Reversed(), patience) })
 	}
 	if u.After.Description != u.Before.Description {
-		*undo = append(*undo, func(ctx context.Context) error { return u.setLiveDescription(ctx, was.Description) })
-		return u.setLiveDescription(ctx, u.next.Spec().Description)
+		*undo = append(*undo, func(ctx context.Context) error { return u.guest.setLiveDescription(ctx, was.Description) })
+		return u.guest.setLiveDescription(ctx, u.next.Spec().Description)
 	}
 	return nil
 }
 
 func (u *update) storeLive(ctx context.Context, plan xmlgen.LivePlan, before *xmlgen.Definition) error {
 	if len(plan.Steps) > 0 {
-		live, err := u.live(ctx)
+		live, err := u.guest.live(ctx)
 		if err != nil {
 			return err
 		}
@@ -112,7 +112,7 @@ func (u *update) storeLive(ctx context.Context, plan xmlgen.LivePlan, before *xm
 		report.Warnf(ctx, "Restart pending", "Part of the change to %q takes effect only when it restarts, which the plan did not announce. "+
 			"The next apply restarts it.", u.After.Name)
 	}
-	if err := u.setMark(ctx, liveMark, libvirt.DomainAffectLive); err != nil {
+	if err := u.guest.setMark(ctx, liveMark, libvirt.DomainAffectLive); err != nil {
 		return err
 	}
 	return u.defineNext(ctx)

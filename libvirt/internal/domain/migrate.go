@@ -49,7 +49,7 @@ func Migrate(ctx context.Context, m Move) (moved bool, err error) {
 		return false, err
 	}
 
-	report.Progressf(ctx, "moving guest %s to %s", c.stored.Name(), m.To)
+	report.Progressf(ctx, "moving guest %s to %s", c.status.stored.Name(), m.To)
 	failure := r.depart(ctx, c, note, arriving)
 	ctx, cancel := session.Cleanup(ctx)
 	defer cancel()
@@ -76,7 +76,7 @@ func (r route) depart(ctx context.Context, c *moveCheck, note *xmlgen.MoveNote, 
 	if err := reserveAll(ctx, r.target.host, arriving); err != nil {
 		return err
 	}
-	if c.active() {
+	if c.status.power.active() {
 		return r.migrateLive(ctx, c)
 	}
 	noted, err := r.source.inactive(ctx)
@@ -101,7 +101,7 @@ func (r route) migrateLive(ctx context.Context, c *moveCheck) error {
 	if c.override {
 		h.flags |= libvirt.MigrateUnsafe
 	}
-	if !c.running() {
+	if !c.status.power.running() {
 		h.flags |= libvirt.MigratePaused
 	}
 	// The daemons tie a migration to its connections: closing them ends it, and the source carries on.

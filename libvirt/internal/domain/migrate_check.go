@@ -19,8 +19,8 @@ import (
 // A moveCheck finds what is in the way of a move. It changes nothing.
 type moveCheck struct {
 	Move
-	route
-	*status
+	route  route
+	status *status
 	// definitions are the stored one and, last, the one in effect.
 	definitions []*xmlgen.Definition
 	// override is set once libvirt's own test of shared storage is known to protect nothing.
@@ -33,7 +33,7 @@ func newMoveCheck(ctx context.Context, r route, m Move) (*moveCheck, error) {
 		return nil, err
 	}
 	c := &moveCheck{Move: m, route: r, status: s, definitions: []*xmlgen.Definition{s.stored}}
-	if s.active() {
+	if s.power.active() {
 		live, err := r.source.live(ctx)
 		if err != nil {
 			return nil, err
@@ -58,9 +58,10 @@ func CheckMove(ctx context.Context, m Move) error {
 }
 
 func (c *moveCheck) refuse(format string, args ...any) error {
-	return report.Errorf("host", "%q cannot move to %s: %s", c.stored.Name(), c.To, fmt.Sprintf(format, args...))
+	return report.Errorf("host", "%q cannot move to %s: %s", c.status.stored.Name(), c.To, fmt.Sprintf(format, args...))
 }
 
+// checkAtPlan makes the checks whose result the rest of the apply cannot change.
 func (c *moveCheck) lasting(ctx context.Context, leaving func(key string) bool) error {
 	if err := c.condition(ctx); err != nil {
 		return err
@@ -82,8 +83,8 @@ func (c *moveCheck) all(ctx context.Context) (note *xmlgen.MoveNote, arriving re
 	if err := c.networks(ctx); err != nil {
 		return nil, nil, err
 	}
-	note = &xmlgen.MoveNote{From: c.From.String(), To: c.To.String(), Running: c.running(), Autostart: c.autostart}
-	if note.Reservations, err = ownedReservations(ctx, c.From, c.stored, c.Before); err != nil {
+	note = &xmlgen.MoveNote{From: c.From.String(), To: c.To.String(), Running: c.status.power.running(), Autostart: c.status.autostart}
+	if note.Reservations, err = ownedReservations(ctx, c.From, c.status.stored, c.Before); err != nil {
 		return nil, nil, err
 	}
 	if arriving, err = c.addresses(ctx, note.Reservations); err != nil {
@@ -99,17 +100,17 @@ func (c *moveCheck) condition(ctx context.Context) error {
 			return c.refuse("it uses %s. Remove that, and apply, before changing host", strings.Join(ties, " and "))
 		}
 	}
-	snapshots, err := c.source.snapshotNames(ctx)
-	switch spec := c.stored.Spec(); {
+	snapshots, err := c.route.source.snapshotNames(ctx)
+	switch spec := c.status.stored.Spec(); {
 	case err != nil:
 		return err
 	case len(snapshots) > 0:
 		return c.refuse("libvirt does not migrate snapshots, and it has: %s. Delete them before changing host", strings.Join(snapshots, ", "))
-	case c.saved:
+	case c.status.saved:
 		return c.refuse("its memory is saved in a file on %s. Start it before changing host", c.From)
-	case c.active() && !c.running() && c.state != libvirt.DomainPaused:
-		return c.refuse("it is %s. Start it before changing host", c.power)
-	case c.active():
+	case c.status.power.active() && !c.status.power.running() && c.status.power.state != libvirt.DomainPaused:
+		return c.refuse("it is %s. Start it before changing host", c.status.power)
+	case c.status.power.active():
 	case spec.TPM != nil:
 		return c.refuse("the state of its TPM travels only with a running guest. Start it before changing host")
 	case spec.NamesFirmware():
@@ -140,21 +141,21 @@ func (c *moveCheck) nvramLeftBehind(ctx context.Context) (string, error) {
 	} else if !session.IsNotFound(err, session.Volume) {
 		return "", err
 	}
-	if flag, err := c.source.nvramFlag(ctx, c.definitions[len(c.definitions)-1]); flag != libvirt.DomainUndefineNvram || err != nil {
+	if flag, err := c.route.source.nvramFlag(ctx, c.definitions[len(c.definitions)-1]); flag != libvirt.DomainUndefineNvram || err != nil {
 		return "", err
 	}
 	return file, nil
 }
 
 func (c *moveCheck) vacancy(ctx context.Context) error {
-	namesake, err := guestByName(ctx, c.To, c.stored.Name())
+	namesake, err := guestByName(ctx, c.To, c.status.stored.Name())
 	if session.IsNotFound(err, session.Domain) {
-		if _, err = c.target.currentPower(ctx); err == nil {
+		if _, err = c.route.target.currentPower(ctx); err == nil {
 			return c.refuse("a domain there has the same UUID. Remove that one")
 		}
 	} else if err == nil {
 		// The copy that an interrupted move left is cleared away before the next one.
-		if note, err := c.stored.MoveNote(); err != nil || note != nil && namesake.id() == c.source.id() {
+		if note, err := c.status.stored.MoveNote(); err != nil || note != nil && namesake.id() == c.route.source.id() {
 			return err
 		}
 		return c.refuse("a domain there has the same name. Rename or remove that one")
@@ -205,7 +206,7 @@ func (c *moveCheck) paths(ctx context.Context, leaving func(key string) bool) ([
 	slices.Sort(paths)
 	paths = slices.DeleteFunc(slices.Compact(paths), leaving)
 	// Only a running guest's XML is sure to list backing files.
-	for i := 0; i < len(paths) && !c.active(); i++ {
+	for i := 0; i < len(paths) && !c.status.power.active(); i++ {
 		volume, err := storage.Find(ctx, c.From.Storage, paths[i])
 		if err == nil && volume.BackingPath() != "" && !slices.Contains(paths, volume.BackingPath()) {
 			paths = append(paths, volume.BackingPath())
@@ -263,7 +264,7 @@ func (c *moveCheck) addresses(ctx context.Context, owned reservations) (fitting 
 		case slices.ContainsFunc(c.After.NICs, func(nic xmlgen.NIC) bool { return sharesAny(nic.Addresses, []string{r.IP}) }):
 			return nil, c.refuse("its address %s cannot be reserved there: %v", r.IP, err)
 		default:
-			report.Warnf(ctx, "Address does not move", "%q gets another address than %s when it renews its lease on %s: %v", c.stored.Name(), r.IP, c.To, err)
+			report.Warnf(ctx, "Address does not move", "%q gets another address than %s when it renews its lease on %s: %v", c.status.stored.Name(), r.IP, c.To, err)
 		}
 	}
 	return fitting, nil

@@ -25,10 +25,10 @@ const (
 // and so refuses a host that exports its local directory. The files have been proved the same, but such a host
 // also gives them back to their former owner once the guest has left, and the guest's writes then fail.
 func (c *moveCheck) labels(ctx context.Context, leaving func(key string) bool) error {
-	if !c.active() {
+	if !c.status.power.active() {
 		return nil
 	}
-	path, err := c.relabelled(ctx, c.definitions[len(c.definitions)-1], leaving)
+	path, err := c.route.relabelled(ctx, c.definitions[len(c.definitions)-1], leaving)
 	if err != nil {
 		return err
 	}
@@ -39,7 +39,7 @@ func (c *moveCheck) labels(ctx context.Context, leaving func(key string) bool) e
 	}
 	// Without change protection, the first step of a migration only makes libvirt's checks.
 	_, err = session.SlowRead(ctx, c.From, func(l *libvirt.Libvirt) (string, error) {
-		_, definition, err := l.DomainMigrateBegin3Params(c.source.handle, nil, uint32(libvirt.MigrateLive))
+		_, definition, err := l.DomainMigrateBegin3Params(c.route.source.handle, nil, uint32(libvirt.MigrateLive))
 		return definition, err
 	})
 	if !session.Is(err, libvirt.ErrMigrateUnsafe) {

@@ -129,7 +129,7 @@ func (g guest) dropCopyOf(ctx context.Context, keeper guest) error {
 	if err != nil {
 		return err
 	}
-	if path == "" || !s.active() {
+	if path == "" || !s.power.active() {
 		return g.dropCopy(ctx)
 	}
 	if deadline, limited := ctx.Deadline(); limited && time.Until(deadline) < time.Minute {

@@ -62,8 +62,8 @@ func (g guest) nameNVRAM(ctx context.Context, definition *xmlgen.Definition) err
 
 // placeNVRAM keeps the guest on its own NVRAM file through the update.
 func (u *update) placeNVRAM(ctx context.Context) error {
-	old, file := markOf(u.stored), u.next.NVRAMFile()
-	name := cmp.Or(old.NVRAMName, u.stored.Name())
+	old, file := markOf(u.status.stored), u.next.NVRAMFile()
+	name := cmp.Or(old.NVRAMName, u.status.stored.Name())
 	switch {
 	case !u.next.Stores().NVRAM:
 		return u.rememberNVRAM(ctx, name)
@@ -71,21 +71,21 @@ func (u *update) placeNVRAM(ctx context.Context) error {
 		u.next.SetNVRAMFile(old.FormerNVRAM)
 		u.next.Mark.NVRAMName = name
 	case file != "":
-		if xmlgen.IsNVRAMOf(file, name) && file == u.stored.NVRAMFile() {
+		if xmlgen.IsNVRAMOf(file, name) && file == u.status.stored.NVRAMFile() {
 			u.next.Mark.NVRAMName = name
-		} else if u.renames() && file == u.stored.NVRAMFile() {
-			u.next.Mark.OwnsNVRAM = madeNVRAM(u.stored)
+		} else if u.renames() && file == u.status.stored.NVRAMFile() {
+			u.next.Mark.OwnsNVRAM = madeNVRAM(u.status.stored)
 		}
-	case !u.stored.LeavesNVRAMToLibvirt(), u.renames() && u.next.Name() == name:
+	case !u.status.stored.LeavesNVRAMToLibvirt(), u.renames() && u.next.Name() == name:
 		// A guest that gets back the name that it lost by hand gets back its file too.
-		return u.nameNVRAM(ctx, u.next)
+		return u.guest.nameNVRAM(ctx, u.next)
 	case u.renames():
-		probed, err := u.probeNVRAM(ctx, u.stored)
+		probed, err := u.guest.probeNVRAM(ctx, u.status.stored)
 		if err != nil {
 			return fmt.Errorf("finding the guest's UEFI variables, which a rename would lose unless nvram.file names them: %w", err)
 		}
-		u.next.SetNVRAMFile(xmlgen.NVRAMBeside(probed, u.stored.Name()))
-		u.next.Mark.NVRAMName = u.stored.Name()
+		u.next.SetNVRAMFile(xmlgen.NVRAMBeside(probed, u.status.stored.Name()))
+		u.next.Mark.NVRAMName = u.status.stored.Name()
 	default:
 		u.next.Mark.NVRAMName = name
 	}
@@ -94,9 +94,9 @@ func (u *update) placeNVRAM(ctx context.Context) error {
 
 // rememberNVRAM records the file that libvirt made for a guest which is now without UEFI, so that it still goes with the guest.
 func (u *update) rememberNVRAM(ctx context.Context, name string) error {
-	file := cmp.Or(u.stored.NVRAMFile(), markOf(u.stored).FormerNVRAM)
-	if u.stored.LeavesNVRAMToLibvirt() {
-		probed, err := u.probeNVRAM(ctx, u.stored)
+	file := cmp.Or(u.status.stored.NVRAMFile(), markOf(u.status.stored).FormerNVRAM)
+	if u.status.stored.LeavesNVRAMToLibvirt() {
+		probed, err := u.guest.probeNVRAM(ctx, u.status.stored)
 		if err != nil {
 			return session.IgnoreRefusal(err)
 		}

@@ -160,11 +160,11 @@ func hideOverlays(ctx context.Context, h *Host, stored *xmlgen.Definition, spec 
 
 // patchedOnOverlays is Patched for a guest whose disks may be on overlays, where they stay.
 func (u *update) patchedOnOverlays(ctx context.Context, stored, before, after *xmlgen.Definition, restyled bool) (*xmlgen.Definition, error) {
-	overlays, err := overlaysOf(ctx, u.host, stored, u.Before)
+	overlays, err := overlaysOf(ctx, u.guest.host, stored, u.Before)
 	if err != nil {
 		return nil, err
 	}
-	if err := CheckNewDisks(ctx, u.host, u.Before, u.After); err != nil {
+	if err := CheckNewDisks(ctx, u.guest.host, u.Before, u.After); err != nil {
 		return nil, err
 	}
 	beneath := stored

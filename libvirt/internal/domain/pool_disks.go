@@ -60,13 +60,9 @@ func (g guest) unlinkPool(ctx context.Context, pool xmlgen.Pool) error {
 	if err != nil {
 		return err
 	}
-	names, err := g.snapshotNames(ctx)
-	for i := 0; err == nil && i < len(names); i++ {
-		err = snapshot{g, libvirt.DomainSnapshot{Name: names[i], Dom: g.handle}}.unlinkPools(ctx, pool)
-	}
-	switch {
+	switch err = unlinkSnapshots(ctx, g, pool); {
 	case err != nil:
-	case s.active():
+	case s.power.active():
 		err = g.noteFormerPool(ctx, pool)
 	case s.saved:
 		_, err = g.unlinkSavedImage(ctx, pool)
@@ -77,7 +73,7 @@ func (g guest) unlinkPool(ctx context.Context, pool xmlgen.Pool) error {
 	return g.define(ctx, s.stored)
 }
 
-// noteFormerPool is all that can be done for a running guest, whose disks' sources cannot change. The note ends when the guest stops.
+// noteFormerPool is all that can be done for a running guest, whose disks' sources cannot change. The entry ends when the guest stops.
 func (g guest) noteFormerPool(ctx context.Context, pool xmlgen.Pool) error {
 	live, err := g.live(ctx)
 	if err != nil || !live.NamesPool(pool.Name) {
@@ -103,7 +99,16 @@ func (g guest) unlinkSavedImage(ctx context.Context, pools ...xmlgen.Pool) (bool
 	return err == nil, err
 }
 
-// unlinkPools is unlinkSavedImage for a snapshot.
+// unlinkSnapshots gives the disks in a pool by their paths in all of a guest's snapshots. The caller holds the guest's lock.
+func unlinkSnapshots(ctx context.Context, g guest, pool xmlgen.Pool) error {
+	names, err := g.snapshotNames(ctx)
+	for i := 0; err == nil && i < len(names); i++ {
+		err = snapshotOf(g, names[i]).unlinkPools(ctx, pool)
+	}
+	return err
+}
+
+// unlinkPools also covers the pools that were renamed while the guest ran.
 func (s snapshot) unlinkPools(ctx context.Context, pools ...xmlgen.Pool) error {
 	record, err := s.record(ctx)
 	if err != nil || !record.NameByPath(append(record.Guest.FormerPools(), pools...)...) {
@@ -114,14 +119,14 @@ func (s snapshot) unlinkPools(ctx context.Context, pools ...xmlgen.Pool) error {
 
 // redefine replaces the snapshot's record, and leaves it current if it is.
 func (s snapshot) redefine(ctx context.Context, text string) error {
-	return s.host.Write(ctx, func(l *libvirt.Libvirt) error {
+	return s.guest.host.Write(ctx, func(l *libvirt.Libvirt) error {
 		flags := libvirt.DomainSnapshotCreateRedefine
 		if current, err := l.DomainSnapshotIsCurrent(s.ref, 0); err != nil {
 			return err
 		} else if current != 0 {
 			flags |= libvirt.DomainSnapshotCreateCurrent
 		}
-		_, err := l.DomainSnapshotCreateXML(s.handle, text, uint32(flags))
+		_, err := l.DomainSnapshotCreateXML(s.guest.handle, text, uint32(flags))
 		return err
 	}, nil)
 }

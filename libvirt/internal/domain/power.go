@@ -140,7 +140,7 @@ func startDependencies(ctx context.Context, h *Host, definition *xmlgen.Definiti
 
 // wake makes a paused, suspended or saved guest run, with its memory as it was.
 func (g guest) wake(ctx context.Context, s *status) error {
-	if !s.active() && s.saved {
+	if !s.power.active() && s.saved {
 		if err := g.start(ctx, s.stored); err != nil {
 			return fmt.Errorf("restoring the guest's saved state, which is kept: %w", err)
 		}
@@ -180,7 +180,7 @@ func (g guest) shutDown(ctx context.Context, s *status, policy Policy) error {
 	timeout := policy.patience()
 	var asked time.Time
 	stopped, err := poll.Within(ctx, timeout, func() (done bool, err error) {
-		if s.power, err = g.currentPower(ctx); err != nil || !s.active() {
+		if s.power, err = g.currentPower(ctx); err != nil || !s.power.active() {
 			return true, err
 		}
 		if time.Since(asked) > shutdownRepeat {
@@ -195,7 +195,7 @@ func (g guest) shutDown(ctx context.Context, s *status, policy Policy) error {
 	}
 	report.Warnf(ctx, "Guest lost power", "%q did not shut down within %s, so its power was cut. "+
 		"Run the guest agent or an ACPI daemon in it, or raise shutdown_timeout.", s.stored.Name(), timeout)
-	s.state = libvirt.DomainShutoff
+	s.power.state = libvirt.DomainShutoff
 	return g.powerOff(ctx)
 }
 

@@ -12,12 +12,12 @@ import (
 
 // withCondition adds what is not in the definition: power, autostart and addresses.
 func (g guest) withCondition(ctx context.Context, s *status, spec *xmlgen.Domain) (*Observed, error) {
-	spec.Running, spec.Autostart = s.running(), s.autostart
+	spec.Running, spec.Autostart = s.power.running(), s.autostart
 	mark := markOf(s.stored)
 	result := &Observed{Spec: spec, Power: s.power.String(), PendingRestart: s.pending, Policy: policyOf(mark)}
 
 	observed := make([][]netip.Addr, len(spec.NICs))
-	if s.active() {
+	if s.power.active() {
 		var err error
 		if observed, err = g.observe(ctx, spec); err != nil {
 			return nil, err
@@ -53,9 +53,9 @@ func (g guest) withCondition(ctx context.Context, s *status, spec *xmlgen.Domain
 			nic.Addresses = settleAddresses(nic.Addresses, observed[i])
 		}
 
-		own, shown := usableOf(observed[i]), usableOf(parseIPs(nic.Addresses))
+		own := usableOf(observed[i])
 		if len(own) == 0 {
-			own = shown
+			own = usableOf(parseIPs(nic.Addresses))
 		}
 		ips = append(ips, preferring(own, parseIPs(nic.Addresses))...)
 	}

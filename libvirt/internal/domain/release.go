@@ -64,7 +64,7 @@ func (g guest) releaseNeeds(ctx context.Context, s *status, ref *xmlgen.VolumeRe
 	var attached []xmlgen.Attachment
 	// A saved guest's memory still refers to its disks.
 	mustStop := s.saved && len(s.stored.AttachmentsOf(ref)) > 0
-	if s.active() {
+	if s.power.active() {
 		live, err := g.live(ctx)
 		if err != nil {
 			return nil, false, err

@@ -51,23 +51,23 @@ func NameTaken(h *Host, name string) error {
 var ErrRenameNeedsStop = report.Errorf("name", "libvirt renames only a guest that is shut off, so the change cannot wait for a later restart. "+
 	"Shut the guest down first, or remove restart_on_change = false")
 
-func (u *update) renames() bool { return u.next.Name() != u.stored.Name() }
+func (u *update) renames() bool { return u.next.Name() != u.status.stored.Name() }
 
 // checkRename comes before anything is changed.
 func (u *update) checkRename(ctx context.Context) error {
 	if !u.renames() {
 		return nil
 	}
-	switch stops := !u.hasMemory() || u.running() && !u.After.Running; {
+	switch stops := !u.status.hasMemory() || u.status.power.running() && !u.After.Running; {
 	case stops:
 	case u.Policy.NoRestart:
 		return ErrRenameNeedsStop
 	case !u.Announced:
 		return report.Errorf("name", "the guest must stop to be renamed, which the plan did not announce; plan again")
 	}
-	taken, err := NameIsTaken(ctx, u.host, u.id(), u.next.Name())
+	taken, err := NameIsTaken(ctx, u.guest.host, u.guest.id(), u.next.Name())
 	if taken {
-		return NameTaken(u.host, u.next.Name())
+		return NameTaken(u.guest.host, u.next.Name())
 	}
 	return err
 }
@@ -77,7 +77,7 @@ func (u *update) takeName(ctx context.Context) error {
 	if !u.renames() {
 		return nil
 	}
-	return u.rename(ctx, u.next.Name())
+	return u.guest.rename(ctx, u.next.Name())
 }
 
 // rename succeeds if the guest has the name already.

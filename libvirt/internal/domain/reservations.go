@@ -190,7 +190,8 @@ func except(entries, others reservations) reservations {
 }
 
 // pinLeases reserves the IPv4 lease of each NIC that only waited for one, as classic does, so that the address lasts.
-func (g guest) pinLeases(ctx context.Context, spec *xmlgen.Domain, w *watch, mark *xmlgen.DomainMark) error {
+// found holds the address that ended each wait.
+func (g guest) pinLeases(ctx context.Context, spec *xmlgen.Domain, found map[string]netip.Addr, mark *xmlgen.DomainMark) error {
 	var pins reservations
 	for _, nic := range spec.NICs {
 		if !nic.WaitForLease || len(nic.Addresses) > 0 {
@@ -209,7 +210,7 @@ func (g guest) pinLeases(ctx context.Context, spec *xmlgen.Domain, w *watch, mar
 		}
 		if at := slices.IndexFunc(leases, func(l lease) bool { return l.ip.Is4() }); at >= 0 {
 			pins = append(pins, reservationFor(spec, nic, leases[at].ip.String()))
-		} else if seen := w.found[nic.MAC]; seen.Is4() && info.Leases(seen) {
+		} else if seen := found[nic.MAC]; seen.Is4() && info.Leases(seen) {
 			// The guest has its address before libvirt records the lease.
 			pin := reservationFor(spec, nic, seen.String())
 			if _, err := network.CheckReservation(ctx, g.host.Networks, pin); err == nil {

@@ -53,13 +53,13 @@ func (u *update) restart(ctx context.Context) error {
 	if err := u.defineNext(ctx); err != nil {
 		return err
 	}
-	if err := u.shutDown(ctx, u.status, u.Policy); err != nil {
+	if err := u.guest.shutDown(ctx, u.status, u.Policy); err != nil {
 		return u.rollBack(ctx, mayStillStop(err), false)
 	}
 	if err := u.takeName(ctx); err != nil {
 		return u.rollBack(ctx, err, true)
 	}
-	w, err := u.startWatched(ctx, u.After, u.next)
+	w, err := u.guest.startWatched(ctx, u.After, u.next)
 	if err != nil {
 		return u.rollBack(ctx, err, true)
 	}
@@ -72,18 +72,18 @@ func mayStillStop(cause error) error {
 
 // applyStopped handles a guest that is off before the update, after it, or both.
 func (u *update) applyStopped(ctx context.Context, mayRestart bool) error {
-	changed := !u.stored.SameAs(u.next)
+	changed := !u.status.stored.SameAs(u.next)
 	// A guest that the user paused counts as not running, and stays paused unless the change needs more.
-	mustStop := u.running() || u.hasMemory() && mayRestart
+	mustStop := u.status.power.running() || u.status.hasMemory() && mayRestart
 	switch {
-	case mustStop || !u.hasMemory():
+	case mustStop || !u.status.hasMemory():
 		u.next.Mark.Generation = 0
 	case changed:
 		u.next.Mark.Generation++
 	}
 	if mustStop {
 		// A saved guest must wake with the disks and networks of its old definition.
-		if err := u.wake(ctx, u.status); err != nil {
+		if err := u.guest.wake(ctx, u.status); err != nil {
 			return err
 		}
 	}
@@ -91,18 +91,18 @@ func (u *update) applyStopped(ctx context.Context, mayRestart bool) error {
 		return err
 	}
 	if mustStop {
-		if err := u.shutDown(ctx, u.status, u.Policy); err != nil {
+		if err := u.guest.shutDown(ctx, u.status, u.Policy); err != nil {
 			return u.rollBack(ctx, mayStillStop(err), false)
 		}
 	}
-	ran := u.Before.Running && len(markOf(u.stored).Released) == 0
+	ran := u.Before.Running && len(markOf(u.status.stored).Released) == 0
 	if err := u.takeName(ctx); err != nil {
 		return u.rollBack(ctx, err, ran)
 	}
 	if !u.After.Running {
 		return u.finish(ctx, nil)
 	}
-	w, err := u.startWatched(ctx, u.After, u.next)
+	w, err := u.guest.startWatched(ctx, u.After, u.next)
 	if err != nil {
 		return u.rollBack(ctx, err, ran)
 	}
@@ -111,7 +111,7 @@ func (u *update) applyStopped(ctx context.Context, mayRestart bool) error {
 
 // defineNext keeps the old name, which only a rename can change.
 func (u *update) defineNext(ctx context.Context) error {
-	if err := u.define(ctx, u.next.Named(u.stored.Name())); err != nil {
+	if err := u.guest.define(ctx, u.next.Named(u.status.stored.Name())); err != nil {
 		return fmt.Errorf("libvirt refused the new definition, so the guest is unchanged: %w", err)
 	}
 	return nil
@@ -123,14 +123,14 @@ func (u *update) rollBack(ctx context.Context, cause error, start bool) error {
 	defer cancel()
 	var err error
 	if u.renames() {
-		err = u.rename(ctx, u.stored.Name())
+		err = u.guest.rename(ctx, u.status.stored.Name())
 	}
 	if err == nil {
-		err = u.define(ctx, u.stored)
+		err = u.guest.define(ctx, u.status.stored)
 	}
 	outcome := "The old definition was put back."
 	if err == nil && start {
-		err, outcome = u.start(ctx, u.stored), "The old definition was put back, and the guest runs with it."
+		err, outcome = u.guest.start(ctx, u.status.stored), "The old definition was put back, and the guest runs with it."
 	}
 	if err != nil {
 		return fmt.Errorf("%w\n\nGoing back to the old definition failed too: %w", cause, err)

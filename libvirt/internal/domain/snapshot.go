@@ -20,8 +20,12 @@ type SnapshotID struct{ Domain, Name string }
 func (id SnapshotID) String() string { return id.Domain + "/" + id.Name }
 
 type snapshot struct {
-	guest
-	ref libvirt.DomainSnapshot
+	guest guest
+	ref   libvirt.DomainSnapshot
+}
+
+func snapshotOf(g guest, name string) snapshot {
+	return snapshot{g, libvirt.DomainSnapshot{Name: name, Dom: g.handle}}
 }
 
 // withSnapshot calls use while nothing else in this process changes the guest.
@@ -31,7 +35,7 @@ func withSnapshot(ctx context.Context, h *Host, id SnapshotID, use func(snapshot
 		return err
 	}
 	defer unlock()
-	return use(snapshot{g, libvirt.DomainSnapshot{Name: id.Name, Dom: g.handle}})
+	return use(snapshotOf(g, id.Name))
 }
 
 func (g guest) snapshotNames(ctx context.Context) ([]string, error) {
@@ -46,7 +50,7 @@ func (g guest) snapshotNames(ctx context.Context) ([]string, error) {
 }
 
 func (s snapshot) record(ctx context.Context) (*xmlgen.StoredSnapshot, error) {
-	text, err := session.Read(ctx, s.host, func(l *libvirt.Libvirt) (string, error) {
+	text, err := session.Read(ctx, s.guest.host, func(l *libvirt.Libvirt) (string, error) {
 		return l.DomainSnapshotGetXMLDesc(s.ref, uint32(libvirt.DomainSnapshotXMLSecure))
 	})
 	if err != nil {
@@ -80,7 +84,7 @@ type SnapshotRequest struct {
 func TakeSnapshot(ctx context.Context, h *Host, r SnapshotRequest) error {
 	id := SnapshotID{r.Domain, r.Name}
 	return withSnapshot(ctx, h, id, func(s snapshot) error {
-		condition, err := s.inspect(ctx)
+		now, err := s.guest.inspect(ctx)
 		if session.IsNotFound(err, session.Domain) {
 			return report.Errorf("domain_id", "%s has no domain %s; give the snapshot the same host as its domain", h, r.Domain)
 		} else if err != nil {
@@ -91,23 +95,23 @@ func TakeSnapshot(ctx context.Context, h *Host, r SnapshotRequest) error {
 		} else if !session.IsNotFound(err, session.Snapshot) {
 			return err
 		}
-		if err := r.check(condition); err != nil {
+		if err := r.check(now); err != nil {
 			return err
 		}
-		if !condition.active() || r.MemoryIsSet && !r.Memory {
-			if err := s.refuseLeftover(ctx, condition.stored); err != nil {
+		if !now.power.active() || r.MemoryIsSet && !r.Memory {
+			if err := s.refuseLeftover(ctx, now.stored); err != nil {
 				return err
 			}
 		}
-		spec := condition.stored.Spec()
+		spec := now.stored.Spec()
 		switch {
-		case !condition.active():
+		case !now.power.active():
 			return s.take(ctx, r, spec)
 		case r.MemoryIsSet && !r.Memory:
-			if err := checkOwner(condition.stored, r.Owner); err != nil {
+			if err := checkOwner(now.stored, r.Owner); err != nil {
 				return report.Errorf("memory", "false stops the guest for a moment, but %w", err)
 			}
-			return s.whileSaved(ctx, condition, "to snapshot its disks alone (memory = false)", func() error { return s.take(ctx, r, spec) })
+			return s.guest.whileSaved(ctx, now, "to snapshot its disks alone (memory = false)", func() error { return s.take(ctx, r, spec) })
 		}
 		return s.takeRunning(ctx, r, spec)
 	})
@@ -141,7 +145,7 @@ func (r SnapshotRequest) check(s *status) error {
 				"Make it a qcow2 volume, or set readonly on it", disk.Target, name, disk.Source(), disk.Format)
 		}
 	}
-	if r.Memory && !s.active() {
+	if r.Memory && !s.power.active() {
 		return report.Errorf("memory", "%q is not running, so it has no memory to keep; start it, or remove memory", name)
 	}
 	return nil
@@ -160,14 +164,14 @@ func (s snapshot) refuseLeftover(ctx context.Context, stored *xmlgen.Definition)
 }
 
 func (s snapshot) take(ctx context.Context, r SnapshotRequest, spec *xmlgen.Domain) error {
-	err := s.host.SlowWrite(ctx, func(l *libvirt.Libvirt) error {
-		_, err := l.DomainSnapshotCreateXML(s.handle, r.XML(), 0)
+	err := s.guest.host.SlowWrite(ctx, func(l *libvirt.Libvirt) error {
+		_, err := l.DomainSnapshotCreateXML(s.guest.handle, r.XML(), 0)
 		return err
 	}, func(l *libvirt.Libvirt) (bool, error) {
-		if err := awaitJob(l, s.handle); err != nil {
+		if err := awaitJob(l, s.guest.handle); err != nil {
 			return false, err
 		}
-		_, err := l.DomainSnapshotLookupByName(s.handle, r.Name, 0)
+		_, err := l.DomainSnapshotLookupByName(s.guest.handle, r.Name, 0)
 		return err == nil, session.IgnoreNotFound(err, session.Snapshot)
 	})
 	if !session.IsAnswer(err) {
@@ -175,7 +179,7 @@ func (s snapshot) take(ctx context.Context, r SnapshotRequest, spec *xmlgen.Doma
 	}
 	if err == nil {
 		// A running guest may know a pool by a former name.
-		err = s.named(r.Name).unlinkPools(ctx)
+		err = snapshotOf(s.guest, r.Name).unlinkPools(ctx)
 	}
 	switch {
 	case spec.NamesFirmware() && session.Is(err, libvirt.ErrOperationUnsupported, libvirt.ErrConfigUnsupported):

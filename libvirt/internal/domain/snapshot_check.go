@@ -20,7 +20,7 @@ const afterLostSnapshot = "Put that right, or else replace the snapshot or remov
 // WarnIfUnrevertable is for a refresh. It does not look into images outside the pools.
 func WarnIfUnrevertable(ctx context.Context, h *Host, id SnapshotID, record *xmlgen.StoredSnapshot) error {
 	return withSnapshot(ctx, h, id, func(s snapshot) error {
-		condition, err := s.asRefreshed(ctx)
+		now, err := s.guest.asRefreshed(ctx)
 		if err != nil {
 			return err
 		}
@@ -28,9 +28,9 @@ func WarnIfUnrevertable(ctx context.Context, h *Host, id SnapshotID, record *xml
 		if err != nil {
 			return err
 		}
-		obstacles, err := s.obstacles(ctx, record, condition.stored, parts, nil)
+		obstacles, err := s.obstacles(ctx, record, now.stored, parts, nil)
 		if len(obstacles) > 0 {
-			report.Warnf(ctx, fmt.Sprintf("Snapshot `%s` of guest `%s` can no longer be reverted", id.Name, condition.stored.Name()),
+			report.Warnf(ctx, fmt.Sprintf("Snapshot `%s` of guest `%s` can no longer be reverted", id.Name, now.stored.Name()),
 				"A revert would be refused, because %s. %s.", strings.Join(obstacles, "; "), afterLostSnapshot)
 		}
 		return err
@@ -63,7 +63,7 @@ func (s snapshot) checkRevert(ctx context.Context, record *xmlgen.StoredSnapshot
 		if plan != nil || !record.Memory || slices.Contains(stored.HostPaths(), path) || slices.ContainsFunc(parts, func(p part) bool { return p.path == path }) {
 			continue
 		}
-		if _, err := storage.Find(ctx, s.host.Storage, path); session.IsAnswer(err) {
+		if _, err := storage.Find(ctx, s.guest.host.Storage, path); session.IsAnswer(err) {
 			obstacles = append(obstacles, fmt.Sprintf("the guest in the snapshot has %s open, which must exist again first", path))
 		} else if err != nil {
 			return nil, err
@@ -87,7 +87,7 @@ func (s snapshot) nvramPart(ctx context.Context, record *xmlgen.StoredSnapshot) 
 	if file == "" {
 		return nil, nil
 	}
-	if version, err := s.host.Version(ctx); err != nil || version < coversNVRAMSince {
+	if version, err := s.guest.host.Version(ctx); err != nil || version < coversNVRAMSince {
 		return nil, err
 	}
 	parts, err := s.partsIn(ctx, []xmlgen.WritableDisk{{DiskSource: xmlgen.DiskSource{File: file}}}, storage.SnapshotsIn)
@@ -104,7 +104,7 @@ func (s snapshot) obstacles(ctx context.Context, record *xmlgen.StoredSnapshot, 
 	}
 	if record.Memory && notInJobID.MatchString(s.ref.Name) {
 		// An older daemon took it under a name with which a newer one cannot load it.
-		if version, err := s.host.Version(ctx); err != nil {
+		if version, err := s.guest.host.Version(ctx); err != nil {
 			return nil, err
 		} else if version >= loadsByJobSince {
 			found = append(found, fmt.Sprintf("libvirt %s cannot load the memory of a snapshot named %q, since QEMU takes only ASCII letters, digits, dots, hyphens and "+
@@ -130,7 +130,7 @@ func (s snapshot) obstacles(ctx context.Context, record *xmlgen.StoredSnapshot, 
 
 // detachment says why an image will not be the guest's to take back, if so.
 func (s snapshot) detachment(ctx context.Context, p part, stored *xmlgen.Definition, plan *diskPlan) (string, error) {
-	attached, err := s.writesTo(ctx, stored, p)
+	attached, err := s.guest.writesTo(ctx, stored, p)
 	if plan == nil {
 		plan = new(diskPlan)
 	}
@@ -139,12 +139,12 @@ func (s snapshot) detachment(ctx context.Context, p part, stored *xmlgen.Definit
 		return "", err
 	case plan.erases(p.path):
 		return "this plan erases " + p.path + ", and the snapshot's part in it", nil
-	case attached && plan.removes(s.id(), p.path):
+	case attached && plan.removes(s.guest.id(), p.path):
 		return "this plan takes " + p.path + " out of the guest", nil
-	case attached || plan.mayAttach(s.id(), p.path):
+	case attached || plan.mayAttach(s.guest.id(), p.path):
 		return "", nil
 	}
-	overlays, err := overlaysAbove(ctx, s.host, stored, stored.FileDisks(), map[string]string{p.path: p.Source()})
+	overlays, err := overlaysAbove(ctx, s.guest.host, stored, stored.FileDisks(), map[string]string{p.path: p.Source()})
 	if err != nil {
 		return "", err
 	} else if len(overlays) > 0 {
@@ -170,15 +170,15 @@ func (g guest) writesTo(ctx context.Context, stored *xmlgen.Definition, p part) 
 // refuseHeld finds the other running guests that have one of the snapshot's disks open, which qemu-img would skip.
 func (s snapshot) refuseHeld(ctx context.Context, record *xmlgen.StoredSnapshot) error {
 	for _, disk := range record.Guest.WritableDisks() {
-		path, err := pathOf(ctx, s.host, disk.DiskSource)
+		path, err := pathOf(ctx, s.guest.host, disk.DiskSource)
 		if err != nil {
 			return err
 		}
 		ref := &xmlgen.VolumeRef{Path: path, Pool: disk.Pool, Name: disk.Volume}
 		opens := func(d *xmlgen.Definition) bool {
-			return !strings.EqualFold(d.UUID(), s.id()) && (len(d.AttachmentsOf(ref)) > 0 || d.IsBackedBy(ref))
+			return !strings.EqualFold(d.UUID(), s.guest.id()) && (len(d.AttachmentsOf(ref)) > 0 || d.IsBackedBy(ref))
 		}
-		others, err := guestsWhere(ctx, s.host, opens)
+		others, err := guestsWhere(ctx, s.guest.host, opens)
 		if err != nil {
 			return err
 		}

@@ -29,19 +29,19 @@ func (s snapshot) delete(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	condition, err := s.inspect(ctx)
+	now, err := s.guest.inspect(ctx)
 	if err != nil {
 		return err
 	}
 	var moved []string
-	if condition.active() {
-		moved, err = s.deleteRunning(ctx, record, condition)
+	if now.power.active() {
+		moved, err = s.deleteRunning(ctx, record, now)
 	} else {
 		err = s.deleteStopped(ctx, record)
 	}
-	// Some refusals last, such as older daemons' for a raw disk that was added since.
+	// Some refusals are permanent, such as older daemons' for a raw disk that was added since.
 	refused := session.Is(err, libvirt.ErrOperationFailed, libvirt.ErrOperationUnsupported, libvirt.ErrInternalError) && !session.IsDropped(err)
-	if refused && s.hasPower(ctx, condition.power) {
+	if refused && s.guest.hasPower(ctx, now.power) {
 		report.Warnf(ctx, "Only libvirt's record of a snapshot was deleted", "The host could not delete snapshot %q from the disks: %v", s.ref.Name, err)
 		err = s.remove(ctx, libvirt.DomainSnapshotDeleteMetadataOnly)
 	}
@@ -67,7 +67,7 @@ func (g guest) hasPower(ctx context.Context, was power) bool {
 }
 
 func (s snapshot) remove(ctx context.Context, flags libvirt.DomainSnapshotDeleteFlags) error {
-	err := s.host.SlowWrite(ctx, func(l *libvirt.Libvirt) error { return l.DomainSnapshotDelete(s.ref, flags) }, nil)
+	err := s.guest.host.SlowWrite(ctx, func(l *libvirt.Libvirt) error { return l.DomainSnapshotDelete(s.ref, flags) }, nil)
 	return session.IgnoreNotFound(err, session.Snapshot)
 }
 
@@ -90,8 +90,8 @@ func (s snapshot) deleteStopped(ctx context.Context, record *xmlgen.StoredSnapsh
 }
 
 // deleteRunning works on the disks that QEMU has open, and returns the targets that are no longer the snapshot's.
-func (s snapshot) deleteRunning(ctx context.Context, record *xmlgen.StoredSnapshot, condition *status) ([]string, error) {
-	live, err := s.live(ctx)
+func (s snapshot) deleteRunning(ctx context.Context, record *xmlgen.StoredSnapshot, now *status) ([]string, error) {
+	live, err := s.guest.live(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -115,11 +115,11 @@ func (s snapshot) deleteRunning(ctx context.Context, record *xmlgen.StoredSnapsh
 			return moved, err
 		}
 	}
-	err = s.whileSaved(ctx, condition, "since QEMU cannot delete a snapshot of this name (stopping the guest serves too)",
+	err = s.guest.whileSaved(ctx, now, "since QEMU cannot delete a snapshot of this name (stopping the guest serves too)",
 		func() error { return s.deleteStopped(ctx, record) })
 	if err == nil {
 		report.Warnf(ctx, "Guest was paused", "QEMU cannot delete a snapshot named %q, so %q was saved to a file and restored, without a reboot.",
-			s.ref.Name, condition.stored.Name())
+			s.ref.Name, now.stored.Name())
 	}
 	return moved, err
 }
@@ -131,8 +131,8 @@ func (s snapshot) narrow(ctx context.Context, record *xmlgen.StoredSnapshot, kee
 	if err := s.remove(ctx, libvirt.DomainSnapshotDeleteMetadataOnly); err != nil {
 		return err
 	}
-	return s.host.Write(ctx, func(l *libvirt.Libvirt) error {
-		_, err := l.DomainSnapshotCreateXML(s.handle, record.Narrowed(keep), uint32(libvirt.DomainSnapshotCreateRedefine))
+	return s.guest.host.Write(ctx, func(l *libvirt.Libvirt) error {
+		_, err := l.DomainSnapshotCreateXML(s.guest.handle, record.Narrowed(keep), uint32(libvirt.DomainSnapshotCreateRedefine))
 		return err
 	}, nil)
 }

@@ -50,12 +50,7 @@ func (s snapshot) find(ctx context.Context, id SnapshotID) (SnapshotID, error) {
 	_, err := s.record(ctx)
 	if session.IsNotFound(err, session.Snapshot) && id.Plain() != id {
 		id = id.Plain()
-		_, err = s.named(id.Name).record(ctx)
+		_, err = snapshotOf(s.guest, id.Name).record(ctx)
 	}
 	return id, err
-}
-
-func (s snapshot) named(name string) snapshot {
-	s.ref.Name = name
-	return s
 }

@@ -38,14 +38,14 @@ func (s snapshot) partsIn(ctx context.Context, disks []xmlgen.WritableDisk, read
 			continue // a URL may hold a secret, so the target names such a disk
 		}
 		var err error
-		if p.path, err = pathOf(ctx, s.host, disk.DiskSource); err != nil {
+		if p.path, err = pathOf(ctx, s.guest.host, disk.DiskSource); err != nil {
 			return nil, err
 		}
 		if !path.IsAbs(p.path) {
 			p.missing, p.unread = disk.Volume != "", disk.Volume == ""
 			continue
 		}
-		all, err := read(ctx, s.host.Storage, p.path)
+		all, err := read(ctx, s.guest.host.Storage, p.path)
 		if err != nil && !session.IsAnswer(err) && !errors.Is(err, storage.ErrSnapshotTable) {
 			return nil, fmt.Errorf("looking for the snapshot in %s: %w", p.path, err)
 		}

@@ -29,7 +29,7 @@ func PlanRevert(ctx context.Context, h *Host, id SnapshotID, owner string) (outl
 		if err != nil {
 			return fmt.Errorf("reading the snapshot to revert to: %w", err)
 		}
-		now, err := s.asRefreshed(ctx)
+		now, err := s.guest.asRefreshed(ctx)
 		if err != nil {
 			return err
 		}
@@ -41,13 +41,13 @@ func PlanRevert(ctx context.Context, h *Host, id SnapshotID, owner string) (outl
 		if err != nil {
 			return err
 		}
-		runs, tpm := now.running(), record.Guest.Spec().TPM
-		if planned, known := plan.guest(s.id()); known {
+		runs, tpm := now.power.running(), record.Guest.Spec().TPM
+		if planned, known := plan.guest(s.guest.id()); known {
 			runs = planned.After.Running
 		}
 		outlook = RevertOutlook{
 			Guest: now.stored.Name(), Interrupts: runs, memory: record.Memory,
-			paused: !runs && now.active() && !now.running(), saved: !runs && now.saved,
+			paused: !runs && now.power.active() && !now.power.running(), saved: !runs && now.saved,
 			// QEMU keeps an emulated TPM's state with the guest's memory.
 			tpm:   record.Memory && tpm != nil && tpm.BackendType != "passthrough",
 			nvram: slices.ContainsFunc(parts, func(p part) bool { return p.path == record.NVRAMImage() }),

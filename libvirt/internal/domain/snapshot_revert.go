@@ -21,7 +21,7 @@ func Revert(ctx context.Context, h *Host, id SnapshotID, owner string) error {
 		if err != nil {
 			return err
 		}
-		before, err := s.inspect(ctx)
+		before, err := s.guest.inspect(ctx)
 		if err != nil {
 			return err
 		}
@@ -44,27 +44,27 @@ func Revert(ctx context.Context, h *Host, id SnapshotID, owner string) error {
 		defer cancel()
 		// QEMU repeats the URL of a disk that it cannot open.
 		secrets := slices.Concat(record.Guest.Spec().URLQueries(), before.stored.Spec().URLQueries())
-		return report.Redact(errors.Join(err, s.reinstate(ctx, before)), secrets...)
+		return report.Redact(errors.Join(err, s.guest.reinstate(ctx, before)), secrets...)
 	})
 }
 
 func (s snapshot) revert(ctx context.Context, record *xmlgen.StoredSnapshot, before *status) error {
-	defer s.forget()
+	defer s.guest.forget()
 	// Without force, older daemons refuse a snapshot whose devices differ from the guest's.
 	flags := libvirt.DomainSnapshotRevertForce
 	if record.Memory {
 		flags |= libvirt.DomainSnapshotRevertRunning
-		if err := startDependencies(ctx, s.host, record.Guest); err != nil {
+		if err := startDependencies(ctx, s.guest.host, record.Guest); err != nil {
 			return err
 		}
 	}
 	if before.saved {
 		// That memory would wake on disks that no longer match it.
-		if err := s.host.Write(ctx, func(l *libvirt.Libvirt) error { return l.DomainManagedSaveRemove(s.handle, 0) }, nil); err != nil {
+		if err := s.guest.host.Write(ctx, func(l *libvirt.Libvirt) error { return l.DomainManagedSaveRemove(s.guest.handle, 0) }, nil); err != nil {
 			return err
 		}
 	}
-	return s.host.SlowWrite(ctx, func(l *libvirt.Libvirt) error { return l.DomainRevertToSnapshot(s.ref, uint32(flags)) }, nil)
+	return s.guest.host.SlowWrite(ctx, func(l *libvirt.Libvirt) error { return l.DomainRevertToSnapshot(s.ref, uint32(flags)) }, nil)
 }
 
 // reinstate gives the guest the definition that it had, and starts it if it ran.
@@ -75,7 +75,7 @@ func (g guest) reinstate(ctx context.Context, before *status) error {
 		return err
 	}
 	definition, mark := *before.stored, markOf(before.stored)
-	if now.active() {
+	if now.power.active() {
 		live, err := g.live(ctx)
 		if err != nil {
 			return err
@@ -93,7 +93,7 @@ func (g guest) reinstate(ctx context.Context, before *status) error {
 	if err := g.define(ctx, &definition); err != nil {
 		return fmt.Errorf("putting the guest's present definition back: %w", err)
 	}
-	if before.running() && !now.active() {
+	if before.power.running() && !now.power.active() {
 		return g.start(ctx, &definition)
 	}
 	return nil

@@ -46,7 +46,7 @@ func sketch(ctx context.Context, spec *xmlgen.Domain) (*xmlgen.Definition, error
 
 // rememberTPM records the state of a TPM that the guest is now without, so that it still goes with the guest.
 func (u *update) rememberTPM() {
-	had := markOf(u.stored).FormerTPM || u.stored.Stores().TPM && !u.stored.KeepsTPMState()
+	had := markOf(u.status.stored).FormerTPM || u.status.stored.Stores().TPM && !u.status.stored.KeepsTPMState()
 	u.next.Mark.FormerTPM = had && !u.next.Stores().TPM
 }
 

@@ -32,8 +32,8 @@ type Change struct {
 // An update is a Change under way.
 type update struct {
 	Change
-	guest
-	*status
+	guest  guest
+	status *status
 	// next is the stored definition with the change applied.
 	next *xmlgen.Definition
 	// owned are the guest's reservations before the change, and writes those to make.
@@ -74,16 +74,16 @@ func Update(ctx context.Context, h *Host, change Change) (*Observed, error) {
 func (u *update) moveReservations(ctx context.Context) error {
 	if len(u.writes) > 0 {
 		// The record comes first, so that no entry can exist without it.
-		mark := markOf(u.stored)
+		mark := markOf(u.status.stored)
 		mark.Reservations = append(except(u.owned, u.writes), u.writes...)
-		if err := u.setMark(ctx, mark, libvirt.DomainAffectConfig); err != nil {
+		if err := u.guest.setMark(ctx, mark, libvirt.DomainAffectConfig); err != nil {
 			return err
 		}
 	}
-	if err := unreserveAll(ctx, u.host, except(u.owned, u.next.Mark.Reservations)); err != nil {
+	if err := unreserveAll(ctx, u.guest.host, except(u.owned, u.next.Mark.Reservations)); err != nil {
 		return err
 	}
-	if err := reserveAll(ctx, u.host, u.writes); err != nil {
+	if err := reserveAll(ctx, u.guest.host, u.writes); err != nil {
 		return report.Errorf("network_interface", "%w", err)
 	}
 	return nil
@@ -95,25 +95,25 @@ func (u *update) restoreReservations(ctx context.Context) error {
 	}
 	ctx, cancel := session.Cleanup(ctx)
 	defer cancel()
-	if err := errors.Join(unreserveAll(ctx, u.host, except(u.writes, u.owned)), reserveAll(ctx, u.host, u.owned)); err != nil {
+	if err := errors.Join(unreserveAll(ctx, u.guest.host, except(u.writes, u.owned)), reserveAll(ctx, u.guest.host, u.owned)); err != nil {
 		return fmt.Errorf("putting the old addresses back: %w", err)
 	}
-	return u.setMark(ctx, markOf(u.stored), libvirt.DomainAffectConfig)
+	return u.guest.setMark(ctx, markOf(u.status.stored), libvirt.DomainAffectConfig)
 }
 
 // apply chooses between changing a stopped guest, changing a running one, and restarting it.
 func (u *update) apply(ctx context.Context) error {
 	mayRestart := u.Announced && !u.Policy.NoRestart
-	if u.After.Running && u.hasMemory() {
-		if err := u.wake(ctx, u.status); err != nil {
+	if u.After.Running && u.status.hasMemory() {
+		if err := u.guest.wake(ctx, u.status); err != nil {
 			return err
 		}
 	}
-	if !u.After.Running || !u.active() {
+	if !u.After.Running || !u.status.power.active() {
 		return u.applyStopped(ctx, mayRestart)
 	}
 
-	live, err := u.live(ctx)
+	live, err := u.guest.live(ctx)
 	if err != nil {
 		return err
 	}
@@ -121,15 +121,15 @@ func (u *update) apply(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	plan := xmlgen.PlanLive(u.stored, u.next, live, func(mac string) bool { return slices.Contains(replug, mac) })
-	if mayRestart && (generationOf(live) != generationOf(u.stored) || !u.stored.SameAs(u.next)) {
+	plan := xmlgen.PlanLive(u.status.stored, u.next, live, func(mac string) bool { return slices.Contains(replug, mac) })
+	if mayRestart && (generationOf(live) != generationOf(u.status.stored) || !u.status.stored.SameAs(u.next)) {
 		// The guest that gives a disk up may need a turn too.
-		if err := u.awaitDisks(ctx, newLocks(u.next, live)); err != nil {
+		if err := u.guest.awaitDisks(ctx, newLocks(u.next, live)); err != nil {
 			return err
 		}
 		return u.inTurn(ctx, u.restart)
 	}
-	if markOf(u.stored).Unready {
+	if markOf(u.status.stored).Unready {
 		// Until it passes its waits, the guest is as good as still restarting.
 		u.next.Mark.Unready = true
 		return u.inTurn(ctx, func(ctx context.Context) error { return u.applyLive(ctx, plan, live) })
@@ -147,7 +147,7 @@ func (u *update) needsNewLease(ctx context.Context) ([]string, error) {
 		}
 		readdressed := false
 		if at := slices.IndexFunc(u.writes, func(r xmlgen.Reservation) bool { return xmlgen.SameMAC(r.MAC, nic.MAC) && !strings.Contains(r.IP, ":") }); at >= 0 {
-			leases, err := u.leasedTo(ctx, nic)
+			leases, err := u.guest.leasedTo(ctx, nic)
 			if err != nil {
 				return nil, err
 			}
@@ -167,8 +167,8 @@ func (u *update) needsNewLease(ctx context.Context) ([]string, error) {
 // finish does what cannot be undone or need not be: autostart, and the waits if there is a watch.
 func (u *update) finish(ctx context.Context, w *watch) error {
 	u.applied, u.watch = true, w
-	if u.After.Autostart != u.autostart {
-		if err := u.setAutostart(ctx, u.After.Autostart); err != nil {
+	if u.After.Autostart != u.status.autostart {
+		if err := u.guest.setAutostart(ctx, u.After.Autostart); err != nil {
 			return err
 		}
 	}
@@ -176,14 +176,14 @@ func (u *update) finish(ctx context.Context, w *watch) error {
 	if w == nil {
 		return nil
 	}
-	if err := u.await(ctx, u.After, w); err != nil {
+	if err := u.guest.await(ctx, u.After, w); err != nil {
 		return err
 	}
-	if err := u.pinLeases(ctx, u.After, w, u.next.Mark); err != nil || !u.next.Mark.Unready {
+	if err := u.guest.pinLeases(ctx, u.After, w.found, u.next.Mark); err != nil || !u.next.Mark.Unready {
 		return err
 	}
 	u.next.Mark.Unready = false
-	return u.setMark(ctx, *u.next.Mark, libvirt.DomainAffectConfig)
+	return u.guest.setMark(ctx, *u.next.Mark, libvirt.DomainAffectConfig)
 }
 
 // waitsAreDue reports whether a live change touched what the waits check.

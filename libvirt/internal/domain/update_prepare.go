@@ -14,19 +14,19 @@ func (u *update) prepare(ctx context.Context) error {
 	before, missing := u.Before.Unflagged()
 	after, stillMissing := u.After.Unflagged()
 	u.Before, u.After = before, after
-	if !u.stored.Mark.Complete() {
-		u.stored.CorrectClassicReading(before)
+	if !u.status.stored.Mark.Complete() {
+		u.status.stored.CorrectClassicReading(before)
 	}
-	if _, err := dropObservedAddresses(ctx, u.host, markOf(u.stored), before, after); err != nil {
+	if _, err := dropObservedAddresses(ctx, u.guest.host, markOf(u.status.stored), before, after); err != nil {
 		return err
 	}
 	if before.CloudInitBus != after.CloudInitBus {
 		// The drive may be left from an ejection, or from another machine type.
-		before.CloudInitBus = u.stored.Spec().CloudInitBus
+		before.CloudInitBus = u.status.stored.Spec().CloudInitBus
 	}
 	named := func(key string) bool { return before.Uses(key) || after.Uses(key) }
 
-	oldPlatform, emulation, err := storedPlatform(ctx, u.host, before, u.stored.Restored(named))
+	oldPlatform, emulation, err := storedPlatform(ctx, u.guest.host, before, u.status.stored.Restored(named))
 	if err != nil {
 		return err
 	}
@@ -52,22 +52,22 @@ func (u *update) prepare(ctx context.Context) error {
 	for _, key := range missing {
 		ref := oldPlatform.Volumes[key]
 		ref.Key = key
-		if err := u.release(ctx, u.status, &ref, u.Policy); err != nil {
+		if err := u.guest.release(ctx, u.status, &ref, u.Policy); err != nil {
 			return err
 		}
 	}
 	restyled := strings.TrimSpace(before.XSLT()) != strings.TrimSpace(after.XSLT())
 	// A stylesheet or block_device can hold a volume too.
-	restored := u.stored.Restored(func(key string) bool { return named(key) || wanted.Styled.HoldsReleased(u.stored.Mark, key) })
+	restored := u.status.stored.Restored(func(key string) bool { return named(key) || wanted.Styled.HoldsReleased(u.status.stored.Mark, key) })
 	if u.next, err = u.patchedOnOverlays(ctx, restored, old.Styled, wanted.Styled, restyled); err != nil {
 		return err
 	}
 	u.next.Mark = &mark
-	if err := keepRawDisks(ctx, u.host, u.stored, u.next); err != nil {
+	if err := keepRawDisks(ctx, u.guest.host, u.status.stored, u.next); err != nil {
 		return err
 	}
-	if u.next.LostCPU(u.stored) {
-		if err := chooseCPU(ctx, u.host, u.next, newPlatform.Arch); err != nil {
+	if u.next.LostCPU(u.status.stored) {
+		if err := chooseCPU(ctx, u.guest.host, u.next, newPlatform.Arch); err != nil {
 			return err
 		}
 	}
@@ -89,19 +89,19 @@ func (u *update) platformAfter(ctx context.Context, old *xmlgen.Platform, emulat
 		if p.Machine, err = canonicalMachine(emulation, u.After); err != nil {
 			return nil, err
 		}
-		old.Machine = u.stored.Spec().Machine
+		old.Machine = u.status.stored.Spec().Machine
 	}
-	if err := probeFeatures(ctx, u.host, u.After, &p); err != nil {
+	if err := probeFeatures(ctx, u.guest.host, u.After, &p); err != nil {
 		return nil, err
 	}
 	if !u.Before.ChoosesEFI() || p.Machine != old.Machine {
-		if err := fitMachineToEFI(ctx, u.host, u.After, &p, emulation, false); err != nil {
+		if err := fitMachineToEFI(ctx, u.guest.host, u.After, &p, emulation, false); err != nil {
 			return nil, err
 		}
 	}
 	// A guest keeps its kind of user networking.
-	if !old.Passt && !u.stored.UsesUserNet() {
-		if err := choosePasst(ctx, u.host, u.After, &p); err != nil {
+	if !old.Passt && !u.status.stored.UsesUserNet() {
+		if err := choosePasst(ctx, u.guest.host, u.After, &p); err != nil {
 			return nil, err
 		}
 	}
@@ -110,38 +110,38 @@ func (u *update) platformAfter(ctx context.Context, old *xmlgen.Platform, emulat
 
 	known := volumes{}
 	for key, ref := range old.Volumes {
-		if !u.stored.Mark.HasReleased(key) && !slices.Contains(missing, key) && !changesFormat(u.stored, u.Before, u.After, key) {
+		if !u.status.stored.Mark.HasReleased(key) && !slices.Contains(missing, key) && !changesFormat(u.status.stored, u.Before, u.After, key) {
 			known[key] = ref
 		}
 	}
-	p.Volumes, err = resolveVolumes(ctx, u.host, u.After, known)
+	p.Volumes, err = resolveVolumes(ctx, u.guest.host, u.After, known)
 	return &p, err
 }
 
 // completeSpec chooses what new devices lack, and returns the guest's next mark.
 func (u *update) completeSpec(ctx context.Context) (xmlgen.DomainMark, error) {
-	old, mark := markOf(u.stored), u.Policy.mark(u.After)
+	old, mark := markOf(u.status.stored), u.Policy.mark(u.After)
 	mark.Generation, mark.OwnsNVRAM = old.Generation, old.OwnsNVRAM
-	if slices.Contains(excusedIn(u.stored), "metadata") && u.After.Metadata == u.Before.Metadata {
+	if slices.Contains(excusedIn(u.status.stored), "metadata") && u.After.Metadata == u.Before.Metadata {
 		mark.Text = old.Text
 	}
 	var err error
 	if nvramFile(u.After) != nvramFile(u.Before) {
-		if mark.OwnsNVRAM, err = willOwnNVRAM(ctx, u.host, u.After); err != nil {
+		if mark.OwnsNVRAM, err = willOwnNVRAM(ctx, u.guest.host, u.After); err != nil {
 			return mark, err
 		}
 	}
 
 	completeDisks(u.After.Disks, u.Before.Disks)
-	if u.owned, err = ownedReservations(ctx, u.host, u.stored, u.Before); err != nil {
+	if u.owned, err = ownedReservations(ctx, u.guest.host, u.status.stored, u.Before); err != nil {
 		return mark, err
 	}
-	inherited, err := completeNICs(ctx, u.host, u.After, u.isMoved)
+	inherited, err := completeNICs(ctx, u.guest.host, u.After, u.isMoved)
 	if err != nil {
 		return mark, err
 	}
 	old.Reservations = slices.Concat(u.owned, inherited)
-	u.writes, err = planReservations(ctx, u.host, u.After, old, &mark)
+	u.writes, err = planReservations(ctx, u.guest.host, u.After, old, &mark)
 	return mark, err
 }
 
@@ -190,8 +190,8 @@ func (u *update) warnOfFirmware(ctx context.Context) {
 
 // recordUnapplied notes which of the attributes that were excused still differ, so that the others show drift from now on.
 func (u *update) recordUnapplied(ctx context.Context) (err error) {
-	if excused := excusedIn(u.stored); len(excused) > 0 {
-		_, u.next.Mark.Unapplied, err = u.reconcile(ctx, u.next, u.After, excused)
+	if excused := excusedIn(u.status.stored); len(excused) > 0 {
+		_, u.next.Mark.Unapplied, err = u.guest.reconcile(ctx, u.next, u.After, excused)
 	}
 	return err
 }

@@ -87,9 +87,9 @@ func (g guest) asUserOf(ctx context.Context, ref *xmlgen.VolumeRef) (VolumeUser,
 		Writes: slices.ContainsFunc(attached, xmlgen.Attachment.IsWritable),
 	}
 	switch {
-	case s.saved && !s.active():
+	case s.saved && !s.power.active():
 		user.Power = "saved"
-	case !s.active():
+	case !s.power.active():
 		user.Power = "stopped"
 	}
 	switch {

@@ -121,7 +121,7 @@ func (g guest) conditions(spec *xmlgen.Domain, w *watch) []condition {
 		if nic.WaitForLease {
 			all = append(all, condition{
 				attribute: nicAttribute(i, "wait_for_lease"), goal: "an address on NIC " + nic.MAC,
-				check:   g.addressCheck(spec, nic, w),
+				check:   (&addressWait{guest: g, spec: spec, nic: nic, watch: w}).check,
 				explain: func(ctx context.Context) string { return g.explainNoAddress(ctx, spec, nic) },
 			})
 		}
@@ -141,53 +141,66 @@ const slowSourceInterval = time.Second
 // leaseLag is how long a busy host may take from offering an address to recording its lease.
 const leaseLag = 10 * time.Second
 
-func (g guest) addressCheck(spec *xmlgen.Domain, nic xmlgen.NIC, w *watch) func(context.Context) (bool, error) {
-	fixed := parseIPs(nic.Addresses)
-	satisfies := func(ip netip.Addr) bool {
-		return usable(ip) && (!w.onlyFixed || len(w.arp.of(nic)) == 0 || len(fixed) == 0 || slices.Contains(fixed, ip))
-	}
-	var asked, firstFound time.Time
-	// finds records the best of the addresses that pass. One that may be ahead of its lease gives the lease time to appear.
-	finds := func(ips, stale []netip.Addr, mayBeEarly func(netip.Addr) bool) bool {
-		ips = slices.DeleteFunc(inUsefulOrder(ips), func(ip netip.Addr) bool { return !satisfies(ip) || slices.Contains(stale, ip) })
-		if len(ips) == 0 {
-			return false
-		}
-		w.found[nic.MAC], firstFound = ips[0], cmp.Or(firstFound, time.Now())
-		return !mayBeEarly(ips[0]) || time.Since(firstFound) > leaseLag
-	}
-	return func(ctx context.Context) (bool, error) {
-		leases, err := g.leasedTo(ctx, nic)
-		if at := slices.IndexFunc(leases, func(l lease) bool { return satisfies(l.ip) && !slices.Contains(w.leases, l) }); at >= 0 {
-			if ip := leases[at].ip; ip.Is4() && slices.ContainsFunc(fixed, netip.Addr.Is4) && !slices.Contains(fixed, ip) {
-				report.Warnf(ctx, "Guest has another address", "%q got %s on NIC %s instead of its fixed address, which may still be leased to another MAC.",
-					spec.Name, ip, nic.MAC)
-			}
-			return true, nil
-		}
-		if err != nil || time.Since(asked) < slowSourceInterval {
-			return false, err
-		}
-		defer func() { asked = time.Now() }()
+// An addressWait is the wait for one NIC's address.
+type addressWait struct {
+	guest guest
+	spec  *xmlgen.Domain
+	nic   xmlgen.NIC
+	watch *watch
+	// asked is when the agent and the ARP table were last read, and firstFound when one of them first had an address.
+	asked, firstFound time.Time
+}
 
-		contradictsLease := func(ip netip.Addr) bool {
-			return slices.ContainsFunc(leases, func(l lease) bool { return l.ip.Is4() && l.ip != ip })
-		}
-		if spec.QemuAgent {
-			agent, err := g.reported(ctx, libvirt.DomainInterfaceAddressesSrcAgent)
-			if err != nil || finds(agent.of(nic), nil, contradictsLease) {
-				return true, err
-			}
-		}
-		info, err := networkOf(ctx, g.host, nic)
-		if err != nil {
-			return false, err
-		}
-		// dnsmasq enters an address in the ARP table when it has only offered it.
-		mayBeOffer := func(ip netip.Addr) bool {
-			return info != nil && info.ServesDHCP() && (info.Leases(ip) || slices.Contains(fixed, ip))
-		}
-		arp, err := g.reported(ctx, libvirt.DomainInterfaceAddressesSrcArp)
-		return finds(arp.of(nic), w.arp.of(nic), mayBeOffer), err
+// accepts reports whether the address can end the wait.
+func (a *addressWait) accepts(ip netip.Addr) bool {
+	fixed := parseIPs(a.nic.Addresses)
+	needsFixed := a.watch.onlyFixed && len(a.watch.arp.of(a.nic)) > 0 && len(fixed) > 0
+	return usable(ip) && (!needsFixed || slices.Contains(fixed, ip))
+}
+
+// finds records the best of the addresses that pass. One that may be ahead of its lease gives the lease time to appear.
+func (a *addressWait) finds(ips, stale []netip.Addr, mayBeEarly func(netip.Addr) bool) bool {
+	ips = slices.DeleteFunc(inUsefulOrder(ips), func(ip netip.Addr) bool { return !a.accepts(ip) || slices.Contains(stale, ip) })
+	if len(ips) == 0 {
+		return false
 	}
+	a.watch.found[a.nic.MAC] = ips[0]
+	a.firstFound = cmp.Or(a.firstFound, time.Now())
+	return !mayBeEarly(ips[0]) || time.Since(a.firstFound) > leaseLag
+}
+
+func (a *addressWait) check(ctx context.Context) (bool, error) {
+	g, nic, fixed := a.guest, a.nic, parseIPs(a.nic.Addresses)
+	leases, err := g.leasedTo(ctx, nic)
+	if at := slices.IndexFunc(leases, func(l lease) bool { return a.accepts(l.ip) && !slices.Contains(a.watch.leases, l) }); at >= 0 {
+		if ip := leases[at].ip; ip.Is4() && slices.ContainsFunc(fixed, netip.Addr.Is4) && !slices.Contains(fixed, ip) {
+			report.Warnf(ctx, "Guest has another address", "%q got %s on NIC %s instead of its fixed address, which may still be leased to another MAC.",
+				a.spec.Name, ip, nic.MAC)
+		}
+		return true, nil
+	}
+	if err != nil || time.Since(a.asked) < slowSourceInterval {
+		return false, err
+	}
+	defer func() { a.asked = time.Now() }()
+
+	contradictsLease := func(ip netip.Addr) bool {
+		return slices.ContainsFunc(leases, func(l lease) bool { return l.ip.Is4() && l.ip != ip })
+	}
+	if a.spec.QemuAgent {
+		agent, err := g.reported(ctx, libvirt.DomainInterfaceAddressesSrcAgent)
+		if err != nil || a.finds(agent.of(nic), nil, contradictsLease) {
+			return true, err
+		}
+	}
+	info, err := networkOf(ctx, g.host, nic)
+	if err != nil {
+		return false, err
+	}
+	// dnsmasq enters an address in the ARP table when it has only offered it.
+	mayBeOffer := func(ip netip.Addr) bool {
+		return info != nil && info.ServesDHCP() && (info.Leases(ip) || slices.Contains(fixed, ip))
+	}
+	arp, err := g.reported(ctx, libvirt.DomainInterfaceAddressesSrcArp)
+	return a.finds(arp.of(nic), a.watch.arp.of(nic), mayBeOffer), err
 }
