@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/digitalocean/go-libvirt"
+
+	"terraform-provider-libvirt/libvirt/internal/session/wire"
 )
 
 const (
@@ -103,8 +105,8 @@ func (h *Host) Stream(ctx context.Context, transfer Call) error {
 	if err != nil {
 		return err
 	}
-	defer c.guard.hangUp()
-	defer context.AfterFunc(ctx, c.guard.hangUp)()
+	defer c.conn.HangUp()
+	defer context.AfterFunc(ctx, c.conn.HangUp)()
 	if err = h.attempt(ctx, c, streamGrace, transfer); err != nil && ctx.Err() != nil {
 		return ctx.Err()
 	}
@@ -127,7 +129,7 @@ func (h *Host) onOwn(ctx context.Context, grace time.Duration, call Call) error 
 	if err = h.attempt(ctx, c, grace, call); err == nil || ctx.Err() == nil {
 		h.release(c)
 	} else {
-		_ = c.Close()
+		_ = c.conn.Close()
 	}
 	return err
 }
@@ -137,7 +139,7 @@ func (h *Host) attempt(ctx context.Context, c *connection, grace time.Duration, 
 		return err
 	}
 	err := c.run(ctx, grace, call)
-	if IsDropped(err) && !errors.Is(context.Cause(c.guard.alive), errClosed) {
+	if IsDropped(err) && !errors.Is(c.conn.Cause(), wire.ErrClosed) {
 		h.dropIdle()
 	}
 	return err

@@ -3,25 +3,19 @@ package session
 import (
 	"context"
 	"errors"
-	"net"
 	"time"
 
 	"github.com/digitalocean/go-libvirt"
 
+	"terraform-provider-libvirt/libvirt/internal/session/wire"
 	"terraform-provider-libvirt/transport"
 )
 
-const procedureAuthPolkit = 70
-
 // A connection is an opened libvirt connection.
 type connection struct {
-	net.Conn
-	guard  *guard
+	conn   *wire.Conn
 	client *libvirt.Libvirt
 }
-
-// Dial hands the connection to go-libvirt.
-func (c *connection) Dial() (net.Conn, error) { return c.Conn, nil }
 
 // open makes one attempt to dial, authenticate and open the hypervisor.
 func (h *Host) open(ctx context.Context) (*connection, error) {
@@ -29,10 +23,8 @@ func (h *Host) open(ctx context.Context) (*connection, error) {
 	if err != nil {
 		return nil, err
 	}
-	g := newGuard(conn)
-	go h.watch(g)
-	c := &connection{Conn: g, guard: g}
-	c.client = libvirt.NewWithDialer(c)
+	g := wire.New(conn, h.dialer)
+	c := &connection{conn: g, client: libvirt.NewWithDialer(g)}
 
 	keep := context.AfterFunc(ctx, func() { _ = g.Close() })
 	err = c.client.ConnectToURI(libvirt.ConnectURI(h.dialer.Name()))
@@ -46,21 +38,21 @@ func (h *Host) open(ctx context.Context) (*connection, error) {
 	return c, nil
 }
 
-func (h *Host) explainOpen(g *guard, err error) error {
-	cause := context.Cause(g.alive)
+func (h *Host) explainOpen(g *wire.Conn, err error) error {
+	cause := g.Cause()
 	switch {
-	case IsAnswer(err) && g.lastCall.Load() == procedureAuthPolkit:
+	case IsAnswer(err) && g.StoppedAtPolkit():
 		return transport.Errorf(transport.HopAuthentication, "polkit refused access (%v); add the user to the group libvirt and log in again, "+
 			"or allow the action org.libvirt.unix.manage in a polkit rule", err)
-	case IsAnswer(err) && g.authMethod.Load() == authSASL:
+	case IsAnswer(err) && g.WantsSASL():
 		// go-libvirt passes over the one method that it lacks.
 		return transport.Errorf(transport.HopAuthentication, "the daemon demands SASL, which the provider does not speak (%v); "+
 			"connect with qemu+ssh://, or with qemu+tls:// and auth_tls = \"none\"", err)
-	case IsAnswer(err) || errors.Is(cause, errClosed):
+	case IsAnswer(err) || errors.Is(cause, wire.ErrClosed):
 		return transport.Errorf(transport.HopDaemon, "opening %s: %v", h.dialer.Name(), err)
 	case errors.As(cause, new(*transport.Error)):
 		return cause
-	case errors.As(cause, new(strangerError)):
+	case errors.As(cause, new(wire.StrangerError)):
 		return transport.Errorf(transport.HopDaemon, "%v; check the port or socket, and that the remote shell prints nothing at login", cause)
 	}
 	return transport.Errorf(transport.HopDaemon, "no answer came on the connection: %v; check the port or socket, and the daemon's log", cause)
@@ -85,7 +77,7 @@ func (c *connection) run(ctx context.Context, grace time.Duration, call Call) er
 
 // explain replaces go-libvirt's various words for a lost connection with the reason for the loss.
 func (c *connection) explain(err error) error {
-	drop := c.guard.drop()
+	drop := c.conn.Dropped()
 	if drop == nil || !IsDropped(err) {
 		return err
 	}

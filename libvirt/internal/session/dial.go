@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"terraform-provider-libvirt/libvirt/internal/poll"
 	"terraform-provider-libvirt/transport"
 )
 
@@ -23,7 +24,7 @@ func (h *Host) connect(ctx context.Context) (*connection, error) {
 		return c, nil
 	}
 	// Until the host has answered, one caller dials and the others share its failure.
-	unlock, err := h.Lock(ctx, "first dial")
+	unlock, err := h.firstDial.Lock(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -58,10 +59,7 @@ func (h *Host) redial(ctx context.Context) (*connection, error) {
 		if errors.As(err, new(*transport.Error)) {
 			last = err
 		}
-		select {
-		case <-time.After(pause):
-		case <-patience.Done():
-		}
+		_ = poll.Sleep(patience, pause) // the loop ends with patience
 	}
 	return nil, h.record(ctx, fmt.Errorf("%w (tried for %s; the URI's parameter timeout allows more)", last, h.dialer.Patience()))
 }
@@ -93,12 +91,12 @@ func (h *Host) recentFailure() error {
 
 // shared returns the connection for quick calls.
 func (h *Host) shared(ctx context.Context) (*connection, error) {
-	unlock, err := h.Lock(ctx, "control connection")
+	unlock, err := h.controlLock.Lock(ctx)
 	if err != nil {
 		return nil, err
 	}
 	defer unlock()
-	if h.control == nil || h.control.guard.drop() != nil {
+	if h.control == nil || h.control.conn.Dropped() != nil {
 		h.control, err = h.connect(ctx)
 	}
 	return h.control, err
@@ -109,7 +107,7 @@ func (h *Host) takeIdle() *connection {
 	defer h.mu.Unlock()
 	for len(h.idle) > 0 {
 		c := h.idle[0]
-		if h.idle = h.idle[1:]; c.guard.drop() == nil {
+		if h.idle = h.idle[1:]; c.conn.Dropped() == nil {
 			return c
 		}
 	}
@@ -123,13 +121,13 @@ func (h *Host) release(c *connection) {
 	if len(h.idle) < maxIdle {
 		h.idle = append(h.idle, c)
 	} else {
-		_ = c.Close()
+		_ = c.conn.Close()
 	}
 }
 
 // dropIdle closes the connections that whatever broke another has probably broken too, unnoticed so far.
 func (h *Host) dropIdle() {
 	for c := h.takeIdle(); c != nil; c = h.takeIdle() {
-		_ = c.Close()
+		_ = c.conn.Close()
 	}
 }

@@ -7,6 +7,8 @@ import (
 	"syscall"
 
 	"github.com/digitalocean/go-libvirt"
+
+	"terraform-provider-libvirt/libvirt/internal/session/wire"
 )
 
 // Is reports whether the daemon answered with one of the error codes.
@@ -52,15 +54,10 @@ func IgnoreNotFound(err error, kind Kind) error {
 	return err
 }
 
-// A dropError is the loss of a connection.
-type dropError struct{ cause error }
-
-func (e *dropError) Error() string { return "the connection was lost: " + e.cause.Error() }
-
 // IsDropped reports whether the link failed before the daemon answered. It is false if the host cannot be dialled.
 func IsDropped(err error) bool {
 	var (
-		drop *dropError
+		drop *wire.DropError
 		file *fs.PathError
 	)
 	// go-libvirt reports a connection that was already closed as EINVAL.

@@ -9,33 +9,9 @@ import (
 	"libvirt.org/go/libvirtxml"
 )
 
-// Cached fetches a value once per host and key. Errors are not kept.
-func Cached[T any](ctx context.Context, host AnyHost, key string, fetch func() (T, error)) (T, error) {
-	h := host.session()
-	var value T
-	unlock, err := h.Lock(ctx, "cache "+key)
-	if err != nil {
-		return value, err
-	}
-	defer unlock()
-
-	h.mu.Lock()
-	value, ok := h.cache[key].(T)
-	h.mu.Unlock()
-	if ok {
-		return value, nil
-	}
-	if value, err = fetch(); err == nil {
-		h.mu.Lock()
-		h.cache[key] = value
-		h.mu.Unlock()
-	}
-	return value, err
-}
-
 // Capabilities returns the host's capabilities, which callers must not change.
 func (h *Host) Capabilities(ctx context.Context) (*libvirtxml.Caps, error) {
-	return Cached(ctx, h, "capabilities", func() (*libvirtxml.Caps, error) {
+	return h.capabilities.Get(ctx, func() (*libvirtxml.Caps, error) {
 		text, err := Read(ctx, h, (*libvirt.Libvirt).ConnectGetCapabilities)
 		if err != nil {
 			return nil, fmt.Errorf("reading the host's capabilities: %w", err)
@@ -52,7 +28,7 @@ func (v Version) String() string { return fmt.Sprintf("%d.%d.%d", v/1e6, v/1e3%1
 
 // Version returns the version of the host's libvirt.
 func (h *Host) Version(ctx context.Context) (Version, error) {
-	return Cached(ctx, h, "version", func() (Version, error) {
+	return h.version.Get(ctx, func() (Version, error) {
 		version, err := Read(ctx, h, (*libvirt.Libvirt).ConnectGetLibVersion)
 		return Version(version), err
 	})
@@ -73,15 +49,15 @@ func (h *Host) SameAs(ctx context.Context, host AnyHost) (bool, error) {
 	if h == other || h.String() == other.String() {
 		return true, nil
 	}
-	mine, err := h.identity(ctx)
+	mine, err := h.readIdentity(ctx)
 	if err != nil {
 		return false, err
 	}
-	theirs, err := other.identity(ctx)
+	theirs, err := other.readIdentity(ctx)
 	if same := mine == theirs; !same || err != nil || h.dialer.SessionOwner() == other.dialer.SessionOwner() {
 		return same, err
 	}
-	return Cached(ctx, h, "is "+other.String(), func() (bool, error) { return h.sharesMemoryWith(ctx, other) })
+	return h.sameAs.Get(ctx, other.String(), func() (bool, error) { return h.sharesMemoryWith(ctx, other) })
 }
 
 // sharesMemoryWith settles whether two ways into a machine, such as a login and a socket, reach one user's daemon.
@@ -108,9 +84,9 @@ func (h *Host) sharesMemoryWith(ctx context.Context, other *Host) (bool, error) 
 	return err == nil, err
 }
 
-// identity joins several facts, because cloned machines share a UUID, and the daemons of one machine both UUID and name.
-func (h *Host) identity(ctx context.Context) (string, error) {
-	return Cached(ctx, h, "identity", func() (string, error) {
+// readIdentity joins several facts, because cloned machines share a UUID, and the daemons of one machine both UUID and name.
+func (h *Host) readIdentity(ctx context.Context) (string, error) {
+	return h.identity.Get(ctx, func() (string, error) {
 		caps, err := h.Capabilities(ctx)
 		if err != nil {
 			return "", err

@@ -1,4 +1,3 @@
-// Package session holds a host's connections: lazy, shared, re-dialled and cancellable.
 package session
 
 import (
@@ -7,6 +6,10 @@ import (
 	"sync"
 	"time"
 
+	"libvirt.org/go/libvirtxml"
+
+	"terraform-provider-libvirt/libvirt/internal/concurrent"
+	"terraform-provider-libvirt/libvirt/internal/session/wire"
 	"terraform-provider-libvirt/transport"
 )
 
@@ -14,16 +17,24 @@ import (
 type Host struct {
 	dialer *transport.Dialer
 
-	mu      sync.Mutex
-	control *connection
-	idle    []*connection
+	// controlLock guards control, the connection for quick calls. It comes before firstDial, which comes before mu.
+	controlLock, firstDial concurrent.Mutex
+	control                *connection
+	idleWires              chan *wire.Client
+
+	mu   sync.Mutex
+	idle []*connection
 	// reached is set once the daemon has been opened.
 	reached bool
 	// failure is why dialling last failed. It answers in place of a new attempt until retryAt.
 	failure error
 	retryAt time.Time
-	locks   map[string]chan struct{}
-	cache   map[string]any
+
+	capabilities concurrent.Once[*libvirtxml.Caps]
+	version      concurrent.Once[Version]
+	identity     concurrent.Once[string]
+	// sameAs goes by the other host's URI.
+	sameAs concurrent.Cache[string, bool]
 }
 
 // AnyHost is a Host, or the type in which a package embeds it beside its own state.
@@ -33,7 +44,7 @@ func (h *Host) session() *Host { return h }
 
 // New returns a host that has not been dialled.
 func New(dialer *transport.Dialer) *Host {
-	return &Host{dialer: dialer, locks: map[string]chan struct{}{}, cache: map[string]any{}}
+	return &Host{dialer: dialer, idleWires: make(chan *wire.Client, idleWires)}
 }
 
 // String is the host's URI without its secrets.
@@ -44,20 +55,5 @@ func (h *Host) DialTCP(ctx context.Context, address string) (net.Conn, error) {
 	return h.dialer.DialTCP(ctx, address)
 }
 
-// Lock serialises this process's work on whatever key names.
-func (h *Host) Lock(ctx context.Context, key string) (unlock func(), err error) {
-	h.mu.Lock()
-	lock := h.locks[key]
-	if lock == nil {
-		lock = make(chan struct{}, 1)
-		h.locks[key] = lock
-	}
-	h.mu.Unlock()
-
-	select {
-	case lock <- struct{}{}:
-		return func() { <-lock }, nil
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
-}
+// EndStreams aborts the streams of all hosts and lets no other begin, so that the process may exit.
+func EndStreams() { wire.EndStreams() }

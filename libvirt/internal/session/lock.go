@@ -11,15 +11,11 @@ import (
 	"github.com/gofrs/flock"
 )
 
-// LockAcrossProcesses is Lock that also holds off the user's other providers on this machine, under any URI of the host.
+// LockAcrossProcesses holds off the user's other providers on this machine, under any URI of the host.
 // Terraform runs one for each alias. They are waited for only so long, since one may have been suspended,
 // and not at all where no file can be locked. So it must guard nothing that has to be right.
 func (h *Host) LockAcrossProcesses(ctx context.Context, key string) (unlock func(), err error) {
-	identity, err := h.identity(ctx)
-	if err != nil {
-		return nil, err
-	}
-	unlockHere, err := h.Lock(ctx, key)
+	identity, err := h.readIdentity(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -28,8 +24,5 @@ func (h *Host) LockAcrossProcesses(ctx context.Context, key string) (unlock func
 	patience, cancel := context.WithTimeout(ctx, h.dialer.Patience())
 	defer cancel()
 	_, _ = file.TryLockContext(patience, 5*time.Millisecond)
-	return func() {
-		_ = file.Unlock()
-		unlockHere()
-	}, nil
+	return func() { _ = file.Unlock() }, nil
 }

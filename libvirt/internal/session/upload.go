@@ -1,38 +1,20 @@
 package session
 
 import (
-	"bufio"
 	"cmp"
 	"context"
-	"errors"
 	"io"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/digitalocean/go-libvirt"
-	"github.com/digitalocean/go-libvirt/socket"
+
+	"terraform-provider-libvirt/libvirt/internal/session/wire"
 )
 
-// Volume transfers speak the protocol themselves. go-libvirt cannot send holes, never ends a download,
-// and deadlocks when a failing stream is answered twice.
-const (
-	remoteProgram        = 0x20008086
-	procedureConnectOpen = 1
-	procedureAuthList    = 66
-	procedureOpenConsole = 201
-	procedureVolUpload   = 208
-	procedureVolDownload = 209
-	procedureScreenshot  = 211
-	frameOfHole          = 6
-	authSASL             = 1
-	authPolkit           = 2
-
-	// largestPayload is a compromise: libvirtd wakes for each packet, and allocates and copies it anew.
-	largestPayload = 256 << 10
-	// idleWires is how many transfers Terraform starts at once. No more are kept than were needed together.
-	idleWires = 10
-)
+// idleWires is how many transfers Terraform starts at once. No more are kept than were needed together.
+const idleWires = 10
 
 // An UploadStream takes a volume's content in order. It must be ended, by Finish or Abort.
 //
@@ -48,17 +30,13 @@ type UploadStream struct {
 // OpenUpload starts to write a volume from the offset. The stream is aborted when ctx ends.
 // IsDropped tells the caller whether to try again.
 func (h *Host) OpenUpload(ctx context.Context, volume libvirt.StorageVol, offset uint64, sparse bool) (UploadStream, error) {
-	var flags libvirt.StorageVolUploadFlags
-	if sparse {
-		flags = libvirt.StorageVolUploadSparseStream
-	}
-	t, err := h.openTransfer(ctx, procedureVolUpload, volumeRange(volume, offset, 0).word(uint32(flags)))
+	t, err := h.openTransfer(ctx, func(w *wire.Client) error { return w.OpenUpload(volume, offset, sparse) })
 	if err != nil {
 		return UploadStream{}, err
 	}
 	answer := make(chan error, 1)
 	go func() {
-		err := t.wire.awaitEnd()
+		err := t.wire.AwaitEnd()
 		if err != nil {
 			_ = t.wire.Close()
 		}
@@ -69,13 +47,13 @@ func (h *Host) OpenUpload(ctx context.Context, volume libvirt.StorageVol, offset
 
 // HeldBack reports whether so many bytes, sent in that time, were slowed by the transport's window and not by the link.
 func (s UploadStream) HeldBack(bytes uint64, took time.Duration) bool {
-	onTheirWay := float64(bytes) * s.wire.roundTrip.Seconds() / took.Seconds()
+	onTheirWay := float64(bytes) * s.wire.RoundTrip.Seconds() / took.Seconds()
 	return s.window > 0 && onTheirWay > float64(s.window)*0.4
 }
 
 func (s UploadStream) Write(data []byte) (int, error) {
-	for sent := 0; sent < len(data); sent += largestPayload {
-		if err := s.WritePacket(data[sent:min(sent+largestPayload, len(data))]); err != nil {
+	for sent := 0; sent < len(data); sent += wire.LargestPayload {
+		if err := s.WritePacket(data[sent:min(sent+wire.LargestPayload, len(data))]); err != nil {
 			return sent, err
 		}
 	}
@@ -83,15 +61,14 @@ func (s UploadStream) Write(data []byte) (int, error) {
 }
 
 // WritePacket sends up to 16 MiB as one packet. A stream with no other data is safe on a full file system.
-func (s UploadStream) WritePacket(data []byte) error { return s.send(frameOfStream, data) }
+func (s UploadStream) WritePacket(data []byte) error { return s.explain(s.wire.SendData(data)) }
 
 // Skip leaves a hole, and cuts the file off at its end. The upload must be sparse.
-func (s UploadStream) Skip(length uint64) error {
-	return s.send(frameOfHole, xdr(nil).hyper(length).word(0))
-}
+func (s UploadStream) Skip(length uint64) error { return s.explain(s.wire.SendHole(length)) }
 
-func (s UploadStream) send(kind uint32, payload []byte) error {
-	if err := s.wire.send(kind, socket.StatusContinue, payload); err != nil {
+// explain prefers the daemon's reason for a failure to send.
+func (s UploadStream) explain(err error) error {
+	if err != nil {
 		return cmp.Or(s.verdict(), err)
 	}
 	return nil
@@ -102,7 +79,7 @@ func (s UploadStream) send(kind uint32, payload []byte) error {
 func (s UploadStream) Finish() error {
 	if !s.over.Swap(true) {
 		// A failure to send ends the wire, and so is in the verdict.
-		_ = s.wire.finish()
+		_ = s.wire.Finish()
 	}
 	return s.verdict()
 }
@@ -110,48 +87,29 @@ func (s UploadStream) Finish() error {
 // Abort ends the stream, unless Finish has, and waits for the daemon to close the volume.
 func (s UploadStream) Abort() {
 	if !s.over.Swap(true) {
-		s.wire.hangUp()
+		s.wire.HangUp()
 	}
 	_ = s.verdict()
 }
 
 // Download returns up to length bytes of a volume, once. IsDropped tells the caller whether to try again.
 func (h *Host) Download(ctx context.Context, volume libvirt.StorageVol, offset, length uint64) ([]byte, error) {
-	t, err := h.openTransfer(ctx, procedureVolDownload, volumeRange(volume, offset, length).word(0))
+	t, err := h.openTransfer(ctx, func(w *wire.Client) error { return w.OpenDownload(volume, offset, length) })
 	if err != nil {
 		return nil, err
 	}
-	content, err := t.wire.receiveAll(length)
+	content, err := t.wire.ReceiveAll(length)
 	if err != nil {
 		go func() { _, _ = io.Copy(io.Discard, t.wire) }()
 	}
 	return content, t.release(err)
 }
 
-func (w *wire) receiveAll(limit uint64) (content []byte, err error) {
-	for {
-		data, err := w.receive()
-		if err != nil {
-			return nil, err
-		}
-		if len(data) == 0 {
-			break
-		}
-		if content = append(content, data...); uint64(len(content)) > limit {
-			return nil, errors.New("the daemon sent more of the volume than was asked for")
-		}
-	}
-	if err := w.finish(); err != nil {
-		return nil, err
-	}
-	return content, w.awaitEnd()
-}
-
 // A transfer is the use of a wire for one stream.
 type transfer struct {
 	ctx  context.Context
-	wire *wire
-	idle chan *wire
+	wire *wire.Client
+	idle chan *wire.Client
 	// keep stops the end of ctx from hanging up, and reports whether it was in time.
 	keep func() bool
 	// over is set once the caller has ended the stream.
@@ -159,33 +117,34 @@ type transfer struct {
 }
 
 // openTransfer opens a stream on an idle or new wire.
-func (h *Host) openTransfer(ctx context.Context, procedure uint32, arguments xdr) (*transfer, error) {
-	idle, err := Cached(ctx, h, "idle wires", func() (chan *wire, error) { return make(chan *wire, idleWires), nil })
-	if err = cmp.Or(ctx.Err(), err); err != nil {
+func (h *Host) openTransfer(ctx context.Context, open func(*wire.Client) error) (*transfer, error) {
+	err := ctx.Err()
+	if err != nil {
 		return nil, err
 	}
-	t := &transfer{ctx: ctx, idle: idle}
+	t := &transfer{ctx: ctx, idle: h.idleWires}
+	reused := false
 	select {
-	case t.wire = <-idle:
+	case t.wire = <-t.idle:
+		reused = true
 	default:
 		if t.wire, err = h.dialWire(ctx); err != nil {
 			return nil, err
 		}
 	}
 
-	t.keep = context.AfterFunc(ctx, t.wire.hangUp)
-	reused := t.wire.serial > 0
+	t.keep = context.AfterFunc(ctx, t.wire.HangUp)
 	if !reused {
-		err = t.wire.open(h.dialer.Name())
+		err = t.wire.Open(h.dialer.Name())
 	}
 	if err == nil {
-		_, err = t.wire.call(procedure, arguments)
+		err = open(t.wire)
 	}
 	if err == nil {
 		return t, nil
 	}
 	if err = t.release(err); reused && IsDropped(err) {
-		return h.openTransfer(ctx, procedure, arguments)
+		return h.openTransfer(ctx, open)
 	}
 	return nil, err
 }
@@ -199,7 +158,7 @@ func (t *transfer) release(err error) error {
 		default:
 		}
 	}
-	t.wire.hangUp()
+	t.wire.HangUp()
 	if err != nil {
 		return cmp.Or(t.ctx.Err(), err)
 	}
@@ -207,15 +166,13 @@ func (t *transfer) release(err error) error {
 }
 
 // dialWire leaves waiting for a daemon, and explaining a refusal, to the shared connection.
-func (h *Host) dialWire(ctx context.Context) (*wire, error) {
+func (h *Host) dialWire(ctx context.Context) (*wire.Client, error) {
 	if _, err := h.shared(ctx); err != nil {
 		return nil, err
 	}
 	conn, err := h.dialer.Dial(ctx)
 	if err != nil {
-		return nil, cmp.Or[error](ctx.Err(), &dropError{err})
+		return nil, cmp.Or[error](ctx.Err(), &wire.DropError{Cause: err})
 	}
-	g := newGuard(conn)
-	go h.watch(g)
-	return &wire{guard: g, out: bufio.NewWriterSize(g, frameHeaderSize+largestPayload)}, nil
+	return wire.NewClient(wire.New(conn, h.dialer)), nil
 }

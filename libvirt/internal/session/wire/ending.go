@@ -1,4 +1,4 @@
-package session
+package wire
 
 import (
 	"encoding/binary"
@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/digitalocean/go-libvirt/socket"
+
+	"terraform-provider-libvirt/libvirt/internal/concurrent"
 )
 
 // No connection is closed with a stream open. If libvirtd 11.3 sees a client go while it has a packet of that client's
@@ -20,8 +22,8 @@ const endingTime = 10 * time.Second
 var streamProcedures = []uint32{procedureOpenConsole, procedureVolUpload, procedureVolDownload, procedureScreenshot}
 
 var (
-	// streaming holds each guard that has a stream, as a key.
-	streaming sync.Map
+	// streaming holds each Conn that has a stream.
+	streaming concurrent.Map[*Conn, bool]
 	exiting   atomic.Bool
 )
 
@@ -38,30 +40,30 @@ type streamState struct {
 func EndStreams() {
 	exiting.Store(true)
 	var all sync.WaitGroup
-	for g := range streaming.Range {
-		all.Go(g.(*guard).hangUp)
+	for c := range streaming.All {
+		all.Go(c.HangUp)
 	}
 	all.Wait()
 }
 
-// noteSent sees the header of each packet before it is written.
-func (g *guard) noteSent(header frameHeader) {
-	switch s := g.stream.Load(); {
+// trackSent sees the header of each packet before it is written.
+func (c *Conn) trackSent(header frameHeader) {
+	switch s := c.stream.Load(); {
 	case header.kind() == frameOfCall && header.program() == remoteProgram && slices.Contains(streamProcedures, header.procedure()):
-		g.stream.Store(&streamState{procedure: header.procedure(), serial: header.serial(), answered: make(chan struct{}), ended: make(chan struct{})})
-		streaming.Store(g, nil)
-		if exiting.Load() || g.drop() != nil {
-			_ = g.Close()
+		c.stream.Store(&streamState{procedure: header.procedure(), serial: header.serial(), answered: make(chan struct{}), ended: make(chan struct{})})
+		streaming.Store(c, true)
+		if exiting.Load() || c.Dropped() != nil {
+			_ = c.Close()
 		}
 	case s != nil && header.kind() == frameOfStream && header.status() != socket.StatusContinue:
 		s.finishing.Store(true)
 	}
 }
 
-// noteReceived sees the header of each packet that arrives. It keeps the confirmation of an abort from the reader,
+// trackReceived sees the header of each packet that arrives. It keeps the confirmation of an abort from the reader,
 // who would take it for success.
-func (g *guard) noteReceived(header frameHeader) error {
-	s := g.stream.Load()
+func (c *Conn) trackReceived(header frameHeader) error {
+	s := c.stream.Load()
 	switch {
 	case s == nil || header.serial() != s.serial || header.procedure() != s.procedure || header.status() == socket.StatusContinue:
 	case header.kind() == frameOfReply && header.status() == socket.StatusOK:
@@ -69,10 +71,10 @@ func (g *guard) noteReceived(header frameHeader) error {
 			close(s.answered)
 		}
 	case s.aborted.Load():
-		return errClosed
+		return ErrClosed
 	default:
-		g.stream.Store(nil)
-		streaming.Delete(g)
+		c.stream.Store(nil)
+		streaming.Delete(c)
 		close(s.ended)
 	}
 	return nil
@@ -87,49 +89,49 @@ func isClosed(signal <-chan struct{}) bool {
 	}
 }
 
-// hangUp closes the connection, after ending its stream if it has one. Someone must be reading meanwhile.
-func (g *guard) hangUp() {
-	defer g.Close()
-	s := g.stream.Load()
+// HangUp closes the connection, after ending its stream if it has one. Someone must be reading meanwhile.
+func (c *Conn) HangUp() {
+	defer c.Close()
+	s := c.stream.Load()
 	if s == nil {
 		return
 	}
-	defer time.AfterFunc(endingTime, func() { _ = g.Close() }).Stop()
+	defer time.AfterFunc(endingTime, func() { _ = c.Close() }).Stop()
 	// Until it has replied, the daemon drops the stream's packets.
 	select {
 	case <-s.answered:
-		g.abort(s)
+		c.abort(s)
 	case <-s.ended:
-	case <-g.alive.Done():
+	case <-c.alive.Done():
 	}
 	select {
 	case <-s.ended:
-	case <-g.alive.Done():
+	case <-c.alive.Done():
 	}
 }
 
-func (g *guard) abort(s *streamState) {
-	if !g.takeTurn() {
+func (c *Conn) abort(s *streamState) {
+	if !c.takeTurn() {
 		return
 	}
-	defer func() { <-g.turn }()
+	defer func() { <-c.turn }()
 	if s.finishing.Load() || s.aborted.Swap(true) {
 		return
 	}
 	packet := []uint32{frameHeaderSize, remoteProgram, 1, s.procedure, frameOfStream, s.serial, socket.StatusError}
-	if err := binary.Write(g.Conn, binary.BigEndian, packet); err != nil {
-		_ = g.fail(err)
+	if err := binary.Write(c.Conn, binary.BigEndian, packet); err != nil {
+		_ = c.fail(err)
 	}
 }
 
 // startPacket takes the turn to write. Nothing may follow an abort.
-func (g *guard) startPacket() error {
-	if !g.takeTurn() {
-		return g.drop()
+func (c *Conn) startPacket() error {
+	if !c.takeTurn() {
+		return c.Dropped()
 	}
-	if s := g.stream.Load(); s != nil && s.aborted.Load() {
-		<-g.turn
-		return &dropError{errClosed}
+	if s := c.stream.Load(); s != nil && s.aborted.Load() {
+		<-c.turn
+		return &DropError{ErrClosed}
 	}
 	return nil
 }

@@ -1,8 +1,10 @@
-package session
+package wire
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"io"
 	"math/rand/v2"
 	"net"
@@ -27,6 +29,7 @@ func (s *script) Read(data []byte) (int, error) {
 	}
 	return n, nil
 }
+
 func (s *script) Write(data []byte) (int, error) { return s.sent.Write(data) }
 func (s *script) Close() error                   { return nil }
 
@@ -45,12 +48,12 @@ func TestPingsNeverSplitAPacketAndPongsAreHidden(t *testing.T) {
 	}
 
 	conn := &script{Reader: bytes.NewReader(withPongs)}
-	g := newGuard(conn)
+	c := newConn(conn)
 	pings := make(chan struct{}, len(packets))
 	count := 0
 	for rest := packets; len(rest) > 0; count++ {
-		go func() { g.ping(); pings <- struct{}{} }()
-		n, err := g.Write(rest[:min(len(rest), 1+random.IntN(1<<random.IntN(20)))])
+		go func() { c.ping(); pings <- struct{}{} }()
+		n, err := c.Write(rest[:min(len(rest), 1+random.IntN(1<<random.IntN(20)))])
 		if rest = rest[n:]; err != nil {
 			t.Fatal(err)
 		}
@@ -61,8 +64,8 @@ func TestPingsNeverSplitAPacketAndPongsAreHidden(t *testing.T) {
 	if want := len(packets) + count*frameHeaderSize; conn.sent.Len() != want {
 		t.Errorf("%d bytes were sent, not %d", conn.sent.Len(), want)
 	}
-	for name, reader := range map[string]*guard{"received": g, "sent": newGuard(&script{Reader: &conn.sent})} {
-		if got, err := io.ReadAll(reader); !bytes.Equal(got, packets) || !IsDropped(err) {
+	for name, reader := range map[string]*Conn{"received": c, "sent": newConn(&script{Reader: &conn.sent})} {
+		if got, err := io.ReadAll(reader); !bytes.Equal(got, packets) || !errors.As(err, new(*DropError)) {
 			t.Errorf("the packets %s differ: %v", name, err)
 		}
 	}
@@ -75,10 +78,31 @@ func FuzzGuard(f *testing.F) {
 	f.Add(frame(0x20008086, 66, frameOfReply, make([]byte, 4))[:30])
 	f.Add(frame(keepaliveProgram, 2, frameOfMessage, []byte("x")))
 	f.Fuzz(func(t *testing.T, said []byte) {
-		c := &connection{Conn: newGuard(&script{Reader: bytes.NewReader(said)})}
-		client := libvirt.NewWithDialer(c)
+		client := libvirt.NewWithDialer(newConn(&script{Reader: bytes.NewReader(said)}))
 		if client.ConnectToURI(libvirt.QEMUSystem) == nil && len(said) < 2*frameHeaderSize {
 			t.Error("it connected without two replies")
 		}
 	})
+}
+
+func TestDownloadMayOvertakeItsReply(t *testing.T) {
+	near, daemon := net.Pipe()
+	defer near.Close()
+	go func() { _, _ = io.Copy(io.Discard, daemon) }()
+	go func() {
+		peer := &Client{out: bufio.NewWriter(daemon), serial: 1}
+		_ = peer.send(frameOfStream, 0, []byte("first"))
+		_ = peer.send(frameOfReply, 0, nil)
+		_ = peer.send(frameOfStream, 0, []byte("second"))
+	}()
+	c := newConn(near)
+	w := &Client{Conn: c, out: bufio.NewWriter(c)}
+	if reply, err := w.call(procedureVolDownload, nil); len(reply) > 0 || err != nil {
+		t.Fatalf("the reply is %q: %v", reply, err)
+	}
+	for _, want := range []string{"first", "second"} {
+		if got, err := w.receive(); string(got) != want {
+			t.Fatalf("received %q, want %q: %v", got, want, err)
+		}
+	}
 }

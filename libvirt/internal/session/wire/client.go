@@ -1,9 +1,9 @@
-package session
+package wire
 
 import (
 	"bufio"
 	"cmp"
-	"encoding/binary"
+	"errors"
 	"io"
 	"time"
 
@@ -11,18 +11,45 @@ import (
 	"github.com/digitalocean/go-libvirt/socket"
 )
 
-// A wire is a connection that carries one call or stream at a time.
-type wire struct {
-	*guard
+// LargestPayload is a compromise: libvirtd wakes for each packet, and allocates and copies it anew.
+const LargestPayload = 256 << 10
+
+// A Client speaks the protocol itself for volume transfers, one at a time. go-libvirt cannot send holes,
+// never ends a download, and deadlocks when a failing stream is answered twice.
+type Client struct {
+	*Conn
 	out               *bufio.Writer
 	procedure, serial uint32
 	// early holds the packets of a download that overtook the reply that opens it, as they may on a busy daemon.
 	early [][]byte
-	// roundTrip is the time that the quickest call took.
-	roundTrip time.Duration
+	// RoundTrip is the time that the quickest call took.
+	RoundTrip time.Duration
 }
 
-func (w *wire) open(name string) error {
+func NewClient(c *Conn) *Client {
+	return &Client{Conn: c, out: bufio.NewWriterSize(c, frameHeaderSize+LargestPayload)}
+}
+
+func (w *Client) ReceiveAll(limit uint64) (content []byte, err error) {
+	for {
+		data, err := w.receive()
+		if err != nil {
+			return nil, err
+		}
+		if len(data) == 0 {
+			break
+		}
+		if content = append(content, data...); uint64(len(content)) > limit {
+			return nil, errors.New("the daemon sent more of the volume than was asked for")
+		}
+	}
+	if err := w.Finish(); err != nil {
+		return nil, err
+	}
+	return content, w.AwaitEnd()
+}
+
+func (w *Client) Open(name string) error {
 	_, err := w.call(procedureAuthList, nil)
 	if err == nil && w.authMethod.Load() == authPolkit {
 		_, err = w.call(procedureAuthPolkit, nil)
@@ -33,12 +60,26 @@ func (w *wire) open(name string) error {
 	return err
 }
 
-func (w *wire) call(procedure uint32, arguments xdr) ([]byte, error) {
+func (w *Client) OpenUpload(volume libvirt.StorageVol, offset uint64, sparse bool) error {
+	var flags libvirt.StorageVolUploadFlags
+	if sparse {
+		flags = libvirt.StorageVolUploadSparseStream
+	}
+	_, err := w.call(procedureVolUpload, volumeRange(volume, offset, 0).word(uint32(flags)))
+	return err
+}
+
+func (w *Client) OpenDownload(volume libvirt.StorageVol, offset, length uint64) error {
+	_, err := w.call(procedureVolDownload, volumeRange(volume, offset, length).word(0))
+	return err
+}
+
+func (w *Client) call(procedure uint32, arguments xdr) ([]byte, error) {
 	w.procedure = procedure
 	w.serial++
 	defer func(began time.Time) {
 		took := time.Since(began)
-		w.roundTrip = min(took, cmp.Or(w.roundTrip, took))
+		w.RoundTrip = min(took, cmp.Or(w.RoundTrip, took))
 	}(time.Now())
 	if err := w.send(frameOfCall, socket.StatusOK, arguments); err != nil {
 		return nil, err
@@ -53,7 +94,7 @@ func (w *wire) call(procedure uint32, arguments xdr) ([]byte, error) {
 }
 
 // receive returns the next payload of the current stream, or the daemon's error.
-func (w *wire) receive() (payload []byte, err error) {
+func (w *Client) receive() (payload []byte, err error) {
 	if len(w.early) > 0 {
 		payload, w.early = w.early[0], w.early[1:]
 		return payload, nil
@@ -62,8 +103,8 @@ func (w *wire) receive() (payload []byte, err error) {
 	return payload, err
 }
 
-// awaitEnd returns when the daemon has closed the stream.
-func (w *wire) awaitEnd() error {
+// AwaitEnd returns when the daemon has closed the stream.
+func (w *Client) AwaitEnd() error {
 	for {
 		if header, _, err := w.nextPacket(); err != nil || header.status() == socket.StatusOK {
 			return err
@@ -71,12 +112,18 @@ func (w *wire) awaitEnd() error {
 	}
 }
 
-func (w *wire) finish() error {
-	return w.send(frameOfStream, socket.StatusOK, nil)
+func (w *Client) Finish() error { return w.send(frameOfStream, socket.StatusOK, nil) }
+
+func (w *Client) SendData(data []byte) error {
+	return w.send(frameOfStream, socket.StatusContinue, data)
+}
+
+func (w *Client) SendHole(length uint64) error {
+	return w.send(frameOfHole, socket.StatusContinue, xdr(nil).hyper(length).word(0))
 }
 
 // send gathers the small packets of a stream. It never holds back part of a packet, which would block pings.
-func (w *wire) send(kind, status uint32, payload []byte) error {
+func (w *Client) send(kind, status uint32, payload []byte) error {
 	length := frameHeaderSize + len(payload)
 	flush := status == socket.StatusOK || length > w.out.Available()
 	header := xdr(w.out.AvailableBuffer()).word(uint32(length)).word(remoteProgram).word(1).word(w.procedure).word(kind).word(w.serial).word(status)
@@ -91,7 +138,7 @@ func (w *wire) send(kind, status uint32, payload []byte) error {
 }
 
 // nextPacket returns the next packet of the current call, or the daemon's error.
-func (w *wire) nextPacket() (frameHeader, []byte, error) {
+func (w *Client) nextPacket() (frameHeader, []byte, error) {
 	for {
 		header := make(frameHeader, frameHeaderSize)
 		if _, err := io.ReadFull(w, header); err != nil {
@@ -109,15 +156,6 @@ func (w *wire) nextPacket() (frameHeader, []byte, error) {
 			return header, payload, nil
 		}
 	}
-}
-
-type xdr []byte
-
-func (x xdr) word(value uint32) xdr  { return binary.BigEndian.AppendUint32(x, value) }
-func (x xdr) hyper(value uint64) xdr { return binary.BigEndian.AppendUint64(x, value) }
-
-func (x xdr) text(value string) xdr {
-	return append(append(x.word(uint32(len(value))), value...), make([]byte, -len(value)&3)...)
 }
 
 func volumeRange(volume libvirt.StorageVol, offset, length uint64) xdr {
