@@ -10,33 +10,33 @@ import (
 )
 
 func networkDataSource() dataSource {
-	all := reported(attributes{
-		"mode":      optionalString("Forward mode, such as `nat`, or `none` for an isolated network."),
-		"bridge":    optionalString("Name of the bridge."),
-		"domain":    optionalString("DNS domain."),
-		"mtu":       optionalInt("MTU of the bridge, or 0 if it is the default."),
-		"addresses": optionalStrings("Subnets, in CIDR form."),
-		"gateways":  optionalStrings("The host's address in each subnet."),
-		"active":    optionalBool("Whether the network is running."),
-		"autostart": optionalBool("Whether the network starts when the host boots."),
-		"dhcp_ranges": reportedBlocks("Addresses that DHCP leases.", attributes{
-			"start": optionalString("First address."),
-			"end":   optionalString("Last address."),
+	all := attributes{
+		"mode":      computedString("Forward mode, such as `nat`, or `none` for an isolated network."),
+		"bridge":    computedString("Name of the bridge."),
+		"domain":    computedString("DNS domain."),
+		"mtu":       computedInt("MTU of the bridge, or 0 if it is the default."),
+		"addresses": computedStrings("Subnets, in CIDR form."),
+		"gateways":  computedStrings("The host's address in each subnet."),
+		"active":    computedBool("Whether the network is running."),
+		"autostart": computedBool("Whether the network starts when the host boots."),
+		"dhcp_ranges": computedBlocks("Addresses that DHCP leases.", attributes{
+			"start": computedString("First address."),
+			"end":   computedString("Last address."),
 		}),
-		"reservations": reportedBlocks("Addresses that DHCP keeps for particular guests.", attributes{
-			"ip":   optionalString("Address."),
-			"mac":  optionalString("MAC address of the guest, if the entry has one."),
-			"name": optionalString("Host name of the guest, if the entry has one."),
+		"reservations": computedBlocks("Addresses that DHCP keeps for particular guests.", attributes{
+			"ip":   computedString("Address."),
+			"mac":  computedString("MAC address of the guest, if the entry has one."),
+			"name": computedString("Host name of the guest, if the entry has one."),
 		}),
-		"leases": reportedBlocks("Current DHCP leases, in order of address.", attributes{
-			"ip":       optionalString("Address."),
-			"prefix":   optionalInt("Prefix length of its subnet."),
-			"mac":      optionalString("MAC address of the guest."),
-			"hostname": optionalString("Host name of the guest, if it has one."),
-			"expires":  optionalString("When the lease ends, in RFC 3339 form. Empty if it never does."),
+		"leases": computedBlocks("Current DHCP leases, in order of address.", attributes{
+			"ip":       computedString("Address."),
+			"prefix":   computedInt("Prefix length of its subnet."),
+			"mac":      computedString("MAC address of the guest."),
+			"hostname": computedString("Host name of the guest, if it has one."),
+			"expires":  computedString("When the lease ends, in RFC 3339 form. Empty if it never does."),
 		}),
-	})
-	all["name"] = with(optionalString("Name of the network."), required, isName)
+	}
+	all["name"] = requiredString("Name of the network.", isName)
 	return dataSource{description: "A network that exists on the host, with its DHCP leases. Its ID is its UUID.", schema: all, read: readNetworkData}
 }
 

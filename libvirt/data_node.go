@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/hashicorp/terraform-plugin-sdk/v2/helper/schema"
-
 	"terraform-provider-libvirt/libvirt/internal/host"
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/session"
@@ -15,15 +13,15 @@ import (
 func nodeInfoDataSource() dataSource {
 	return dataSource{
 		description: "The host's CPUs and memory.",
-		schema: reported(attributes{
-			"cpu_model":            optionalString("CPU model, which for QEMU is the architecture."),
-			"cpu_cores_total":      optionalInt("Number of logical CPUs."),
-			"cpu_sockets":          optionalInt("Sockets per NUMA node."),
-			"cpu_cores_per_socket": optionalInt("Cores per socket."),
-			"cpu_threads_per_core": optionalInt("Threads per core."),
-			"numa_nodes":           optionalInt("Number of NUMA nodes."),
-			"memory_total_kb":      optionalInt("Total memory, in KiB."),
-		}),
+		schema: attributes{
+			"cpu_model":            computedString("CPU model, which for QEMU is the architecture."),
+			"cpu_cores_total":      computedInt("Number of logical CPUs."),
+			"cpu_sockets":          computedInt("Sockets per NUMA node."),
+			"cpu_cores_per_socket": computedInt("Cores per socket."),
+			"cpu_threads_per_core": computedInt("Threads per core."),
+			"numa_nodes":           computedInt("Number of NUMA nodes."),
+			"memory_total_kb":      computedInt("Total memory, in KiB."),
+		},
 		read: func(ctx context.Context, c *call) error {
 			n, err := host.ReadNode(ctx, c.host.Host)
 			if err != nil {
@@ -38,14 +36,12 @@ func nodeInfoDataSource() dataSource {
 	}
 }
 
-func asSet(s *schema.Schema) { s.Type = schema.TypeSet }
-
 func nodeDevicesDataSource() dataSource {
 	return dataSource{
 		description: "The names of the host's devices.",
 		schema: attributes{
 			"capability": optionalString("Lists only devices of this kind, such as `pci`, `usb_device`, `net` or `storage`."),
-			"devices":    with(optionalStrings("Names of the devices."), readOnly, asSet),
+			"devices":    computedStrings("Names of the devices.", asSet),
 		},
 		read: func(ctx context.Context, c *call) error {
 			names, err := host.DeviceNames(ctx, c.host.Host, c.Get("capability").(string))
@@ -62,15 +58,15 @@ func nodeDeviceInfoDataSource() dataSource {
 	return dataSource{
 		description: "One of the host's devices.",
 		schema: attributes{
-			"name":   with(optionalString("Name of the device, as `libvirt_node_devices` lists it."), required),
-			"xml":    with(optionalString("libvirt's XML for the device."), readOnly),
-			"path":   with(optionalString("Its path in sysfs."), readOnly),
-			"parent": with(optionalString("Name of its parent device."), readOnly),
-			"devnode": with(reportedBlocks("Its device files.", attributes{
-				"type": optionalString("`dev` for the file, `link` for a link to it."),
-				"path": optionalString("Path of the file."),
-			}), asSet),
-			"capability": with(oneBlock("What the device is. The provider fills this in.", capabilityAttributes()), computed),
+			"name":   requiredString("Name of the device, as `libvirt_node_devices` lists it."),
+			"xml":    computedString("libvirt's XML for the device."),
+			"path":   computedString("Its path in sysfs."),
+			"parent": computedString("Name of its parent device."),
+			"devnode": computedBlocks("Its device files.", attributes{
+				"type": computedString("`dev` for the file, `link` for a link to it."),
+				"path": computedString("Path of the file."),
+			}, asSet),
+			"capability": oneBlock("What the device is. The provider fills this in.", capabilityAttributes(), computed),
 		},
 		read: readNodeDevice,
 	}
@@ -81,19 +77,16 @@ func capabilityAttributes() attributes {
 		"address":    optionalString("MAC address (net)."),
 		"interface":  optionalString("Name of the interface (net)."),
 		"features":   optionalStrings("Offload features (net)."),
-		"link":       stringMap("`speed` and `state` (net)."),
-		"capability": stringMap("`type` of the interface, such as `80203` (net)."),
-		"product":    stringMap("`id` and `name` (pci, usb_device), or `name` (system)."),
-		"vendor":     stringMap("`id` and `name` (pci, usb_device)."),
-		"hardware":   stringMap("`vendor`, `version`, `serial` and `uuid` (system)."),
-		"firmware":   stringMap("`vendor`, `version` and `release_date` (system)."),
-		"iommu_group": with(blocks("Devices that can only be passed through together (pci).", reported(attributes{
-			"number": optionalString("Number of the group. Without an IOMMU it is 0, and there are no addresses."),
-			"addresses": {
-				Type: schema.TypeList, Description: "`domain`, `bus`, `slot` and `function` of each, in hexadecimal.",
-				Elem: &schema.Schema{Type: schema.TypeMap, Elem: &schema.Schema{Type: schema.TypeString}},
-			},
-		})), computed),
+		"link":       optionalMap("`speed` and `state` (net)."),
+		"capability": optionalMap("`type` of the interface, such as `80203` (net)."),
+		"product":    optionalMap("`id` and `name` (pci, usb_device), or `name` (system)."),
+		"vendor":     optionalMap("`id` and `name` (pci, usb_device)."),
+		"hardware":   optionalMap("`vendor`, `version`, `serial` and `uuid` (system)."),
+		"firmware":   optionalMap("`vendor`, `version` and `release_date` (system)."),
+		"iommu_group": optionalBlocks("Devices that can only be passed through together (pci).", attributes{
+			"number":    computedString("Number of the group. Without an IOMMU it is 0, and there are no addresses."),
+			"addresses": computedMaps("`domain`, `bus`, `slot` and `function` of each, in hexadecimal."),
+		}, computed),
 	}
 	for name, description := range map[string]string{
 		"type":               "Kind of device, such as `pci`. It is empty for the computer itself.",
@@ -121,7 +114,7 @@ func capabilityAttributes() attributes {
 		"num_blocks":         "Number of blocks (storage).",
 		"drm_type":           "Kind of node, such as `render` (drm).",
 	} {
-		all[name] = with(optionalString(description), computed)
+		all[name] = optionalString(description, computed)
 	}
 	return all
 }

@@ -10,15 +10,15 @@ import (
 
 func poolDataSource() dataSource {
 	all := attributes{
-		"name":      with(optionalString("Name of the pool."), required, isName),
-		"type":      with(optionalString("libvirt's type of the pool, such as `dir`, `logical` or `netfs`."), readOnly),
-		"path":      with(optionalString("Where the pool's volumes appear on the host."), readOnly),
-		"active":    with(optionalBool("Whether the pool is started."), readOnly),
-		"autostart": with(optionalBool("Whether the pool starts with the host."), readOnly),
-		"volumes":   with(optionalStrings("Sorted names of the volumes in the pool. Empty while it is inactive."), readOnly),
+		"name":      requiredString("Name of the pool.", isName),
+		"type":      computedString("libvirt's type of the pool, such as `dir`, `logical` or `netfs`."),
+		"path":      computedString("Where the pool's volumes appear on the host."),
+		"active":    computedBool("Whether the pool is started."),
+		"autostart": computedBool("Whether the pool starts with the host."),
+		"volumes":   computedStrings("Sorted names of the volumes in the pool. Empty while it is inactive."),
 	}
 	for name, description := range poolSizes {
-		all[name] = with(optionalInt(description), readOnly)
+		all[name] = computedInt(description)
 	}
 	return dataSource{description: "An existing storage pool, of any type. Its ID is its UUID.", schema: all, read: readPoolData}
 }

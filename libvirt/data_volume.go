@@ -13,13 +13,13 @@ func volumeDataSource() dataSource {
 	return dataSource{
 		description: "An existing volume. Its ID is its key, which `volume_id` and `base_volume_id` take.",
 		schema: attributes{
-			"name":         with(optionalString("Name of the volume."), required, isName),
-			"pool":         with(optionalString("Name of the pool. Defaults to `default`."), computed, isName),
-			"path":         with(optionalString("Path of the volume on the host."), readOnly),
-			"format":       with(optionalString("Format as libvirt reports it, such as `qcow2`, `raw` or `iso`."), readOnly),
-			"size":         with(optionalInt("Size in bytes that a guest sees."), readOnly),
-			"allocation":   with(optionalInt("Bytes that the volume takes on the host."), readOnly),
-			"backing_file": with(optionalString("Path of the file that the volume is an overlay on, if any."), readOnly),
+			"name":         requiredString("Name of the volume.", isName),
+			"pool":         optionalString("Name of the pool. Defaults to `default`.", computed, isName),
+			"path":         computedString("Path of the volume on the host."),
+			"format":       computedString("Format as libvirt reports it, such as `qcow2`, `raw` or `iso`."),
+			"size":         computedInt("Size in bytes that a guest sees."),
+			"allocation":   computedInt("Bytes that the volume takes on the host."),
+			"backing_file": computedString("Path of the file that the volume is an overlay on, if any."),
 		},
 		read: readVolumeData,
 	}

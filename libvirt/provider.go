@@ -1,9 +1,7 @@
 // Package libvirt is the provider: schemas, plan rules, and the mapping between Terraform's values and specs.
 package libvirt
 
-import (
-	"github.com/hashicorp/terraform-plugin-sdk/v2/helper/schema"
-)
+import "github.com/hashicorp/terraform-plugin-sdk/v2/helper/schema"
 
 func resources() map[string]resource {
 	return map[string]resource{

@@ -45,20 +45,17 @@ func providerSchema() attributes {
 	return attributes{
 		"uri": optionalString("libvirt URI of the default host, such as `qemu+ssh://user@host/system`. " +
 			"Defaults to `LIBVIRT_DEFAULT_URI`, then `qemu:///system`."),
-		"hosts": {
-			Type: schema.TypeMap, Optional: true, Elem: &schema.Schema{Type: schema.TypeString},
-			Description: "Further hosts, as a map from a name to a URI. Resources choose one with `host`. Only hosts in use are dialled.",
-		},
+		"hosts": optionalMap("Further hosts, as a map from a name to a URI. Resources choose one with `host`. Only hosts in use are dialled."),
 		"cache_dir": optionalString("Directory that keeps downloaded images, or `off`. " +
 			"Defaults to `terraform-provider-libvirt` in the user's cache directory."),
-		"owner": text("Name of this workspace or team, which is recorded in its guests and networks. A volume or network that " +
+		"owner": optionalText("Name of this workspace or team, which is recorded in its guests and networks. A volume or network that " +
 			"a guest of another owner uses is never deleted, and that guest is never stopped."),
-		"max_parallel_restarts": with(optionalInt("How many guests may restart at once to apply a change. Defaults to 1."),
+		"max_parallel_restarts": optionalInt("How many guests may restart at once to apply a change. Defaults to 1.",
 			validated(validation.ToDiagFunc(validation.IntAtLeast(0)))),
 		"ssh": oneBlock("Credentials for SSH URIs, given inline instead of through files.", attributes{
-			"private_key": with(optionalString("Private key in PEM or OpenSSH form. It is offered first."), sensitive),
-			"passphrase":  with(optionalString("Passphrase of an encrypted private key."), sensitive),
-			"password":    with(optionalString("Password, for password and keyboard-interactive authentication."), sensitive),
+			"private_key": optionalString("Private key in PEM or OpenSSH form. It is offered first.", sensitive),
+			"passphrase":  optionalString("Passphrase of an encrypted private key.", sensitive),
+			"password":    optionalString("Password, for password and keyboard-interactive authentication.", sensitive),
 			"host_key":    optionalString("Public keys that the hosts may present, one per line. They replace the known_hosts files."),
 		}),
 	}

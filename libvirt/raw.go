@@ -1,8 +1,6 @@
 package libvirt
 
-import (
-	"github.com/hashicorp/go-cty/cty"
-)
+import "github.com/hashicorp/go-cty/cty"
 
 // raw reads a raw configuration, plan or state. Whatever is missing, null or unknown reads as zero, and never panics.
 type raw struct{ value cty.Value }

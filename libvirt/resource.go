@@ -110,13 +110,13 @@ func (r resource) allRules() xmlgen.Rules {
 
 func (r resource) build(name string) *schema.Resource {
 	r.schema["host"] = hostAttribute()
-	r.schema["host_uri"] = with(optionalString("URI of the hypervisor that holds the object, without secrets. "+
-		"It finds the object again when `host` is renamed."), readOnly)
+	r.schema["host_uri"] = computedString("URI of the hypervisor that holds the object, without secrets. " +
+		"It finds the object again when `host` is renamed.")
 	if r.protectable {
 		r.schema["protection"] = optionalBool("Refuse to destroy or replace it, even after its block is removed. Defaults to false.")
 	}
 	if r.owned {
-		r.schema["owner"] = with(optionalString("The provider's `owner`, as recorded on the host."), readOnly)
+		r.schema["owner"] = computedString("The provider's `owner`, as recorded on the host.")
 	}
 	describeClasses(r.schema, r.allRules(), "")
 

@@ -31,8 +31,8 @@ func cloudInitDiskResource() resource {
 		},
 	}
 	r := disk.resource()
-	r.schema["fingerprint"] = with(optionalString("Length and modification time of the volume. "+
-		"A refresh downloads the ISO only when they have changed."), readOnly)
+	r.schema["fingerprint"] = computedString("Length and modification time of the volume. " +
+		"A refresh downloads the ISO only when they have changed.")
 	r.create = func(ctx context.Context, c *call) error {
 		volume, err := disk.create(ctx, c)
 		if err != nil {

@@ -32,8 +32,8 @@ func (v configVolume) resource() resource {
 	r := resource{
 		description: v.description,
 		schema: attributes{
-			"name": with(optionalString("Name of the volume, unique in its pool."), required, replaces, isName),
-			"pool": with(optionalString("Name of the pool. Defaults to `default`."), byDefault(defaultPool), isName),
+			"name": requiredString("Name of the volume, unique in its pool.", replaces, isName),
+			"pool": optionalString("Name of the pool. Defaults to `default`.", byDefault(defaultPool), isName),
 		},
 		rules: xmlgen.Rules{
 			"name": xmlgen.VolumeRules["name"],
@@ -62,9 +62,10 @@ func (v configVolume) resource() resource {
 	}
 	for name, attribute := range v.content {
 		if attribute.DiffSuppressFunc == nil {
-			with(attribute, sameWhen(seed.SameText))
+			sameWhen(seed.SameText)(attribute)
 		}
-		r.schema[name] = with(attribute, replaces)
+		attribute.ForceNew = true
+		r.schema[name] = attribute
 		r.rules[name] = xmlgen.Rule{Class: xmlgen.Replace}
 	}
 	if v.parse != nil {

@@ -14,13 +14,6 @@ import (
 	"terraform-provider-libvirt/xmlgen"
 )
 
-func parsedBy[T any](parse func(string) (T, error)) option {
-	return validated(checkString(func(value string) error {
-		_, err := parse(value)
-		return err
-	}))
-}
-
 func checkConfigVolumeID(id string) error {
 	if key, _, found := strings.Cut(id, ";"); !found || key == "" {
 		return fmt.Errorf("%q is not the ID of a cloud-init disk or ignition file; use that resource's id attribute", id)

@@ -32,8 +32,8 @@ func combustionResource() resource {
 
 // textOrFile is the content attribute. Import stores the text, so a path to that same text is no change.
 func textOrFile(what string, render func(seed.Content) ([]byte, error)) attributes {
-	return attributes{"content": with(optionalString(what+", or the path of a file that holds it on the machine that runs Terraform. "+
-		"An edit to that file goes unnoticed unless you use `file()`."), required,
+	return attributes{"content": requiredString(what+", or the path of a file that holds it on the machine that runs Terraform. "+
+		"An edit to that file goes unnoticed unless you use `file()`.",
 		sameWhen(func(before, after string) bool {
 			if before == "" {
 				return false

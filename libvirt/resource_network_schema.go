@@ -15,79 +15,77 @@ import (
 
 func networkSchema() attributes {
 	return attributes{
-		"name": with(optionalString("Name of the network, unique on its host."), required, replaces, isName),
-		"mode": with(optionalString("How guests reach the outside: `nat`, `route`, `open` (routed, with no firewall rules), "+
-			"`none` (isolated) or `bridge` (a bridge that the host already has)."),
-			byDefault(xmlgen.ModeNAT), validated(checkString(checkNetworkMode)), sameWhen(strings.EqualFold)),
-		"bridge": with(optionalString("Name of the bridge. Mode `bridge` needs it; otherwise libvirt picks one."),
-			computed, validated(checkString(checkBridgeName))),
+		"name": requiredString("Name of the network, unique on its host.", replaces, isName),
+		"mode": optionalString("How guests reach the outside: `nat`, `route`, `open` (routed, with no firewall rules), "+
+			"`none` (isolated) or `bridge` (a bridge that the host already has).",
+			byDefault(xmlgen.ModeNAT), checked(checkNetworkMode), sameWhen(strings.EqualFold)),
+		"bridge": optionalString("Name of the bridge. Mode `bridge` needs it; otherwise libvirt picks one.",
+			computed, checked(checkBridgeName)),
 		"domain": optionalDNSName("DNS domain of the guests."),
-		"mtu":    with(optionalInt("MTU of the bridge, in bytes."), between(68, 65535)),
-		"addresses": with(optionalStrings("Subnets, in CIDR form. The host takes the first address of each. "+
-			"DHCP serves one subnet per address family."), validated(checkString(checkCIDR)), sameWhen(sameSubnet)),
-		"autostart": with(optionalBool("Whether the network starts when the host boots."), computed),
-		"routes": blocks("Static routes that the host gets while the network runs.", attributes{
-			"cidr":    with(optionalString("Destination."), required, validated(checkString(checkCIDR))),
-			"gateway": with(optionalIP("Next hop, in one of the network's subnets."), required),
+		"mtu":    optionalInt("MTU of the bridge, in bytes.", between(68, 65535)),
+		"addresses": optionalStrings("Subnets, in CIDR form. The host takes the first address of each. "+
+			"DHCP serves one subnet per address family.", checked(checkCIDR), sameWhen(sameSubnet)),
+		"autostart": optionalBool("Whether the network starts when the host boots.", computed),
+		"routes": optionalBlocks("Static routes that the host gets while the network runs.", attributes{
+			"cidr":    requiredString("Destination.", checked(checkCIDR)),
+			"gateway": requiredIP("Next hop, in one of the network's subnets."),
 		}),
-		"dhcp": with(networkDHCPSchema(), computed),
-		"dns":  with(networkDNSSchema(), computed),
+		"dhcp": networkDHCPSchema(),
+		"dns":  networkDNSSchema(),
 		"dnsmasq_options": oneBlock("Further configuration of dnsmasq.", attributes{
-			"options": blocks("Options, in order.", dnsmasqOptionAttributes()),
+			"options": optionalBlocks("Options, in order.", dnsmasqOptionAttributes(optionalString)),
 		}),
 		"xml": xmlBlock(),
 		"restart_on_change": optionalBool("Whether an apply may restart the network. If false, a change that needs a restart " +
 			"is stored, and takes effect at the network's next start. Defaults to true."),
 
-		"restart_reasons": with(optionalStrings("In a plan, the attributes for which the apply will restart the network."), readOnly),
-		"pending_restart": with(optionalBool("Whether a stored change is waiting for the network's restart."), readOnly),
-		"active":          with(optionalBool("Whether the network is running. An apply starts one that was stopped."), readOnly),
-		"inherited": with(optionalStrings("Settings of an imported network, or one made by dmacvicar/libvirt, "+
-			"that keep their value until the configuration sets them."), readOnly),
-		"unapplied": with(optionalStrings("Settings that dmacvicar/libvirt stored but never applied. "+
-			"Each takes effect once it is edited."), readOnly),
+		"restart_reasons": computedStrings("In a plan, the attributes for which the apply will restart the network."),
+		"pending_restart": computedBool("Whether a stored change is waiting for the network's restart."),
+		"active":          computedBool("Whether the network is running. An apply starts one that was stopped."),
+		"inherited": computedStrings("Settings of an imported network, or one made by dmacvicar/libvirt, " +
+			"that keep their value until the configuration sets them."),
+		"unapplied": computedStrings("Settings that dmacvicar/libvirt stored but never applied. " +
+			"Each takes effect once it is edited."),
 	}
 }
 
 func networkDHCPSchema() *schema.Schema {
 	return oneBlock("The DHCP server.", attributes{
-		"enabled": with(optionalBool("Whether addresses are leased from ranges. Reservations are served either way. Defaults to true."), computed),
-		"range": blocks("Addresses to lease. An address family with no range gets the whole of its first subnet.", attributes{
-			"start": with(optionalIP("First address."), required),
-			"end":   with(optionalIP("Last address."), required),
+		"enabled": optionalBool("Whether addresses are leased from ranges. Reservations are served either way. Defaults to true.", computed),
+		"range": optionalBlocks("Addresses to lease. An address family with no range gets the whole of its first subnet.", attributes{
+			"start": requiredIP("First address."),
+			"end":   requiredIP("Last address."),
 		}),
-		"host": blocks("Reservations. Those that domains make with `addresses` are separate, and stay.", attributes{
-			"ip":   with(optionalIP("Address to reserve."), required),
-			"mac":  with(optionalString("MAC address of the guest. Give this, `name` or both."), validated(checkString(checkMAC))),
-			"name": with(optionalString("Host name of the guest."), validated(checkString(checkDHCPName))),
+		"host": optionalBlocks("Reservations. Those that domains make with `addresses` are separate, and stay.", attributes{
+			"ip":   requiredIP("Address to reserve."),
+			"mac":  optionalString("MAC address of the guest. Give this, `name` or both.", parsedBy(xmlgen.ParseMAC)),
+			"name": optionalString("Host name of the guest.", checked(checkDHCPName)),
 		}),
-	})
+	}, computed)
 }
 
 func networkDNSSchema() *schema.Schema {
-	hosts := with(blocks("Address records.", attributes{"ip": optionalIP("Address."), "hostname": optionalDNSName("One of its names.")}), asSet)
+	hosts := optionalBlocks("Address records.", attributes{"ip": optionalIP("Address."), "hostname": optionalDNSName("One of its names.")}, asSet)
 	return oneBlock("The DNS server, which is on by default.", attributes{
-		"enabled":    with(optionalBool("Whether the network answers DNS queries."), byDefault(true)),
+		"enabled":    optionalBool("Whether the network answers DNS queries.", byDefault(true)),
 		"local_only": optionalBool("Whether queries under `domain` are never forwarded."),
-		"forwarders": blocks("Upstream servers, in place of the host's.", attributes{
+		"forwarders": optionalBlocks("Upstream servers, in place of the host's.", attributes{
 			"address": optionalIP("Address of the server. Without it, queries under `domain` are not forwarded."),
 			"domain":  optionalDNSName("Domain that this entry is for. Without it, all."),
 		}),
 		"hosts": hosts,
-		"srvs":  blocks("Service records.", srvAttributes()),
-	})
+		"srvs":  optionalBlocks("Service records.", srvAttributes(optionalString)),
+	}, computed)
 }
 
-func srvAttributes() attributes {
+// srvAttributes takes the constructor of the attributes that only the data source requires.
+func srvAttributes(key constructor) attributes {
 	number := func(description string) *schema.Schema {
-		return with(optionalString(description), validated(checkString(func(text string) error {
-			_, err := xmlgen.ParseSRVNumber(text)
-			return err
-		})))
+		return optionalString(description, parsedBy(xmlgen.ParseSRVNumber))
 	}
 	return attributes{
-		"service":  with(optionalString("Service, without its leading underscore."), validated(checkString(checkSRVLabel))),
-		"protocol": with(optionalString("Protocol, such as `tcp`."), validated(checkString(checkSRVLabel))),
+		"service":  key("Service, without its leading underscore.", checked(checkSRVLabel)),
+		"protocol": key("Protocol, such as `tcp`.", checked(checkSRVLabel)),
 		"domain":   optionalDNSName("Domain of the record."),
 		"target":   optionalDNSName("Host that offers the service."),
 		"port":     number("Port on the target."),
@@ -96,20 +94,18 @@ func srvAttributes() attributes {
 	}
 }
 
-func dnsmasqOptionAttributes() attributes {
+func dnsmasqOptionAttributes(key constructor) attributes {
 	return attributes{
-		"option_name":  with(optionalString("Name of the option."), validated(checkString(checkLine))),
-		"option_value": with(optionalString("Its value, if it takes one."), validated(checkString(checkLine))),
+		"option_name":  key("Name of the option.", checked(checkLine)),
+		"option_value": optionalString("Its value, if it takes one.", checked(checkLine)),
 	}
 }
 
-func optionalDNSName(description string) *schema.Schema {
-	return with(optionalString(description), validated(checkString(checkDNSName)))
-}
-
-func optionalIP(description string) *schema.Schema {
-	return with(optionalString(description), validated(checkString(checkIP)))
-}
+var (
+	optionalDNSName = optionalString.with(checked(checkDNSName))
+	optionalIP      = optionalString.with(checked(checkIP))
+	requiredIP      = requiredString.with(checked(checkIP))
+)
 
 func sameSubnet(a, b string) bool {
 	first, errFirst := netip.ParsePrefix(a)

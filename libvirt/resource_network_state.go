@@ -1,8 +1,6 @@
 package libvirt
 
-import (
-	"terraform-provider-libvirt/xmlgen"
-)
+import "terraform-provider-libvirt/xmlgen"
 
 // values returns the configurable attributes that the host has a say in.
 func (m networkModel) values() values {

@@ -24,30 +24,29 @@ var poolSizes = map[string]string{
 }
 
 func poolResource() resource {
-	hostPath := validated(checkString(checkText))
 	all := attributes{
-		"name": with(optionalString("Name of the pool, unique on its host."), required, isName),
-		"type": with(optionalString("`dir` for a directory, or `logical` for an LVM volume group."), required, replaces, oneOf(xmlgen.PoolDir, xmlgen.PoolLogical)),
-		"path": with(optionalString("Older spelling of `target.path`."), hostPath, func(s *schema.Schema) {
+		"name": requiredString("Name of the pool, unique on its host.", isName),
+		"type": requiredString("`dir` for a directory, or `logical` for an LVM volume group.", replaces, oneOf(xmlgen.PoolDir, xmlgen.PoolLogical)),
+		"path": optionalString("Older spelling of `target.path`.", checked(checkText), func(s *schema.Schema) {
 			s.Deprecated = "Use target { path = ... } instead. Moving the path there changes nothing on the host."
 			s.DiffSuppressFunc = func(_, before, after string, d *schema.ResourceData) bool {
 				return before != "" && samePath(before, cmp.Or(after, decodePool(raw{d.GetRawConfig()}).Path))
 			}
 		}),
-		"target": with(oneBlock("Where the pool's volumes appear on the host.", attributes{
-			"path": with(optionalString("Absolute path of the directory, which is made if it is missing. Required for `dir`."), computed, hostPath),
-		}), computed),
+		"target": oneBlock("Where the pool's volumes appear on the host.", attributes{
+			"path": optionalString("Absolute path of the directory, which is made if it is missing. Required for `dir`.", computed, checked(checkText)),
+		}, computed),
 		"source": oneBlock("The volume group of a `logical` pool.", attributes{
-			"name": with(optionalString("Name of the volume group. Defaults to the pool's."), isName),
-			"device": blocks("Devices to make the volume group from. With any, the group is created and deleted with the pool; with none, it must exist.", attributes{
-				"path": with(optionalString("Path of the block device, which must be empty."), validated(checkString(checkHostPath))),
+			"name": optionalString("Name of the volume group. Defaults to the pool's.", isName),
+			"device": optionalBlocks("Devices to make the volume group from. With any, the group is created and deleted with the pool; with none, it must exist.", attributes{
+				"path": optionalString("Path of the block device, which must be empty.", checked(checkHostPath)),
 			}),
 		}),
 		"xml":      xmlBlock(),
 		"imported": importedAttribute(),
 	}
 	for name, description := range poolSizes {
-		all[name] = with(optionalInt(description), computed)
+		all[name] = optionalInt(description, computed)
 	}
 	return resource{
 		description: "A storage pool: a directory or an LVM volume group that holds volumes. It starts with the host.",

@@ -19,11 +19,11 @@ func securityGroupResource() resource {
 		description: "A stateful firewall for guests' NICs, kept as a libvirt network filter. A NIC names it in `security_group`. " +
 			"DHCP, ARP and IPv6 neighbour discovery are always allowed.",
 		schema: attributes{
-			"name":    with(optionalString("Name of the group, unique among the host's network filters."), required, replaces),
+			"name":    requiredString("Name of the group, unique among the host's network filters.", replaces),
 			"ingress": permissionBlocks("ingress", "Connections that may be opened to the guest. All others are dropped.", "from"),
 			"egress":  permissionBlocks("egress", "Connections that the guest may open. Without any such block, all.", "to"),
-			"deviations": with(optionalStrings("Edits to the filter by hand that no `ingress` or `egress` block can express. "+
-				"An apply undoes them."), readOnly),
+			"deviations": computedStrings("Edits to the filter by hand that no `ingress` or `egress` block can express. " +
+				"An apply undoes them."),
 		},
 		rules:    xmlgen.SecurityGroupRules,
 		create:   createSecurityGroup,
@@ -37,13 +37,13 @@ func securityGroupResource() resource {
 }
 
 func permissionBlocks(name, description, preposition string) *schema.Schema {
-	s := blocks(description, attributes{
-		"protocol": with(optionalString("`tcp`, `udp`, `sctp`, `icmp` (which includes ICMPv6), `icmpv6`, `esp`, `ah` or `all`."), required),
-		"from_port": with(optionalInt("First destination port, for `tcp`, `udp` and `sctp`. If both ports are unset or 0, all."),
+	s := optionalBlocks(description, attributes{
+		"protocol": requiredString("`tcp`, `udp`, `sctp`, `icmp` (which includes ICMPv6), `icmpv6`, `esp`, `ah` or `all`."),
+		"from_port": optionalInt("First destination port, for `tcp`, `udp` and `sctp`. If both ports are unset or 0, all.",
 			between(0, 65535)),
-		"to_port": with(optionalInt("Last destination port. Defaults to `from_port`."), between(0, 65535)),
-		"cidrs": with(optionalStrings("IPv4 and IPv6 networks that connections may go "+preposition+". Defaults to anywhere."),
-			validated(checkString(checkCIDR))),
+		"to_port": optionalInt("Last destination port. Defaults to `from_port`.", between(0, 65535)),
+		"cidrs": optionalStrings("IPv4 and IPv6 networks that connections may go "+preposition+". Defaults to anywhere.",
+			checked(checkCIDR)),
 	})
 	s.DiffSuppressFunc = func(_, _, _ string, d *schema.ResourceData) bool {
 		config, state := raw{d.GetRawConfig()}, raw{d.GetRawState()}

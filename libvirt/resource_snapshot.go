@@ -19,11 +19,11 @@ func snapshotResource() resource {
 	return resource{
 		description: "A state of a guest to go back to, kept inside its qcow2 disks. Deleting it keeps the guest's current data.",
 		schema: attributes{
-			"domain_id":   with(optionalString("ID of the `libvirt_domain`."), required, replaces, sameWhen(strings.EqualFold)),
-			"name":        with(optionalString("Name of the snapshot, unique for its domain."), required, replaces, isName),
-			"description": text("Description that tools such as virt-manager show."),
-			"memory": with(optionalBool("Also keep the guest's memory, so that a revert resumes it instead of booting it. "+
-				"Defaults to whether the guest runs."), computed, replaces),
+			"domain_id":   requiredString("ID of the `libvirt_domain`.", replaces, sameWhen(strings.EqualFold)),
+			"name":        requiredString("Name of the snapshot, unique for its domain.", replaces, isName),
+			"description": optionalText("Description that tools such as virt-manager show."),
+			"memory": optionalBool("Also keep the guest's memory, so that a revert resumes it instead of booting it. "+
+				"Defaults to whether the guest runs.", computed, replaces),
 			"revert_trigger": optionalString("Any text. Changing it to anything but empty reverts the guest, which discards all that it has written since the snapshot."),
 			"imported":       importedAttribute(),
 		},

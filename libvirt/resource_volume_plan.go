@@ -17,7 +17,7 @@ import (
 )
 
 func importedAttribute() *schema.Schema {
-	return with(optionalBool("True after an import, until the inputs that the host cannot report have been recorded from the configuration."), readOnly)
+	return computedBool("True after an import, until the inputs that the host cannot report have been recorded from the configuration.")
 }
 
 // differs reports whether any of the attributes is unknown, or else what the caller found.

@@ -1,41 +1,94 @@
 package libvirt
 
 import (
+	"slices"
+
 	"github.com/hashicorp/terraform-plugin-sdk/v2/helper/schema"
 
 	"terraform-provider-libvirt/libvirt/internal/xslt"
 )
 
+// attributes are the schema of a resource or a block.
 type attributes = map[string]*schema.Schema
 
 // An option adjusts an attribute's schema.
 type option func(*schema.Schema)
 
-func with(s *schema.Schema, options ...option) *schema.Schema {
-	for _, apply := range options {
-		apply(s)
+// A constructor makes the schema of one attribute.
+type constructor func(description string, options ...option) *schema.Schema
+
+// Only the provider sets a computed attribute. Text is a string that XML can hold, and maps are a list of maps.
+var (
+	requiredString = optional(schema.TypeString).with(required)
+	requiredText   = requiredString.with(checked(checkText))
+	requiredInt    = optional(schema.TypeInt).with(required)
+
+	optionalString  = optional(schema.TypeString)
+	optionalText    = optionalString.with(checked(checkText))
+	optionalInt     = optional(schema.TypeInt)
+	optionalBool    = optional(schema.TypeBool)
+	optionalStrings = optional(schema.TypeList).with(ofStrings)
+	optionalMap     = optional(schema.TypeMap).with(ofStrings)
+	optionalMaps    = optional(schema.TypeList).with(ofMaps)
+
+	computedString  = optionalString.with(readOnly)
+	computedInt     = optionalInt.with(readOnly)
+	computedBool    = optionalBool.with(readOnly)
+	computedStrings = optionalStrings.with(readOnly)
+	computedMap     = optionalMap.with(readOnly)
+	computedMaps    = optionalMaps.with(readOnly)
+)
+
+func optional(kind schema.ValueType) constructor {
+	return func(description string, options ...option) *schema.Schema {
+		s := &schema.Schema{Type: kind, Optional: true, Description: description}
+		for _, apply := range options {
+			apply(s)
+		}
+		return s
 	}
+}
+
+// with returns a constructor that applies these options before the caller's.
+func (c constructor) with(first ...option) constructor {
+	return func(description string, options ...option) *schema.Schema {
+		return c(description, slices.Concat(first, options)...)
+	}
+}
+
+func optionalBlocks(description string, nested attributes, options ...option) *schema.Schema {
+	s := optional(schema.TypeList)(description, options...)
+	s.Elem = &schema.Resource{Schema: nested}
 	return s
 }
 
+func oneBlock(description string, nested attributes, options ...option) *schema.Schema {
+	s := optionalBlocks(description, nested, options...)
+	s.MaxItems = 1
+	return s
+}
+
+func computedBlocks(description string, nested attributes, options ...option) *schema.Schema {
+	return optionalBlocks(description, nested, append(options, readOnly)...)
+}
+
 func required(s *schema.Schema)  { s.Required, s.Optional = true, false }
-func computed(s *schema.Schema)  { s.Computed = true }
 func readOnly(s *schema.Schema)  { s.Computed, s.Optional = true, false }
+func ofStrings(s *schema.Schema) { s.Elem = &schema.Schema{Type: schema.TypeString} }
+func ofMaps(s *schema.Schema) {
+	s.Elem = &schema.Schema{Type: schema.TypeMap, Elem: &schema.Schema{Type: schema.TypeString}}
+}
+
+// computed lets the provider set an optional attribute that the configuration leaves unset.
+func computed(s *schema.Schema) { s.Computed = true }
+
 func replaces(s *schema.Schema)  { s.ForceNew = true }
 func sensitive(s *schema.Schema) { s.Sensitive = true }
+func asSet(s *schema.Schema)     { s.Type = schema.TypeSet }
 
 // byDefault is for classic's attributes only: a new default would differ from state that lacks the attribute.
 func byDefault(value any) option {
 	return func(s *schema.Schema) { s.Default = value }
-}
-
-func validated(check schema.SchemaValidateDiagFunc) option {
-	return func(s *schema.Schema) {
-		if element, ok := s.Elem.(*schema.Schema); ok && s.Type != schema.TypeMap {
-			s = element
-		}
-		s.ValidateDiagFunc = check
-	}
 }
 
 // sameWhen hides a difference between two spellings of one value.
@@ -45,35 +98,8 @@ func sameWhen(same func(before, after string) bool) option {
 	}
 }
 
-func optionalString(description string) *schema.Schema {
-	return &schema.Schema{Type: schema.TypeString, Optional: true, Description: description}
-}
-
-func optionalInt(description string) *schema.Schema {
-	return &schema.Schema{Type: schema.TypeInt, Optional: true, Description: description}
-}
-
-func optionalBool(description string) *schema.Schema {
-	return &schema.Schema{Type: schema.TypeBool, Optional: true, Description: description}
-}
-
-func optionalStrings(description string) *schema.Schema {
-	return &schema.Schema{Type: schema.TypeList, Optional: true, Description: description, Elem: &schema.Schema{Type: schema.TypeString}}
-}
-
-func blocks(description string, nested attributes) *schema.Schema {
-	return &schema.Schema{Type: schema.TypeList, Optional: true, Description: description, Elem: &schema.Resource{Schema: nested}}
-}
-
-func oneBlock(description string, nested attributes) *schema.Schema {
-	s := blocks(description, nested)
-	s.MaxItems = 1
-	return s
-}
-
 func xmlBlock() *schema.Schema {
 	return oneBlock("Changes to the generated XML.", attributes{
-		"xslt": with(optionalString("XSLT 1.0 stylesheet applied to the generated XML before libvirt sees it."),
-			validated(checkString(xslt.Check))),
+		"xslt": optionalString("XSLT 1.0 stylesheet applied to the generated XML before libvirt sees it.", checked(xslt.Check)),
 	})
 }

@@ -12,54 +12,70 @@ import (
 	"github.com/hashicorp/go-cty/cty"
 	"github.com/hashicorp/terraform-plugin-sdk/v2/diag"
 	"github.com/hashicorp/terraform-plugin-sdk/v2/helper/schema"
-
-	"terraform-provider-libvirt/xmlgen"
 )
 
-// checkValue takes the zero value as unset, because generated configuration repeats it.
-func checkValue[T comparable](check func(T) error) schema.SchemaValidateDiagFunc {
-	return func(value any, path cty.Path) diag.Diagnostics {
+// checked takes the zero value as unset, because generated configuration repeats it. In a list it checks each item.
+func checked[T comparable](check func(T) error) option {
+	return validated(func(value any, path cty.Path) diag.Diagnostics {
 		var zero T
 		typed, _ := value.(T)
 		if typed == zero {
 			return nil
 		}
-		if err := check(typed); err != nil {
-			return diag.Diagnostics{{
-				Severity: diag.Error, Summary: "Invalid " + dotted(path), Detail: err.Error(), AttributePath: path,
-			}}
+		return invalid(path, check(typed))
+	})
+}
+
+func validated(check schema.SchemaValidateDiagFunc) option {
+	return func(s *schema.Schema) {
+		if element, ok := s.Elem.(*schema.Schema); ok && s.Type != schema.TypeMap {
+			s = element
 		}
-		return nil
+		s.ValidateDiagFunc = check
 	}
 }
 
-func checkString(check func(string) error) schema.SchemaValidateDiagFunc { return checkValue(check) }
+func invalid(path cty.Path, err error) diag.Diagnostics {
+	if err == nil {
+		return nil
+	}
+	return diag.Diagnostics{{Severity: diag.Error, Summary: "Invalid " + dotted(path), Detail: err.Error(), AttributePath: path}}
+}
+
+// parsedBy accepts what a parser does.
+func parsedBy[T any](parse func(string) (T, error)) option {
+	return checked(func(value string) error {
+		_, err := parse(value)
+		return err
+	})
+}
 
 func oneOf(allowed ...string) option {
-	return validated(checkString(func(value string) error {
+	return checked(func(value string) error {
 		if !slices.Contains(allowed, value) {
 			return fmt.Errorf("%q is not one of: %s", value, strings.Join(allowed, ", "))
 		}
 		return nil
-	}))
+	})
 }
 
 func between(least, most int) option {
-	return validated(checkValue(func(value int) error {
+	return checked(func(value int) error {
 		if value < least || value > most {
 			return fmt.Errorf("%d is out of range; use %d to %d", value, least, most)
 		}
 		return nil
-	}))
+	})
 }
 
 // isName accepts what libvirt can take as an object's name, which it also uses as a file name.
 func isName(s *schema.Schema) {
 	s.ValidateDiagFunc = func(value any, path cty.Path) diag.Diagnostics {
-		if value == "" && s.Required {
-			return diag.Diagnostics{{Severity: diag.Error, Summary: "Invalid " + dotted(path), Detail: "a name must not be empty", AttributePath: path}}
+		name, _ := value.(string)
+		if name == "" && s.Required {
+			return invalid(path, errors.New("a name must not be empty"))
 		}
-		return checkString(checkName)(value, path)
+		return invalid(path, checkName(name))
 	}
 }
 
@@ -104,9 +120,4 @@ func checkCIDR(cidr string) error {
 		return fmt.Errorf("%q is not a CIDR such as 10.0.1.0/24 or fd00::/64", cidr)
 	}
 	return nil
-}
-
-func checkMAC(mac string) error {
-	_, err := xmlgen.ParseMAC(mac)
-	return err
 }
