@@ -109,9 +109,5 @@ func (r raw) native() any {
 		}
 		return entries
 	}
-	var items []any
-	for _, item := range r.list() {
-		items = append(items, item.native())
-	}
-	return items
+	return mapEach(r.list(), raw.native)
 }

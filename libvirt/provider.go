@@ -1,13 +1,21 @@
-// Package libvirt is the provider: schemas, plan rules, and the mapping between Terraform's values and specs.
+// Package libvirt is the provider: the list of its resources and data sources.
 package libvirt
 
-import "github.com/hashicorp/terraform-plugin-sdk/v2/helper/schema"
+import (
+	"context"
+
+	"github.com/hashicorp/terraform-plugin-go/tfprotov5"
+	"github.com/hashicorp/terraform-plugin-sdk/v2/diag"
+	"github.com/hashicorp/terraform-plugin-sdk/v2/helper/schema"
+
+	"terraform-provider-libvirt/libvirt/internal/session"
+)
 
 func resources() map[string]resource {
 	return map[string]resource{
 		// Storage.
 		"libvirt_pool":   poolResource(),
-		"libvirt_volume": trustingState(volumeResource()),
+		"libvirt_volume": volumeResource(),
 
 		// Configuration volumes.
 		"libvirt_cloudinit":      cloudInitResource(),
@@ -20,7 +28,7 @@ func resources() map[string]resource {
 		"libvirt_security_group": securityGroupResource(),
 
 		// Guests.
-		domainType:         domainResource(),
+		"libvirt_domain":   domainResource(),
 		"libvirt_snapshot": snapshotResource(),
 	}
 }
@@ -44,24 +52,40 @@ func dataSources() map[string]dataSource {
 		"libvirt_node_device_info": nodeDeviceInfoDataSource(),
 
 		// Guests.
-		domainType: domainDataSource(),
+		"libvirt_domain": domainDataSource(),
 	}
 }
 
 // Provider returns the provider's schema and operations.
-func Provider() *schema.Provider { return providerOf(resources()) }
+func Provider() *schema.Provider { return newProvider(resources(), dataSources()) }
 
-func providerOf(all map[string]resource) *schema.Provider {
+// Server returns the provider as Terraform talks to it.
+func Server() tfprotov5.ProviderServer { return newServer(resources(), dataSources()) }
+
+// EndStreams must come before the process exits, because a daemon may hang if a client vanishes in mid-transfer.
+// It returns when the hosts have answered, or after a few seconds.
+func EndStreams() { session.EndStreams() }
+
+// newProvider returns the SDK's provider for these resources and data sources, by their type names.
+func newProvider(resources map[string]resource, dataSources map[string]dataSource) *schema.Provider {
 	provider := &schema.Provider{
-		Schema:               providerSchema(),
-		ResourcesMap:         map[string]*schema.Resource{},
-		DataSourcesMap:       map[string]*schema.Resource{},
-		ConfigureContextFunc: configure,
+		Schema:         providerSchema(),
+		ResourcesMap:   map[string]*schema.Resource{},
+		DataSourcesMap: map[string]*schema.Resource{},
+		ConfigureContextFunc: func(_ context.Context, d *schema.ResourceData) (any, diag.Diagnostics) {
+			s, diagnostics := configure(configOf(d))
+			for _, r := range resources {
+				if r.configured != nil && !diagnostics.HasError() {
+					r.configured(s)
+				}
+			}
+			return s, diagnostics
+		},
 	}
-	for name, r := range all {
+	for name, r := range resources {
 		provider.ResourcesMap[name] = r.build(name)
 	}
-	for name, d := range dataSources() {
+	for name, d := range dataSources {
 		provider.DataSourcesMap[name] = d.build(name)
 	}
 	return provider

@@ -2,17 +2,16 @@ package libvirt
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"os"
 	"strings"
 
 	"github.com/hashicorp/terraform-plugin-sdk/v2/diag"
-	"github.com/hashicorp/terraform-plugin-sdk/v2/helper/schema"
 	"github.com/hashicorp/terraform-plugin-sdk/v2/helper/validation"
 
-	"terraform-provider-libvirt/libvirt/internal/domain"
+	"terraform-provider-libvirt/libvirt/internal/concurrent"
 	"terraform-provider-libvirt/libvirt/internal/hosts"
+	"terraform-provider-libvirt/libvirt/internal/planlog"
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/transport"
 )
@@ -24,13 +23,14 @@ type settings struct {
 	hosts hosts.Registry
 	// cacheDir is cache_dir as the user wrote it.
 	cacheDir string
-	restarts *domain.RestartGate
-	// parallelRestarts is the gate's width.
+	// parallelRestarts is max_parallel_restarts, and at least 1.
 	parallelRestarts int
 	// owner is empty while ownerUnknown is set, and the hosts then count as unknown too.
 	owner        string
 	ownerUnknown bool
-	log          planLog
+	log          planlog.Log
+	// refreshed has the IDs of the objects that this run has read.
+	refreshed concurrent.Map[string, bool]
 }
 
 // settingsOf returns the SDK's meta value, which is missing until the provider is configured.
@@ -61,20 +61,20 @@ func providerSchema() attributes {
 	}
 }
 
-func configure(_ context.Context, d *schema.ResourceData) (any, diag.Diagnostics) {
-	config := raw{d.GetRawConfig()}
+func configure(config raw) (*settings, diag.Diagnostics) {
 	s := &settings{
-		cacheDir: config.str("cache_dir"), parallelRestarts: max(1, config.integer("max_parallel_restarts")),
-		ownerUnknown: !config.get("owner").known(),
+		cacheDir:         config.str("cache_dir"),
+		parallelRestarts: max(1, config.integer("max_parallel_restarts")),
+		// A line break, as from file(), would not survive in an XML attribute.
+		owner:        strings.Join(strings.Fields(config.str("owner")), " "),
+		ownerUnknown: !config.knows("owner"),
 	}
-	// A line break, as from file(), would not survive in an XML attribute.
-	s.owner = strings.Join(strings.Fields(config.str("owner")), " ")
-	s.restarts = domain.NewRestartGate(s.parallelRestarts)
-	if s.hosts.Unknown = s.ownerUnknown || !config.get("uri").known() || !config.get("hosts").known() || !config.get("ssh").known(); s.hosts.Unknown {
+	if !config.knows("owner", "uri", "hosts", "ssh") {
+		s.hosts.Unknown = true
 		return s, nil
 	}
 
-	ssh := config.get("ssh").first()
+	ssh := config.block("ssh")
 	options := transport.Options{
 		PrivateKey: ssh.str("private_key"), Passphrase: ssh.str("passphrase"),
 		Password: ssh.str("password"), HostKey: ssh.str("host_key"),
@@ -82,13 +82,14 @@ func configure(_ context.Context, d *schema.ResourceData) (any, diag.Diagnostics
 	if err := transport.CheckHostKey(options.HostKey); err != nil {
 		return nil, diagnose("Invalid provider configuration", report.Errorf("ssh.0.host_key", "%w", err))
 	}
-	uris := config.get("hosts").stringMap()
+	uris := config.stringMap("hosts")
 	if _, ok := uris[""]; ok {
 		return nil, diagnose("Invalid provider configuration", report.Errorf("hosts", "a host's name must not be empty"))
 	}
 	given := cmp.Or(config.str("uri"), os.Getenv("LIBVIRT_DEFAULT_URI"))
-	uris[""], s.hosts.Implicit = cmp.Or(given, defaultURI), given == ""
+	uris[""] = cmp.Or(given, defaultURI)
 
+	s.hosts.Implicit = given == ""
 	s.hosts.ByName = map[string]*hosts.Host{}
 	byURI := map[string]*hosts.Host{}
 	var warnings diag.Diagnostics

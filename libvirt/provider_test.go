@@ -158,7 +158,7 @@ func TestChangeClasses(t *testing.T) {
 }
 
 func TestDomainSpecMirrorsItsSchema(t *testing.T) {
-	d := Provider().ResourcesMap[domainType].Data(nil)
+	d := Provider().ResourcesMap["libvirt_domain"].Data(nil)
 	spec := &xmlgen.Domain{
 		Cmdline: []map[string]string{{"a": "b"}}, BootDevices: []xmlgen.BootDevice{{Dev: []string{"hd"}}},
 		Disks: []xmlgen.Disk{{SCSI: true}}, NICs: []xmlgen.NIC{{PortForwards: []xmlgen.PortForward{{HostPort: 1}}}},
@@ -175,7 +175,7 @@ func TestDomainSpecMirrorsItsSchema(t *testing.T) {
 	}
 
 	notInSpec := []string{"host", "protection", "restart_on_change", "shutdown_timeout", "graceful_destroy"}
-	for path, attribute := range everySchema()[domainType] {
+	for path, attribute := range everySchema()["libvirt_domain"] {
 		var value any = encoded
 		for step := range strings.SplitSeq(path, ".") {
 			if items, isBlock := value.([]any); isBlock {

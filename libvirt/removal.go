@@ -25,7 +25,7 @@ type removal struct {
 
 // reason completes "because".
 func (r *removal) reason() string {
-	unknown := slices.DeleteFunc(slices.Clone(r.changed), func(name string) bool { return r.config.get(name).known() })
+	unknown := slices.DeleteFunc(slices.Clone(r.changed), func(name string) bool { return r.config.knows(name) })
 	switch {
 	case r.config.null():
 		return "it is destroyed"
@@ -83,7 +83,7 @@ func (r resource) forcing(paths []string, config raw) []string {
 	if len(names) == 0 {
 		// The SDK cannot blame an attribute that goes from unset to unknown.
 		for name := range r.schema {
-			if rule, _ := r.rules.For(name); rule.Class == xmlgen.Replace && !config.get(name).known() {
+			if rule, _ := r.rules.For(name); rule.Class == xmlgen.Replace && !config.knows(name) {
 				names = append(names, name)
 			}
 		}

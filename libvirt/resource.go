@@ -2,6 +2,7 @@ package libvirt
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -13,6 +14,7 @@ import (
 
 	"terraform-provider-libvirt/libvirt/internal/hosts"
 	"terraform-provider-libvirt/libvirt/internal/report"
+	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/xmlgen"
 )
 
@@ -31,19 +33,28 @@ type resource struct {
 	// create calls SetId as soon as anything exists. read calls SetId("") if the object has vanished.
 	// update may be nil if only host and timeouts change in place.
 	create, read, update, delete operation
-	// importer turns what the user typed, in Id, into the resource's ID. read follows it.
+	// importer turns what the user typed, in Id, into the resource's ID. A read follows it.
 	importer operation
+	// validate checks attributes against each other, and may warn with report.Warnf. Values may be unknown.
+	validate func(ctx context.Context, config raw) error
 	// plan may refuse a change, force a replacement or set computed values.
 	plan func(context.Context, *planning) error
 	// planRemoval may warn of, or refuse, a destroy or a replacement.
 	planRemoval func(context.Context, *removal) error
-	// validate checks attributes against each other, and may warn with report.Warnf. Values may be unknown.
-	validate func(ctx context.Context, config raw) error
-	// movable resources handle a move in plan and update. The others are replaced.
+
+	// configured is called when the provider has its settings.
+	configured func(*settings)
+	// mendState edits stored state before the SDK reads it.
+	mendState func(attributes map[string]json.RawMessage)
+	// mendPlan edits the plan of an update after the SDK has made it, and mendUpdate the update's result.
+	mendPlan   func(context.Context, *mending)
+	mendUpdate func(*mending)
+
+	// movable resources handle a move in their plan and update. The others are replaced.
 	movable bool
 	// protectable resources have the attribute protection.
 	protectable bool
-	// owned resources have the attribute owner. create and update record the provider's on the host, and read stores the host's.
+	// owned resources have the attribute owner. A create or update stores the provider's on the host, and a read the host's in state.
 	owned bool
 }
 
@@ -58,6 +69,8 @@ type call struct {
 	host *hosts.Host
 	// move is set in an update that takes the object to another hypervisor.
 	move *hosts.Move
+	// forGood is set in a destroy that was planned as one. Any other Delete may be half of a replacement.
+	forGood bool
 }
 
 func (c *call) config() raw  { return raw{c.GetRawConfig()} }
@@ -77,12 +90,22 @@ func (c *call) set(attributes values) error {
 	return errors.Join(errs...)
 }
 
+// dropIfMissing takes the object out of state if the error says that one of that kind is not found. It returns any other error.
+func (c *call) dropIfMissing(err error, kind session.Kind) error {
+	if session.IsNotFound(err, kind) {
+		c.SetId("")
+		return nil
+	}
+	return err
+}
+
 // A planning is the plan of one resource.
 type planning struct {
 	*schema.ResourceDiff
 	*settings
 	// host is where the object is to be. It is nil while that is unknown.
 	host *hosts.Host
+	// move is set if that is another hypervisor than the one that has the object.
 	move *hosts.Move
 }
 
@@ -151,7 +174,8 @@ func handler(verb, typeName string, run operation) func(context.Context, *schema
 	return func(ctx context.Context, d *schema.ResourceData, meta any) diag.Diagnostics {
 		name, _ := d.Get("name").(string)
 		return diagnosed(ctx, summaryOf(verb, typeName, name), func(ctx context.Context) error {
-			return run(ctx, &call{ResourceData: d, settings: meta.(*settings), typeName: typeName})
+			forGood := ctx.Value(forGoodKey{}) != nil
+			return run(ctx, &call{ResourceData: d, settings: settingsOf(meta), typeName: typeName, forGood: forGood})
 		})
 	}
 }
@@ -172,7 +196,14 @@ func (r resource) runCreate(ctx context.Context, c *call) error {
 	if err := c.useNamedHost(); err != nil {
 		return err
 	}
-	err := errors.Join(c.Set("host_uri", c.host.String()), r.create(ctx, c))
+	if err := c.Set("host_uri", c.host.String()); err != nil {
+		return err
+	}
+	err := r.create(ctx, c)
+	if r.importer != nil {
+		onHost := func(id string) string { return c.hosts.JoinImportID(c.Get("host").(string), id) }
+		err = report.WithImportAdvice(err, c.typeName, onHost)
+	}
 	if err != nil && r.protectable && c.config().flag("protection") {
 		// What is left half-made holds nothing yet, and the next apply must be able to replace it.
 		err = errors.Join(err, c.Set("protection", false))
@@ -181,7 +212,7 @@ func (r resource) runCreate(ctx context.Context, c *call) error {
 }
 
 func (r resource) runRead(ctx context.Context, c *call) error {
-	c.log.refreshed.Store(c.Id(), true)
+	c.refreshed.Store(c.Id(), true)
 	if c.hosts.Unknown {
 		// State stands until the host is known: it is not gone.
 		return nil
@@ -190,7 +221,10 @@ func (r resource) runRead(ctx context.Context, c *call) error {
 		return fmt.Errorf("%w\n\nState has it on %s. To rename a host, keep its URI the same for one apply", err, c.Get("host_uri"))
 	}
 	stored := c.Get("host_uri").(string)
-	err := errors.Join(c.Set("host_uri", c.host.String()), r.read(ctx, c))
+	if err := c.Set("host_uri", c.host.String()); err != nil {
+		return err
+	}
+	err := r.read(ctx, c)
 	if c.Id() == "" && stored != "" && stored != c.host.String() {
 		report.Warnf(ctx, "Object is not at the host's new URI", "%q was on %s, and is not on %s, so it leaves state. If it still exists, "+
 			"do not apply: first add the old URI to the provider's hosts, under any name.", c.Get("name"), stored, c.host)
@@ -230,7 +264,7 @@ func (r resource) runDelete(ctx context.Context, c *call) error {
 }
 
 func (r resource) runImport(ctx context.Context, d *schema.ResourceData, meta any) ([]*schema.ResourceData, error) {
-	c := &call{ResourceData: d, settings: meta.(*settings)}
+	c := &call{ResourceData: d, settings: settingsOf(meta)}
 	name, id := c.hosts.SplitImportID(d.Id())
 	d.SetId(id)
 	if name != "" {
@@ -271,7 +305,8 @@ func (r resource) planHost(ctx context.Context, p *planning) (err error) {
 	if stored := p.state().str("host_uri"); !p.HasChange("host") && (stored == "" || stored == p.host.String()) {
 		return nil
 	}
-	if err := p.SetNew("host_uri", p.host.String()); err != nil || p.move == nil || r.movable {
+	err = p.SetNew("host_uri", p.host.String())
+	if err != nil || p.move == nil || r.movable {
 		return err
 	}
 	return p.ForceNew("host_uri")
@@ -279,17 +314,16 @@ func (r resource) planHost(ctx context.Context, p *planning) (err error) {
 
 // planUnknownHost plans the most that the host can call for, because apply cannot turn an update into a replacement.
 func (r resource) planUnknownHost(p *planning) error {
-	if p.Id() == "" || !p.HasChange("host") && p.NewValueKnown("host") {
+	if !p.mayMove() {
 		return nil
 	}
-	err := p.SetNewComputed("host_uri")
-	switch {
-	case r.allRules()["host"].Class == xmlgen.Replace:
-		return errors.Join(err, p.ForceNew("host_uri"))
-	case r.schema["pool"] != nil && p.differs(p.HasChange("pool"), "pool"):
-		// Another pool means the same file in a move, and otherwise a new, empty one.
-		return report.Errorf("host", "it is not known until apply, and pool may change too, so the plan cannot tell a move "+
-			"from a replacement that erases the volume; first apply what host depends on, with -target")
+	if err := p.SetNewComputed("host_uri"); err != nil || r.allRules()["host"].Class != xmlgen.Replace {
+		return err
 	}
-	return err
+	return p.ForceNew("host_uri")
+}
+
+// mayMove reports whether the object gets a host that is not known until apply.
+func (p *planning) mayMove() bool {
+	return p.Id() != "" && p.host == nil && (p.HasChange("host") || !p.NewValueKnown("host"))
 }

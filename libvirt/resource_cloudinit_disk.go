@@ -66,8 +66,8 @@ func validateCloudInitDisk(ctx context.Context, config raw) error {
 
 func warnIfSameInstance(ctx context.Context, state, config raw) {
 	before, after := decodeNoCloud(state), decodeNoCloud(config)
-	edited := !config.get("user_data").known() || !seed.SameText(before.UserData, after.UserData)
-	if !state.null() && edited && config.get("meta_data").known() && seed.InstanceID(before.MetaData) == seed.InstanceID(after.MetaData) {
+	edited := !config.knows("user_data") || !seed.SameText(before.UserData, after.UserData)
+	if !state.null() && edited && config.knows("meta_data") && seed.InstanceID(before.MetaData) == seed.InstanceID(after.MetaData) {
 		report.Warnf(ctx, "User data changes, but the instance ID does not",
 			"cloud-init runs most of %q only once for each instance ID, so a guest that has booted from it will ignore the change. "+
 				"Set a new instance-id in meta_data and restart the guest, which also regenerates its SSH host keys, or replace its root volume.", state.str("name"))

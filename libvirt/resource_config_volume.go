@@ -86,9 +86,9 @@ func (v configVolume) create(ctx context.Context, c *call) (*xmlgen.Volume, erro
 		c.SetId(key + ";" + uuid.NewString())
 	})
 	if v.parse == nil {
-		return volume, report.WithDeleteAdvice(err)
+		err = report.WithDeleteAdvice(err)
 	}
-	return volume, c.withImportAdvice(err)
+	return volume, err
 }
 
 // findConfigVolume returns nil for a volume that has vanished, and takes it out of state.
@@ -144,7 +144,7 @@ func planConfigVolume(ctx context.Context, p *planning) error {
 		return nil
 	}
 	if p.move == nil {
-		if leaves, err := p.leavesPool(ctx, xmlgen.VolumeKey(p.Id())); !leaves || err != nil {
+		if leaves, err := leavesPool(ctx, p, xmlgen.VolumeKey(p.Id())); !leaves || err != nil {
 			return err
 		}
 		return p.ForceNew("pool")

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"terraform-provider-libvirt/libvirt/internal/domain"
@@ -12,18 +13,28 @@ import (
 	"terraform-provider-libvirt/xmlgen"
 )
 
-const domainType = "libvirt_domain"
-
 func domainResource() resource {
+	var restarts *domain.RestartGate
 	return resource{
 		description:   "A virtual machine. Changes are applied live where they can be, and otherwise by a restart that the plan announces.",
 		schema:        domainSchema(),
 		rules:         xmlgen.DomainRules,
 		createTimeout: 5 * time.Minute,
-		create:        withoutQueries(createDomain), read: withoutQueries(readDomain),
-		update: withoutQueries(updateDomain), delete: withoutQueries(deleteDomain),
-		plan: withoutQueries(planDomainOrSuccessor), importer: importDomain, validate: validateDomain,
-		planRemoval: planDomainRemoval, movable: true, protectable: true, owned: true,
+		create:        withoutQueries(createDomain),
+		read:          withoutQueries(readDomain),
+		update:        withoutQueries(func(ctx context.Context, c *call) error { return updateDomain(ctx, c, restarts) }),
+		delete:        withoutQueries(deleteDomain),
+		importer:      importDomain,
+		validate:      validateDomain,
+		plan:          withoutQueries(planDomainOrSuccessor),
+		planRemoval:   planDomainRemoval,
+		configured:    func(s *settings) { restarts = domain.NewRestartGate(s.parallelRestarts) },
+		mendState:     mendState,
+		mendPlan:      mendPlan,
+		mendUpdate:    keepNullFlag,
+		movable:       true,
+		protectable:   true,
+		owned:         true,
 	}
 }
 
@@ -36,19 +47,19 @@ type domainRequest interface {
 // withoutQueries keeps the queries of the disks' URLs out of errors, in which libvirt and QEMU repeat them.
 func withoutQueries[R domainRequest](run func(context.Context, R) error) func(context.Context, R) error {
 	return func(ctx context.Context, r R) error {
-		queries := func(values raw) []string { return decodeSpec[xmlgen.Domain](values.plain).URLQueries() }
-		return report.Redact(run(ctx, r), append(queries(r.config()), queries(r.state())...)...)
+		queries := slices.Concat(decodeDomain(r.config()).URLQueries(), decodeDomain(r.state()).URLQueries())
+		return report.Redact(run(ctx, r), queries...)
 	}
 }
 
 func createDomain(ctx context.Context, c *call) error {
 	_, spec := domainSpecs(c, c.config())
 	observed, err := domain.Create(ctx, c.host, domain.Creation{
-		Spec: spec, Policy: c.ownedPolicy(c.config()), TypeIsSet: c.config().str("type") != "", Exists: c.SetId,
+		Spec: spec, Policy: ownedPolicy(c, c.config()), TypeIsSet: c.config().str("type") != "", Exists: c.SetId,
 	})
 	if err != nil {
 		// A guest that stays in state, tainted, is destroyed by its MACs.
-		return errors.Join(c.withImportAdvice(err), storeDomain(c, &domain.Observed{Spec: spec}))
+		return errors.Join(err, storeDomain(c, &domain.Observed{Spec: spec}))
 	}
 	return storeDomain(c, observed)
 }
@@ -98,7 +109,7 @@ func readImportedDomain(ctx context.Context, c *call) error {
 	return errors.Join(c.set(policy), c.storeOwner(observed.Policy.Owner), storeDomain(c, observed))
 }
 
-func updateDomain(ctx context.Context, c *call) error {
+func updateDomain(ctx context.Context, c *call, restarts *domain.RestartGate) error {
 	if err := awaitNewName(ctx, c); err != nil {
 		return err
 	}
@@ -109,8 +120,8 @@ func updateDomain(ctx context.Context, c *call) error {
 	followName(before, after, c.config())
 	var storeErr error
 	observed, err := domain.Update(ctx, c.host, domain.Change{
-		ID: c.Id(), Before: before, After: after, Policy: c.ownedPolicy(c.config()),
-		Announced: len(c.planned().strings("restart_reasons")) > 0, Restarts: c.restarts,
+		ID: c.Id(), Before: before, After: after, Policy: ownedPolicy(c, c.config()),
+		Announced: len(c.planned().strings("restart_reasons")) > 0, Restarts: restarts,
 		Applied: func(spec *xmlgen.Domain) {
 			c.Partial(false)
 			storeErr = storeDomain(c, &domain.Observed{Spec: spec, IPs: c.state().strings("ip_addresses")})
@@ -123,9 +134,12 @@ func updateDomain(ctx context.Context, c *call) error {
 }
 
 func deleteDomain(ctx context.Context, c *call) error {
+	if c.forGood {
+		ctx = domain.ForGood(ctx)
+	}
 	host, err := settleDomain(ctx, c)
 	if err != nil {
 		return err
 	}
-	return domain.Delete(ctx, host, c.Id(), decodeSpec[xmlgen.Domain](c.Get), c.ownedPolicy(c.state()))
+	return domain.Delete(ctx, host, c.Id(), decodeSpec[xmlgen.Domain](c.Get), ownedPolicy(c, c.state()))
 }

@@ -11,16 +11,11 @@ import (
 	"terraform-provider-libvirt/xmlgen"
 )
 
-func searchFrom(h hosts.Registry, last *hosts.Host, id string) domain.Search {
-	return domain.Search{ID: id, Last: last, Others: h.Besides(last)}
-}
-
 func searchFor(h hosts.Registry, state raw) (domain.Search, error) {
 	last, err := h.Holding(state.str("host"), state.str("host_uri"))
-	search := searchFrom(h, last, state.str("id"))
-	search.WasRunning = state.flag("running")
+	search := domain.Search{ID: state.str("id"), Last: last, Others: h.Besides(last), WasRunning: state.flag("running")}
 	// A stylesheet may give guests on two hosts one UUID.
-	if strings.Contains(stylesheetOf(state), "uuid") {
+	if strings.Contains(state.stylesheet(), "uuid") {
 		search.Name = state.str("name")
 	}
 	return search, err
@@ -28,15 +23,6 @@ func searchFor(h hosts.Registry, state raw) (domain.Search, error) {
 
 func movedUnseen(to *hosts.Host) error {
 	return report.Errorf("host", "the guest is on %s, which state does not know yet; plan again, with a refresh", to)
-}
-
-// requireGuestOn fails if a guest is, or may be, on another host.
-func requireGuestOn(ctx context.Context, h hosts.Registry, host *hosts.Host, id string) error {
-	found, err := domain.Locate(ctx, searchFrom(h, host, id))
-	if err == nil && found.Host != host {
-		return report.Errorf("host", "the guest is on %s, not on %s; give the snapshot the same host as its domain", found.Host, host)
-	}
-	return err
 }
 
 // planDomainAndMove adds to the domain's plan what its host calls for.
@@ -61,7 +47,7 @@ func planDomainAndMove(ctx context.Context, p *planning) error {
 		return err
 	}
 	before, after := domainSpecs(p, p.config())
-	planned := domain.PlannedGuest{ID: p.Id(), Before: before, After: after, DisksKnown: p.config().get("disk").known()}
+	planned := domain.PlannedGuest{ID: p.Id(), Before: before, After: after, DisksKnown: p.config().knows("disk")}
 	domain.NotePlanned(ctx, search.Last, planned)
 	if err := domain.CheckOverlays(ctx, search.Last, planned); err != nil {
 		return err
@@ -81,7 +67,7 @@ func planNewDisks(ctx context.Context, p *planning) error {
 	if p.host == nil {
 		return nil
 	}
-	if refusal, refused := errors.AsType[*report.Error](domain.CheckNewDisks(ctx, p.host, nil, decodeSpec[xmlgen.Domain](p.config().plain))); refused {
+	if refusal, refused := errors.AsType[*report.Error](domain.CheckNewDisks(ctx, p.host, nil, decodeDomain(p.config()))); refused {
 		return refusal
 	}
 	return nil
@@ -110,15 +96,7 @@ func followDomain(ctx context.Context, c *call) error {
 	return c.follow(found.Host)
 }
 
-// followGuest is followDomain for what goes with a guest.
-func followGuest(ctx context.Context, c *call, id string) error {
-	found, err := domain.Locate(ctx, searchFrom(c.hosts, c.host, id))
-	if err != nil {
-		return err
-	}
-	return c.follow(found.Host)
-}
-
+// follow points the call, and state, at the host where the object has turned out to be.
 func (c *call) follow(host *hosts.Host) error {
 	if host == c.host {
 		return nil
@@ -168,6 +146,6 @@ func moveDomain(ctx context.Context, c *call) (before, after *xmlgen.Domain, err
 	if before, err = domain.Rehomed(ctx, c.host, before); err != nil {
 		return nil, nil, err
 	}
-	after.NICs = xmlgen.ContinueNICs(decodeSpec[xmlgen.Domain](c.config().plain).NICs, before.NICs)
+	after.NICs = xmlgen.ContinueNICs(decodeDomain(c.config()).NICs, before.NICs)
 	return before, after, nil
 }

@@ -24,13 +24,13 @@ func suppressing(isNone func(key string, d *schema.ResourceData) bool) option {
 
 // typeIsUnchanged lets an unset type stand for whichever the guest has, and state from before the attribute for any.
 func typeIsUnchanged(_ string, d *schema.ResourceData) bool {
-	state, config := raw{d.GetRawState()}, raw{d.GetRawConfig()}
+	state, config := stateOf(d), configOf(d)
 	return !state.null() && (config.get("type").null() || state.str("type") == "")
 }
 
 // machineIsUnchanged lets an alias stand for the version that it meant when the guest was made.
 func machineIsUnchanged(_ string, d *schema.ResourceData) bool {
-	return isAliasOf(raw{d.GetRawConfig()}.str("machine"), raw{d.GetRawState()}.str("machine"))
+	return isAliasOf(configOf(d).str("machine"), stateOf(d).str("machine"))
 }
 
 func isAliasOf(alias, machine string) bool {
@@ -39,15 +39,15 @@ func isAliasOf(alias, machine string) bool {
 
 // fwCfgNameIsUnchanged allows for state from before the attribute.
 func fwCfgNameIsUnchanged(_ string, d *schema.ResourceData) bool {
-	state := raw{d.GetRawState()}
-	return !state.null() && state.str("fw_cfg_name") == "" && raw{d.GetRawConfig()}.get("fw_cfg_name").null()
+	state := stateOf(d)
+	return !state.null() && state.str("fw_cfg_name") == "" && configOf(d).get("fw_cfg_name").null()
 }
 
 // addressesAreHeld hides the observed addresses beside the configured ones. planDomain checks the reservations.
 func addressesAreHeld(key string, d *schema.ResourceData) bool {
 	index, _ := strconv.Atoi(strings.Split(key, ".")[1])
-	state, config := raw{d.GetRawState()}.get("network_interface").at(index), raw{d.GetRawConfig()}.get("network_interface").at(index)
-	return !state.null() && !config.null() && config.get("addresses").known() &&
+	state, config := stateOf(d).get("network_interface").at(index), configOf(d).get("network_interface").at(index)
+	return !state.null() && !config.null() && config.knows("addresses") &&
 		!slices.ContainsFunc(config.strings("addresses"), func(ip string) bool { return !slices.Contains(state.strings("addresses"), ip) })
 }
 
@@ -71,7 +71,7 @@ func planDomain(ctx context.Context, p *planning) error {
 	}
 	// State from classic lacks these, which the SDK would plan as values to come.
 	for _, name := range []string{"ip_addresses", "restart_reasons", "cpu", "nvram"} {
-		if len(p.config().get(name).list()) == 0 && p.config().get(name).known() {
+		if len(p.config().items(name)) == 0 && p.config().knows(name) {
 			if err := p.Clear(name); err != nil {
 				return err
 			}
@@ -108,7 +108,7 @@ func planDomain(ctx context.Context, p *planning) error {
 	if !differs && !restarts && !outlook.Unfinished && !outlook.Readdressed {
 		return nil
 	}
-	undecided := !policy.NoRestart && outlook.Undecided || restarts && !p.config().get("restart_on_change").known()
+	undecided := !policy.NoRestart && outlook.Undecided || restarts && !p.config().knows("restart_on_change")
 	moves := outlook.Readdressed || p.differs(p.HasChanges(addressInputs...), addressInputs...)
 	return announce(p, outlook, restarts, undecided, moves)
 }
@@ -138,7 +138,7 @@ func announce(p *planning, outlook domain.Outlook, restarts, undecided, moves bo
 // checkMachine needs the plan, because cpu and machine keep their values from state when they are unset.
 func checkMachine(p *planning, spec *xmlgen.Domain) error {
 	config := p.config()
-	if _, err := spec.Topology(); err != nil && config.get("cpu").known() && config.get("vcpu").known() && config.get("max_vcpu").known() {
+	if _, err := spec.Topology(); err != nil && config.knows("cpu", "vcpu", "max_vcpu") {
 		return report.Errorf("cpu", "%w", err)
 	}
 	if spec.SecureBoot && !slices.Contains([]string{"", "q35", "virt"}, xmlgen.MachineFamily(spec.Machine)) {

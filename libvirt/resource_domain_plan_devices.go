@@ -1,6 +1,9 @@
 package libvirt
 
 import (
+	"context"
+	"maps"
+
 	"github.com/hashicorp/go-cty/cty"
 
 	"terraform-provider-libvirt/xmlgen"
@@ -14,10 +17,10 @@ var (
 // planDevices gives each disk and NIC the computed values of the one it continues, where the SDK has given
 // it those of the one at the same position. Otherwise what depends on them would be planned with another NIC's.
 func planDevices(state, config raw, attributes map[string]cty.Value) {
-	before, written := decodeSpec[xmlgen.Domain](state.plain), decodeSpec[xmlgen.Domain](config.plain)
+	before, written := decodeDomain(state), decodeDomain(config)
 	planned := raw{cty.ObjectVal(attributes)}
 	mend := func(name string, partners []int, plan func(index int, was raw, into map[string]cty.Value)) {
-		devices := planned.get(name).list()
+		devices := planned.items(name)
 		if len(devices) == 0 || len(devices) != len(partners) {
 			return
 		}
@@ -35,7 +38,7 @@ func planDevices(state, config raw, attributes map[string]cty.Value) {
 
 	// Which of several devices continues which is open until their sources are known.
 	certain := func(name string) bool {
-		return config.get(name).known() || len(state.get(name).list())+len(config.get(name).list()) <= 2
+		return config.knows(name) || len(state.items(name))+len(config.items(name)) <= 2
 	}
 	mend("disk", xmlgen.PairDisks(written.Disks, before.Disks), func(i int, was raw, into map[string]cty.Value) {
 		if len(setAmong(config.get("disk").at(i), "wwn")) > 0 {
@@ -55,7 +58,7 @@ func planDevices(state, config raw, attributes map[string]cty.Value) {
 		if !certain("network_interface") {
 			was = raw{}
 		}
-		stays := !was.null() && !migrates && config.get("network_interface").at(i).get("network_name").known() &&
+		stays := !was.null() && !migrates && config.get("network_interface").at(i).knows("network_name") &&
 			continued[i].SameSource(before.NICs[partners[i]].NICSource)
 		planNIC(config.get("network_interface").at(i), was, stays, starts, into)
 		if config.str("name") != before.Name && was.str("hostname") == before.Name && written.NICs[i].Hostname == "" {
@@ -82,12 +85,12 @@ func planNIC(config, was raw, stays, starts bool, into map[string]cty.Value) {
 	keep("mac", !was.null(), unknownString)
 	keep("network_name", stays, ifOnNetwork)
 	keep("network_id", stays && (was.str("network_id") != "" || !onNetwork), ifOnNetwork)
-	reserves := len(config.strings("addresses")) > 0 || config.flag("wait_for_lease") || !config.get("wait_for_lease").known() || !config.get("addresses").known()
+	reserves := len(config.strings("addresses")) > 0 || config.flag("wait_for_lease") || !config.knows("wait_for_lease", "addresses")
 	keep("hostname", stays && (was.str("hostname") != "" || !reserves), ifOnNetwork)
 
-	sameMAC := len(setAmong(config, "mac")) == 0 || config.get("mac").known() && xmlgen.SameMAC(config.str("mac"), was.str("mac"))
+	sameMAC := len(setAmong(config, "mac")) == 0 || config.knows("mac") && xmlgen.SameMAC(config.str("mac"), was.str("mac"))
 	switch {
-	case len(config.strings("addresses")) > 0 || !config.get("addresses").known():
+	case len(config.strings("addresses")) > 0 || !config.knows("addresses"):
 		into["addresses"] = config.get("addresses").value
 	case stays && sameMAC && (len(was.strings("addresses")) > 0 || !starts && !reserves):
 		into["addresses"] = was.get("addresses").value
@@ -99,16 +102,44 @@ func planNIC(config, was raw, stays, starts bool, into map[string]cty.Value) {
 // planChosen leaves open what the host chooses anew in an update, where the SDK has repeated the old choice.
 func planChosen(state, config raw, attributes map[string]cty.Value) {
 	planned := raw{cty.ObjectVal(attributes)}
-	before, after := decodeSpec[xmlgen.Domain](state.plain), decodeSpec[xmlgen.Domain](planned.plain)
+	before, after := decodeDomain(state), decodeDomain(planned)
 	reopen := func(name, attribute string, isChosen bool) {
-		block := planned.get(name).first()
-		if isChosen && block.readable() && len(setAmong(config.get(name).first(), attribute)) == 0 {
+		block := planned.block(name)
+		if isChosen && block.readable() && len(setAmong(config.block(name), attribute)) == 0 {
 			fields := block.value.AsValueMap()
 			fields[attribute] = unknownString
 			attributes[name] = cty.ListVal([]cty.Value{cty.ObjectVal(fields)})
 		}
 	}
-	model := planned.get("cpu").first().get("model")
-	reopen("cpu", "mode", !model.known() || model.text() != state.get("cpu").first().str("model"))
+	model := planned.block("cpu").get("model")
+	reopen("cpu", "mode", !model.known() || model.text() != state.block("cpu").str("model"))
 	reopen("nvram", "template", changesFirmware(before, after))
+}
+
+// mendPlan says what the SDK cannot: values inside blocks, and a false that becomes null.
+func mendPlan(ctx context.Context, m *mending) {
+	if m.changesNothing() {
+		return
+	}
+	// A switch with -refresh=false is spared the differences that come only from how classic read a guest:
+	// it stored leases in place of fixed addresses, and the running CPU in place of the configured one.
+	if m.state.get("host_uri").null() && m.isSettledOnceRead() {
+		maps.Copy(m.attributes, m.state.value.AsValueMap())
+		return
+	}
+	planDevices(m.state, m.config, m.attributes)
+	planChosen(m.state, m.config, m.attributes)
+	keepNullFlag(m)
+
+	planned := m.result()
+	restartsWithOthers := len(planned.strings("restart_reasons")) > 0 && m.parallelRestarts > 1
+	stops := !planned.flagOr("running", true)
+	if m.state.flag("running") && (restartsWithOthers || stops) {
+		m.log.AddStop(ctx, m.state.str("id"), m.state.str("name"))
+	}
+}
+
+// keepNullFlag is needed because null stands for true here, but the SDK takes it for the same as false.
+func keepNullFlag(m *mending) {
+	m.attributes["restart_on_change"] = m.config.get("restart_on_change").value
 }

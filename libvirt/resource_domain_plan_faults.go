@@ -34,9 +34,9 @@ func planFaults(ctx context.Context, p *planning, before, after *xmlgen.Domain) 
 		// Terraform plans the new guest apart.
 		return nil
 	}
-	styled := after.XSLT() != "" || !config.get("xml").known()
+	styled := after.XSLT() != "" || !config.knows("xml")
 	starts := after.Running && !(exists && before.Running)
-	restarts := after.Running && config.get("restart_on_change").known() && !domainPolicy(config).NoRestart
+	restarts := after.Running && config.knows("restart_on_change") && !domainPolicy(config).NoRestart
 	var had []fault
 	if exists {
 		had = faultsOf(before, raw{})
@@ -56,10 +56,10 @@ func planFaults(ctx context.Context, p *planning, before, after *xmlgen.Domain) 
 			report.Warnf(ctx, "Guest may not start", "%s of %q: %s.", f.attribute, after.Name, f.why)
 		}
 	}
-	if len(errs) > 0 || p.host == nil || p.move != nil || !config.get("xml").known() || !config.get("name").known() {
+	if len(errs) > 0 || p.host == nil || p.move != nil || !config.knows("xml", "name") {
 		return errors.Join(errs...)
 	}
-	return domain.WarnOfDisks(ctx, p.host, domain.DiskPlan{Before: before, After: withKnownDisks(after, config), Leaving: p.log.removes})
+	return domain.WarnOfDisks(ctx, p.host, domain.DiskPlan{Before: before, After: withKnownDisks(after, config), Leaving: p.log.RemovesGuest})
 }
 
 // withKnownDisks empties the disks that are not wholly known yet, and keeps their places.
@@ -88,7 +88,7 @@ func (f *faults) add(found bool, when stage, attribute, why string) {
 }
 
 func machineFaults(spec *xmlgen.Domain, config raw) (found faults) {
-	noKernel := spec.Kernel == "" && config.get("kernel").known()
+	noKernel := spec.Kernel == "" && config.knows("kernel")
 	found.add(noKernel && spec.KernelArguments() != "", atStart, "cmdline", "QEMU passes it only to a kernel that it boots itself; set kernel, or remove cmdline")
 	found.add(noKernel && spec.Initrd != "", atStart, "initrd", "QEMU loads it only with a kernel that it boots itself; set kernel, or remove initrd")
 	found.add(spec.Firmware != "" && spec.Firmware != xmlgen.EFI && path.Base(spec.Firmware) == spec.Firmware, atStart, "firmware",
@@ -110,7 +110,7 @@ func lacksIDE(spec *xmlgen.Domain) bool {
 func diskFaults(spec *xmlgen.Domain, config raw) (found faults) {
 	for i, disk := range spec.Disks {
 		at, block := fmt.Sprintf("disk.%d", i), config.get("disk").at(i)
-		isHardDisk := !disk.IsCDROM() && block.get("cdrom").known() && block.get("file").known() && block.get("url").known()
+		isHardDisk := !disk.IsCDROM() && block.knows("cdrom", "file", "url")
 		found.add(isHardDisk && disk.ReadOnly && (disk.Bus == "ide" || disk.Bus == "sata"), atDefine, at+".readonly",
 			"IDE and SATA have no read-only disks; use another bus, or cdrom = true")
 		found.add(isHardDisk && disk.Bus == "ide" && lacksIDE(spec), atDefine, at+".bus", `this machine type has no IDE; use "sata" or "virtio"`)
@@ -123,7 +123,7 @@ func diskFaults(spec *xmlgen.Domain, config raw) (found faults) {
 		sharesWrites := func(other xmlgen.Disk) bool {
 			return other.Source() == disk.Source() && !other.IsCDROM() && !other.ReadOnly
 		}
-		found.add(isHardDisk && !disk.ReadOnly && cmp.Or(disk.VolumeID, disk.File) != "" && config.get("disk").known() && slices.ContainsFunc(spec.Disks[:i], sharesWrites),
+		found.add(isHardDisk && !disk.ReadOnly && cmp.Or(disk.VolumeID, disk.File) != "" && config.knows("disk") && slices.ContainsFunc(spec.Disks[:i], sharesWrites),
 			atStart, at, "an earlier disk has the same source, which QEMU opens only once for writing; remove one of them")
 	}
 	return found
@@ -151,7 +151,7 @@ func nicFaults(spec *xmlgen.Domain, config raw) (found faults) {
 }
 
 func deviceFaults(spec *xmlgen.Domain, config raw) (found faults) {
-	if g := spec.Graphics; g != nil && config.get("graphics").known() {
+	if g := spec.Graphics; g != nil && config.knows("graphics") {
 		found.add(g.Type == "vnc" && !g.Autoport && g.ListenType == "address", atStart, "graphics.0.autoport",
 			"without it VNC has no port to listen on; remove autoport, or set the port with a stylesheet")
 		found.add(g.ListenType == "network", atDefine, "graphics.0.listen_type", `libvirt needs the network's name, which only a stylesheet can add; use "address"`)

@@ -16,20 +16,20 @@ const (
 )
 
 func planDomainRemoval(ctx context.Context, r *removal) error {
-	if err := domain.PlanOverlaysInRemoval(ctx, r.host, r.state.str("id"), decodeSpec[xmlgen.Domain](r.state.plain), !r.config.null()); err != nil {
+	if err := domain.PlanOverlaysInRemoval(ctx, r.host, r.state.str("id"), decodeDomain(r.state), !r.config.null()); err != nil {
 		return err
 	}
 	id, name := r.state.str("id"), r.state.str("name")
-	r.log.removed.Store(id, true)
+	r.log.RemovedGuests.Store(id, true)
 	if r.state.flag("running") {
-		r.log.takeDown(ctx, id, name)
+		r.log.AddStop(ctx, id, name)
 	}
 
 	var successor *xmlgen.Domain
 	if !r.config.null() {
-		successor = decodeSpec[xmlgen.Domain](r.config.plain)
+		successor = decodeDomain(r.config)
 	}
-	dropped, err := domain.LossInRemoval(ctx, r.host, id, decodeSpec[xmlgen.Domain](r.state.plain), successor)
+	dropped, err := domain.LossInRemoval(ctx, r.host, id, decodeDomain(r.state), successor)
 	if err != nil {
 		return err
 	}
@@ -51,7 +51,7 @@ func announceLoss(ctx context.Context, p *planning, loss domain.Loss) {
 	// own are the attributes that describe the store. Any other can drop it only through the stylesheet.
 	tell := func(store string, held, dropped bool, own ...string) {
 		name, causes := p.state().str("name"), slices.Concat(own, []string{"xml", "name", "machine"})
-		unknown := slices.IndexFunc(causes, func(cause string) bool { return !p.config().get(cause).known() })
+		unknown := slices.IndexFunc(causes, func(cause string) bool { return !p.config().knows(cause) })
 		changed := slices.IndexFunc(causes, p.HasChange)
 		switch {
 		case dropped && changed >= 0 && (unknown < 0 || changed < unknown):

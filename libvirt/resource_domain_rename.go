@@ -20,8 +20,8 @@ func planDomainOrSuccessor(ctx context.Context, p *planning) error {
 
 // swapsDisk reports whether a source gives way to another. Only adding disks, or only removing some, is no swap.
 func swapsDisk(state, config raw) bool {
-	before, _ := decodeSpec[xmlgen.Domain](state.plain).Unflagged()
-	after := decodeSpec[xmlgen.Domain](config.plain)
+	before, _ := decodeDomain(state).Unflagged()
+	after := decodeDomain(config)
 	hasMore := func(these, those []xmlgen.Disk) bool {
 		return slices.ContainsFunc(these, func(disk xmlgen.Disk) bool {
 			return disk.Source() != "" && !slices.ContainsFunc(those, func(other xmlgen.Disk) bool { return other.Source() == disk.Source() })
@@ -29,7 +29,7 @@ func swapsDisk(state, config raw) bool {
 	}
 	disks := config.get("disk")
 	isOpen := !disks.null() && !disks.readable() || slices.ContainsFunc(disks.list(), func(disk raw) bool {
-		return slices.ContainsFunc(diskSources, func(name string) bool { return !disk.get(name).known() })
+		return !disk.knows(diskSources...)
 	})
 	return hasMore(before.Disks, after.Disks) && (isOpen || hasMore(after.Disks, before.Disks))
 }
@@ -39,10 +39,10 @@ var diskSources = []string{"volume_id", "url", "file", "block_device"}
 // planRename refuses a rename that cannot be made. A name that is taken only warns, since the same apply may free it.
 func planRename(ctx context.Context, p *planning, outlook domain.Outlook) error {
 	config := p.config()
-	if !p.HasChange("name") || !config.get("name").known() {
+	if !p.HasChange("name") || !config.knows("name") {
 		return nil
 	}
-	if slices.Contains(outlook.Reasons, "name") && domainPolicy(config).NoRestart && config.get("running").known() {
+	if slices.Contains(outlook.Reasons, "name") && domainPolicy(config).NoRestart && config.knows("running") {
 		return domain.ErrRenameNeedsStop
 	}
 	if p.host == nil {
@@ -64,7 +64,7 @@ func awaitNewName(ctx context.Context, c *call) error {
 	name := c.config().str("name")
 	taken, err := domain.AwaitName(ctx, c.host, c.Id(), name)
 	// A stylesheet may give the guest another name, which the update checks.
-	if taken && stylesheetOf(c.config()) == "" {
+	if taken && c.config().stylesheet() == "" {
 		return domain.NameTaken(c.host, name)
 	}
 	return err

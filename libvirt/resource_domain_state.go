@@ -1,7 +1,9 @@
 package libvirt
 
 import (
+	"bytes"
 	"cmp"
+	"encoding/json"
 
 	"terraform-provider-libvirt/libvirt/internal/domain"
 	"terraform-provider-libvirt/xmlgen"
@@ -22,7 +24,7 @@ func domainSpecs(d changing, config raw) (before, after *xmlgen.Domain) {
 	after = decodeSpec[xmlgen.Domain](d.Get)
 
 	// The SDK carries computed values over by position, so devices come from what the user wrote.
-	written := decodeSpec[xmlgen.Domain](config.plain)
+	written := decodeDomain(config)
 	after.Disks = xmlgen.ContinueDisks(written.Disks, before.Disks)
 	after.NICs = xmlgen.ContinueNICs(written.NICs, before.NICs)
 	// The mode in state goes with the model in state.
@@ -30,10 +32,10 @@ func domainSpecs(d changing, config raw) (before, after *xmlgen.Domain) {
 		after.CPU.Mode = written.CPU.Mode
 	}
 	// The template in state is the old firmware's.
-	if after.NVRAM != nil && config.get("nvram").first().str("template") == "" && changesFirmware(before, after) {
+	if after.NVRAM != nil && config.block("nvram").str("template") == "" && changesFirmware(before, after) {
 		after.NVRAM.Template = ""
 	}
-	after.NeedsSPICE = config.get("graphics").first().str("type") == "spice"
+	after.NeedsSPICE = config.block("graphics").str("type") == "spice"
 	after.FwCfgName = cmp.Or(after.FwCfgName, xmlgen.DefaultFwCfgName)
 	before.FwCfgName = cmp.Or(before.FwCfgName, after.FwCfgName)
 	if before.Name != "" {
@@ -63,7 +65,7 @@ func domainPolicy(r raw) domain.Policy {
 	}
 }
 
-func (c *call) ownedPolicy(r raw) domain.Policy {
+func ownedPolicy(c *call, r raw) domain.Policy {
 	policy := domainPolicy(r)
 	policy.Owner = c.owner
 	return policy
@@ -84,4 +86,13 @@ func storeDomain(c *call, observed *domain.Observed) error {
 	}
 	stored["pending_restart"], stored["restart_reasons"] = observed.PendingRestart, []string{}
 	return c.set(stored)
+}
+
+func decodeDomain(r raw) *xmlgen.Domain { return decodeSpec[xmlgen.Domain](r.plain) }
+
+// mendState reads domains from before classic 0.6.11, whose cpu was a map and not a block.
+func mendState(attributes map[string]json.RawMessage) {
+	if cpu := attributes["cpu"]; bytes.HasPrefix(cpu, []byte("{")) {
+		attributes["cpu"] = json.RawMessage("[" + string(cpu) + "]")
+	}
 }

@@ -45,10 +45,10 @@ func domainOutcomes(before, after *xmlgen.Domain, config raw) domain.Outcomes {
 	if restartInputsKnown(config) {
 		return domain.Outcomes{}
 	}
-	written, start := decodeSpec[xmlgen.Domain](config.plain), *after
+	written, start := decodeDomain(config), *after
 	start.Disks, start.NICs = written.Disks, written.NICs
 	o := &outcomes{specs: []*xmlgen.Domain{&start}}
-	if !config.get("running").known() {
+	if !config.knows("running") {
 		vary(o, func(d *xmlgen.Domain) *bool { return &d.Running }, true, false)
 	}
 	for name := range xmlgen.DomainRules {
@@ -78,7 +78,7 @@ func unknownIn(block raw) (names []string) {
 		return []string{""}
 	}
 	for name := range block.value.Type().AttributeTypes() {
-		if !block.get(name).known() {
+		if !block.knows(name) {
 			names = append(names, name)
 		}
 	}
@@ -149,9 +149,9 @@ func bearsOnRestart(attribute string) bool {
 
 func restartInputsKnown(config raw) bool {
 	for name := range xmlgen.DomainRules {
-		if bearsOnRestart(name) && !config.get(name).known() {
+		if bearsOnRestart(name) && !config.knows(name) {
 			return false
 		}
 	}
-	return config.get("running").known()
+	return config.knows("running")
 }

@@ -56,16 +56,16 @@ func noEffect(ctx context.Context, attribute, why string) {
 
 // validateDomain sees unknown values as unset, so it reports only what is wrong whatever they turn out to be.
 func validateDomain(ctx context.Context, config raw) error {
-	spec := decodeSpec[xmlgen.Domain](config.plain)
+	spec := decodeDomain(config)
 	for _, name := range []string{"vcpu", "memory"} {
 		if config.get(name).readable() && config.integer(name) == 0 {
 			return report.Errorf(name, "it must be at least 1")
 		}
 	}
-	if len(config.get("nvram").list()) > 0 && !spec.NamesFirmware() && config.get("firmware").known() && config.get("secure_boot").known() {
+	if len(config.items("nvram")) > 0 && !spec.NamesFirmware() && config.knows("firmware", "secure_boot") {
 		noEffect(ctx, "nvram", "it applies only together with firmware")
 	}
-	if spec.WaitFor != nil && spec.WaitFor.Port != 0 && len(spec.NICs) == 0 && config.get("network_interface").known() {
+	if spec.WaitFor != nil && spec.WaitFor.Port != 0 && len(spec.NICs) == 0 && config.knows("network_interface") {
 		return report.Errorf("wait_for.0.port", "the guest has no network_interface to be reached through; add one")
 	}
 	if cpu := spec.CPU; cpu != nil && cpu.Model != "" && cpu.Mode != "" && cpu.Mode != "custom" {
@@ -78,13 +78,13 @@ func validateDomain(ctx context.Context, config raw) error {
 // setAmong lists the attributes of a block that have a value, known or not.
 func setAmong(block raw, names ...string) []string {
 	return slices.DeleteFunc(slices.Clone(names), func(name string) bool {
-		return block.get(name).known() && block.str(name) == "" && !block.flag(name)
+		return block.knows(name) && block.str(name) == "" && !block.flag(name)
 	})
 }
 
 // warnOfLosers says which of several sources wins. An unknown one may yet be empty.
 func warnOfLosers(ctx context.Context, path string, block raw, sources []string) {
-	known := slices.DeleteFunc(slices.Clone(sources), func(name string) bool { return !block.get(name).known() })
+	known := slices.DeleteFunc(slices.Clone(sources), func(name string) bool { return !block.knows(name) })
 	for _, loser := range known[min(1, len(known)):] {
 		if loser != "network_id" {
 			noEffect(ctx, path+"."+loser, known[0]+" takes precedence")
@@ -101,7 +101,7 @@ func validateDisks(ctx context.Context, spec *xmlgen.Domain, config raw) error {
 		warnOfSource(ctx, path, disk)
 		switch bus := disk.EffectiveBus(); {
 		case !block.known():
-		case len(sources) == 0 && !disk.CDROM && config.get("xml").known() && spec.XSLT() == "":
+		case len(sources) == 0 && !disk.CDROM && config.knows("xml") && spec.XSLT() == "":
 			return report.Errorf(path, "it has no source; set volume_id, url, file or block_device, or cdrom = true for an empty drive")
 		case disk.SCSI && disk.Bus != "" && disk.Bus != "scsi":
 			return report.Errorf(path+".bus", "%q contradicts scsi = true; remove one of them", disk.Bus)
@@ -168,7 +168,7 @@ func validateNICs(ctx context.Context, spec *xmlgen.Domain, config raw) error {
 			return report.Errorf(path+".security_group", "libvirt filters only NICs on a network or bridge")
 		case nic.IsUser() && (nic.MTU != 0 || nic.VLAN != 0 || nic.VirtualPort != ""):
 			return report.Errorf(path, "a user NIC takes no mtu, vlan or virtualport")
-		case nic.IsUser() && nic.WaitForLease && config.get("qemu_agent").known() && !spec.QemuAgent:
+		case nic.IsUser() && nic.WaitForLease && config.knows("qemu_agent") && !spec.QemuAgent:
 			return report.Errorf(path+".wait_for_lease", "only the guest agent knows a user NIC's address; set qemu_agent = true, or use wait_for { port }")
 		case nic.Hostname != "" && (!onNetwork || len(nic.Addresses) == 0 && !nic.WaitForLease):
 			noEffect(ctx, path+".hostname", "it names a DHCP reservation, which needs a libvirt network and addresses or wait_for_lease")
@@ -178,7 +178,7 @@ func validateNICs(ctx context.Context, spec *xmlgen.Domain, config raw) error {
 }
 
 func validateHostDevices(spec *xmlgen.Domain, config raw) error {
-	for i, block := range config.get("hostdev").list() {
+	for i, block := range config.items("hostdev") {
 		if set := setAmong(block, "pci", "usb"); block.known() && len(set) != 1 {
 			return report.Errorf(fmt.Sprintf("hostdev.%d", i), "set exactly one of pci and usb")
 		}
@@ -201,14 +201,14 @@ func warnOfDisplay(ctx context.Context, spec *xmlgen.Domain, config raw) {
 			noEffect(ctx, path+".type", "without source_path the console is a pty")
 		}
 	}
-	if g := spec.Graphics; g != nil && config.get("graphics").known() {
+	if g := spec.Graphics; g != nil && config.knows("graphics") {
 		if !slices.Contains([]string{"", "none", "address", "network", "socket"}, g.ListenType) {
 			noEffect(ctx, "graphics.0.listen_type", "it is not address, network or socket, so it means none")
 		}
 		if g.ListenType != "address" && g.ListenAddress != "" && g.ListenAddress != xmlgen.DefaultListenAddress {
 			noEffect(ctx, "graphics.0.listen_address", `it applies only with listen_type = "address"`)
 		}
-		if g.Type != "vnc" && g.ListenType == "address" && !config.get("graphics").first().flagOr("autoport", true) && spec.XSLT() == "" {
+		if g.Type != "vnc" && g.ListenType == "address" && !config.block("graphics").flagOr("autoport", true) && spec.XSLT() == "" {
 			noEffect(ctx, "graphics.0.listen_type", "with autoport = false SPICE has no port, so it listens nowhere")
 		}
 		if g.WebSocket != 0 && g.Type != "vnc" {

@@ -75,7 +75,7 @@ func renderIgnition(content seed.Content) ([]byte, error) {
 
 func validateIgnition(ctx context.Context, config raw) error {
 	content := contentOf(config)
-	if !config.get("content").known() {
+	if !config.knows("content") {
 		return nil
 	}
 	if content.IsMissingFile() {

@@ -34,41 +34,39 @@ func createNetwork(ctx context.Context, c *call) error {
 	id, err := network.Create(ctx, c.host.Networks, wanted.Spec, wanted.autostart, c.owner)
 	c.SetId(id)
 	if err != nil {
-		return c.withImportAdvice(err)
+		return err
 	}
-	return c.storeNetwork(ctx, wanted)
+	return storeNetwork(ctx, c, wanted)
 }
 
 func readNetwork(ctx context.Context, c *call) error {
 	prior := networkInState(c.state())
-	err := c.storeNetwork(ctx, prior)
-	if session.IsNotFound(err, session.Network) {
-		c.SetId("")
-		return nil
+	if err := storeNetwork(ctx, c, prior); err != nil {
+		return c.dropIfMissing(err, session.Network)
 	}
 	unapplied := mapEach(c.Get("unapplied").([]any), func(path any) string { return path.(string) })
 	if prior.Spec.Domain != "" && !madeByClassic(c.state()) {
 		// Classic also stored this for a network with a domain and no dns block, so it is told only once.
 		unapplied = slices.DeleteFunc(unapplied, func(path string) bool { return path == "dns.enabled" })
 	}
-	if err == nil && len(unapplied) > 0 {
+	if len(unapplied) > 0 {
 		report.Warnf(ctx, "Network differs from its state", "dmacvicar/libvirt stored these settings of network %q, but the host does not have them: %s. "+
 			"The network stays as it is. If the configuration asks for one of them, change that attribute and then change it back to apply it.",
 			prior.Spec.Name, strings.Join(unapplied, ", "))
 	}
-	return err
+	return nil
 }
 
 // storeNetwork reads the network into state, keeping the model's spelling.
-func (c *call) storeNetwork(ctx context.Context, m networkModel) error {
+func storeNetwork(ctx context.Context, c *call, m networkModel) error {
 	status, err := network.Read(ctx, c.host.Networks, c.Id(), m.Record)
 	if err != nil {
 		return err
 	}
-	return c.setNetwork(m, status)
+	return setNetwork(c, m, status)
 }
 
-func (c *call) setNetwork(m networkModel, status *network.Status) error {
+func setNetwork(c *call, m networkModel, status *network.Status) error {
 	m.Record, m.autostart = status.Record, status.Autostart
 	m.inherited = slices.DeleteFunc(slices.Clone(m.inherited), func(path string) bool { return path == "active" && status.Active })
 	return errors.Join(c.storeOwner(status.Owner), c.set(m.values()), c.set(values{
@@ -84,12 +82,12 @@ func updateNetwork(ctx context.Context, c *call) error {
 		if err := network.SetOwner(ctx, c.host.Networks, c.Id(), c.owner); err != nil {
 			return err
 		}
-		return c.storeNetwork(ctx, prior)
+		return storeNetwork(ctx, c, prior)
 	}
 	wanted := wantedNetwork(c.config(), prior)
 	change := network.Change{ID: c.Id(), Prior: prior.Record, Wanted: wanted.Spec, Owner: c.owner}
 	allowed := c.config().flagOr("restart_on_change", true)
-	announced := !c.planned().get("restart_reasons").known() || len(c.planned().strings("restart_reasons")) > 0
+	announced := !c.planned().knows("restart_reasons") || len(c.planned().strings("restart_reasons")) > 0
 	deferred, err := network.Update(ctx, c.host.Networks, change, wanted.autostart, allowed && announced)
 	if err != nil {
 		return err
@@ -102,7 +100,7 @@ func updateNetwork(ctx context.Context, c *call) error {
 			"Set restart_on_change to true to restart it and reconnect its guests.", wanted.Spec.Name)
 	}
 	wanted.Unapplied = change.StillUnapplied()
-	return c.storeNetwork(ctx, wanted)
+	return storeNetwork(ctx, c, wanted)
 }
 
 func importNetwork(ctx context.Context, c *call) error {
@@ -113,5 +111,5 @@ func importNetwork(ctx context.Context, c *call) error {
 	c.SetId(status.UUID)
 	// With both blocks in state, a configuration that spells their defaults out plans nothing.
 	status.Spec.DNS.Declared = status.Spec.OwnsBridge()
-	return c.setNetwork(networkModel{hasDHCP: status.Spec.OwnsBridge(), inherited: networkInheritable}, status)
+	return setNetwork(c, networkModel{hasDHCP: status.Spec.OwnsBridge(), inherited: networkInheritable}, status)
 }

@@ -52,7 +52,7 @@ func wantedNetwork(config raw, prior networkModel) networkModel {
 		}
 		return kept
 	}
-	dhcp, dns := config.get("dhcp").first(), config.get("dns").first()
+	dhcp, dns := config.block("dhcp"), config.block("dns")
 	if keeps("dhcp", dhcp) {
 		m.Spec.DHCP, m.hasDHCP = prior.Spec.DHCP, prior.hasDHCP
 	}
@@ -77,22 +77,22 @@ func editsBlock(changed []string, name string) bool {
 }
 
 func decodeNetwork(r raw) networkModel {
-	dhcp, dns := r.get("dhcp").first(), r.get("dns").first()
+	dhcp, dns := r.block("dhcp"), r.block("dns")
 	spec := xmlgen.Network{
 		Name: r.str("name"), Mode: r.str("mode"), Bridge: r.str("bridge"), Domain: r.str("domain"),
-		MTU: r.integer("mtu"), Addresses: r.strings("addresses"), Stylesheet: r.get("xml").first().str("xslt"),
-		Routes: mapEach(r.get("routes").list(), func(route raw) xmlgen.Route {
+		MTU: r.integer("mtu"), Addresses: r.strings("addresses"), Stylesheet: r.block("xml").str("xslt"),
+		Routes: mapEach(r.items("routes"), func(route raw) xmlgen.Route {
 			return xmlgen.Route{CIDR: route.str("cidr"), Gateway: route.str("gateway")}
 		}),
-		Options: mapEach(r.get("dnsmasq_options").first().get("options").list(), func(option raw) xmlgen.DnsmasqOption {
+		Options: mapEach(r.block("dnsmasq_options").items("options"), func(option raw) xmlgen.DnsmasqOption {
 			return xmlgen.DnsmasqOption{Name: option.str("option_name"), Value: option.str("option_value")}
 		}),
 		DHCP: xmlgen.DHCP{
 			Off: !dhcp.flagOr("enabled", true),
-			Ranges: mapEach(dhcp.get("range").list(), func(r raw) xmlgen.DHCPRange {
+			Ranges: mapEach(dhcp.items("range"), func(r raw) xmlgen.DHCPRange {
 				return xmlgen.DHCPRange{Start: r.str("start"), End: r.str("end")}
 			}),
-			Hosts: mapEach(dhcp.get("host").list(), func(host raw) xmlgen.Reservation {
+			Hosts: mapEach(dhcp.items("host"), func(host raw) xmlgen.Reservation {
 				return xmlgen.Reservation{MAC: host.str("mac"), IP: host.str("ip"), Name: host.str("name")}
 			}),
 		},
@@ -105,13 +105,13 @@ func decodeNetwork(r raw) networkModel {
 func decodeDNS(dns raw) xmlgen.DNS {
 	return xmlgen.DNS{
 		Declared: !dns.null(), Off: !dns.flagOr("enabled", true), LocalOnly: dns.flag("local_only"),
-		Forwarders: mapEach(dns.get("forwarders").list(), func(forwarder raw) xmlgen.Forwarder {
+		Forwarders: mapEach(dns.items("forwarders"), func(forwarder raw) xmlgen.Forwarder {
 			return xmlgen.Forwarder{Address: forwarder.str("address"), Domain: forwarder.str("domain")}
 		}),
-		Hosts: mapEach(dns.get("hosts").list(), func(host raw) xmlgen.DNSHost {
+		Hosts: mapEach(dns.items("hosts"), func(host raw) xmlgen.DNSHost {
 			return xmlgen.DNSHost{IP: host.str("ip"), Hostname: host.str("hostname")}
 		}),
-		SRVs: mapEach(dns.get("srvs").list(), func(srv raw) xmlgen.SRV {
+		SRVs: mapEach(dns.items("srvs"), func(srv raw) xmlgen.SRV {
 			return xmlgen.SRV{
 				Service: srv.str("service"), Protocol: srv.str("protocol"), Domain: srv.str("domain"), Target: srv.str("target"),
 				Port: srv.str("port"), Priority: srv.str("priority"), Weight: srv.str("weight"),

@@ -18,7 +18,7 @@ func remainingUsers(ctx context.Context, s *settings, host *hosts.Host, id strin
 		return nil, nil
 	}
 	users, err := network.PlannedUsers(ctx, host.Networks, id)
-	return slices.DeleteFunc(users, func(user network.User) bool { return s.log.removes(user.ID) }), session.IgnoreNotFound(err, session.Network)
+	return slices.DeleteFunc(users, func(user network.User) bool { return s.log.RemovesGuest(user.ID) }), session.IgnoreNotFound(err, session.Network)
 }
 
 // nameUsers returns, for example, "running guests `a` and `b`", or nothing if there is no such guest.
@@ -78,7 +78,7 @@ func possibleRestartReasons(config raw, prior, wanted xmlgen.Network) []string {
 	for path, rule := range xmlgen.NetworkRules {
 		value := config.get(path)
 		if block, name, nested := strings.Cut(path, "."); nested {
-			value = config.get(block).first().get(name)
+			value = config.block(block).get(name)
 		}
 		// The attributes of dns have classes of their own.
 		if rule.Class == xmlgen.Restart && path != "dns" && !value.known() {

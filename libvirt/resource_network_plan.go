@@ -22,7 +22,7 @@ func validateNetwork(ctx context.Context, config raw) error {
 		{!n.OwnsBridge() && len(n.Addresses) > 0, "addresses", "libvirt gives out no addresses in mode " + n.Mode},
 		{!n.OwnsBridge() && records, "dns", "libvirt serves no DNS in mode " + n.Mode},
 		{n.DNS.Off && records, "dns", "its forwarders, hosts and srvs are not served while enabled is false"},
-		{n.DNS.LocalOnly && n.Domain == "" && config.get("domain").known(), "dns.local_only", "the network has no domain"},
+		{n.DNS.LocalOnly && n.Domain == "" && config.knows("domain"), "dns.local_only", "the network has no domain"},
 	} {
 		if idle.when {
 			report.Warnf(ctx, "Setting has no effect", "%s has no effect, because %s.", idle.what, idle.cause)
@@ -91,7 +91,7 @@ func planUnknownNetwork(ctx context.Context, p *planning, prior, wanted xmlgen.N
 		unknown = append(unknown, "restart_reasons")
 		errs = append(errs, announceNetworkRestart(ctx, p, "may restart", prior, possibleRestartReasons(p.config(), prior, wanted)))
 	}
-	if !p.config().get("mode").known() && p.config().get("bridge").null() {
+	if !p.config().knows("mode") && p.config().get("bridge").null() {
 		unknown = append(unknown, "bridge")
 	}
 	for _, name := range unknown {
@@ -114,7 +114,7 @@ func planNetworkDefaults(p *planning, prior, wanted networkModel) error {
 		switch {
 		case !editsBlock(changed, name) && (len(block.has) <= len(block.had) || slices.Contains(prior.inherited, name)):
 			errs = append(errs, p.Clear(name))
-		case p.config().get(name).first().get("enabled").null():
+		case p.config().block(name).get("enabled").null():
 			errs = append(errs, p.SetNew(name, block.has))
 		}
 	}

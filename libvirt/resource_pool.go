@@ -30,7 +30,7 @@ func poolResource() resource {
 		"path": optionalString("Older spelling of `target.path`.", checked(checkText), func(s *schema.Schema) {
 			s.Deprecated = "Use target { path = ... } instead. Moving the path there changes nothing on the host."
 			s.DiffSuppressFunc = func(_, before, after string, d *schema.ResourceData) bool {
-				return before != "" && samePath(before, cmp.Or(after, decodePool(raw{d.GetRawConfig()}).Path))
+				return before != "" && samePath(before, cmp.Or(after, decodePool(configOf(d)).Path))
 			}
 		}),
 		"target": oneBlock("Where the pool's volumes appear on the host.", attributes{
@@ -86,12 +86,12 @@ func checkNewPoolPath(spec storage.PoolSpec) error {
 func samePath(a, b string) bool { return path.Clean(a) == path.Clean(b) }
 
 func decodePool(r raw) storage.PoolSpec {
-	source := r.get("source").first()
-	spec := storage.PoolSpec{XSLT: stylesheetOf(r), Pool: xmlgen.Pool{
+	source := r.block("source")
+	spec := storage.PoolSpec{XSLT: r.stylesheet(), Pool: xmlgen.Pool{
 		UUID: r.str("id"), Name: r.str("name"), Type: r.str("type"),
-		Path: cmp.Or(r.str("path"), r.get("target").first().str("path")), Group: source.str("name"),
+		Path: cmp.Or(r.str("path"), r.block("target").str("path")), Group: source.str("name"),
 	}}
-	for _, device := range source.get("device").list() {
+	for _, device := range source.items("device") {
 		spec.Devices = append(spec.Devices, device.str("path"))
 	}
 	return spec
@@ -99,13 +99,13 @@ func decodePool(r raw) storage.PoolSpec {
 
 func validatePool(ctx context.Context, config raw) error {
 	spec := decodePool(config)
-	target := config.get("target").first().str("path")
+	target := config.block("target").str("path")
 	switch {
 	case target != "" && !samePath(target, spec.Path):
 		return report.Errorf("path", "it differs from target.path; remove path")
-	case spec.Type == xmlgen.PoolDir && spec.Path == "" && config.get("path").known() && config.get("target").known():
+	case spec.Type == xmlgen.PoolDir && spec.Path == "" && config.knows("path", "target"):
 		return report.Errorf("target", "a dir pool needs a directory; add target { path = \"/…\" }")
-	case spec.Type == xmlgen.PoolLogical && config.get("source").known() && slices.Contains(spec.Devices, ""):
+	case spec.Type == xmlgen.PoolLogical && config.knows("source") && slices.Contains(spec.Devices, ""):
 		return report.Errorf("source", "every device block needs a path")
 	case spec.Type == xmlgen.PoolDir && (spec.Group != "" || len(spec.Devices) > 0):
 		report.Warnf(ctx, "source has no effect", "It applies only to a logical pool.")
@@ -124,7 +124,8 @@ func validatePool(ctx context.Context, config raw) error {
 
 func planPool(ctx context.Context, p *planning) error {
 	if p.Id() == "" {
-		return errors.Join(checkNewPoolPath(decodePool(p.config())), noteNewPool(ctx, p))
+		logNewPool(ctx, p)
+		return checkNewPoolPath(decodePool(p.config()))
 	}
 	before, after := decodePool(p.state()), decodePool(p.config())
 	var replacing, unreadable []string
@@ -133,7 +134,7 @@ func planPool(ctx context.Context, p *planning) error {
 	}
 	// libvirt derives a logical pool's path from its group.
 	spelling := "path"
-	if p.config().get(spelling).null() || isEmptyString(p.config().get(spelling)) {
+	if p.config().knows("path") && p.config().str("path") == "" {
 		spelling = "target"
 	}
 	if moved, err := p.differsOnceKnown(after.Type == xmlgen.PoolDir && !samePath(before.Path, after.Path), spelling); err != nil {
@@ -168,9 +169,8 @@ func planPool(ctx context.Context, p *planning) error {
 		}
 	}
 	err = errors.Join(p.keepUnset("imported", "host_uri"), p.Clear("target"), planPoolRename(ctx, p))
-	mayMove := p.move != nil || !p.NewValueKnown("host") || p.host == nil && p.HasChange("host")
 	for name := range poolSizes {
-		if mayMove {
+		if p.move != nil || p.mayMove() {
 			err = errors.Join(err, p.SetNewComputed(name))
 		} else {
 			err = errors.Join(err, p.Clear(name))
@@ -186,18 +186,15 @@ func createPool(ctx context.Context, c *call) error {
 		return err
 	}
 	if err := storage.CreatePool(ctx, c.host.Storage, spec, c.SetId); err != nil {
-		return c.withImportAdvice(err)
+		return err
 	}
 	return readPool(ctx, c)
 }
 
 func readPool(ctx context.Context, c *call) error {
 	pool, err := storage.ReadPool(ctx, c.host.Storage, c.Id())
-	if session.IsNotFound(err, session.Pool) {
-		c.SetId("")
-		return nil
-	} else if err != nil {
-		return err
+	if err != nil {
+		return c.dropIfMissing(err, session.Pool)
 	}
 	autostart, err := storage.Autostarts(ctx, c.host.Storage, pool)
 	if session.IgnoreNotFound(err, session.Pool) != nil {

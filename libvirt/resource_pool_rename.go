@@ -4,11 +4,11 @@ import (
 	"context"
 	"path"
 	"strings"
-	"sync"
 	"time"
 
 	"terraform-provider-libvirt/libvirt/internal/domain"
 	"terraform-provider-libvirt/libvirt/internal/hosts"
+	"terraform-provider-libvirt/libvirt/internal/planlog"
 	"terraform-provider-libvirt/libvirt/internal/poll"
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/session"
@@ -17,7 +17,7 @@ import (
 )
 
 // A volume whose pool gets another name stays where it is, and one that is sent to another directory is replaced. The new pool
-// may not exist yet, so a pool's plan notes its directory for the volumes' plans. In doubt a volume is kept, and its apply checks.
+// may not exist yet, so a pool's plan logs its directory for the volumes' plans. In doubt a volume is kept, and its apply checks.
 
 // Terraform does not order a pool before a volume that names it by a literal. These are how long the volume waits for it.
 const (
@@ -25,28 +25,15 @@ const (
 	poolApplyPatience = 30 * time.Second
 )
 
-// plannedPools holds the pools that this run is to make or rename on a host, by name.
-func plannedPools(ctx context.Context, h *hosts.Host) (*sync.Map, error) {
-	return session.Cached(ctx, h, "planned pools", func() (*sync.Map, error) { return new(sync.Map), nil })
-}
-
-func notePool(ctx context.Context, h *hosts.Host, name string, pool *xmlgen.Pool) error {
-	planned, err := plannedPools(ctx, h)
-	if err == nil {
-		planned.Store(name, pool)
-	}
-	return err
-}
-
-func noteNewPool(ctx context.Context, p *planning) error {
-	if p.host == nil || p.differs(false, "name", "type", "path", "target", "xml") {
-		return nil
+// logNewPool tells the volumes' plans of a pool that does not exist yet.
+func logNewPool(ctx context.Context, p *planning) {
+	if p.host == nil || !p.config().knows("name", "type", "path", "target", "xml") {
+		return
 	}
 	// A stylesheet that fails is the apply's to report.
 	if pool, err := decodePool(p.config()).Preview(ctx); err == nil {
-		return notePool(ctx, p.host, pool.Name, pool)
+		p.log.Pools.Store(planlog.PoolName{Host: p.host, Name: pool.Name}, pool)
 	}
-	return nil
 }
 
 func planPoolRename(ctx context.Context, p *planning) error {
@@ -57,9 +44,7 @@ func planPoolRename(ctx context.Context, p *planning) error {
 	if err != nil {
 		return session.IgnoreNotFound(err, session.Pool)
 	}
-	if err := notePool(ctx, p.host, p.config().str("name"), pool); err != nil {
-		return err
-	}
+	p.log.Pools.Store(planlog.PoolName{Host: p.host, Name: p.config().str("name")}, pool)
 	return domain.WarnOfPoolRename(ctx, p.host, pool.Name)
 }
 
@@ -71,14 +56,11 @@ func poolNameInState(stored string, pool *xmlgen.Pool, autostart bool) string {
 	return pool.Name
 }
 
-// findPool returns nil for a pool that has not turned up in time. planned may be nil.
-func findPool(ctx context.Context, h *hosts.Host, name string, planned *sync.Map, patience time.Duration) (pool *xmlgen.Pool, err error) {
-	_, err = poll.Within(ctx, patience, func() (_ bool, err error) {
-		if planned != nil {
-			if noted, ok := planned.Load(name); ok {
-				pool = noted.(*xmlgen.Pool)
-				return true, nil
-			}
+// awaitPool returns nil for a pool that has not turned up in time, on the host or in the log.
+func awaitPool(ctx context.Context, h *hosts.Host, name string, log *planlog.Log, patience time.Duration) (pool *xmlgen.Pool, err error) {
+	_, err = poll.Within(ctx, patience, func() (found bool, err error) {
+		if pool, found = log.Pools.Load(planlog.PoolName{Host: h, Name: name}); found {
+			return true, nil
 		}
 		pool, err = storage.FindPool(ctx, h.Storage, name)
 		return err == nil, session.IgnoreNotFound(err, session.Pool)
@@ -99,15 +81,11 @@ func directoryOf(key string) string {
 }
 
 // mayHold reports whether the pool that an attribute now names is, or may be, the one on a directory.
-func (p *planning) mayHold(ctx context.Context, attribute, name, directory string) (bool, error) {
-	if directory == "" || p.host == nil || !p.config().get(attribute).known() {
+func mayHold(ctx context.Context, p *planning, attribute, name, directory string) (bool, error) {
+	if directory == "" || p.host == nil || !p.config().knows(attribute) {
 		return directory != "", nil
 	}
-	planned, err := plannedPools(ctx, p.host)
-	if err != nil {
-		return false, err
-	}
-	pool, err := findPool(ctx, p.host, name, planned, poolPlanPatience)
+	pool, err := awaitPool(ctx, p.host, name, &p.log, poolPlanPatience)
 	switch {
 	case err != nil:
 		return false, err
@@ -121,16 +99,16 @@ func (p *planning) mayHold(ctx context.Context, attribute, name, directory strin
 }
 
 // leavesPool reports whether pool calls for a new volume in place of the one with that key.
-func (p *planning) leavesPool(ctx context.Context, key string) (bool, error) {
+func leavesPool(ctx context.Context, p *planning, key string) (bool, error) {
 	if p.move != nil || !p.differs(p.HasChange("pool"), "pool") {
 		return false, nil
 	}
-	stays, err := p.mayHold(ctx, "pool", p.Get("pool").(string), directoryOf(key))
+	stays, err := mayHold(ctx, p, "pool", p.Get("pool").(string), directoryOf(key))
 	return !stays, err
 }
 
 // keepsBase reports whether the base volume differs in nothing but the name of its pool.
-func (p *planning) keepsBase(ctx context.Context, before, after storage.VolumeSpec) (bool, error) {
+func keepsBase(ctx context.Context, p *planning, before, after storage.VolumeSpec) (bool, error) {
 	attribute := "base_volume_pool"
 	if p.config().get(attribute).null() {
 		attribute = "pool"
@@ -158,7 +136,7 @@ func (p *planning) keepsBase(ctx context.Context, before, after storage.VolumeSp
 		}
 		directory = directoryOf(volume.BackingPath())
 	}
-	return p.mayHold(ctx, attribute, after.Base.Pool, directory)
+	return mayHold(ctx, p, attribute, after.Base.Pool, directory)
 }
 
 // checkKeptPool requires a volume that the plan kept to be in the pool that it now names.
@@ -167,7 +145,8 @@ func checkKeptPool(ctx context.Context, c *call, key string) error {
 		return nil
 	}
 	name := c.Get("pool").(string)
-	pool, err := findPool(ctx, c.host, name, nil, poolApplyPatience)
+	// Only a pool that exists will do by now, so the log is an empty one.
+	pool, err := awaitPool(ctx, c.host, name, new(planlog.Log), poolApplyPatience)
 	switch {
 	case err != nil:
 		return err

@@ -46,8 +46,8 @@ func permissionBlocks(name, description, preposition string) *schema.Schema {
 			checked(checkCIDR)),
 	})
 	s.DiffSuppressFunc = func(_, _, _ string, d *schema.ResourceData) bool {
-		config, state := raw{d.GetRawConfig()}, raw{d.GetRawState()}
-		return !config.null() && !state.null() && config.get(name).known() &&
+		config, state := configOf(d), stateOf(d)
+		return !config.null() && !state.null() && config.knows(name) &&
 			xmlgen.SamePermissions(decodePermissions(config.get(name)), decodePermissions(state.get(name)))
 	}
 	return s
@@ -61,7 +61,7 @@ func checkSecurityGroup(config raw) error {
 		return report.Errorf("name", "%q cannot name a network filter; use letters, digits, dots, hyphens and underscores", name.text())
 	}
 	for _, direction := range []string{"ingress", "egress"} {
-		for i, block := range config.get(direction).list() {
+		for i, block := range config.items(direction) {
 			if attribute, err := checkPermission(block); err != nil {
 				return report.Errorf(fmt.Sprintf("%s.%d.%s", direction, i, attribute), "%w", err)
 			}
@@ -79,10 +79,10 @@ func checkPermission(block raw) (attribute string, err error) {
 		return "from_port", errors.New("to_port needs it; set both, or only from_port for a single port")
 	}
 	p := decodePermission(block)
-	if !block.get("cidrs").known() {
+	if !block.knows("cidrs") {
 		p.CIDRs = nil
 	}
-	if !block.get("protocol").known() {
+	if !block.knows("protocol") {
 		p.Protocol, p.CIDRs = "tcp", nil
 	}
 	return p.Check()
@@ -105,11 +105,11 @@ func createSecurityGroup(ctx context.Context, c *call) error {
 	id, err := nwfilter.Create(ctx, c.host.Host, group)
 	c.SetId(id)
 	if errors.Is(err, nwfilter.ErrExists) {
-		return c.withImportAdvice(report.NameInUse("network filter", group.Name, group.Name))
+		return report.NameInUse("network filter", group.Name, group.Name)
 	} else if err != nil {
 		return err
 	}
-	return c.storeSecurityGroup(ctx, group)
+	return storeSecurityGroup(ctx, c, group)
 }
 
 func updateSecurityGroup(ctx context.Context, c *call) error {
@@ -117,19 +117,15 @@ func updateSecurityGroup(ctx context.Context, c *call) error {
 	if err := nwfilter.Update(ctx, c.host.Host, c.Id(), group); err != nil {
 		return err
 	}
-	return c.storeSecurityGroup(ctx, group)
+	return storeSecurityGroup(ctx, c, group)
 }
 
 func readSecurityGroup(ctx context.Context, c *call) error {
-	err := c.storeSecurityGroup(ctx, decodeSecurityGroup(c.state()))
-	if session.IsNotFound(err, session.Filter) {
-		c.SetId("")
-		return nil
-	}
-	return err
+	err := storeSecurityGroup(ctx, c, decodeSecurityGroup(c.state()))
+	return c.dropIfMissing(err, session.Filter)
 }
 
-func (c *call) storeSecurityGroup(ctx context.Context, spelling xmlgen.SecurityGroup) error {
+func storeSecurityGroup(ctx context.Context, c *call, spelling xmlgen.SecurityGroup) error {
 	status, err := nwfilter.Read(ctx, c.host.Host, c.Id(), spelling)
 	if err != nil {
 		return err

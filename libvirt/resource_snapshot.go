@@ -39,6 +39,33 @@ func snapshotID(id string) domain.SnapshotID {
 	return domain.SnapshotID{Domain: guest, Name: name}
 }
 
+// locateGuest returns the host that has a guest, and looks on last first.
+func locateGuest(ctx context.Context, all hosts.Registry, last *hosts.Host, id string) (*hosts.Host, error) {
+	found, err := domain.Locate(ctx, domain.Search{ID: id, Last: last, Others: all.Besides(last)})
+	return found.Host, err
+}
+
+// requireGuestOn fails if a guest is, or may be, on another host.
+func requireGuestOn(ctx context.Context, all hosts.Registry, host *hosts.Host, id string) error {
+	found, err := locateGuest(ctx, all, host, id)
+	if err == nil && found != host {
+		return report.Errorf("host", "the guest is on %s, not on %s; give the snapshot the same host as its domain", found, host)
+	}
+	return err
+}
+
+// readOnGuestsHost follows a snapshot that may have gone to another host with its guest.
+func readOnGuestsHost(ctx context.Context, c *call, id domain.SnapshotID) (*xmlgen.StoredSnapshot, error) {
+	host, err := locateGuest(ctx, c.hosts, c.host, id.Domain)
+	if err != nil {
+		return nil, err
+	}
+	if err := c.follow(host); err != nil {
+		return nil, err
+	}
+	return domain.ReadSnapshot(ctx, host, id)
+}
+
 func validateSnapshot(_ context.Context, config raw) error {
 	if id := config.get("domain_id"); id.readable() && uuid.Validate(id.text()) != nil {
 		return report.Errorf("domain_id", "%q is not a UUID; use the id of a libvirt_domain", id.text())
@@ -91,7 +118,7 @@ func planRevert(ctx context.Context, p *planning) error {
 		}
 	}
 	if outlook.Interrupts {
-		p.log.takeDown(ctx, id.Domain, outlook.Guest)
+		p.log.AddStop(ctx, id.Domain, outlook.Guest)
 	}
 	condition := ""
 	if !trigger.known() {
@@ -121,45 +148,39 @@ func createSnapshot(ctx context.Context, c *call) error {
 		Exists: func(id domain.SnapshotID) { c.SetId(id.String()) },
 	})
 	if err != nil {
-		return c.withImportAdvice(err)
+		return err
 	}
-	record, err := domain.ReadSnapshot(ctx, c.host, snapshotID(c.Id()))
+	stored, err := domain.ReadSnapshot(ctx, c.host, snapshotID(c.Id()))
 	if err != nil {
 		return err
 	}
-	return storeSnapshot(c, record)
+	return storeSnapshot(c, stored)
 }
 
 func readSnapshot(ctx context.Context, c *call) error {
 	id := snapshotID(c.Id())
-	record, err := domain.ReadSnapshot(ctx, c.host, id)
+	stored, err := domain.ReadSnapshot(ctx, c.host, id)
 	if session.IsNotFound(err, session.Snapshot) {
-		// It may have gone to another host with its guest.
-		if err = followGuest(ctx, c, id.Domain); err == nil {
-			record, err = domain.ReadSnapshot(ctx, c.host, id)
-		}
+		stored, err = readOnGuestsHost(ctx, c, id)
 	}
 	if err == nil {
-		err = domain.WarnIfUnrevertable(ctx, c.host, id, record)
+		err = domain.WarnIfUnrevertable(ctx, c.host, id, stored)
 	}
-	if session.IsNotFound(err, session.Snapshot) {
-		c.SetId("")
-		return nil
-	} else if err != nil {
-		return err
+	if err != nil {
+		return c.dropIfMissing(err, session.Snapshot)
 	}
-	return storeSnapshot(c, record)
+	return storeSnapshot(c, stored)
 }
 
-func storeSnapshot(c *call, record *xmlgen.StoredSnapshot) error {
+func storeSnapshot(c *call, stored *xmlgen.StoredSnapshot) error {
 	id := snapshotID(c.Id())
-	state := values{"domain_id": id.Domain, "memory": record.Memory, "imported": c.Get("imported")}
+	state := values{"domain_id": id.Domain, "memory": stored.Memory, "imported": c.Get("imported")}
 	if named := (domain.SnapshotID{Domain: id.Domain, Name: c.Get("name").(string)}); named.Plain() != id {
 		state["name"] = id.Name
 	}
 	// A description of white space alone does not survive in XML.
-	if stored := c.Get("description").(string); strings.TrimSpace(stored) != strings.TrimSpace(record.Description) {
-		state["description"] = record.Description
+	if was := c.Get("description").(string); strings.TrimSpace(was) != strings.TrimSpace(stored.Description) {
+		state["description"] = stored.Description
 	}
 	return c.set(state)
 }
@@ -191,29 +212,29 @@ func updateSnapshot(ctx context.Context, c *call) error {
 
 func deleteSnapshot(ctx context.Context, c *call) error {
 	id := snapshotID(c.Id())
-	found, err := domain.Locate(ctx, searchFrom(c.hosts, c.host, id.Domain))
+	host, err := locateGuest(ctx, c.hosts, c.host, id.Domain)
 	if err != nil {
 		return err
 	}
-	return domain.DeleteSnapshot(ctx, found.Host, id)
+	return domain.DeleteSnapshot(ctx, host, id)
 }
 
 func importSnapshot(ctx context.Context, c *call) (err error) {
 	id := snapshotID(c.Id())
 	name := id.Name
-	var record *xmlgen.StoredSnapshot
+	var stored *xmlgen.StoredSnapshot
 	if id.Domain, err = domain.Find(ctx, c.host, id.Domain); err == nil {
 		id, err = domain.FindSnapshot(ctx, c.host, id)
 	}
 	if err == nil {
-		record, err = domain.ReadSnapshot(ctx, c.host, id)
+		stored, err = domain.ReadSnapshot(ctx, c.host, id)
 	}
 	switch {
 	case session.IsNotFound(err, session.Snapshot):
 		return fmt.Errorf("%s has no snapshot %q; give the domain's name or UUID, a slash, and the snapshot's name", c.host, c.Id())
 	case err != nil:
 		return err
-	case record.External:
+	case stored.External:
 		return errors.New("it is an external snapshot, and only those inside qcow2 disks can be managed")
 	}
 	c.SetId(id.String())

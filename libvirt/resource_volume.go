@@ -53,7 +53,7 @@ func volumeResource() resource {
 		create:        createVolume,
 		read:          readVolume,
 		update:        updateVolume,
-		delete:        func(ctx context.Context, c *call) error { return deleteVolume(ctx, c, c.Id()) },
+		delete:        removeVolume,
 		importer:      importVolume,
 		plan:          planVolume,
 		planRemoval:   planVolumeRemoval,
@@ -66,7 +66,7 @@ func volumeResource() resource {
 func decodeVolume(r raw) storage.VolumeSpec {
 	spec := storage.VolumeSpec{
 		Name: r.str("name"), Pool: cmp.Or(r.str("pool"), defaultPool), Format: r.str("format"), Size: uint64(max(r.integer("size"), 0)),
-		XSLT: stylesheetOf(r), Clone: r.flag("clone"),
+		XSLT: r.stylesheet(), Clone: r.flag("clone"),
 		Source: image.Source{Location: r.str("source"), Checksum: r.str("checksum"), KeepPacked: r.str("decompress") == "none"},
 		Base:   storage.Base{Key: r.str("base_volume_id"), Name: r.str("base_volume_name")},
 	}
@@ -76,23 +76,21 @@ func decodeVolume(r raw) storage.VolumeSpec {
 	return spec
 }
 
-func stylesheetOf(r raw) string { return strings.TrimSpace(r.get("xml").first().str("xslt")) }
-
 func validateVolume(ctx context.Context, config raw) error {
 	spec := decodeVolume(config)
-	noSource := spec.Source.Location == "" && config.get("source").known()
+	noSource := spec.Source.Location == "" && config.knows("source")
 	if spec.Format != "" && !slices.Contains(xmlgen.FileFormats(), spec.Format) {
 		// Only a warning, since each type of pool has formats of its own.
 		report.Warnf(ctx, "Unusual format", "format %q is not one that a directory pool can create. The usual ones are qcow2 and raw.", spec.Format)
 	}
 	warnOfTinySize(ctx, spec.Size)
-	noBaseName := spec.Base.Name == "" && config.get("base_volume_name").known()
+	noBaseName := spec.Base.Name == "" && config.knows("base_volume_name")
 	switch {
 	case spec.Base.Key != "" && spec.Base.Name != "":
 		return report.Errorf("base_volume_name", "it cannot be set together with base_volume_id; remove one")
 	case spec.Source.Location != "" && spec.Base.IsSet():
 		return report.Errorf("source", "it cannot be set together with a base volume; put source on the base, and layer this volume on that")
-	case spec.Clone && noBaseName && spec.Base.Key == "" && config.get("base_volume_id").known():
+	case spec.Clone && noBaseName && spec.Base.Key == "" && config.knows("base_volume_id"):
 		return report.Errorf("clone", "there is nothing to copy; set base_volume_id or base_volume_name")
 	case noSource && spec.Source.Checksum != "":
 		return report.Errorf("checksum", "there is nothing to check; set source, or remove checksum")
@@ -109,7 +107,7 @@ func createVolume(ctx context.Context, c *call) error {
 	spec.Source.CacheDir = c.cacheDir
 	volume, err := storage.CreateVolume(ctx, c.host.Storage, spec, c.SetId)
 	if err != nil {
-		return c.withImportAdvice(domain.ExplainBusyBase(ctx, c.host, spec.Base, err))
+		return domain.ExplainBusyBase(ctx, c.host, spec.Base, err)
 	}
 	if spec.Source.Location != "" && spec.Format != "" && !sameFormat(spec.Format, volume.Format) {
 		if volume.File {
@@ -133,16 +131,16 @@ func sameFormat(a, b string) bool {
 // storedVolume describes the resource's volume. It returns nil for one that has vanished, and takes that out of state.
 func storedVolume(ctx context.Context, c *call, key string) (*xmlgen.Volume, error) {
 	volume, err := storage.FindStored(ctx, c.host.Storage, key, c.Get("pool").(string), c.Get("name").(string))
-	if session.IsNotFound(err, session.Volume) {
-		c.SetId("")
-		return nil, nil
+	if err != nil {
+		return nil, c.dropIfMissing(err, session.Volume)
 	}
-	return volume, err
+	return volume, nil
 }
 
 // readVolume keeps the stored name, pool and format. A difference in those would replace the disk, and libvirt's
 // format is only a guess from content that the guest controls.
 func readVolume(ctx context.Context, c *call) error {
+	trustStoredFormat(ctx, c.host, c.state())
 	name, pool := c.Get("name").(string), c.Get("pool").(string)
 	key := c.Id()
 	volume, err := storedVolume(ctx, c, key)
@@ -185,6 +183,11 @@ func warnIfLarger(ctx context.Context, volume *xmlgen.Volume, size uint64) {
 		report.Warnf(ctx, "A volume is larger than its size", "%s was grown outside Terraform, from %d to %d bytes, and is left so. Set size = %[3]d to agree.",
 			volume.Path, size, volume.Capacity)
 	}
+}
+
+func removeVolume(ctx context.Context, c *call) error {
+	trustStoredFormat(ctx, c.host, c.state())
+	return deleteVolume(ctx, c, c.Id())
 }
 
 // deleteVolume deletes any kind of volume: it refuses a backing file, and takes the volume out of guests first.

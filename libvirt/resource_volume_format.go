@@ -3,61 +3,20 @@ package libvirt
 import (
 	"context"
 	"errors"
-	"slices"
 	"strings"
 
-	"terraform-provider-libvirt/libvirt/internal/domain"
 	"terraform-provider-libvirt/libvirt/internal/hosts"
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/storage"
 	"terraform-provider-libvirt/xmlgen"
 )
 
-// trustingState makes a volume's operations take a raw volume for raw, whatever its guest has written to it.
-func trustingState(r resource) resource {
-	read, update, remove, plan, planRemoval := r.read, r.update, r.delete, r.plan, r.planRemoval
-	r.read = func(ctx context.Context, c *call) error {
-		knowFormat(ctx, c.host, c.state())
-		return read(ctx, c)
-	}
-	r.delete = func(ctx context.Context, c *call) error {
-		knowFormat(ctx, c.host, c.state())
-		return remove(ctx, c)
-	}
-	r.planRemoval = func(ctx context.Context, going *removal) error {
-		if going.host != nil {
-			knowFormat(ctx, going.host, going.state)
-		}
-		return planRemoval(ctx, going)
-	}
-	r.update = func(ctx context.Context, c *call) error {
-		knowFormat(ctx, c.host, c.state())
-		if err := update(ctx, c); err != nil {
-			return err
-		}
-		return updateRecord(ctx, c)
-	}
-	r.plan = func(ctx context.Context, p *planning) error {
-		if p.host == nil {
-			return plan(ctx, p)
-		}
-		knowFormat(ctx, p.host, p.state())
-		if err := plan(ctx, p); err != nil {
-			return err
-		} else if p.Id() != "" {
-			return planRecord(ctx, p)
-		} else if spec := decodeVolume(p.config()); spec.Base.IsSet() && p.config().get("clone").known() {
-			return domain.WarnOfBase(ctx, p.host, spec)
-		}
-		return nil
-	}
-	return r
-}
-
-func knowFormat(ctx context.Context, h *hosts.Host, state raw) {
+// trustStoredFormat comes first in each operation. It has a raw volume taken for raw, whatever its guest has written to it.
+func trustStoredFormat(ctx context.Context, h *hosts.Host, state raw) {
 	spec := decodeVolume(state)
+	isRaw := spec.Format == xmlgen.FormatRaw || spec.Format == xmlgen.FormatISO
 	// State does not show what a stylesheet made of the volume.
-	if spec.Format != xmlgen.FormatRaw && spec.Format != xmlgen.FormatISO || xmlgen.RestylesFormat(spec.XSLT) {
+	if h == nil || !isRaw || xmlgen.RestylesFormat(spec.XSLT) {
 		return
 	}
 	if strings.Contains(spec.XSLT, "capacity") {
@@ -72,7 +31,7 @@ func knowFormat(ctx context.Context, h *hosts.Host, state raw) {
 // planRecord plans an update for an older raw volume that libvirt takes for an image, if no guest's definition says better.
 func planRecord(ctx context.Context, p *planning) error {
 	// Asking would be a refresh, which the user may have turned off.
-	if slices.ContainsFunc(p.GetChangedKeysPrefix(""), p.HasChange) || !terraformCommand().refreshes() {
+	if p.host == nil || p.changesAnything() || !terraformRefreshes() {
 		return nil
 	}
 	if lacks, err := storage.LacksRecord(ctx, p.host.Storage, p.Id()); err != nil || !lacks {
@@ -88,7 +47,7 @@ func updateRecord(ctx context.Context, c *call) error {
 	if err == nil && c.move != nil {
 		err = storage.ForgetRaw(ctx, c.move.From.Storage, c.Id())
 	}
-	if !c.planned().get("imported").known() {
+	if !c.planned().knows("imported") {
 		err = errors.Join(err, c.Set("imported", false))
 	}
 	return err

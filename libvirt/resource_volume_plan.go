@@ -9,6 +9,7 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-sdk/v2/helper/schema"
 
+	"terraform-provider-libvirt/libvirt/internal/domain"
 	"terraform-provider-libvirt/libvirt/internal/image"
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/session"
@@ -22,20 +23,24 @@ func importedAttribute() *schema.Schema {
 
 // differs reports whether any of the attributes is unknown, or else what the caller found.
 func (p *planning) differs(changed bool, attributes ...string) bool {
-	return changed || slices.ContainsFunc(attributes, func(name string) bool { return !p.config().get(name).known() })
+	return changed || !p.config().knows(attributes...)
+}
+
+func (p *planning) changesAnything() bool {
+	return slices.ContainsFunc(p.GetChangedKeysPrefix(""), p.HasChange)
 }
 
 // differsOnceKnown is for an attribute that must not replace anything by being unknown. If it turns out to differ, the apply
 // stops. Terraform repeats a plan during apply without a refresh, which tells the two apart.
 func (p *planning) differsOnceKnown(changed bool, attribute string) (bool, error) {
-	if !changed || !p.config().get(attribute).known() {
+	if !changed || !p.config().knows(attribute) {
 		return false, nil
 	}
 	// After an import a stylesheet is only recorded, whenever it becomes known.
 	if attribute == "xml" && p.state().flag("imported") {
 		return true, nil
 	}
-	if _, refreshed := p.log.refreshed.Load(p.Id()); refreshed || !terraformCommand().refreshes() {
+	if _, refreshed := p.refreshed.Load(p.Id()); refreshed || !terraformRefreshes() {
 		return true, nil
 	}
 	return false, report.Errorf(attribute, "it was not known in the plan, and has turned out to differ, which calls for a replacement. "+
@@ -74,23 +79,46 @@ func (p *planning) record(unreadable []string) error {
 	case !p.config().known():
 		// Only the final plan can tell whether there is an update.
 		return p.SetNewComputed("imported")
-	case len(unreadable) > 0 || slices.ContainsFunc(p.GetChangedKeysPrefix(""), p.HasChange):
+	case len(unreadable) > 0 || p.changesAnything():
 		return p.SetNew("imported", false)
 	}
 	return nil
 }
 
 func planVolume(ctx context.Context, p *planning) error {
-	before, after := decodeVolume(p.state()), decodeVolume(p.config())
+	if p.mayMove() && p.differs(p.HasChange("pool"), "pool") {
+		// Another pool means the same file in a move, and otherwise a new, empty one.
+		return report.Errorf("host", "it is not known until apply, and pool may change too, so the plan cannot tell a move "+
+			"from a replacement that erases the volume; first apply what host depends on, with -target")
+	}
+	trustStoredFormat(ctx, p.host, p.state())
 	if p.Id() == "" {
-		if err := checkNewVolume(ctx, p, after); err != nil {
+		return planNewVolume(ctx, p)
+	}
+	if err := planVolumeChange(ctx, p); err != nil {
+		return err
+	}
+	return planRecord(ctx, p)
+}
+
+func planNewVolume(ctx context.Context, p *planning) error {
+	spec := decodeVolume(p.config())
+	if err := checkNewVolume(ctx, p, spec); err != nil {
+		return err
+	}
+	if p.host != nil && spec.Base.IsSet() && p.config().knows("clone") {
+		if err := domain.WarnOfBase(ctx, p.host, spec); err != nil {
 			return err
 		}
-		if after.Size == 0 {
-			return p.SetNewComputed("size")
-		}
-		return nil
 	}
+	if spec.Size == 0 {
+		return p.SetNewComputed("size")
+	}
+	return nil
+}
+
+func planVolumeChange(ctx context.Context, p *planning) error {
+	before, after := decodeVolume(p.state()), decodeVolume(p.config())
 	if err := p.keepUnset("path", "imported", "format", "size", "host_uri", "initial_mtime"); err != nil {
 		return err
 	}
@@ -119,11 +147,11 @@ func planVolume(ctx context.Context, p *planning) error {
 
 // checkNewVolume refuses formats that libvirt lacks before a replacement has deleted anything.
 func checkNewVolume(ctx context.Context, p *planning, spec storage.VolumeSpec) error {
-	if spec.Source.Location != "" || !p.config().get("source").known() {
+	if spec.Source.Location != "" || !p.config().knows("source") {
 		return spec.Source.CheckFormat(ctx)
 	}
 	refusal := storage.CheckFileFormat(spec.Format)
-	if refusal != nil && p.host != nil && p.config().get("pool").known() {
+	if refusal != nil && p.host != nil && p.config().knows("pool") {
 		// A pool of devices ignores the format.
 		if pool, err := storage.FindPool(ctx, p.host.Storage, spec.Pool); err == nil && !pool.HoldsFiles() {
 			return nil
@@ -140,7 +168,7 @@ func volumeChanges(ctx context.Context, p *planning, before, after storage.Volum
 		}
 	}
 	add(&replacing, before.Name != after.Name, "name")
-	if leaves, err := p.leavesPool(ctx, p.Id()); err != nil {
+	if leaves, err := leavesPool(ctx, p, p.Id()); err != nil {
 		return nil, nil, err
 	} else if leaves {
 		replacing = append(replacing, "pool")
@@ -165,12 +193,12 @@ func volumeChanges(ctx context.Context, p *planning, before, after storage.Volum
 	}
 
 	base := []string{"base_volume_id", "base_volume_name", "base_volume_pool"}
-	sameBase, err := p.keepsBase(ctx, before, after)
+	sameBase, err := keepsBase(ctx, p, before, after)
 	switch {
 	case sameBase || err != nil || !p.differs(before.Base != after.Base, base...):
 	case after.Clone || !p.differs(after.Base.IsSet(), base...):
 		unreadable = append(unreadable, base...)
-	case p.differs(false, base...):
+	case !p.config().knows(base...):
 		replacing = append(replacing, base...)
 	default:
 		var same bool
@@ -195,7 +223,7 @@ func isBackedBy(ctx context.Context, p *planning, wanted storage.Base) (bool, er
 func planSize(ctx context.Context, p *planning, before, after uint64) error {
 	format, file := p.state().str("format"), path.IsAbs(p.Id()) && !strings.HasPrefix(p.Id(), "/dev/")
 	switch {
-	case !p.config().get("size").known():
+	case !p.config().knows("size"):
 		return p.SetNewComputed("initial_mtime")
 	case after == before:
 		return nil

@@ -18,6 +18,7 @@ import (
 
 // planVolumeRemoval says in one line what is lost with a volume, and which guests notice.
 func planVolumeRemoval(ctx context.Context, r *removal) error {
+	trustStoredFormat(ctx, r.host, r.state)
 	name := r.state.str("name")
 	if file := decodeVolume(r.config).Source.MissingFile(); file != "" {
 		report.Warnf(ctx, fmt.Sprintf("The new source of `%s` does not exist", name), "There is no file %s, and the old volume is deleted first. "+
@@ -27,12 +28,12 @@ func planVolumeRemoval(ctx context.Context, r *removal) error {
 		report.Announcef(ctx, "erases `%s`, because %s", name, r.reason())
 		return nil
 	}
-	volume, users, err := r.volumeUsers(ctx, r.state.str("id"))
+	volume, users, err := volumeUsers(ctx, r, r.state.str("id"))
 	if volume == nil || err != nil {
 		return err
 	}
 	domain.NoteErased(ctx, r.host, volume.Path)
-	written, err := r.isWritten(ctx, volume, users)
+	written, err := isWritten(ctx, r, volume, users)
 	if err != nil {
 		return err
 	}
@@ -45,16 +46,16 @@ func planVolumeRemoval(ctx context.Context, r *removal) error {
 	switch {
 	case written:
 		report.Announcef(ctx, "%s", erasure(name, volume, users, r.reason())+andStops(staying))
-		r.log.erased.Store(volume.Key, true)
+		r.log.ErasedVolumes.Store(volume.Key, true)
 	case len(staying) > 0:
 		report.Announcef(ctx, "takes `%s` out of %s, because %s%s", name, guestsByPower(staying), r.reason(), andStops(staying))
 	}
-	r.logStops(ctx, users)
+	logStops(ctx, r, users)
 	return nil
 }
 
 // isWritten reports whether the volume may hold a guest's data. An untouched clone of a guest's disk does: it is a backup.
-func (r *removal) isWritten(ctx context.Context, volume *xmlgen.Volume, users []domain.VolumeUser) (bool, error) {
+func isWritten(ctx context.Context, r *removal, volume *xmlgen.Volume, users []domain.VolumeUser) (bool, error) {
 	writes := func(u domain.VolumeUser) bool { return u.Writes }
 	if slices.ContainsFunc(users, writes) {
 		return true, nil
@@ -69,10 +70,10 @@ func (r *removal) isWritten(ctx context.Context, volume *xmlgen.Volume, users []
 		// Once the original is gone, this may be the only copy.
 		return true, session.IgnoreNotFound(err, session.Volume)
 	}
-	if _, erased := r.log.erased.Load(original.Key); erased || original.Modified > volume.Modified {
+	if _, erased := r.log.ErasedVolumes.Load(original.Key); erased || original.Modified > volume.Modified {
 		return true, nil
 	}
-	users, err = domain.UsersOfVolume(ctx, r.host, &original.VolumeRef, r.log.removes)
+	users, err = domain.UsersOfVolume(ctx, r.host, &original.VolumeRef, r.log.RemovesGuest)
 	return slices.ContainsFunc(users, writes), err
 }
 
@@ -81,24 +82,24 @@ func planConfigVolumeRemoval(ctx context.Context, r *removal) error {
 	if r.host == nil {
 		return nil
 	}
-	_, users, err := r.volumeUsers(ctx, xmlgen.VolumeKey(r.state.str("id")))
+	_, users, err := volumeUsers(ctx, r, xmlgen.VolumeKey(r.state.str("id")))
 	for _, user := range users {
 		if user.Stops {
 			report.Announcef(ctx, "stops guest `%s` to take `%s` out of it, because %s", user.Name, r.state.str("name"), r.reason())
 		}
 	}
-	r.logStops(ctx, users)
+	logStops(ctx, r, users)
 	return err
 }
 
 // volumeUsers returns no volume if it is gone. It refuses one that another owner's guest uses. Any other obstacle is
 // only a warning, since the apply may yet remove the guest first.
-func (r *removal) volumeUsers(ctx context.Context, key string) (*xmlgen.Volume, []domain.VolumeUser, error) {
+func volumeUsers(ctx context.Context, r *removal, key string) (*xmlgen.Volume, []domain.VolumeUser, error) {
 	volume, err := storage.FindStored(ctx, r.host.Storage, key, r.state.str("pool"), r.state.str("name"))
 	if err != nil {
 		return nil, nil, session.IgnoreNotFound(err, session.Volume)
 	}
-	users, err := domain.UsersOfVolume(ctx, r.host, &volume.VolumeRef, r.log.removes)
+	users, err := domain.UsersOfVolume(ctx, r.host, &volume.VolumeRef, r.log.RemovesGuest)
 	for _, user := range users {
 		if err := user.CheckOwner(r.owner); err != nil {
 			return nil, nil, err
@@ -111,10 +112,10 @@ func (r *removal) volumeUsers(ctx context.Context, key string) (*xmlgen.Volume, 
 	return volume, users, err
 }
 
-func (r *removal) logStops(ctx context.Context, users []domain.VolumeUser) {
+func logStops(ctx context.Context, r *removal, users []domain.VolumeUser) {
 	for _, user := range users {
 		if user.Stops {
-			r.log.takeDown(ctx, user.ID, user.Name)
+			r.log.AddStop(ctx, user.ID, user.Name)
 		}
 	}
 }

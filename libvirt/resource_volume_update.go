@@ -12,6 +12,7 @@ import (
 )
 
 func updateVolume(ctx context.Context, c *call) error {
+	trustStoredFormat(ctx, c.host, c.state())
 	before, after := decodeVolume(c.state()), decodeVolume(c.planned())
 	if c.move != nil {
 		if err := checkVolumeMove(ctx, c.move, c.Id()); err != nil {
@@ -44,7 +45,7 @@ func updateVolume(ctx context.Context, c *call) error {
 		recorded = append(recorded, "base_volume_id", "base_volume_name", "base_volume_pool")
 	}
 	warnOfRecorded(ctx, c, "volume", recorded...)
-	return nil
+	return updateRecord(ctx, c)
 }
 
 func growVolume(ctx context.Context, c *call, before, after uint64) error {

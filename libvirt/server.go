@@ -3,7 +3,6 @@ package libvirt
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"slices"
 
 	"github.com/hashicorp/go-cty/cty"
@@ -11,14 +10,12 @@ import (
 	"github.com/hashicorp/terraform-plugin-go/tfprotov5"
 	"github.com/hashicorp/terraform-plugin-sdk/v2/helper/schema"
 
-	"terraform-provider-libvirt/libvirt/internal/domain"
 	"terraform-provider-libvirt/libvirt/internal/report"
 )
 
-// Server returns the provider as Terraform talks to it.
-func Server() tfprotov5.ProviderServer {
-	s := &server{resources: resources(), types: map[string]cty.Type{}}
-	s.provider = providerOf(s.resources)
+// newServer returns the provider as Terraform talks to it.
+func newServer(resources map[string]resource, dataSources map[string]dataSource) tfprotov5.ProviderServer {
+	s := &server{provider: newProvider(resources, dataSources), resources: resources, types: map[string]cty.Type{}}
 	s.GRPCProviderServer = schema.NewGRPCProviderServer(s.provider)
 	for name, r := range s.provider.ResourcesMap {
 		s.types[name] = r.CoreConfigSchema().ImpliedType()
@@ -35,11 +32,7 @@ type server struct {
 	second    secondCalls
 }
 
-// decode reads values of a resource type. An absent one is null.
-func (s *server) decode(typeName string, values ...*tfprotov5.DynamicValue) ([]raw, error) {
-	return decodeValues(s.types[typeName], values...)
-}
-
+// decodeValues reads values of one type. An absent one is null.
 func decodeValues(shape cty.Type, values ...*tfprotov5.DynamicValue) (decoded []raw, err error) {
 	decoded = make([]raw, len(values))
 	for i, value := range values {
@@ -70,18 +63,14 @@ func (s *server) PlanResourceChange(ctx context.Context, req *tfprotov5.PlanReso
 	if len(resp.RequiresReplace) > 0 || isNull(req.PriorState) || isNull(resp.PlannedState) {
 		return resp, nil
 	}
-	if req.TypeName == domainType {
-		err = s.mendDomainPlan(collecting, req, resp)
+	if err := s.mendPlan(collecting, req, resp); err != nil {
+		return resp, err
 	}
-	return resp, errors.Join(err, editPrivate(&resp.PlannedPrivate, func(entries map[string]json.RawMessage) (err error) {
-		entries[plannedConfig], err = json.Marshal(req.Config.MsgPack)
-		return err
-	}))
+	return resp, setPrivate(&resp.PlannedPrivate, plannedConfig, req.Config.MsgPack)
 }
 
-// plannedConfig is the key of a plan's configuration in its private data. Terraform applies ignore_changes
-// to the configuration that it plans with, but not to the one that it then sends to apply.
-const plannedConfig = "planned_config"
+// forGoodKey is in the context of a destroy that was planned as one.
+type forGoodKey struct{}
 
 // ApplyResourceChange gives an update the configuration that it was planned with.
 func (s *server) ApplyResourceChange(ctx context.Context, req *tfprotov5.ApplyResourceChangeRequest) (*tfprotov5.ApplyResourceChangeResponse, error) {
@@ -93,7 +82,7 @@ func (s *server) ApplyResourceChange(ctx context.Context, req *tfprotov5.ApplyRe
 		delete(entries, plannedConfig)
 		delete(entries, keptObject)
 		if _, forGood := entries[plannedDestroy]; forGood {
-			ctx = domain.ForGood(ctx)
+			ctx = context.WithValue(ctx, forGoodKey{}, true)
 			delete(entries, plannedDestroy)
 		}
 		if !planned || isNull(req.PlannedState) || isNull(req.PriorState) {
@@ -106,10 +95,11 @@ func (s *server) ApplyResourceChange(ctx context.Context, req *tfprotov5.ApplyRe
 		return nil, err
 	}
 	resp, err := s.GRPCProviderServer.ApplyResourceChange(ctx, req)
-	if err != nil || req.TypeName != domainType || failed(resp.Diagnostics) {
+	hook := s.resources[req.TypeName].mendUpdate
+	if err != nil || hook == nil || failed(resp.Diagnostics) {
 		return resp, err
 	}
-	return resp, s.mendUpdate(req.PriorState, req.Config, resp.NewState, keepNullFlag)
+	return resp, s.mend(req.TypeName, req.PriorState, req.Config, resp.NewState, hook)
 }
 
 // GenerateResourceConfig leaves out id, which the SDK writes and then refuses.
@@ -129,7 +119,25 @@ func (s *server) GenerateResourceConfig(ctx context.Context, req *tfprotov5.Gene
 	return resp, err
 }
 
-// editPrivate edits the JSON object in which the SDK keeps its own notes, such as timeouts.
+// The keys that this server adds to a plan's private data.
+const (
+	// plannedConfig holds the plan's configuration. Terraform applies ignore_changes to the configuration
+	// that it plans with, but not to the one that it then sends to apply.
+	plannedConfig = "planned_config"
+	// keptObject names, for a second call, the object that the first one keeps.
+	keptObject = "kept_object"
+	// plannedDestroy tells a Delete that it is not half of a replacement.
+	plannedDestroy = "planned_destroy"
+)
+
+func setPrivate(private *[]byte, key string, value any) error {
+	return editPrivate(private, func(entries map[string]json.RawMessage) (err error) {
+		entries[key], err = json.Marshal(value)
+		return err
+	})
+}
+
+// editPrivate edits the JSON object in which the SDK keeps its own data, such as timeouts.
 func editPrivate(private *[]byte, edit func(map[string]json.RawMessage) error) (err error) {
 	var entries map[string]json.RawMessage
 	if len(*private) > 0 {

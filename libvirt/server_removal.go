@@ -8,6 +8,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-go/tfprotov5"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
+	"terraform-provider-libvirt/libvirt/internal/concurrent"
 	"terraform-provider-libvirt/libvirt/internal/report"
 )
 
@@ -32,16 +33,10 @@ func (s *server) GetMetadata(ctx context.Context, req *tfprotov5.GetMetadataRequ
 // Terraform plans a replacement with two calls. The second looks like a create's but for the first one's private data,
 // and its warnings are dropped. Only that second call tells of -replace and replace_triggered_by.
 
-// keptObject is the key, in a plan's private data, under which a call that keeps an object names it for a second call.
-const keptObject = "kept_object"
-
-// plannedDestroy is the key that tells a Delete that it is not half of a replacement.
-const plannedDestroy = "planned_destroy"
-
 // secondCalls holds what passes to and from second calls.
 type secondCalls struct {
 	// kept has the state of each object that a first call kept.
-	kept sync.Map
+	kept concurrent.Map[string, raw]
 
 	mu sync.Mutex
 	// warnings wait for the next response that Terraform shows, which is usually that of the object's guest.
@@ -68,10 +63,11 @@ func (s *server) planRemoval(ctx context.Context, req *tfprotov5.PlanResourceCha
 	if !isSecond {
 		resp.Diagnostics = append(resp.Diagnostics, s.second.deliver()...)
 	}
-	if r.planRemoval == nil && !r.protectable || isNull(req.PriorState) && !isSecond {
+	isCreate := isNull(req.PriorState) && !isSecond
+	if isCreate || r.planRemoval == nil && !r.protectable {
 		return nil
 	}
-	values, err := s.decode(req.TypeName, req.PriorState, req.Config)
+	values, err := decodeValues(s.types[req.TypeName], req.PriorState, req.Config)
 	if err != nil {
 		return err
 	}
@@ -84,10 +80,7 @@ func (s *server) planRemoval(ctx context.Context, req *tfprotov5.PlanResourceCha
 		}
 	case isNull(resp.PlannedState):
 		removing.config = raw{}
-		if err := editPrivate(&resp.PlannedPrivate, func(entries map[string]json.RawMessage) error {
-			entries[plannedDestroy] = json.RawMessage("true")
-			return nil
-		}); err != nil {
+		if err := setPrivate(&resp.PlannedPrivate, plannedDestroy, true); err != nil {
 			return err
 		}
 	case len(resp.RequiresReplace) > 0:
@@ -95,10 +88,7 @@ func (s *server) planRemoval(ctx context.Context, req *tfprotov5.PlanResourceCha
 	default:
 		key := req.TypeName + " " + removing.state.str("host_uri") + " " + removing.state.str("id")
 		s.second.kept.Store(key, removing.state)
-		return editPrivate(&resp.PlannedPrivate, func(entries map[string]json.RawMessage) (err error) {
-			entries[keptObject], err = json.Marshal(key)
-			return err
-		})
+		return setPrivate(&resp.PlannedPrivate, keptObject, key)
 	}
 
 	ctx, warnings := report.Collect(s.StopContext(ctx))
@@ -123,8 +113,7 @@ func (s *server) keptBefore(private []byte) (raw, error) {
 		}
 		return nil
 	})
-	kept, _ := s.second.kept.Load(key)
-	state, _ := kept.(raw)
+	state, _ := s.second.kept.Load(key)
 	return state, err
 }
 

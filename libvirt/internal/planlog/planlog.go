@@ -1,0 +1,54 @@
+// Package planlog holds what one resource's plan needs to know of the others'.
+package planlog
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+
+	"terraform-provider-libvirt/libvirt/internal/concurrent"
+	"terraform-provider-libvirt/libvirt/internal/hosts"
+	"terraform-provider-libvirt/libvirt/internal/report"
+	"terraform-provider-libvirt/xmlgen"
+)
+
+// A Log lasts as long as the provider's configuration: for one plan, or one apply.
+type Log struct {
+	// RemovedGuests has the IDs of the guests that go, and ErasedVolumes the keys of the volumes that go with data.
+	RemovedGuests, ErasedVolumes concurrent.Map[string, bool]
+	// Pools has the pools that are to be made or renamed.
+	Pools concurrent.Map[PoolName, *xmlgen.Pool]
+
+	mu sync.Mutex
+	// stopped has the names, by ID, of the running guests that the plan stops, in no turns.
+	stopped map[string]string
+}
+
+// A PoolName tells a pool from those of other hosts.
+type PoolName struct {
+	Host *hosts.Host
+	Name string
+}
+
+// RemovesGuest reports whether the plan is known to destroy or replace a guest. A destroy plans guests before what they use.
+func (l *Log) RemovesGuest(id string) bool {
+	_, removed := l.RemovedGuests.Load(id)
+	return removed
+}
+
+// AddStop logs that the plan stops a running guest, and warns at the second. No call can know that it is the plan's last.
+func (l *Log) AddStop(ctx context.Context, id, name string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if _, logged := l.stopped[id]; logged {
+		return
+	}
+	if l.stopped == nil {
+		l.stopped = map[string]string{}
+	}
+	l.stopped[id] = name
+	if len(l.stopped) == 2 {
+		report.Announcef(ctx, "takes several guests down at once, among them %s", report.Names(slices.Collect(maps.Values(l.stopped))))
+	}
+}
