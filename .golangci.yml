@@ -55,18 +55,18 @@ linters:
             - { pkg: libvirt.org/go/libvirt$, desc: "it needs cgo" }
         provider:
           list-mode: lax
-          files: ["**/libvirt/*.go", "!$test"]
+          files: ["**/libvirt/*.go", "**/internal/tfkit/**", "**/internal/resources/**", "!$test"]
           deny:
             - { pkg: github.com/digitalocean/go-libvirt, desc: "RPC belongs to the internal packages" }
             - { pkg: libvirt.org/go/libvirtxml, desc: "XML belongs to xmlgen" }
             - { pkg: github.com/beevik/etree, desc: "XML belongs to xmlgen" }
         below-the-provider:
           list-mode: lax
-          files: ["**/libvirt/internal/**", "**/xmlgen/**", "**/transport/**"]
+          files: ["**/libvirt/internal/**", "!**/internal/tfkit/**", "!**/internal/resources/**", "**/xmlgen/**", "**/transport/**"]
           deny:
-            - { pkg: github.com/hashicorp/terraform-plugin-sdk, desc: "only package libvirt knows the SDK" }
-            - { pkg: github.com/hashicorp/terraform-plugin-go, desc: "only package libvirt knows the SDK" }
-            - { pkg: github.com/hashicorp/go-cty, desc: "only package libvirt knows the SDK" }
+            - { pkg: github.com/hashicorp/terraform-plugin-sdk, desc: "only libvirt, resources and tfkit know the SDK" }
+            - { pkg: github.com/hashicorp/terraform-plugin-go, desc: "only libvirt, resources and tfkit know the SDK" }
+            - { pkg: github.com/hashicorp/go-cty, desc: "only libvirt, resources and tfkit know the SDK" }
             - { pkg: terraform-provider-libvirt/libvirt$, desc: "imports go downwards" }
         objects:
           list-mode: lax

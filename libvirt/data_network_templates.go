@@ -3,36 +3,35 @@ package libvirt
 import (
 	"context"
 	"fmt"
-	"hash/crc32"
 	"maps"
 	"net/netip"
 	"slices"
-	"strconv"
 
 	"terraform-provider-libvirt/libvirt/internal/report"
+	"terraform-provider-libvirt/libvirt/internal/tfkit"
 )
 
-func dnsHostTemplateDataSource() dataSource {
-	return templateDataSource("An entry for a network's `dns.hosts`, for use in a `dynamic` block.", attributes{
+func dnsHostTemplateDataSource() tfkit.DataSource {
+	return templateDataSource("An entry for a network's `dns.hosts`, for use in a `dynamic` block.", tfkit.Attributes{
 		"ip":       requiredIP("Address."),
-		"hostname": requiredString("One of its names."),
+		"hostname": tfkit.RequiredString("One of its names."),
 	})
 }
 
-func dnsSRVTemplateDataSource() dataSource {
-	return templateDataSource("An entry for a network's `dns.srvs`, for use in a `dynamic` block.", srvAttributes(requiredString))
+func dnsSRVTemplateDataSource() tfkit.DataSource {
+	return templateDataSource("An entry for a network's `dns.srvs`, for use in a `dynamic` block.", srvAttributes(tfkit.RequiredString))
 }
 
-func dnsmasqOptionsTemplateDataSource() dataSource {
+func dnsmasqOptionsTemplateDataSource() tfkit.DataSource {
 	return templateDataSource("An entry for a network's `dnsmasq_options.options`, for use in a `dynamic` block.",
-		dnsmasqOptionAttributes(requiredString))
+		dnsmasqOptionAttributes(tfkit.RequiredString))
 }
 
 // templateDataSource repeats its inputs in a map.
-func templateDataSource(description string, inputs attributes) dataSource {
+func templateDataSource(description string, inputs tfkit.Attributes) tfkit.DataSource {
 	names := slices.Collect(maps.Keys(inputs))
-	inputs["rendered"] = computedMap("The inputs that are not empty, under their own names.")
-	return dataSource{description: description, schema: inputs, offline: true, read: func(_ context.Context, c *call) error {
+	inputs["rendered"] = tfkit.ComputedMap("The inputs that are not empty, under their own names.")
+	return tfkit.DataSource{Description: description, Schema: inputs, Offline: true, Read: func(_ context.Context, c *tfkit.Call) error {
 		rendered := map[string]string{}
 		for _, name := range names {
 			if value := c.Get(name).(string); value != "" {
@@ -46,12 +45,7 @@ func templateDataSource(description string, inputs attributes) dataSource {
 			}
 			rendered["ip"] = ip.Unmap().String()
 		}
-		c.SetId(checksumID(fmt.Sprint(rendered)))
-		return c.set(values{"rendered": rendered})
+		c.SetId(tfkit.ChecksumID(fmt.Sprint(rendered)))
+		return c.SetAll(tfkit.Values{"rendered": rendered})
 	}}
-}
-
-// checksumID is the ID that classic gives its data sources.
-func checksumID(text string) string {
-	return strconv.FormatUint(uint64(crc32.ChecksumIEEE([]byte(text))), 10)
 }

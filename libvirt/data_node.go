@@ -7,28 +7,29 @@ import (
 	"terraform-provider-libvirt/libvirt/internal/host"
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/session"
+	"terraform-provider-libvirt/libvirt/internal/tfkit"
 	"terraform-provider-libvirt/xmlgen"
 )
 
-func nodeInfoDataSource() dataSource {
-	return dataSource{
-		description: "The host's CPUs and memory.",
-		schema: attributes{
-			"cpu_model":            computedString("CPU model, which for QEMU is the architecture."),
-			"cpu_cores_total":      computedInt("Number of logical CPUs."),
-			"cpu_sockets":          computedInt("Sockets per NUMA node."),
-			"cpu_cores_per_socket": computedInt("Cores per socket."),
-			"cpu_threads_per_core": computedInt("Threads per core."),
-			"numa_nodes":           computedInt("Number of NUMA nodes."),
-			"memory_total_kb":      computedInt("Total memory, in KiB."),
+func nodeInfoDataSource() tfkit.DataSource {
+	return tfkit.DataSource{
+		Description: "The host's CPUs and memory.",
+		Schema: tfkit.Attributes{
+			"cpu_model":            tfkit.ComputedString("CPU model, which for QEMU is the architecture."),
+			"cpu_cores_total":      tfkit.ComputedInt("Number of logical CPUs."),
+			"cpu_sockets":          tfkit.ComputedInt("Sockets per NUMA node."),
+			"cpu_cores_per_socket": tfkit.ComputedInt("Cores per socket."),
+			"cpu_threads_per_core": tfkit.ComputedInt("Threads per core."),
+			"numa_nodes":           tfkit.ComputedInt("Number of NUMA nodes."),
+			"memory_total_kb":      tfkit.ComputedInt("Total memory, in KiB."),
 		},
-		read: func(ctx context.Context, c *call) error {
-			n, err := host.ReadNode(ctx, c.host.Host)
+		Read: func(ctx context.Context, c *tfkit.Call) error {
+			n, err := host.ReadNode(ctx, c.Host.Host)
 			if err != nil {
 				return err
 			}
-			c.SetId(checksumID(fmt.Sprintf("%v%d%d%d%d%d%d", n.RawModel, n.MemoryKiB, n.CPUs, n.NUMANodes, n.Sockets, n.Cores, n.Threads)))
-			return c.set(values{
+			c.SetId(tfkit.ChecksumID(fmt.Sprintf("%v%d%d%d%d%d%d", n.RawModel, n.MemoryKiB, n.CPUs, n.NUMANodes, n.Sockets, n.Cores, n.Threads)))
+			return c.SetAll(tfkit.Values{
 				"cpu_model": n.Model(), "cpu_cores_total": n.CPUs, "cpu_sockets": n.Sockets, "cpu_cores_per_socket": n.Cores,
 				"cpu_threads_per_core": n.Threads, "numa_nodes": n.NUMANodes, "memory_total_kb": n.MemoryKiB,
 			})
@@ -36,57 +37,57 @@ func nodeInfoDataSource() dataSource {
 	}
 }
 
-func nodeDevicesDataSource() dataSource {
-	return dataSource{
-		description: "The names of the host's devices.",
-		schema: attributes{
-			"capability": optionalString("Lists only devices of this kind, such as `pci`, `usb_device`, `net` or `storage`."),
-			"devices":    computedStrings("Names of the devices.", asSet),
+func nodeDevicesDataSource() tfkit.DataSource {
+	return tfkit.DataSource{
+		Description: "The names of the host's devices.",
+		Schema: tfkit.Attributes{
+			"capability": tfkit.OptionalString("Lists only devices of this kind, such as `pci`, `usb_device`, `net` or `storage`."),
+			"devices":    tfkit.ComputedStrings("Names of the devices.", tfkit.AsSet),
 		},
-		read: func(ctx context.Context, c *call) error {
-			names, err := host.DeviceNames(ctx, c.host.Host, c.Get("capability").(string))
+		Read: func(ctx context.Context, c *tfkit.Call) error {
+			names, err := host.DeviceNames(ctx, c.Host.Host, c.Get("capability").(string))
 			if err != nil {
 				return err
 			}
-			c.SetId(checksumID(fmt.Sprint(names)))
-			return c.set(values{"devices": names})
+			c.SetId(tfkit.ChecksumID(fmt.Sprint(names)))
+			return c.SetAll(tfkit.Values{"devices": names})
 		},
 	}
 }
 
-func nodeDeviceInfoDataSource() dataSource {
-	return dataSource{
-		description: "One of the host's devices.",
-		schema: attributes{
-			"name":   requiredString("Name of the device, as `libvirt_node_devices` lists it."),
-			"xml":    computedString("libvirt's XML for the device."),
-			"path":   computedString("Its path in sysfs."),
-			"parent": computedString("Name of its parent device."),
-			"devnode": computedBlocks("Its device files.", attributes{
-				"type": computedString("`dev` for the file, `link` for a link to it."),
-				"path": computedString("Path of the file."),
-			}, asSet),
-			"capability": oneBlock("What the device is. The provider fills this in.", capabilityAttributes(), computed),
+func nodeDeviceInfoDataSource() tfkit.DataSource {
+	return tfkit.DataSource{
+		Description: "One of the host's devices.",
+		Schema: tfkit.Attributes{
+			"name":   tfkit.RequiredString("Name of the device, as `libvirt_node_devices` lists it."),
+			"xml":    tfkit.ComputedString("libvirt's XML for the device."),
+			"path":   tfkit.ComputedString("Its path in sysfs."),
+			"parent": tfkit.ComputedString("Name of its parent device."),
+			"devnode": tfkit.ComputedBlocks("Its device files.", tfkit.Attributes{
+				"type": tfkit.ComputedString("`dev` for the file, `link` for a link to it."),
+				"path": tfkit.ComputedString("Path of the file."),
+			}, tfkit.AsSet),
+			"capability": tfkit.OptionalBlock("What the device is. The provider fills this in.", capabilityAttributes(), tfkit.OrComputed),
 		},
-		read: readNodeDevice,
+		Read: readNodeDevice,
 	}
 }
 
-func capabilityAttributes() attributes {
-	all := attributes{
-		"address":    optionalString("MAC address (net)."),
-		"interface":  optionalString("Name of the interface (net)."),
-		"features":   optionalStrings("Offload features (net)."),
-		"link":       optionalMap("`speed` and `state` (net)."),
-		"capability": optionalMap("`type` of the interface, such as `80203` (net)."),
-		"product":    optionalMap("`id` and `name` (pci, usb_device), or `name` (system)."),
-		"vendor":     optionalMap("`id` and `name` (pci, usb_device)."),
-		"hardware":   optionalMap("`vendor`, `version`, `serial` and `uuid` (system)."),
-		"firmware":   optionalMap("`vendor`, `version` and `release_date` (system)."),
-		"iommu_group": optionalBlocks("Devices that can only be passed through together (pci).", attributes{
-			"number":    computedString("Number of the group. Without an IOMMU it is 0, and there are no addresses."),
-			"addresses": computedMaps("`domain`, `bus`, `slot` and `function` of each, in hexadecimal."),
-		}, computed),
+func capabilityAttributes() tfkit.Attributes {
+	all := tfkit.Attributes{
+		"address":    tfkit.OptionalString("MAC address (net)."),
+		"interface":  tfkit.OptionalString("Name of the interface (net)."),
+		"features":   tfkit.OptionalStrings("Offload features (net)."),
+		"link":       tfkit.OptionalMap("`speed` and `state` (net)."),
+		"capability": tfkit.OptionalMap("`type` of the interface, such as `80203` (net)."),
+		"product":    tfkit.OptionalMap("`id` and `name` (pci, usb_device), or `name` (system)."),
+		"vendor":     tfkit.OptionalMap("`id` and `name` (pci, usb_device)."),
+		"hardware":   tfkit.OptionalMap("`vendor`, `version`, `serial` and `uuid` (system)."),
+		"firmware":   tfkit.OptionalMap("`vendor`, `version` and `release_date` (system)."),
+		"iommu_group": tfkit.OptionalBlocks("Devices that can only be passed through together (pci).", tfkit.Attributes{
+			"number":    tfkit.ComputedString("Number of the group. Without an IOMMU it is 0, and there are no addresses."),
+			"addresses": tfkit.ComputedMaps("`domain`, `bus`, `slot` and `function` of each, in hexadecimal."),
+		}, tfkit.OrComputed),
 	}
 	for name, description := range map[string]string{
 		"type":               "Kind of device, such as `pci`. It is empty for the computer itself.",
@@ -114,20 +115,20 @@ func capabilityAttributes() attributes {
 		"num_blocks":         "Number of blocks (storage).",
 		"drm_type":           "Kind of node, such as `render` (drm).",
 	} {
-		all[name] = optionalString(description, computed)
+		all[name] = tfkit.OptionalString(description, tfkit.OrComputed)
 	}
 	return all
 }
 
-func readNodeDevice(ctx context.Context, c *call) error {
+func readNodeDevice(ctx context.Context, c *tfkit.Call) error {
 	name := c.Get("name").(string)
-	device, text, err := host.ReadDevice(ctx, c.host.Host, name)
+	device, text, err := host.ReadDevice(ctx, c.Host.Host, name)
 	if session.IsNotFound(err, session.NodeDevice) {
-		return report.Errorf("name", "%s has no device %q; libvirt_node_devices lists those it has", c.host, name)
+		return report.Errorf("name", "%s has no device %q; libvirt_node_devices lists those it has", c.Host, name)
 	} else if err != nil {
 		return err
 	}
-	capability := values{"features": device.Features}
+	capability := tfkit.Values{"features": device.Features}
 	// Configurations written for classic know the computer by its empty type.
 	if device.Type != "system" {
 		capability["type"] = device.Type
@@ -139,14 +140,14 @@ func readNodeDevice(ctx context.Context, c *call) error {
 		capability[name] = group
 	}
 	if device.IOMMU != nil {
-		capability["iommu_group"] = []any{values{"number": device.IOMMU.Number, "addresses": device.IOMMU.Addresses}}
+		capability["iommu_group"] = []any{tfkit.Values{"number": device.IOMMU.Number, "addresses": device.IOMMU.Addresses}}
 	} else if device.Type == "pci" {
 		// As in classic, iommu_group[0] exists for every PCI device.
-		capability["iommu_group"] = []any{values{"number": "0"}}
+		capability["iommu_group"] = []any{tfkit.Values{"number": "0"}}
 	}
-	c.SetId(checksumID(text))
-	return c.set(values{
+	c.SetId(tfkit.ChecksumID(text))
+	return c.SetAll(tfkit.Values{
 		"xml": text, "path": device.Path, "parent": device.Parent, "capability": []any{capability},
-		"devnode": mapEach(device.DevNodes, func(file xmlgen.DevNode) any { return values{"type": file.Type, "path": file.Path} }),
+		"devnode": tfkit.MapEach(device.DevNodes, func(file xmlgen.DevNode) any { return tfkit.Values{"type": file.Type, "path": file.Path} }),
 	})
 }

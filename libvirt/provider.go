@@ -2,17 +2,15 @@
 package libvirt
 
 import (
-	"context"
-
 	"github.com/hashicorp/terraform-plugin-go/tfprotov5"
-	"github.com/hashicorp/terraform-plugin-sdk/v2/diag"
 	"github.com/hashicorp/terraform-plugin-sdk/v2/helper/schema"
 
 	"terraform-provider-libvirt/libvirt/internal/session"
+	"terraform-provider-libvirt/libvirt/internal/tfkit"
 )
 
-func resources() map[string]resource {
-	return map[string]resource{
+func resources() map[string]tfkit.Resource {
+	return map[string]tfkit.Resource{
 		// Storage.
 		"libvirt_pool":   poolResource(),
 		"libvirt_volume": volumeResource(),
@@ -33,8 +31,8 @@ func resources() map[string]resource {
 	}
 }
 
-func dataSources() map[string]dataSource {
-	return map[string]dataSource{
+func dataSources() map[string]tfkit.DataSource {
+	return map[string]tfkit.DataSource{
 		// Storage.
 		"libvirt_pool":   poolDataSource(),
 		"libvirt_volume": volumeDataSource(),
@@ -57,36 +55,11 @@ func dataSources() map[string]dataSource {
 }
 
 // Provider returns the provider's schema and operations.
-func Provider() *schema.Provider { return newProvider(resources(), dataSources()) }
+func Provider() *schema.Provider { return tfkit.NewProvider(resources(), dataSources()) }
 
 // Server returns the provider as Terraform talks to it.
-func Server() tfprotov5.ProviderServer { return newServer(resources(), dataSources()) }
+func Server() tfprotov5.ProviderServer { return tfkit.NewServer(resources(), dataSources()) }
 
 // EndStreams must come before the process exits, because a daemon may hang if a client vanishes in mid-transfer.
 // It returns when the hosts have answered, or after a few seconds.
 func EndStreams() { session.EndStreams() }
-
-// newProvider returns the SDK's provider for these resources and data sources, by their type names.
-func newProvider(resources map[string]resource, dataSources map[string]dataSource) *schema.Provider {
-	provider := &schema.Provider{
-		Schema:         providerSchema(),
-		ResourcesMap:   map[string]*schema.Resource{},
-		DataSourcesMap: map[string]*schema.Resource{},
-		ConfigureContextFunc: func(_ context.Context, d *schema.ResourceData) (any, diag.Diagnostics) {
-			s, diagnostics := configure(configOf(d))
-			for _, r := range resources {
-				if r.configured != nil && !diagnostics.HasError() {
-					r.configured(s)
-				}
-			}
-			return s, diagnostics
-		},
-	}
-	for name, r := range resources {
-		provider.ResourcesMap[name] = r.build(name)
-	}
-	for name, d := range dataSources {
-		provider.DataSourcesMap[name] = d.build(name)
-	}
-	return provider
-}

@@ -12,14 +12,15 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/hashicorp/terraform-plugin-sdk/v2/helper/schema"
 
+	"terraform-provider-libvirt/libvirt/internal/tfkit"
 	"terraform-provider-libvirt/xmlgen"
 )
 
 var update = flag.Bool("update", false, "rewrite the manual's table of change classes")
 
 // flatten lists a schema's attributes by their dotted paths.
-func flatten(all attributes, prefix string) attributes {
-	flat := attributes{}
+func flatten(all tfkit.Attributes, prefix string) tfkit.Attributes {
+	flat := tfkit.Attributes{}
 	for name, attribute := range all {
 		flat[prefix+name] = attribute
 		if nested, ok := attribute.Elem.(*schema.Resource); ok {
@@ -29,9 +30,9 @@ func flatten(all attributes, prefix string) attributes {
 	return flat
 }
 
-func everySchema() map[string]attributes {
+func everySchema() map[string]tfkit.Attributes {
 	provider := Provider()
-	all := map[string]attributes{"provider": flatten(provider.Schema, "")}
+	all := map[string]tfkit.Attributes{"provider": flatten(provider.Schema, "")}
 	for name, r := range provider.ResourcesMap {
 		all[name] = flatten(r.Schema, "")
 	}
@@ -120,7 +121,7 @@ func TestChangeClasses(t *testing.T) {
 	var tables strings.Builder
 	schemas, all := everySchema(), resources()
 	for _, name := range slices.Sorted(maps.Keys(all)) {
-		rules := all[name].allRules()
+		rules := all[name].AllRules()
 		fmt.Fprintf(&tables, "\n## %s\n\n| Attribute | Class | Note |\n|---|---|---|\n", name)
 		for path := range rules {
 			if schemas[name][path] == nil {
@@ -166,11 +167,11 @@ func TestDomainSpecMirrorsItsSchema(t *testing.T) {
 		CPU: &xmlgen.CPU{Cores: 2}, NVRAM: &xmlgen.NVRAM{File: "f"}, Graphics: &xmlgen.Graphics{Type: "vnc"}, Video: &xmlgen.Video{Type: "vga"},
 		TPM: &xmlgen.TPM{Model: "m"}, XML: &xmlgen.Stylesheet{XSLT: "x"}, WaitFor: &xmlgen.WaitFor{Port: 22},
 	}
-	encoded := encodeSpec(spec)
-	if err := (&call{ResourceData: d}).set(encoded); err != nil {
+	encoded := tfkit.Encode(spec)
+	if err := (&tfkit.Call{ResourceData: d}).SetAll(encoded); err != nil {
 		t.Fatal(err)
 	}
-	if difference := cmp.Diff(spec, decodeSpec[xmlgen.Domain](d.Get)); difference != "" {
+	if difference := cmp.Diff(spec, tfkit.Decode[xmlgen.Domain](d.Get)); difference != "" {
 		t.Error(difference)
 	}
 
@@ -181,7 +182,7 @@ func TestDomainSpecMirrorsItsSchema(t *testing.T) {
 			if items, isBlock := value.([]any); isBlock {
 				value = items[0]
 			}
-			value = value.(values)[step]
+			value = value.(tfkit.Values)[step]
 		}
 		if value == nil && (attribute.Optional || attribute.Required) && !slices.Contains(notInSpec, path) {
 			t.Errorf("%s is accepted, but no field of the spec takes it", path)

@@ -3,25 +3,9 @@ package libvirt
 import (
 	"testing"
 
-	"github.com/hashicorp/go-cty/cty"
-
 	"terraform-provider-libvirt/libvirt/internal/domain"
 	"terraform-provider-libvirt/xmlgen"
 )
-
-func TestReasonForARemoval(t *testing.T) {
-	config := raw{cty.ObjectVal(map[string]cty.Value{"name": cty.StringVal("a"), "format": cty.StringVal("raw"), "source": unknownString})}
-	for want, forced := range map[string][]string{
-		"`name` changes":             {"id", "name", "name"},
-		"`format` and `name` change": {"name", "format"},
-		"`source` may change":        {"id", "imported"},
-		"`host` changes":             {"host_uri"},
-	} {
-		if got := (&removal{config: config, changed: volumeResource().forcing(forced, config)}).reason(); got != want {
-			t.Errorf("%v: got %q, want %q", forced, got, want)
-		}
-	}
-}
 
 func TestErasureIsOneLine(t *testing.T) {
 	volume := &xmlgen.Volume{VolumeRef: xmlgen.VolumeRef{File: true}, Allocation: 12 << 30, Capacity: 20 << 30}

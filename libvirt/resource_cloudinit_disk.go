@@ -8,21 +8,22 @@ import (
 
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/seed"
+	"terraform-provider-libvirt/libvirt/internal/tfkit"
 	"terraform-provider-libvirt/xmlgen"
 )
 
-func cloudInitDiskResource() resource {
+func cloudInitDiskResource() tfkit.Resource {
 	disk := configVolume{
 		description: "A NoCloud ISO that configures a guest with cloud-init. Give its `id` to a domain's `cloudinit`.",
-		content: attributes{
-			"user_data": optionalString("The `user-data` file, byte for byte. " +
+		content: tfkit.Attributes{
+			"user_data": tfkit.OptionalString("The `user-data` file, byte for byte. " +
 				"A guest that has booted runs new user data only under a new `instance-id` in `meta_data`."),
-			"meta_data":      optionalString("The `meta-data` file, byte for byte. No `instance-id` is added."),
-			"network_config": optionalString("The `network-config` file, byte for byte."),
-			"vendor_data":    optionalString("The `vendor-data` file, byte for byte. The disk has none if this is empty."),
+			"meta_data":      tfkit.OptionalString("The `meta-data` file, byte for byte. No `instance-id` is added."),
+			"network_config": tfkit.OptionalString("The `network-config` file, byte for byte."),
+			"vendor_data":    tfkit.OptionalString("The `vendor-data` file, byte for byte. The disk has none if this is empty."),
 		},
 		validate: validateCloudInitDisk,
-		render:   func(config raw) ([]byte, error) { return decodeNoCloud(config).Image() },
+		render:   func(config tfkit.Raw) ([]byte, error) { return decodeNoCloud(config).Image() },
 		parse: func(image []byte) (map[string]string, error) {
 			n, err := seed.ReadImage(image)
 			return map[string]string{
@@ -31,32 +32,32 @@ func cloudInitDiskResource() resource {
 		},
 	}
 	r := disk.resource()
-	r.schema["fingerprint"] = computedString("Length and modification time of the volume. " +
+	r.Schema["fingerprint"] = tfkit.ComputedString("Length and modification time of the volume. " +
 		"A refresh downloads the ISO only when they have changed.")
-	r.create = func(ctx context.Context, c *call) error {
+	r.Create = func(ctx context.Context, c *tfkit.Call) error {
 		volume, err := disk.create(ctx, c)
 		if err != nil {
 			return err
 		}
 		return c.Set("fingerprint", fingerprint(volume))
 	}
-	r.read = func(ctx context.Context, c *call) error { return readCloudInitDisk(ctx, c, disk) }
-	r.plan = func(ctx context.Context, p *planning) error {
-		warnIfSameInstance(ctx, p.state(), p.config())
+	r.Read = func(ctx context.Context, c *tfkit.Call) error { return readCloudInitDisk(ctx, c, disk) }
+	r.Plan = func(ctx context.Context, p *tfkit.Plan) error {
+		warnIfSameInstance(ctx, p.State(), p.Config())
 		return planConfigVolume(ctx, p)
 	}
 	return r
 }
 
-func decodeNoCloud(r raw) seed.NoCloud {
+func decodeNoCloud(r tfkit.Raw) seed.NoCloud {
 	return seed.NoCloud{
-		UserData: r.str("user_data"), MetaData: r.str("meta_data"), NetworkConfig: r.str("network_config"), VendorData: r.str("vendor_data"),
+		UserData: r.String("user_data"), MetaData: r.String("meta_data"), NetworkConfig: r.String("network_config"), VendorData: r.String("vendor_data"),
 	}
 }
 
-func validateCloudInitDisk(ctx context.Context, config raw) error {
+func validateCloudInitDisk(ctx context.Context, config tfkit.Raw) error {
 	for _, name := range []string{"user_data", "vendor_data"} {
-		if found := seed.BeforeHeader(config.str(name)); found != "" {
+		if found := seed.BeforeHeader(config.String(name)); found != "" {
 			report.Warnf(ctx, "cloud-init may ignore "+name, "%s starts with %s, and reaches the guest as it is. "+
 				"cloud-init needs a line such as #cloud-config at the very start. Remove what is before it.", name, found)
 		}
@@ -64,13 +65,13 @@ func validateCloudInitDisk(ctx context.Context, config raw) error {
 	return nil
 }
 
-func warnIfSameInstance(ctx context.Context, state, config raw) {
+func warnIfSameInstance(ctx context.Context, state, config tfkit.Raw) {
 	before, after := decodeNoCloud(state), decodeNoCloud(config)
-	edited := !config.knows("user_data") || !seed.SameText(before.UserData, after.UserData)
-	if !state.null() && edited && config.knows("meta_data") && seed.InstanceID(before.MetaData) == seed.InstanceID(after.MetaData) {
+	edited := !config.Knows("user_data") || !seed.SameText(before.UserData, after.UserData)
+	if !state.IsNull() && edited && config.Knows("meta_data") && seed.InstanceID(before.MetaData) == seed.InstanceID(after.MetaData) {
 		report.Warnf(ctx, "User data changes, but the instance ID does not",
 			"cloud-init runs most of %q only once for each instance ID, so a guest that has booted from it will ignore the change. "+
-				"Set a new instance-id in meta_data and restart the guest, which also regenerates its SSH host keys, or replace its root volume.", state.str("name"))
+				"Set a new instance-id in meta_data and restart the guest, which also regenerates its SSH host keys, or replace its root volume.", state.String("name"))
 	}
 }
 
@@ -79,7 +80,7 @@ func fingerprint(volume *xmlgen.Volume) string {
 }
 
 // readCloudInitDisk spares the download, which needs a connection of its own, while the volume is unwritten.
-func readCloudInitDisk(ctx context.Context, c *call, disk configVolume) error {
+func readCloudInitDisk(ctx context.Context, c *tfkit.Call, disk configVolume) error {
 	volume, err := findConfigVolume(ctx, c)
 	if volume == nil {
 		return err

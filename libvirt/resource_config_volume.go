@@ -13,6 +13,7 @@ import (
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/seed"
 	"terraform-provider-libvirt/libvirt/internal/storage"
+	"terraform-provider-libvirt/libvirt/internal/tfkit"
 	"terraform-provider-libvirt/xmlgen"
 )
 
@@ -21,40 +22,40 @@ import (
 type configVolume struct {
 	description string
 	// content holds the attributes that make up the volume. Each of them replaces it.
-	content  attributes
-	validate func(ctx context.Context, config raw) error
-	render   func(config raw) ([]byte, error)
+	content  tfkit.Attributes
+	validate func(ctx context.Context, config tfkit.Raw) error
+	render   func(config tfkit.Raw) ([]byte, error)
 	// parse turns a volume back into attributes. Without it there is no import.
 	parse func(data []byte) (map[string]string, error)
 }
 
-func (v configVolume) resource() resource {
-	r := resource{
-		description: v.description,
-		schema: attributes{
-			"name": requiredString("Name of the volume, unique in its pool.", replaces, isName),
-			"pool": optionalString("Name of the pool. Defaults to `default`.", byDefault(defaultPool), isName),
+func (v configVolume) resource() tfkit.Resource {
+	r := tfkit.Resource{
+		Description: v.description,
+		Schema: tfkit.Attributes{
+			"name": tfkit.RequiredString("Name of the volume, unique in its pool.", tfkit.ForceNew, tfkit.IsName),
+			"pool": tfkit.OptionalString("Name of the pool. Defaults to `default`.", tfkit.Default(defaultPool), tfkit.IsName),
 		},
-		rules: xmlgen.Rules{
+		Rules: xmlgen.Rules{
 			"name": xmlgen.VolumeRules["name"],
 			"pool": xmlgen.VolumeRules["pool"],
 			"host": {Class: xmlgen.Replace, Note: "Where both hosts see the same file, it is kept."},
 		},
-		create: func(ctx context.Context, c *call) error {
+		Create: func(ctx context.Context, c *tfkit.Call) error {
 			_, err := v.create(ctx, c)
 			return err
 		},
-		read: func(ctx context.Context, c *call) error {
+		Read: func(ctx context.Context, c *tfkit.Call) error {
 			_, err := findConfigVolume(ctx, c)
 			return err
 		},
-		update:      moveConfigVolume,
-		delete:      func(ctx context.Context, c *call) error { return deleteVolume(ctx, c, xmlgen.VolumeKey(c.Id())) },
-		plan:        planConfigVolume,
-		planRemoval: planConfigVolumeRemoval,
-		movable:     true,
-		validate: func(ctx context.Context, config raw) error {
-			if name := config.str("name"); strings.Contains(name, ";") {
+		Update:      moveConfigVolume,
+		Delete:      func(ctx context.Context, c *tfkit.Call) error { return deleteVolume(ctx, c, xmlgen.VolumeKey(c.Id())) },
+		Plan:        planConfigVolume,
+		PlanRemoval: planConfigVolumeRemoval,
+		Movable:     true,
+		Validate: func(ctx context.Context, config tfkit.Raw) error {
+			if name := config.String("name"); strings.Contains(name, ";") {
 				return report.Errorf("name", "%q contains a semicolon, which ends the volume's key in the resource's ID; remove it", name)
 			}
 			return v.validate(ctx, config)
@@ -62,27 +63,27 @@ func (v configVolume) resource() resource {
 	}
 	for name, attribute := range v.content {
 		if attribute.DiffSuppressFunc == nil {
-			sameWhen(seed.SameText)(attribute)
+			tfkit.SameWhen(seed.SameText)(attribute)
 		}
 		attribute.ForceNew = true
-		r.schema[name] = attribute
-		r.rules[name] = xmlgen.Rule{Class: xmlgen.Replace}
+		r.Schema[name] = attribute
+		r.Rules[name] = xmlgen.Rule{Class: xmlgen.Replace}
 	}
 	if v.parse != nil {
-		r.importer = v.takeOver
+		r.Import = v.takeOver
 	}
 	return r
 }
 
-func (v configVolume) create(ctx context.Context, c *call) (*xmlgen.Volume, error) {
-	data, err := v.render(c.config())
+func (v configVolume) create(ctx context.Context, c *tfkit.Call) (*xmlgen.Volume, error) {
+	data, err := v.render(c.Config())
 	if err != nil {
 		return nil, err
 	}
 	if len(data) > seed.MaxSize {
 		return nil, fmt.Errorf("its content is larger than %d MiB; let the guest download the large parts", seed.MaxSize>>20)
 	}
-	volume, err := storage.Put(ctx, c.host.Storage, c.Get("pool").(string), c.Get("name").(string), data, func(key string) {
+	volume, err := storage.Put(ctx, c.Host.Storage, c.Get("pool").(string), c.Get("name").(string), data, func(key string) {
 		c.SetId(key + ";" + uuid.NewString())
 	})
 	if v.parse == nil {
@@ -92,11 +93,11 @@ func (v configVolume) create(ctx context.Context, c *call) (*xmlgen.Volume, erro
 }
 
 // findConfigVolume returns nil for a volume that has vanished, and takes it out of state.
-func findConfigVolume(ctx context.Context, c *call) (*xmlgen.Volume, error) {
+func findConfigVolume(ctx context.Context, c *tfkit.Call) (*xmlgen.Volume, error) {
 	return storedVolume(ctx, c, xmlgen.VolumeKey(c.Id()))
 }
 
-func (v configVolume) takeOver(ctx context.Context, c *call) error {
+func (v configVolume) takeOver(ctx context.Context, c *tfkit.Call) error {
 	id, suffix, _ := strings.Cut(c.Id(), ";")
 	volume, err := importedVolume(ctx, c, id)
 	if err != nil {
@@ -107,18 +108,18 @@ func (v configVolume) takeOver(ctx context.Context, c *call) error {
 	}
 	// The UUID is fixed because a plan imports anew each time.
 	c.SetId(volume.Key + ";" + cmp.Or(suffix, uuid.Nil.String()))
-	return c.set(values{"name": volume.Name, "pool": volume.Pool})
+	return c.SetAll(tfkit.Values{"name": volume.Name, "pool": volume.Pool})
 }
 
 // errForeignContent marks a volume that was read, or was too large to, and is not of the expected kind.
 var errForeignContent = errors.New("its content is of another kind")
 
 // download reads the volume's content into state.
-func (v configVolume) download(ctx context.Context, c *call, volume *xmlgen.Volume) error {
+func (v configVolume) download(ctx context.Context, c *tfkit.Call, volume *xmlgen.Volume) error {
 	if volume.File && volume.Length > seed.MaxSize {
 		return fmt.Errorf("%w: it is larger than %d MiB", errForeignContent, seed.MaxSize>>20)
 	}
-	data, err := storage.Get(ctx, c.host.Storage, volume.Key, seed.MaxSize)
+	data, err := storage.Get(ctx, c.Host.Storage, volume.Key, seed.MaxSize)
 	if err != nil {
 		return err
 	}
@@ -126,7 +127,7 @@ func (v configVolume) download(ctx context.Context, c *call, volume *xmlgen.Volu
 	if err != nil {
 		return fmt.Errorf("%w: %w", errForeignContent, err)
 	}
-	changed := values{}
+	changed := tfkit.Values{}
 	for name, text := range texts {
 		if !utf8.ValidString(text) {
 			return fmt.Errorf("%w: %s would be binary, and Terraform holds only text", errForeignContent, name)
@@ -135,29 +136,29 @@ func (v configVolume) download(ctx context.Context, c *call, volume *xmlgen.Volu
 			changed[name] = text
 		}
 	}
-	return c.set(changed)
+	return c.SetAll(changed)
 }
 
 // planConfigVolume keeps a file that both hosts see, because a guest that migrates has it open.
-func planConfigVolume(ctx context.Context, p *planning) error {
+func planConfigVolume(ctx context.Context, p *tfkit.Plan) error {
 	if p.Id() == "" {
 		return nil
 	}
-	if p.move == nil {
+	if p.Move == nil {
 		if leaves, err := leavesPool(ctx, p, xmlgen.VolumeKey(p.Id())); !leaves || err != nil {
 			return err
 		}
 		return p.ForceNew("pool")
 	}
-	shared, err := storage.SharedVolume(ctx, p.move.From.Storage, p.move.To.Storage, xmlgen.VolumeKey(p.Id()))
+	shared, err := storage.SharedVolume(ctx, p.Move.From.Storage, p.Move.To.Storage, xmlgen.VolumeKey(p.Id()))
 	if shared || err != nil {
 		return err
 	}
 	return p.ForceNew("host_uri")
 }
 
-func moveConfigVolume(ctx context.Context, c *call) error {
-	if c.move == nil {
+func moveConfigVolume(ctx context.Context, c *tfkit.Call) error {
+	if c.Move == nil {
 		return checkKeptPool(ctx, c, xmlgen.VolumeKey(c.Id()))
 	}
 	return checkNewPool(ctx, c, xmlgen.VolumeKey(c.Id()))

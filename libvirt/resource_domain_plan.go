@@ -12,11 +12,12 @@ import (
 
 	"terraform-provider-libvirt/libvirt/internal/domain"
 	"terraform-provider-libvirt/libvirt/internal/report"
+	"terraform-provider-libvirt/libvirt/internal/tfkit"
 	"terraform-provider-libvirt/xmlgen"
 )
 
 // suppressing hides a difference that the configuration as a whole shows to be none.
-func suppressing(isNone func(key string, d *schema.ResourceData) bool) option {
+func suppressing(isNone func(key string, d *schema.ResourceData) bool) tfkit.Option {
 	return func(s *schema.Schema) {
 		s.DiffSuppressFunc = func(key, _, _ string, d *schema.ResourceData) bool { return d.Id() != "" && isNone(key, d) }
 	}
@@ -24,13 +25,13 @@ func suppressing(isNone func(key string, d *schema.ResourceData) bool) option {
 
 // typeIsUnchanged lets an unset type stand for whichever the guest has, and state from before the attribute for any.
 func typeIsUnchanged(_ string, d *schema.ResourceData) bool {
-	state, config := stateOf(d), configOf(d)
-	return !state.null() && (config.get("type").null() || state.str("type") == "")
+	state, config := tfkit.StateOf(d), tfkit.ConfigOf(d)
+	return !state.IsNull() && (config.Get("type").IsNull() || state.String("type") == "")
 }
 
 // machineIsUnchanged lets an alias stand for the version that it meant when the guest was made.
 func machineIsUnchanged(_ string, d *schema.ResourceData) bool {
-	return isAliasOf(configOf(d).str("machine"), stateOf(d).str("machine"))
+	return isAliasOf(tfkit.ConfigOf(d).String("machine"), tfkit.StateOf(d).String("machine"))
 }
 
 func isAliasOf(alias, machine string) bool {
@@ -39,30 +40,30 @@ func isAliasOf(alias, machine string) bool {
 
 // fwCfgNameIsUnchanged allows for state from before the attribute.
 func fwCfgNameIsUnchanged(_ string, d *schema.ResourceData) bool {
-	state := stateOf(d)
-	return !state.null() && state.str("fw_cfg_name") == "" && configOf(d).get("fw_cfg_name").null()
+	state := tfkit.StateOf(d)
+	return !state.IsNull() && state.String("fw_cfg_name") == "" && tfkit.ConfigOf(d).Get("fw_cfg_name").IsNull()
 }
 
 // addressesAreHeld hides the observed addresses beside the configured ones. planDomain checks the reservations.
 func addressesAreHeld(key string, d *schema.ResourceData) bool {
 	index, _ := strconv.Atoi(strings.Split(key, ".")[1])
-	state, config := stateOf(d).get("network_interface").at(index), configOf(d).get("network_interface").at(index)
-	return !state.null() && !config.null() && config.knows("addresses") &&
-		!slices.ContainsFunc(config.strings("addresses"), func(ip string) bool { return !slices.Contains(state.strings("addresses"), ip) })
+	state, config := tfkit.StateOf(d).Get("network_interface").At(index), tfkit.ConfigOf(d).Get("network_interface").At(index)
+	return !state.IsNull() && !config.IsNull() && config.Knows("addresses") &&
+		!slices.ContainsFunc(config.Strings("addresses"), func(ip string) bool { return !slices.Contains(state.Strings("addresses"), ip) })
 }
 
 // replacesDomain allows for fw_cfg_name, which means nothing without Ignition.
-func replacesDomain(p *planning) bool {
+func replacesDomain(p *tfkit.Plan) bool {
 	rules := xmlgen.DomainRules
 	if p.Get("coreos_ignition") == "" {
 		rules = maps.Clone(rules)
 		delete(rules, "fw_cfg_name")
 	}
-	return p.isReplaced(rules)
+	return p.IsReplaced(rules)
 }
 
-func planDomain(ctx context.Context, p *planning) error {
-	before, after := domainSpecs(p, p.config())
+func planDomain(ctx context.Context, p *tfkit.Plan) error {
+	before, after := domainSpecs(p, p.Config())
 	if err := errors.Join(checkMachine(p, after), planFaults(ctx, p, before, after)); err != nil || p.Id() == "" {
 		return err
 	}
@@ -71,23 +72,23 @@ func planDomain(ctx context.Context, p *planning) error {
 	}
 	// State from classic lacks these, which the SDK would plan as values to come.
 	for _, name := range []string{"ip_addresses", "restart_reasons", "cpu", "nvram"} {
-		if len(p.config().items(name)) == 0 && p.config().knows(name) {
+		if len(p.Config().Items(name)) == 0 && p.Config().Knows(name) {
 			if err := p.Clear(name); err != nil {
 				return err
 			}
 		}
 	}
 
-	policy, wasPending := domainPolicy(p.config()), p.state().flag("pending_restart")
+	policy, wasPending := domainPolicy(p.Config()), p.State().Bool("pending_restart")
 	var outlook domain.Outlook
-	if p.hosts.Unknown {
+	if p.Hosts.Unknown {
 		outlook = domain.Outlook{Undecided: true, Loss: domain.LossInUpdate(ctx, nil, before, after)}
 	} else {
-		host, err := p.hosts.Holding(p.state().str("host"), p.state().str("host_uri"))
+		host, err := p.Hosts.Holding(p.State().String("host"), p.State().String("host_uri"))
 		if err != nil {
 			return err
 		}
-		proposal := domain.Proposal{ID: p.Id(), Before: before, After: after, WasPending: wasPending, Outcomes: domainOutcomes(before, after, p.config())}
+		proposal := domain.Proposal{ID: p.Id(), Before: before, After: after, WasPending: wasPending, Outcomes: domainOutcomes(before, after, p.Config())}
 		if outlook, err = domain.Plan(ctx, host, proposal); err != nil {
 			return err
 		}
@@ -103,13 +104,13 @@ func planDomain(ctx context.Context, p *planning) error {
 		}
 	}
 
-	differs := len(p.GetChangedKeysPrefix("")) > 0 || policy != domainPolicy(p.state())
+	differs := len(p.GetChangedKeysPrefix("")) > 0 || policy != domainPolicy(p.State())
 	restarts := len(outlook.Reasons) > 0 && !policy.NoRestart
 	if !differs && !restarts && !outlook.Unfinished && !outlook.Readdressed {
 		return nil
 	}
-	undecided := !policy.NoRestart && outlook.Undecided || restarts && !p.config().knows("restart_on_change")
-	moves := outlook.Readdressed || p.differs(p.HasChanges(addressInputs...), addressInputs...)
+	undecided := !policy.NoRestart && outlook.Undecided || restarts && !p.Config().Knows("restart_on_change")
+	moves := outlook.Readdressed || p.MayDiffer(p.HasChanges(addressInputs...), addressInputs...)
 	return announce(p, outlook, restarts, undecided, moves)
 }
 
@@ -117,7 +118,7 @@ func planDomain(ctx context.Context, p *planning) error {
 var addressInputs = []string{"network_interface", "running", "qemu_agent"}
 
 // announce sets the computed attributes of an update.
-func announce(p *planning, outlook domain.Outlook, restarts, undecided, moves bool) error {
+func announce(p *tfkit.Plan, outlook domain.Outlook, restarts, undecided, moves bool) error {
 	var errs []error
 	switch {
 	case undecided:
@@ -129,16 +130,16 @@ func announce(p *planning, outlook domain.Outlook, restarts, undecided, moves bo
 		errs = append(errs, p.SetNewComputed("ip_address"), p.SetNewComputed("ip_addresses"))
 	}
 	// Being unknown, it also makes Terraform call the update when no attribute differs by then: a replaced volume keeps its ID.
-	if len(outlook.Reasons) > 0 && !restarts && restartInputsKnown(p.config()) && !p.state().flag("pending_restart") {
+	if len(outlook.Reasons) > 0 && !restarts && restartInputsKnown(p.Config()) && !p.State().Bool("pending_restart") {
 		return errors.Join(append(errs, p.SetNew("pending_restart", true))...)
 	}
 	return errors.Join(append(errs, p.SetNewComputed("pending_restart"))...)
 }
 
 // checkMachine needs the plan, because cpu and machine keep their values from state when they are unset.
-func checkMachine(p *planning, spec *xmlgen.Domain) error {
-	config := p.config()
-	if _, err := spec.Topology(); err != nil && config.knows("cpu", "vcpu", "max_vcpu") {
+func checkMachine(p *tfkit.Plan, spec *xmlgen.Domain) error {
+	config := p.Config()
+	if _, err := spec.Topology(); err != nil && config.Knows("cpu", "vcpu", "max_vcpu") {
 		return report.Errorf("cpu", "%w", err)
 	}
 	if spec.SecureBoot && !slices.Contains([]string{"", "q35", "virt"}, xmlgen.MachineFamily(spec.Machine)) {

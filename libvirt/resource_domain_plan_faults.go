@@ -10,6 +10,7 @@ import (
 
 	"terraform-provider-libvirt/libvirt/internal/domain"
 	"terraform-provider-libvirt/libvirt/internal/report"
+	"terraform-provider-libvirt/libvirt/internal/tfkit"
 	"terraform-provider-libvirt/xmlgen"
 )
 
@@ -28,18 +29,18 @@ type fault struct {
 }
 
 // planFaults refuses the faults that would fail this apply, and warns of the others.
-func planFaults(ctx context.Context, p *planning, before, after *xmlgen.Domain) error {
-	config, exists := p.config(), p.Id() != ""
+func planFaults(ctx context.Context, p *tfkit.Plan, before, after *xmlgen.Domain) error {
+	config, exists := p.Config(), p.Id() != ""
 	if exists && replacesDomain(p) {
 		// Terraform plans the new guest apart.
 		return nil
 	}
-	styled := after.XSLT() != "" || !config.knows("xml")
+	styled := after.XSLT() != "" || !config.Knows("xml")
 	starts := after.Running && !(exists && before.Running)
-	restarts := after.Running && config.knows("restart_on_change") && !domainPolicy(config).NoRestart
+	restarts := after.Running && config.Knows("restart_on_change") && !domainPolicy(config).NoRestart
 	var had []fault
 	if exists {
-		had = faultsOf(before, raw{})
+		had = faultsOf(before, tfkit.Raw{})
 	}
 
 	if after.CloudInitBus == "ide" && lacksIDE(after) {
@@ -56,18 +57,18 @@ func planFaults(ctx context.Context, p *planning, before, after *xmlgen.Domain) 
 			report.Warnf(ctx, "Guest may not start", "%s of %q: %s.", f.attribute, after.Name, f.why)
 		}
 	}
-	if len(errs) > 0 || p.host == nil || p.move != nil || !config.knows("xml", "name") {
+	if len(errs) > 0 || p.Host == nil || p.Move != nil || !config.Knows("xml", "name") {
 		return errors.Join(errs...)
 	}
-	return domain.WarnOfDisks(ctx, p.host, domain.DiskPlan{Before: before, After: withKnownDisks(after, config), Leaving: p.log.RemovesGuest})
+	return domain.WarnOfDisks(ctx, p.Host, domain.DiskPlan{Before: before, After: withKnownDisks(after, config), Leaving: p.Log.RemovesGuest})
 }
 
 // withKnownDisks empties the disks that are not wholly known yet, and keeps their places.
-func withKnownDisks(spec *xmlgen.Domain, config raw) *xmlgen.Domain {
+func withKnownDisks(spec *xmlgen.Domain, config tfkit.Raw) *xmlgen.Domain {
 	known := *spec
 	known.Disks = slices.Clone(spec.Disks)
 	for i := range known.Disks {
-		if !config.get("disk").at(i).known() {
+		if !config.Get("disk").At(i).IsKnown() {
 			known.Disks[i] = xmlgen.Disk{}
 		}
 	}
@@ -75,7 +76,7 @@ func withKnownDisks(spec *xmlgen.Domain, config raw) *xmlgen.Domain {
 }
 
 // faultsOf reads unknown values as unset, and asks the configuration wherever that could make a fault of nothing.
-func faultsOf(spec *xmlgen.Domain, config raw) []fault {
+func faultsOf(spec *xmlgen.Domain, config tfkit.Raw) []fault {
 	return slices.Concat(machineFaults(spec, config), diskFaults(spec, config), nicFaults(spec, config), deviceFaults(spec, config))
 }
 
@@ -87,8 +88,8 @@ func (f *faults) add(found bool, when stage, attribute, why string) {
 	}
 }
 
-func machineFaults(spec *xmlgen.Domain, config raw) (found faults) {
-	noKernel := spec.Kernel == "" && config.knows("kernel")
+func machineFaults(spec *xmlgen.Domain, config tfkit.Raw) (found faults) {
+	noKernel := spec.Kernel == "" && config.Knows("kernel")
 	found.add(noKernel && spec.KernelArguments() != "", atStart, "cmdline", "QEMU passes it only to a kernel that it boots itself; set kernel, or remove cmdline")
 	found.add(noKernel && spec.Initrd != "", atStart, "initrd", "QEMU loads it only with a kernel that it boots itself; set kernel, or remove initrd")
 	found.add(spec.Firmware != "" && spec.Firmware != xmlgen.EFI && path.Base(spec.Firmware) == spec.Firmware, atStart, "firmware",
@@ -107,15 +108,15 @@ func lacksIDE(spec *xmlgen.Domain) bool {
 	return family == "q35" || family == "virt" || family == "" && spec.SecureBoot
 }
 
-func diskFaults(spec *xmlgen.Domain, config raw) (found faults) {
+func diskFaults(spec *xmlgen.Domain, config tfkit.Raw) (found faults) {
 	for i, disk := range spec.Disks {
-		at, block := fmt.Sprintf("disk.%d", i), config.get("disk").at(i)
-		isHardDisk := !disk.IsCDROM() && block.knows("cdrom", "file", "url")
+		at, block := fmt.Sprintf("disk.%d", i), config.Get("disk").At(i)
+		isHardDisk := !disk.IsCDROM() && block.Knows("cdrom", "file", "url")
 		found.add(isHardDisk && disk.ReadOnly && (disk.Bus == "ide" || disk.Bus == "sata"), atDefine, at+".readonly",
 			"IDE and SATA have no read-only disks; use another bus, or cdrom = true")
 		found.add(isHardDisk && disk.Bus == "ide" && lacksIDE(spec), atDefine, at+".bus", `this machine type has no IDE; use "sata" or "virtio"`)
-		found.add(disk.Bus == "usb" && disk.Source() == "" && block.known(), atStart, at+".bus", `a USB drive cannot be empty; use "scsi" or "sata"`)
-		if address, err := xmlgen.ParseDiskURL(disk.URL); err == nil && disk.VolumeID == "" && block.known() {
+		found.add(disk.Bus == "usb" && disk.Source() == "" && block.IsKnown(), atStart, at+".bus", `a USB drive cannot be empty; use "scsi" or "sata"`)
+		if address, err := xmlgen.ParseDiskURL(disk.URL); err == nil && disk.VolumeID == "" && block.IsKnown() {
 			found.add(isHardDisk && !disk.ReadOnly && slices.Contains([]string{"http", "https", "ftp", "ftps"}, address.Scheme), atStart, at+".url",
 				"QEMU cannot write to such a URL; set readonly = true or cdrom = true, or make it the source of a libvirt_volume")
 		}
@@ -123,17 +124,17 @@ func diskFaults(spec *xmlgen.Domain, config raw) (found faults) {
 		sharesWrites := func(other xmlgen.Disk) bool {
 			return other.Source() == disk.Source() && !other.IsCDROM() && !other.ReadOnly
 		}
-		found.add(isHardDisk && !disk.ReadOnly && cmp.Or(disk.VolumeID, disk.File) != "" && config.knows("disk") && slices.ContainsFunc(spec.Disks[:i], sharesWrites),
+		found.add(isHardDisk && !disk.ReadOnly && cmp.Or(disk.VolumeID, disk.File) != "" && config.Knows("disk") && slices.ContainsFunc(spec.Disks[:i], sharesWrites),
 			atStart, at, "an earlier disk has the same source, which QEMU opens only once for writing; remove one of them")
 	}
 	return found
 }
 
-func nicFaults(spec *xmlgen.Domain, config raw) (found faults) {
+func nicFaults(spec *xmlgen.Domain, config tfkit.Raw) (found faults) {
 	var listening []xmlgen.PortForward
 	for i, nic := range spec.NICs {
 		at := fmt.Sprintf("network_interface.%d", i)
-		if !config.get("network_interface").at(i).known() || nic.OnNetwork() || nic.Bridge != "" {
+		if !config.Get("network_interface").At(i).IsKnown() || nic.OnNetwork() || nic.Bridge != "" {
 			continue
 		}
 		shared := cmp.Or(nic.VEPA, nic.Private, nic.Macvtap) != ""
@@ -150,8 +151,8 @@ func nicFaults(spec *xmlgen.Domain, config raw) (found faults) {
 	return found
 }
 
-func deviceFaults(spec *xmlgen.Domain, config raw) (found faults) {
-	if g := spec.Graphics; g != nil && config.knows("graphics") {
+func deviceFaults(spec *xmlgen.Domain, config tfkit.Raw) (found faults) {
+	if g := spec.Graphics; g != nil && config.Knows("graphics") {
 		found.add(g.Type == "vnc" && !g.Autoport && g.ListenType == "address", atStart, "graphics.0.autoport",
 			"without it VNC has no port to listen on; remove autoport, or set the port with a stylesheet")
 		found.add(g.ListenType == "network", atDefine, "graphics.0.listen_type", `libvirt needs the network's name, which only a stylesheet can add; use "address"`)

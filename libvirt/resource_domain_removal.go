@@ -6,6 +6,7 @@ import (
 
 	"terraform-provider-libvirt/libvirt/internal/domain"
 	"terraform-provider-libvirt/libvirt/internal/report"
+	"terraform-provider-libvirt/libvirt/internal/tfkit"
 	"terraform-provider-libvirt/xmlgen"
 )
 
@@ -15,26 +16,26 @@ const (
 	uefiVariables = "the UEFI variables"
 )
 
-func planDomainRemoval(ctx context.Context, r *removal) error {
-	if err := domain.PlanOverlaysInRemoval(ctx, r.host, r.state.str("id"), decodeDomain(r.state), !r.config.null()); err != nil {
+func planDomainRemoval(ctx context.Context, r *tfkit.Removal) error {
+	if err := domain.PlanOverlaysInRemoval(ctx, r.Host, r.State.String("id"), decodeDomain(r.State), !r.Config.IsNull()); err != nil {
 		return err
 	}
-	id, name := r.state.str("id"), r.state.str("name")
-	r.log.RemovedGuests.Store(id, true)
-	if r.state.flag("running") {
-		r.log.AddStop(ctx, id, name)
+	id, name := r.State.String("id"), r.State.String("name")
+	r.Log.RemovedGuests.Store(id, true)
+	if r.State.Bool("running") {
+		r.Log.AddStop(ctx, id, name)
 	}
 
 	var successor *xmlgen.Domain
-	if !r.config.null() {
-		successor = decodeDomain(r.config)
+	if !r.Config.IsNull() {
+		successor = decodeDomain(r.Config)
 	}
-	dropped, err := domain.LossInRemoval(ctx, r.host, id, decodeDomain(r.state), successor)
+	dropped, err := domain.LossInRemoval(ctx, r.Host, id, decodeDomain(r.State), successor)
 	if err != nil {
 		return err
 	}
-	reason := r.reason()
-	if slices.Equal(r.changed, []string{"name"}) {
+	reason := r.Reason()
+	if slices.Equal(r.Changed, []string{"name"}) {
 		reason += " together with a disk's source"
 	}
 	if dropped.TPM {
@@ -47,11 +48,11 @@ func planDomainRemoval(ctx context.Context, r *removal) error {
 }
 
 // announceLoss tells of an update after which the guest no longer has a store, though its files stay on the host.
-func announceLoss(ctx context.Context, p *planning, loss domain.Loss) {
+func announceLoss(ctx context.Context, p *tfkit.Plan, loss domain.Loss) {
 	// own are the attributes that describe the store. Any other can drop it only through the stylesheet.
 	tell := func(store string, held, dropped bool, own ...string) {
-		name, causes := p.state().str("name"), slices.Concat(own, []string{"xml", "name", "machine"})
-		unknown := slices.IndexFunc(causes, func(cause string) bool { return !p.config().knows(cause) })
+		name, causes := p.State().String("name"), slices.Concat(own, []string{"xml", "name", "machine"})
+		unknown := slices.IndexFunc(causes, func(cause string) bool { return !p.Config().Knows(cause) })
 		changed := slices.IndexFunc(causes, p.HasChange)
 		switch {
 		case dropped && changed >= 0 && (unknown < 0 || changed < unknown):

@@ -3,6 +3,7 @@ package libvirt
 import (
 	"maps"
 
+	"terraform-provider-libvirt/libvirt/internal/tfkit"
 	"terraform-provider-libvirt/xmlgen"
 )
 
@@ -12,85 +13,85 @@ const (
 	mostPort      = 65535
 )
 
-func domainSchema() attributes {
-	all := attributes{
-		"name":        requiredString("Name of the domain, unique on its host.", isName),
-		"description": optionalText("Description that tools such as virt-manager show."),
-		"metadata":    optionalText("Any text. It is kept in the domain's `metadata` element."),
-		"xml":         xmlBlock(),
+func domainSchema() tfkit.Attributes {
+	all := tfkit.Attributes{
+		"name":        tfkit.RequiredString("Name of the domain, unique on its host.", tfkit.IsName),
+		"description": tfkit.OptionalText("Description that tools such as virt-manager show."),
+		"metadata":    tfkit.OptionalText("Any text. It is kept in the domain's `metadata` element."),
+		"xml":         tfkit.XMLBlock(),
 	}
-	for _, part := range []attributes{domainMachineSchema(), domainBootSchema(), domainDeviceSchema(), domainLifecycleSchema()} {
+	for _, part := range []tfkit.Attributes{domainMachineSchema(), domainBootSchema(), domainDeviceSchema(), domainLifecycleSchema()} {
 		maps.Copy(all, part)
 	}
 	return all
 }
 
-func domainMachineSchema() attributes {
-	return attributes{
-		"type": optionalText("Hypervisor type, such as `kvm` or `qemu`. Unset means `kvm`, or `qemu` with a warning where the host has no KVM.",
-			byDefault("kvm"), replaces, suppressing(typeIsUnchanged)),
-		"arch": optionalText("Architecture of the guest, such as `x86_64` or `aarch64`. Defaults to the host's.", computed, replaces),
-		"machine": optionalText("Machine type, such as `pc`, `q35` or `virt`. Defaults to the architecture's usual one: "+
-			"`pc` on x86, or `q35` with `secure_boot` and where the host has UEFI only for that.", computed, suppressing(machineIsUnchanged)),
-		"emulator":   optionalText("Path of QEMU on the host. Defaults to libvirt's choice.", computed),
-		"vcpu":       optionalInt("Number of CPUs. Defaults to 1.", byDefault(1), between(1, mostVCPUs)),
-		"max_vcpu":   optionalInt("Number of CPUs up to which `vcpu` changes live. Defaults to `vcpu`.", between(1, mostVCPUs)),
-		"memory":     optionalInt("Memory in MiB. Defaults to 512.", byDefault(512), between(1, mostMebibytes)),
-		"max_memory": optionalInt("Memory in MiB up to which `memory` changes live, through the guest's balloon driver. Defaults to `memory`.", between(1, mostMebibytes)),
-		"cpu": oneBlock("CPU model and topology. Removing the whole block keeps what the guest has.", attributes{
-			"mode": optionalText("`host-passthrough`, `host-model`, `maximum` or `custom`. Defaults to `custom` with `model`. "+
-				"Otherwise a new x86 guest gets `host-model` under KVM and `maximum` when emulated, and an existing guest keeps its own.", computed),
-			"model":   optionalText("Name of a CPU model, such as `Skylake-Server`. With `mode = \"custom\"` it defaults to QEMU's, `qemu64` on x86."),
-			"sockets": optionalInt("Number of sockets. Defaults to what the CPU count leaves.", between(1, mostVCPUs)),
-			"cores":   optionalInt("Cores per socket. Defaults to what `sockets` leaves, or 1.", between(1, mostVCPUs)),
-			"threads": optionalInt("Threads per core. Defaults to 1.", between(1, mostVCPUs)),
-		}, computed),
+func domainMachineSchema() tfkit.Attributes {
+	return tfkit.Attributes{
+		"type": tfkit.OptionalText("Hypervisor type, such as `kvm` or `qemu`. Unset means `kvm`, or `qemu` with a warning where the host has no KVM.",
+			tfkit.Default("kvm"), tfkit.ForceNew, suppressing(typeIsUnchanged)),
+		"arch": tfkit.OptionalText("Architecture of the guest, such as `x86_64` or `aarch64`. Defaults to the host's.", tfkit.OrComputed, tfkit.ForceNew),
+		"machine": tfkit.OptionalText("Machine type, such as `pc`, `q35` or `virt`. Defaults to the architecture's usual one: "+
+			"`pc` on x86, or `q35` with `secure_boot` and where the host has UEFI only for that.", tfkit.OrComputed, suppressing(machineIsUnchanged)),
+		"emulator":   tfkit.OptionalText("Path of QEMU on the host. Defaults to libvirt's choice.", tfkit.OrComputed),
+		"vcpu":       tfkit.OptionalInt("Number of CPUs. Defaults to 1.", tfkit.Default(1), tfkit.Between(1, mostVCPUs)),
+		"max_vcpu":   tfkit.OptionalInt("Number of CPUs up to which `vcpu` changes live. Defaults to `vcpu`.", tfkit.Between(1, mostVCPUs)),
+		"memory":     tfkit.OptionalInt("Memory in MiB. Defaults to 512.", tfkit.Default(512), tfkit.Between(1, mostMebibytes)),
+		"max_memory": tfkit.OptionalInt("Memory in MiB up to which `memory` changes live, through the guest's balloon driver. Defaults to `memory`.", tfkit.Between(1, mostMebibytes)),
+		"cpu": tfkit.OptionalBlock("CPU model and topology. Removing the whole block keeps what the guest has.", tfkit.Attributes{
+			"mode": tfkit.OptionalText("`host-passthrough`, `host-model`, `maximum` or `custom`. Defaults to `custom` with `model`. "+
+				"Otherwise a new x86 guest gets `host-model` under KVM and `maximum` when emulated, and an existing guest keeps its own.", tfkit.OrComputed),
+			"model":   tfkit.OptionalText("Name of a CPU model, such as `Skylake-Server`. With `mode = \"custom\"` it defaults to QEMU's, `qemu64` on x86."),
+			"sockets": tfkit.OptionalInt("Number of sockets. Defaults to what the CPU count leaves.", tfkit.Between(1, mostVCPUs)),
+			"cores":   tfkit.OptionalInt("Cores per socket. Defaults to what `sockets` leaves, or 1.", tfkit.Between(1, mostVCPUs)),
+			"threads": tfkit.OptionalInt("Threads per core. Defaults to 1.", tfkit.Between(1, mostVCPUs)),
+		}, tfkit.OrComputed),
 	}
 }
 
-func domainBootSchema() attributes {
-	return attributes{
-		"firmware":    optionalText("`efi` to let libvirt choose a UEFI build, or the path of one on the host. Defaults to BIOS on x86."),
-		"secure_boot": optionalBool("Boot UEFI firmware that enforces Secure Boot, with the distribution's keys. Needs a `q35` machine on x86. Defaults to false."),
-		"nvram": oneBlock("Store of the UEFI variables. It applies only together with `firmware`.", attributes{
-			"file":     optionalText("Path of the store on the host. Defaults to one that libvirt makes for the guest.", computed),
-			"template": optionalText("File that the store is first copied from. Defaults to the firmware's own.", computed),
-		}, computed),
-		"kernel":  optionalText("Path on the host of a kernel to boot directly."),
-		"initrd":  optionalText("Path on the host of the initial RAM disk for `kernel`."),
-		"cmdline": optionalMaps("Arguments for `kernel`, as a list of maps so that a key can repeat. The key `_` gives a bare word. All are sorted."),
-		"boot_device": optionalBlocks("Kinds of device to boot from, in order. Defaults to the first hard disk.", attributes{
-			"dev": optionalStrings("Any of `hd`, `cdrom`, `network` and `fd`.", oneOf("hd", "cdrom", "network", "fd")),
+func domainBootSchema() tfkit.Attributes {
+	return tfkit.Attributes{
+		"firmware":    tfkit.OptionalText("`efi` to let libvirt choose a UEFI build, or the path of one on the host. Defaults to BIOS on x86."),
+		"secure_boot": tfkit.OptionalBool("Boot UEFI firmware that enforces Secure Boot, with the distribution's keys. Needs a `q35` machine on x86. Defaults to false."),
+		"nvram": tfkit.OptionalBlock("Store of the UEFI variables. It applies only together with `firmware`.", tfkit.Attributes{
+			"file":     tfkit.OptionalText("Path of the store on the host. Defaults to one that libvirt makes for the guest.", tfkit.OrComputed),
+			"template": tfkit.OptionalText("File that the store is first copied from. Defaults to the firmware's own.", tfkit.OrComputed),
+		}, tfkit.OrComputed),
+		"kernel":  tfkit.OptionalText("Path on the host of a kernel to boot directly."),
+		"initrd":  tfkit.OptionalText("Path on the host of the initial RAM disk for `kernel`."),
+		"cmdline": tfkit.OptionalMaps("Arguments for `kernel`, as a list of maps so that a key can repeat. The key `_` gives a bare word. All are sorted."),
+		"boot_device": tfkit.OptionalBlocks("Kinds of device to boot from, in order. Defaults to the first hard disk.", tfkit.Attributes{
+			"dev": tfkit.OptionalStrings("Any of `hd`, `cdrom`, `network` and `fd`.", tfkit.OneOf("hd", "cdrom", "network", "fd")),
 		}),
-		"cloudinit": optionalText("ID of a `libvirt_cloudinit_disk`, which the guest gets as a CD.",
-			checked(checkConfigVolumeID), sameWhen(xmlgen.SameConfigVolume)),
-		"cloudinit_bus": optionalText("Bus of the drive for `cloudinit`: `scsi`, `sata` or `ide`. Defaults to `ide` on `pc`, `sata` on `q35`, and otherwise `scsi`. "+
-			"Debian's `genericcloud` image cannot see `sata`. Without `cloudinit`, the drive is empty.", oneOf("scsi", "sata", "ide")),
-		"coreos_ignition": optionalText("ID of a `libvirt_ignition` or `libvirt_combustion`.",
-			checked(checkConfigVolumeID), sameWhen(xmlgen.SameConfigVolume), replaces),
-		"fw_cfg_name": optionalText("Name under which the firmware offers `coreos_ignition`. Defaults to `"+xmlgen.DefaultFwCfgName+"`.",
-			byDefault(xmlgen.DefaultFwCfgName), suppressing(fwCfgNameIsUnchanged)),
+		"cloudinit": tfkit.OptionalText("ID of a `libvirt_cloudinit_disk`, which the guest gets as a CD.",
+			tfkit.Check(checkConfigVolumeID), tfkit.SameWhen(xmlgen.SameConfigVolume)),
+		"cloudinit_bus": tfkit.OptionalText("Bus of the drive for `cloudinit`: `scsi`, `sata` or `ide`. Defaults to `ide` on `pc`, `sata` on `q35`, and otherwise `scsi`. "+
+			"Debian's `genericcloud` image cannot see `sata`. Without `cloudinit`, the drive is empty.", tfkit.OneOf("scsi", "sata", "ide")),
+		"coreos_ignition": tfkit.OptionalText("ID of a `libvirt_ignition` or `libvirt_combustion`.",
+			tfkit.Check(checkConfigVolumeID), tfkit.SameWhen(xmlgen.SameConfigVolume), tfkit.ForceNew),
+		"fw_cfg_name": tfkit.OptionalText("Name under which the firmware offers `coreos_ignition`. Defaults to `"+xmlgen.DefaultFwCfgName+"`.",
+			tfkit.Default(xmlgen.DefaultFwCfgName), suppressing(fwCfgNameIsUnchanged)),
 	}
 }
 
-func domainLifecycleSchema() attributes {
-	return attributes{
-		"running":    optionalBool("Whether the guest runs. A guest created with false is never booted. Defaults to true.", byDefault(true)),
-		"autostart":  optionalBool("Start the guest when the host boots. Defaults to false for a new guest, and otherwise to what the host has.", computed),
-		"qemu_agent": optionalBool("Also ask the guest agent for addresses, which bridged NICs need. Defaults to false.", byDefault(false)),
-		"wait_for": oneBlock("What must hold before a start counts as done.", attributes{
-			"port":       optionalInt("TCP port of the guest that must accept connections. With an SSH URI it is dialled from the host.", between(1, mostPort)),
-			"cloud_init": optionalBool("Wait through the guest agent until cloud-init has finished, and fail if it failed. Defaults to false."),
+func domainLifecycleSchema() tfkit.Attributes {
+	return tfkit.Attributes{
+		"running":    tfkit.OptionalBool("Whether the guest runs. A guest created with false is never booted. Defaults to true.", tfkit.Default(true)),
+		"autostart":  tfkit.OptionalBool("Start the guest when the host boots. Defaults to false for a new guest, and otherwise to what the host has.", tfkit.OrComputed),
+		"qemu_agent": tfkit.OptionalBool("Also ask the guest agent for addresses, which bridged NICs need. Defaults to false.", tfkit.Default(false)),
+		"wait_for": tfkit.OptionalBlock("What must hold before a start counts as done.", tfkit.Attributes{
+			"port":       tfkit.OptionalInt("TCP port of the guest that must accept connections. With an SSH URI it is dialled from the host.", tfkit.Between(1, mostPort)),
+			"cloud_init": tfkit.OptionalBool("Wait through the guest agent until cloud-init has finished, and fail if it failed. Defaults to false."),
 		}),
-		"restart_on_change": optionalBool("Restart the guest for a change that needs it. With false, the change is stored " +
+		"restart_on_change": tfkit.OptionalBool("Restart the guest for a change that needs it. With false, the change is stored " +
 			"and `pending_restart` is true until the guest restarts. Defaults to true."),
-		"shutdown_timeout": optionalInt("Seconds that the guest gets to shut down before it loses power, "+
-			"or to give up a device, CPU or memory before the change fails. Defaults to 60.", between(1, 24*60*60)),
-		"graceful_destroy": optionalBool("Shut the guest down before destroying it, instead of cutting its power. Defaults to false."),
+		"shutdown_timeout": tfkit.OptionalInt("Seconds that the guest gets to shut down before it loses power, "+
+			"or to give up a device, CPU or memory before the change fails. Defaults to 60.", tfkit.Between(1, 24*60*60)),
+		"graceful_destroy": tfkit.OptionalBool("Shut the guest down before destroying it, instead of cutting its power. Defaults to false."),
 
-		"ip_address":      computedString("The first of `ip_addresses`, or empty."),
-		"ip_addresses":    computedStrings("The usable addresses of all NICs, IPv4 first. A stopped guest keeps its last ones."),
-		"pending_restart": computedBool("Whether the guest runs with an older definition than the stored one."),
-		"restart_reasons": computedStrings("In a plan, the attributes for which apply will restart the guest. It is empty in state."),
+		"ip_address":      tfkit.ComputedString("The first of `ip_addresses`, or empty."),
+		"ip_addresses":    tfkit.ComputedStrings("The usable addresses of all NICs, IPv4 first. A stopped guest keeps its last ones."),
+		"pending_restart": tfkit.ComputedBool("Whether the guest runs with an older definition than the stored one."),
+		"restart_reasons": tfkit.ComputedStrings("In a plan, the attributes for which apply will restart the guest. It is empty in state."),
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 
 	"terraform-provider-libvirt/libvirt/internal/domain"
+	"terraform-provider-libvirt/libvirt/internal/tfkit"
 	"terraform-provider-libvirt/xmlgen"
 )
 
@@ -16,12 +17,12 @@ type changing interface {
 }
 
 // domainSpecs returns the domain as state has it, and as it is to be.
-func domainSpecs(d changing, config raw) (before, after *xmlgen.Domain) {
-	before = decodeSpec[xmlgen.Domain](func(name string) any {
+func domainSpecs(d changing, config tfkit.Raw) (before, after *xmlgen.Domain) {
+	before = tfkit.Decode[xmlgen.Domain](func(name string) any {
 		was, _ := d.GetChange(name)
 		return was
 	})
-	after = decodeSpec[xmlgen.Domain](d.Get)
+	after = tfkit.Decode[xmlgen.Domain](d.Get)
 
 	// The SDK carries computed values over by position, so devices come from what the user wrote.
 	written := decodeDomain(config)
@@ -32,10 +33,10 @@ func domainSpecs(d changing, config raw) (before, after *xmlgen.Domain) {
 		after.CPU.Mode = written.CPU.Mode
 	}
 	// The template in state is the old firmware's.
-	if after.NVRAM != nil && config.block("nvram").str("template") == "" && changesFirmware(before, after) {
+	if after.NVRAM != nil && config.Block("nvram").String("template") == "" && changesFirmware(before, after) {
 		after.NVRAM.Template = ""
 	}
-	after.NeedsSPICE = config.block("graphics").str("type") == "spice"
+	after.NeedsSPICE = config.Block("graphics").String("type") == "spice"
 	after.FwCfgName = cmp.Or(after.FwCfgName, xmlgen.DefaultFwCfgName)
 	before.FwCfgName = cmp.Or(before.FwCfgName, after.FwCfgName)
 	if before.Name != "" {
@@ -57,40 +58,40 @@ func changesFirmware(before, after *xmlgen.Domain) bool {
 		xmlgen.MachineFamily(before.Machine) != xmlgen.MachineFamily(after.Machine)
 }
 
-func domainPolicy(r raw) domain.Policy {
+func domainPolicy(r tfkit.Raw) domain.Policy {
 	return domain.Policy{
-		NoRestart:       !r.flagOr("restart_on_change", true),
-		ShutdownTimeout: r.integer("shutdown_timeout"),
-		GracefulDestroy: r.flag("graceful_destroy"),
+		NoRestart:       !r.BoolOr("restart_on_change", true),
+		ShutdownTimeout: r.Int("shutdown_timeout"),
+		GracefulDestroy: r.Bool("graceful_destroy"),
 	}
 }
 
-func ownedPolicy(c *call, r raw) domain.Policy {
+func ownedPolicy(c *tfkit.Call, r tfkit.Raw) domain.Policy {
 	policy := domainPolicy(r)
-	policy.Owner = c.owner
+	policy.Owner = c.Owner
 	return policy
 }
 
-func addressValues(observed *domain.Observed) values {
+func addressValues(observed *domain.Observed) tfkit.Values {
 	first := ""
 	if len(observed.IPs) > 0 {
 		first = observed.IPs[0]
 	}
-	return values{"ip_address": first, "ip_addresses": observed.IPs}
+	return tfkit.Values{"ip_address": first, "ip_addresses": observed.IPs}
 }
 
-func storeDomain(c *call, observed *domain.Observed) error {
-	stored := encodeSpec(observed.Spec)
+func storeDomain(c *tfkit.Call, observed *domain.Observed) error {
+	stored := tfkit.Encode(observed.Spec)
 	for name, value := range addressValues(observed) {
 		stored[name] = value
 	}
 	stored["pending_restart"], stored["restart_reasons"] = observed.PendingRestart, []string{}
-	return c.set(stored)
+	return c.SetAll(stored)
 }
 
-func decodeDomain(r raw) *xmlgen.Domain { return decodeSpec[xmlgen.Domain](r.plain) }
+func decodeDomain(r tfkit.Raw) *xmlgen.Domain { return tfkit.Decode[xmlgen.Domain](r.Plain) }
 
-// mendState reads domains from before classic 0.6.11, whose cpu was a map and not a block.
+// MendState reads domains from before classic 0.6.11, whose cpu was a map and not a block.
 func mendState(attributes map[string]json.RawMessage) {
 	if cpu := attributes["cpu"]; bytes.HasPrefix(cpu, []byte("{")) {
 		attributes["cpu"] = json.RawMessage("[" + string(cpu) + "]")

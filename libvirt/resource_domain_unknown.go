@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"terraform-provider-libvirt/libvirt/internal/domain"
+	"terraform-provider-libvirt/libvirt/internal/tfkit"
 	"terraform-provider-libvirt/xmlgen"
 )
 
@@ -41,24 +42,24 @@ func vary[T any](o *outcomes, field func(*xmlgen.Domain) *T, values ...T) {
 }
 
 // domainOutcomes returns nothing for a configuration that is known in all that bears on a restart.
-func domainOutcomes(before, after *xmlgen.Domain, config raw) domain.Outcomes {
+func domainOutcomes(before, after *xmlgen.Domain, config tfkit.Raw) domain.Outcomes {
 	if restartInputsKnown(config) {
 		return domain.Outcomes{}
 	}
 	written, start := decodeDomain(config), *after
 	start.Disks, start.NICs = written.Disks, written.NICs
 	o := &outcomes{specs: []*xmlgen.Domain{&start}}
-	if !config.knows("running") {
+	if !config.Knows("running") {
 		vary(o, func(d *xmlgen.Domain) *bool { return &d.Running }, true, false)
 	}
 	for name := range xmlgen.DomainRules {
-		switch value := config.get(name); {
-		case value.known() || !bearsOnRestart(name):
+		switch value := config.Get(name); {
+		case value.IsKnown() || !bearsOnRestart(name):
 		case name == "cloudinit":
 			vary(o, func(d *xmlgen.Domain) *string { return &d.CloudInit }, before.CloudInit, newValue, "")
-		case name == "disk" && value.readable():
+		case name == "disk" && value.IsReadable():
 			o.varyDisks(value, written.Disks, before)
-		case name == "network_interface" && value.readable():
+		case name == "network_interface" && value.IsReadable():
 			o.varyNICs(value, before.NICs)
 		default:
 			o.unbounded = true
@@ -71,21 +72,21 @@ func domainOutcomes(before, after *xmlgen.Domain, config raw) domain.Outcomes {
 }
 
 // unknownIn lists a block's attributes that are not known, or the block itself as "".
-func unknownIn(block raw) (names []string) {
-	if block.known() {
+func unknownIn(block tfkit.Raw) (names []string) {
+	if block.IsKnown() {
 		return nil
-	} else if !block.readable() {
+	} else if !block.IsReadable() {
 		return []string{""}
 	}
-	for name := range block.value.Type().AttributeTypes() {
-		if !block.knows(name) {
+	for name := range block.Value.Type().AttributeTypes() {
+		if !block.Knows(name) {
 			names = append(names, name)
 		}
 	}
 	return names
 }
 
-func (o *outcomes) varyDisks(blocks raw, written []xmlgen.Disk, before *xmlgen.Domain) {
+func (o *outcomes) varyDisks(blocks tfkit.Raw, written []xmlgen.Disk, before *xmlgen.Domain) {
 	plain, _ := before.Unflagged()
 	// A source that another block names is not this one's.
 	sources := []string{newValue}
@@ -94,7 +95,7 @@ func (o *outcomes) varyDisks(blocks raw, written []xmlgen.Disk, before *xmlgen.D
 			sources = append(sources, old.Source())
 		}
 	}
-	for i, block := range blocks.list() {
+	for i, block := range blocks.List() {
 		for _, name := range unknownIn(block) {
 			switch name {
 			case "volume_id":
@@ -113,13 +114,13 @@ func (o *outcomes) varyDisks(blocks raw, written []xmlgen.Disk, before *xmlgen.D
 }
 
 // varyNICs covers what tells which NIC a block continues.
-func (o *outcomes) varyNICs(blocks raw, before []xmlgen.NIC) {
+func (o *outcomes) varyNICs(blocks tfkit.Raw, before []xmlgen.NIC) {
 	identities := map[string]func(*xmlgen.NIC) *string{
 		"network_id":   func(n *xmlgen.NIC) *string { return &n.NetworkID },
 		"network_name": func(n *xmlgen.NIC) *string { return &n.NetworkName },
 		"bridge":       func(n *xmlgen.NIC) *string { return &n.Bridge },
 	}
-	for i, block := range blocks.list() {
+	for i, block := range blocks.List() {
 		for _, name := range unknownIn(block) {
 			switch field := identities[name]; {
 			case name == "hostname" || name == "wait_for_lease":
@@ -147,11 +148,11 @@ func bearsOnRestart(attribute string) bool {
 	return xmlgen.DomainRules[attribute].Class == xmlgen.Restart || xmlgen.IsInDefinition(attribute)
 }
 
-func restartInputsKnown(config raw) bool {
+func restartInputsKnown(config tfkit.Raw) bool {
 	for name := range xmlgen.DomainRules {
-		if bearsOnRestart(name) && !config.knows(name) {
+		if bearsOnRestart(name) && !config.Knows(name) {
 			return false
 		}
 	}
-	return config.knows("running")
+	return config.Knows("running")
 }

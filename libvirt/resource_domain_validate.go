@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"terraform-provider-libvirt/libvirt/internal/report"
+	"terraform-provider-libvirt/libvirt/internal/tfkit"
 	"terraform-provider-libvirt/xmlgen"
 )
 
@@ -55,17 +56,17 @@ func noEffect(ctx context.Context, attribute, why string) {
 }
 
 // validateDomain sees unknown values as unset, so it reports only what is wrong whatever they turn out to be.
-func validateDomain(ctx context.Context, config raw) error {
+func validateDomain(ctx context.Context, config tfkit.Raw) error {
 	spec := decodeDomain(config)
 	for _, name := range []string{"vcpu", "memory"} {
-		if config.get(name).readable() && config.integer(name) == 0 {
+		if config.Get(name).IsReadable() && config.Int(name) == 0 {
 			return report.Errorf(name, "it must be at least 1")
 		}
 	}
-	if len(config.items("nvram")) > 0 && !spec.NamesFirmware() && config.knows("firmware", "secure_boot") {
+	if len(config.Items("nvram")) > 0 && !spec.NamesFirmware() && config.Knows("firmware", "secure_boot") {
 		noEffect(ctx, "nvram", "it applies only together with firmware")
 	}
-	if spec.WaitFor != nil && spec.WaitFor.Port != 0 && len(spec.NICs) == 0 && config.knows("network_interface") {
+	if spec.WaitFor != nil && spec.WaitFor.Port != 0 && len(spec.NICs) == 0 && config.Knows("network_interface") {
 		return report.Errorf("wait_for.0.port", "the guest has no network_interface to be reached through; add one")
 	}
 	if cpu := spec.CPU; cpu != nil && cpu.Model != "" && cpu.Mode != "" && cpu.Mode != "custom" {
@@ -76,15 +77,15 @@ func validateDomain(ctx context.Context, config raw) error {
 }
 
 // setAmong lists the attributes of a block that have a value, known or not.
-func setAmong(block raw, names ...string) []string {
+func setAmong(block tfkit.Raw, names ...string) []string {
 	return slices.DeleteFunc(slices.Clone(names), func(name string) bool {
-		return block.knows(name) && block.str(name) == "" && !block.flag(name)
+		return block.Knows(name) && block.String(name) == "" && !block.Bool(name)
 	})
 }
 
 // warnOfLosers says which of several sources wins. An unknown one may yet be empty.
-func warnOfLosers(ctx context.Context, path string, block raw, sources []string) {
-	known := slices.DeleteFunc(slices.Clone(sources), func(name string) bool { return !block.knows(name) })
+func warnOfLosers(ctx context.Context, path string, block tfkit.Raw, sources []string) {
+	known := slices.DeleteFunc(slices.Clone(sources), func(name string) bool { return !block.Knows(name) })
 	for _, loser := range known[min(1, len(known)):] {
 		if loser != "network_id" {
 			noEffect(ctx, path+"."+loser, known[0]+" takes precedence")
@@ -92,16 +93,16 @@ func warnOfLosers(ctx context.Context, path string, block raw, sources []string)
 	}
 }
 
-func validateDisks(ctx context.Context, spec *xmlgen.Domain, config raw) error {
+func validateDisks(ctx context.Context, spec *xmlgen.Domain, config tfkit.Raw) error {
 	var orders []int
 	for i, disk := range spec.Disks {
-		path, block := fmt.Sprintf("disk.%d", i), config.get("disk").at(i)
+		path, block := fmt.Sprintf("disk.%d", i), config.Get("disk").At(i)
 		sources := setAmong(block, "volume_id", "url", "file", "block_device")
 		warnOfLosers(ctx, path, block, sources)
 		warnOfSource(ctx, path, disk)
 		switch bus := disk.EffectiveBus(); {
-		case !block.known():
-		case len(sources) == 0 && !disk.CDROM && config.knows("xml") && spec.XSLT() == "":
+		case !block.IsKnown():
+		case len(sources) == 0 && !disk.CDROM && config.Knows("xml") && spec.XSLT() == "":
 			return report.Errorf(path, "it has no source; set volume_id, url, file or block_device, or cdrom = true for an empty drive")
 		case disk.SCSI && disk.Bus != "" && disk.Bus != "scsi":
 			return report.Errorf(path+".bus", "%q contradicts scsi = true; remove one of them", disk.Bus)
@@ -143,9 +144,9 @@ func warnOfSource(ctx context.Context, path string, disk xmlgen.Disk) {
 	}
 }
 
-func validateNICs(ctx context.Context, spec *xmlgen.Domain, config raw) error {
+func validateNICs(ctx context.Context, spec *xmlgen.Domain, config tfkit.Raw) error {
 	for i, nic := range spec.NICs {
-		path, block := fmt.Sprintf("network_interface.%d", i), config.get("network_interface").at(i)
+		path, block := fmt.Sprintf("network_interface.%d", i), config.Get("network_interface").At(i)
 		sources := setAmong(block, "network_name", "network_id", "bridge", "vepa", "private", "macvtap", "passthrough", "user")
 		warnOfLosers(ctx, path, block, sources)
 		onNetwork := len(setAmong(block, "network_name", "network_id")) > 0
@@ -158,7 +159,7 @@ func validateNICs(ctx context.Context, spec *xmlgen.Domain, config raw) error {
 		} else if v4 := slices.DeleteFunc(slices.Clone(nic.Addresses), func(ip string) bool { return checkIPv4(ip) != nil }); len(v4) > 1 {
 			noEffect(ctx, path+".addresses", "DHCP gives a NIC one IPv4 address, so only the last, "+v4[len(v4)-1]+", is reserved")
 		}
-		if !block.known() {
+		if !block.IsKnown() {
 			continue
 		}
 		switch {
@@ -168,7 +169,7 @@ func validateNICs(ctx context.Context, spec *xmlgen.Domain, config raw) error {
 			return report.Errorf(path+".security_group", "libvirt filters only NICs on a network or bridge")
 		case nic.IsUser() && (nic.MTU != 0 || nic.VLAN != 0 || nic.VirtualPort != ""):
 			return report.Errorf(path, "a user NIC takes no mtu, vlan or virtualport")
-		case nic.IsUser() && nic.WaitForLease && config.knows("qemu_agent") && !spec.QemuAgent:
+		case nic.IsUser() && nic.WaitForLease && config.Knows("qemu_agent") && !spec.QemuAgent:
 			return report.Errorf(path+".wait_for_lease", "only the guest agent knows a user NIC's address; set qemu_agent = true, or use wait_for { port }")
 		case nic.Hostname != "" && (!onNetwork || len(nic.Addresses) == 0 && !nic.WaitForLease):
 			noEffect(ctx, path+".hostname", "it names a DHCP reservation, which needs a libvirt network and addresses or wait_for_lease")
@@ -177,9 +178,9 @@ func validateNICs(ctx context.Context, spec *xmlgen.Domain, config raw) error {
 	return nil
 }
 
-func validateHostDevices(spec *xmlgen.Domain, config raw) error {
-	for i, block := range config.items("hostdev") {
-		if set := setAmong(block, "pci", "usb"); block.known() && len(set) != 1 {
+func validateHostDevices(spec *xmlgen.Domain, config tfkit.Raw) error {
+	for i, block := range config.Items("hostdev") {
+		if set := setAmong(block, "pci", "usb"); block.IsKnown() && len(set) != 1 {
 			return report.Errorf(fmt.Sprintf("hostdev.%d", i), "set exactly one of pci and usb")
 		}
 	}
@@ -191,24 +192,24 @@ func validateHostDevices(spec *xmlgen.Domain, config raw) error {
 	return nil
 }
 
-func warnOfDisplay(ctx context.Context, spec *xmlgen.Domain, config raw) {
+func warnOfDisplay(ctx context.Context, spec *xmlgen.Domain, config tfkit.Raw) {
 	for i, console := range spec.Consoles {
 		path := fmt.Sprintf("console.%d", i)
 		if _, err := strconv.ParseUint(console.TargetPort, 10, 16); err != nil && console.TargetPort != "" {
 			noEffect(ctx, path+".target_port", "it is not a number from 0 to 65535")
 		}
-		if config.get("console").at(i).known() && console.Type != "pty" && console.Type != "tcp" && console.SourcePath == "" {
+		if config.Get("console").At(i).IsKnown() && console.Type != "pty" && console.Type != "tcp" && console.SourcePath == "" {
 			noEffect(ctx, path+".type", "without source_path the console is a pty")
 		}
 	}
-	if g := spec.Graphics; g != nil && config.knows("graphics") {
+	if g := spec.Graphics; g != nil && config.Knows("graphics") {
 		if !slices.Contains([]string{"", "none", "address", "network", "socket"}, g.ListenType) {
 			noEffect(ctx, "graphics.0.listen_type", "it is not address, network or socket, so it means none")
 		}
 		if g.ListenType != "address" && g.ListenAddress != "" && g.ListenAddress != xmlgen.DefaultListenAddress {
 			noEffect(ctx, "graphics.0.listen_address", `it applies only with listen_type = "address"`)
 		}
-		if g.Type != "vnc" && g.ListenType == "address" && !config.block("graphics").flagOr("autoport", true) && spec.XSLT() == "" {
+		if g.Type != "vnc" && g.ListenType == "address" && !config.Block("graphics").BoolOr("autoport", true) && spec.XSLT() == "" {
 			noEffect(ctx, "graphics.0.listen_type", "with autoport = false SPICE has no port, so it listens nowhere")
 		}
 		if g.WebSocket != 0 && g.Type != "vnc" {

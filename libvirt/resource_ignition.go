@@ -7,34 +7,35 @@ import (
 
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/seed"
+	"terraform-provider-libvirt/libvirt/internal/tfkit"
 )
 
-func ignitionResource() resource {
+func ignitionResource() tfkit.Resource {
 	return configVolume{
 		description: "An Ignition configuration, which Fedora CoreOS, Flatcar and others read at first boot. Give its `id` to a domain's `coreos_ignition`.",
 		content:     textOrFile("Ignition JSON, stored without any byte order mark", renderIgnition),
 		validate:    validateIgnition,
-		render:      func(config raw) ([]byte, error) { return renderIgnition(contentOf(config)) },
+		render:      func(config tfkit.Raw) ([]byte, error) { return renderIgnition(contentOf(config)) },
 		parse:       parseContent,
 	}.resource()
 }
 
-func combustionResource() resource {
+func combustionResource() tfkit.Resource {
 	return configVolume{
 		description: "A Combustion script, which openSUSE MicroOS and SLE Micro run at first boot. Give its `id` to a domain's `coreos_ignition`, " +
 			"and set `fw_cfg_name` to `opt/org.opensuse.combustion/script`.",
 		content:  textOrFile("The script, byte for byte", renderCombustion),
 		validate: validateCombustion,
-		render:   func(config raw) ([]byte, error) { return renderCombustion(contentOf(config)) },
+		render:   func(config tfkit.Raw) ([]byte, error) { return renderCombustion(contentOf(config)) },
 		parse:    parseContent,
 	}.resource()
 }
 
 // textOrFile is the content attribute. Import stores the text, so a path to that same text is no change.
-func textOrFile(what string, render func(seed.Content) ([]byte, error)) attributes {
-	return attributes{"content": requiredString(what+", or the path of a file that holds it on the machine that runs Terraform. "+
+func textOrFile(what string, render func(seed.Content) ([]byte, error)) tfkit.Attributes {
+	return tfkit.Attributes{"content": tfkit.RequiredString(what+", or the path of a file that holds it on the machine that runs Terraform. "+
 		"An edit to that file goes unnoticed unless you use `file()`.",
-		sameWhen(func(before, after string) bool {
+		tfkit.SameWhen(func(before, after string) bool {
 			if before == "" {
 				return false
 			}
@@ -43,7 +44,7 @@ func textOrFile(what string, render func(seed.Content) ([]byte, error)) attribut
 		}))}
 }
 
-func contentOf(r raw) seed.Content { return seed.Content(r.str("content")) }
+func contentOf(r tfkit.Raw) seed.Content { return seed.Content(r.String("content")) }
 
 // parseContent drops the zeros that pad a block volume.
 func parseContent(data []byte) (map[string]string, error) {
@@ -73,9 +74,9 @@ func renderIgnition(content seed.Content) ([]byte, error) {
 	return data, nil
 }
 
-func validateIgnition(ctx context.Context, config raw) error {
+func validateIgnition(ctx context.Context, config tfkit.Raw) error {
 	content := contentOf(config)
-	if !config.knows("content") {
+	if !config.Knows("content") {
 		return nil
 	}
 	if content.IsMissingFile() {
@@ -92,7 +93,7 @@ func validateIgnition(ctx context.Context, config raw) error {
 	return nil
 }
 
-func validateCombustion(ctx context.Context, config raw) error {
+func validateCombustion(ctx context.Context, config tfkit.Raw) error {
 	content := contentOf(config)
 	data, err := renderCombustion(content)
 	firstLine, _, _ := strings.Cut(string(data), "\n")

@@ -9,29 +9,32 @@ import (
 	"terraform-provider-libvirt/libvirt/internal/network"
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/session"
+	"terraform-provider-libvirt/libvirt/internal/tfkit"
 	"terraform-provider-libvirt/xmlgen"
 )
 
-func networkResource() resource {
-	return resource{
-		description: "A virtual network: a bridge on the host, with NAT or routing, DHCP and DNS.",
-		schema:      networkSchema(),
-		rules:       xmlgen.NetworkRules,
-		create:      createNetwork,
-		read:        readNetwork,
-		update:      updateNetwork,
-		delete:      func(ctx context.Context, c *call) error { return network.Delete(ctx, c.host.Networks, c.Id(), c.owner) },
-		importer:    importNetwork,
-		plan:        planNetwork,
-		planRemoval: planNetworkRemoval,
-		validate:    validateNetwork,
-		owned:       true,
+func networkResource() tfkit.Resource {
+	return tfkit.Resource{
+		Description: "A virtual network: a bridge on the host, with NAT or routing, DHCP and DNS.",
+		Schema:      networkSchema(),
+		Rules:       xmlgen.NetworkRules,
+		Create:      createNetwork,
+		Read:        readNetwork,
+		Update:      updateNetwork,
+		Delete: func(ctx context.Context, c *tfkit.Call) error {
+			return network.Delete(ctx, c.Host.Networks, c.Id(), c.Owner)
+		},
+		Import:      importNetwork,
+		Plan:        planNetwork,
+		PlanRemoval: planNetworkRemoval,
+		Validate:    validateNetwork,
+		Owned:       true,
 	}
 }
 
-func createNetwork(ctx context.Context, c *call) error {
-	wanted := wantedNetwork(c.config(), networkModel{})
-	id, err := network.Create(ctx, c.host.Networks, wanted.Spec, wanted.autostart, c.owner)
+func createNetwork(ctx context.Context, c *tfkit.Call) error {
+	wanted := wantedNetwork(c.Config(), networkModel{})
+	id, err := network.Create(ctx, c.Host.Networks, wanted.Spec, wanted.autostart, c.Owner)
 	c.SetId(id)
 	if err != nil {
 		return err
@@ -39,13 +42,13 @@ func createNetwork(ctx context.Context, c *call) error {
 	return storeNetwork(ctx, c, wanted)
 }
 
-func readNetwork(ctx context.Context, c *call) error {
-	prior := networkInState(c.state())
+func readNetwork(ctx context.Context, c *tfkit.Call) error {
+	prior := networkInState(c.State())
 	if err := storeNetwork(ctx, c, prior); err != nil {
-		return c.dropIfMissing(err, session.Network)
+		return c.DropIfMissing(err, session.Network)
 	}
-	unapplied := mapEach(c.Get("unapplied").([]any), func(path any) string { return path.(string) })
-	if prior.Spec.Domain != "" && !madeByClassic(c.state()) {
+	unapplied := tfkit.MapEach(c.Get("unapplied").([]any), func(path any) string { return path.(string) })
+	if prior.Spec.Domain != "" && !madeByClassic(c.State()) {
 		// Classic also stored this for a network with a domain and no dns block, so it is told only once.
 		unapplied = slices.DeleteFunc(unapplied, func(path string) bool { return path == "dns.enabled" })
 	}
@@ -58,37 +61,37 @@ func readNetwork(ctx context.Context, c *call) error {
 }
 
 // storeNetwork reads the network into state, keeping the model's spelling.
-func storeNetwork(ctx context.Context, c *call, m networkModel) error {
-	status, err := network.Read(ctx, c.host.Networks, c.Id(), m.Record)
+func storeNetwork(ctx context.Context, c *tfkit.Call, m networkModel) error {
+	status, err := network.Read(ctx, c.Host.Networks, c.Id(), m.Record)
 	if err != nil {
 		return err
 	}
 	return setNetwork(c, m, status)
 }
 
-func setNetwork(c *call, m networkModel, status *network.Status) error {
+func setNetwork(c *tfkit.Call, m networkModel, status *network.Status) error {
 	m.Record, m.autostart = status.Record, status.Autostart
 	m.inherited = slices.DeleteFunc(slices.Clone(m.inherited), func(path string) bool { return path == "active" && status.Active })
-	return errors.Join(c.storeOwner(status.Owner), c.set(m.values()), c.set(values{
+	return errors.Join(c.StoreOwner(status.Owner), c.SetAll(m.values()), c.SetAll(tfkit.Values{
 		"dnsmasq_options": optionsBlock(m.Spec.Options, len(c.Get("dnsmasq_options").([]any)) > 0),
 		"active":          status.Active, "pending_restart": status.PendingRestart, "restart_reasons": []string{},
 	}))
 }
 
-func updateNetwork(ctx context.Context, c *call) error {
-	prior := networkInState(c.state())
+func updateNetwork(ctx context.Context, c *tfkit.Call) error {
+	prior := networkInState(c.State())
 	if c.HasChange("owner") && !c.HasChangesExcept("owner") {
 		// Any other update starts a network that was found stopped.
-		if err := network.SetOwner(ctx, c.host.Networks, c.Id(), c.owner); err != nil {
+		if err := network.SetOwner(ctx, c.Host.Networks, c.Id(), c.Owner); err != nil {
 			return err
 		}
 		return storeNetwork(ctx, c, prior)
 	}
-	wanted := wantedNetwork(c.config(), prior)
-	change := network.Change{ID: c.Id(), Prior: prior.Record, Wanted: wanted.Spec, Owner: c.owner}
-	allowed := c.config().flagOr("restart_on_change", true)
-	announced := !c.planned().knows("restart_reasons") || len(c.planned().strings("restart_reasons")) > 0
-	deferred, err := network.Update(ctx, c.host.Networks, change, wanted.autostart, allowed && announced)
+	wanted := wantedNetwork(c.Config(), prior)
+	change := network.Change{ID: c.Id(), Prior: prior.Record, Wanted: wanted.Spec, Owner: c.Owner}
+	allowed := c.Config().BoolOr("restart_on_change", true)
+	announced := !c.Planned().Knows("restart_reasons") || len(c.Planned().Strings("restart_reasons")) > 0
+	deferred, err := network.Update(ctx, c.Host.Networks, change, wanted.autostart, allowed && announced)
 	if err != nil {
 		return err
 	}
@@ -103,8 +106,8 @@ func updateNetwork(ctx context.Context, c *call) error {
 	return storeNetwork(ctx, c, wanted)
 }
 
-func importNetwork(ctx context.Context, c *call) error {
-	status, err := network.Import(ctx, c.host.Networks, c.Id())
+func importNetwork(ctx context.Context, c *tfkit.Call) error {
+	status, err := network.Import(ctx, c.Host.Networks, c.Id())
 	if err != nil {
 		return err
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"terraform-provider-libvirt/libvirt/internal/network"
+	"terraform-provider-libvirt/libvirt/internal/tfkit"
 	"terraform-provider-libvirt/xmlgen"
 )
 
@@ -27,11 +28,11 @@ type networkModel struct {
 }
 
 // madeByClassic reports whether state has not been through this provider yet.
-func madeByClassic(state raw) bool { return !state.null() && state.get("active").null() }
+func madeByClassic(state tfkit.Raw) bool { return !state.IsNull() && state.Get("active").IsNull() }
 
-func networkInState(state raw) networkModel {
+func networkInState(state tfkit.Raw) networkModel {
 	m := decodeNetwork(state)
-	m.inherited, m.Unapplied = state.strings("inherited"), state.strings("unapplied")
+	m.inherited, m.Unapplied = state.Strings("inherited"), state.Strings("unapplied")
 	if madeByClassic(state) {
 		m.inherited, m.Unapplied = networkInheritable, networkNeverApplied
 	}
@@ -39,24 +40,24 @@ func networkInState(state raw) networkModel {
 }
 
 // wantedNetwork is the configuration, with what it leaves unset taken from the prior state where that is kept.
-func wantedNetwork(config raw, prior networkModel) networkModel {
+func wantedNetwork(config tfkit.Raw, prior networkModel) networkModel {
 	m := decodeNetwork(config)
-	m.autostart = config.flagOr("autostart", prior.autostart)
+	m.autostart = config.BoolOr("autostart", prior.autostart)
 	if m.Spec.Bridge == "" && m.Spec.OwnsBridge() == prior.Spec.OwnsBridge() {
 		m.Spec.Bridge = prior.Spec.Bridge
 	}
-	keeps := func(path string, setting raw) bool {
-		kept := setting.null() && slices.Contains(prior.inherited, path)
+	keeps := func(path string, setting tfkit.Raw) bool {
+		kept := setting.IsNull() && slices.Contains(prior.inherited, path)
 		if kept {
 			m.inherited = append(m.inherited, path)
 		}
 		return kept
 	}
-	dhcp, dns := config.block("dhcp"), config.block("dns")
+	dhcp, dns := config.Block("dhcp"), config.Block("dns")
 	if keeps("dhcp", dhcp) {
 		m.Spec.DHCP, m.hasDHCP = prior.Spec.DHCP, prior.hasDHCP
 	}
-	if (slices.Contains(m.inherited, "dhcp") || !dhcp.null() && len(m.Spec.DHCP.Ranges) == 0) && keeps("dhcp.enabled", dhcp.get("enabled")) {
+	if (slices.Contains(m.inherited, "dhcp") || !dhcp.IsNull() && len(m.Spec.DHCP.Ranges) == 0) && keeps("dhcp.enabled", dhcp.Get("enabled")) {
 		m.Spec.DHCP.Off = prior.Spec.DHCP.Off
 	}
 	if keeps("dns", dns) {
@@ -65,8 +66,8 @@ func wantedNetwork(config raw, prior networkModel) networkModel {
 	// In some releases of classic, a dns block without enabled turned DNS off. It stays off until the block is edited.
 	unedited := m.Spec
 	unedited.DNS.Off = prior.Spec.DNS.Off
-	if !editsBlock(prior.Spec.Differences(unedited), "dns") && (!dns.null() || slices.Contains(m.inherited, "dns")) &&
-		keeps("dns.enabled", dns.get("enabled")) {
+	if !editsBlock(prior.Spec.Differences(unedited), "dns") && (!dns.IsNull() || slices.Contains(m.inherited, "dns")) &&
+		keeps("dns.enabled", dns.Get("enabled")) {
 		m.Spec = unedited
 	}
 	return m
@@ -76,55 +77,46 @@ func editsBlock(changed []string, name string) bool {
 	return slices.ContainsFunc(changed, func(path string) bool { return strings.HasPrefix(path, name+".") })
 }
 
-func decodeNetwork(r raw) networkModel {
-	dhcp, dns := r.block("dhcp"), r.block("dns")
+func decodeNetwork(r tfkit.Raw) networkModel {
+	dhcp, dns := r.Block("dhcp"), r.Block("dns")
 	spec := xmlgen.Network{
-		Name: r.str("name"), Mode: r.str("mode"), Bridge: r.str("bridge"), Domain: r.str("domain"),
-		MTU: r.integer("mtu"), Addresses: r.strings("addresses"), Stylesheet: r.block("xml").str("xslt"),
-		Routes: mapEach(r.items("routes"), func(route raw) xmlgen.Route {
-			return xmlgen.Route{CIDR: route.str("cidr"), Gateway: route.str("gateway")}
+		Name: r.String("name"), Mode: r.String("mode"), Bridge: r.String("bridge"), Domain: r.String("domain"),
+		MTU: r.Int("mtu"), Addresses: r.Strings("addresses"), Stylesheet: r.Block("xml").String("xslt"),
+		Routes: tfkit.MapEach(r.Items("routes"), func(route tfkit.Raw) xmlgen.Route {
+			return xmlgen.Route{CIDR: route.String("cidr"), Gateway: route.String("gateway")}
 		}),
-		Options: mapEach(r.block("dnsmasq_options").items("options"), func(option raw) xmlgen.DnsmasqOption {
-			return xmlgen.DnsmasqOption{Name: option.str("option_name"), Value: option.str("option_value")}
+		Options: tfkit.MapEach(r.Block("dnsmasq_options").Items("options"), func(option tfkit.Raw) xmlgen.DnsmasqOption {
+			return xmlgen.DnsmasqOption{Name: option.String("option_name"), Value: option.String("option_value")}
 		}),
 		DHCP: xmlgen.DHCP{
-			Off: !dhcp.flagOr("enabled", true),
-			Ranges: mapEach(dhcp.items("range"), func(r raw) xmlgen.DHCPRange {
-				return xmlgen.DHCPRange{Start: r.str("start"), End: r.str("end")}
+			Off: !dhcp.BoolOr("enabled", true),
+			Ranges: tfkit.MapEach(dhcp.Items("range"), func(r tfkit.Raw) xmlgen.DHCPRange {
+				return xmlgen.DHCPRange{Start: r.String("start"), End: r.String("end")}
 			}),
-			Hosts: mapEach(dhcp.items("host"), func(host raw) xmlgen.Reservation {
-				return xmlgen.Reservation{MAC: host.str("mac"), IP: host.str("ip"), Name: host.str("name")}
+			Hosts: tfkit.MapEach(dhcp.Items("host"), func(host tfkit.Raw) xmlgen.Reservation {
+				return xmlgen.Reservation{MAC: host.String("mac"), IP: host.String("ip"), Name: host.String("name")}
 			}),
 		},
 		DNS: decodeDNS(dns),
 	}
 	spec.Mode = cmp.Or(spec.Mode, xmlgen.ModeNAT)
-	return networkModel{Record: network.Record{Spec: spec}, autostart: r.flag("autostart"), hasDHCP: !dhcp.null()}
+	return networkModel{Record: network.Record{Spec: spec}, autostart: r.Bool("autostart"), hasDHCP: !dhcp.IsNull()}
 }
 
-func decodeDNS(dns raw) xmlgen.DNS {
+func decodeDNS(dns tfkit.Raw) xmlgen.DNS {
 	return xmlgen.DNS{
-		Declared: !dns.null(), Off: !dns.flagOr("enabled", true), LocalOnly: dns.flag("local_only"),
-		Forwarders: mapEach(dns.items("forwarders"), func(forwarder raw) xmlgen.Forwarder {
-			return xmlgen.Forwarder{Address: forwarder.str("address"), Domain: forwarder.str("domain")}
+		Declared: !dns.IsNull(), Off: !dns.BoolOr("enabled", true), LocalOnly: dns.Bool("local_only"),
+		Forwarders: tfkit.MapEach(dns.Items("forwarders"), func(forwarder tfkit.Raw) xmlgen.Forwarder {
+			return xmlgen.Forwarder{Address: forwarder.String("address"), Domain: forwarder.String("domain")}
 		}),
-		Hosts: mapEach(dns.items("hosts"), func(host raw) xmlgen.DNSHost {
-			return xmlgen.DNSHost{IP: host.str("ip"), Hostname: host.str("hostname")}
+		Hosts: tfkit.MapEach(dns.Items("hosts"), func(host tfkit.Raw) xmlgen.DNSHost {
+			return xmlgen.DNSHost{IP: host.String("ip"), Hostname: host.String("hostname")}
 		}),
-		SRVs: mapEach(dns.items("srvs"), func(srv raw) xmlgen.SRV {
+		SRVs: tfkit.MapEach(dns.Items("srvs"), func(srv tfkit.Raw) xmlgen.SRV {
 			return xmlgen.SRV{
-				Service: srv.str("service"), Protocol: srv.str("protocol"), Domain: srv.str("domain"), Target: srv.str("target"),
-				Port: srv.str("port"), Priority: srv.str("priority"), Weight: srv.str("weight"),
+				Service: srv.String("service"), Protocol: srv.String("protocol"), Domain: srv.String("domain"), Target: srv.String("target"),
+				Port: srv.String("port"), Priority: srv.String("priority"), Weight: srv.String("weight"),
 			}
 		}),
 	}
-}
-
-// mapEach converts each item of a list.
-func mapEach[From, To any](items []From, convert func(From) To) []To {
-	var converted []To
-	for _, item := range items {
-		converted = append(converted, convert(item))
-	}
-	return converted
 }

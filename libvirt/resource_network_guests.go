@@ -9,16 +9,17 @@ import (
 	"terraform-provider-libvirt/libvirt/internal/network"
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/session"
+	"terraform-provider-libvirt/libvirt/internal/tfkit"
 	"terraform-provider-libvirt/xmlgen"
 )
 
 // remainingUsers lists a network's guests, but for those that the plan is known to remove.
-func remainingUsers(ctx context.Context, s *settings, host *hosts.Host, id string) (network.Users, error) {
+func remainingUsers(ctx context.Context, s *tfkit.Settings, host *hosts.Host, id string) (network.Users, error) {
 	if host == nil {
 		return nil, nil
 	}
 	users, err := network.PlannedUsers(ctx, host.Networks, id)
-	return slices.DeleteFunc(users, func(user network.User) bool { return s.log.RemovesGuest(user.ID) }), session.IgnoreNotFound(err, session.Network)
+	return slices.DeleteFunc(users, func(user network.User) bool { return s.Log.RemovesGuest(user.ID) }), session.IgnoreNotFound(err, session.Network)
 }
 
 // nameUsers returns, for example, "running guests `a` and `b`", or nothing if there is no such guest.
@@ -42,30 +43,30 @@ func nameUsers(users network.Users, connected bool) string {
 	return noun + report.Names(names)
 }
 
-func planNetworkRemoval(ctx context.Context, r *removal) error {
-	users, err := remainingUsers(ctx, r.settings, r.host, r.state.str("id"))
+func planNetworkRemoval(ctx context.Context, r *tfkit.Removal) error {
+	users, err := remainingUsers(ctx, r.Settings, r.Host, r.State.String("id"))
 	if err != nil || len(users) == 0 {
 		return err
 	}
-	if err := users.RefuseRemoval(r.owner); err != nil {
+	if err := users.RefuseRemoval(r.Owner); err != nil {
 		return err
 	}
 	named := strings.Join(slices.DeleteFunc([]string{nameUsers(users, true), nameUsers(users, false)}, func(s string) bool { return s == "" }), " and by ")
-	if r.config.null() {
-		report.Announcef(ctx, "destroys network `%s`, used by %s", r.state.str("name"), named)
+	if r.Config.IsNull() {
+		report.Announcef(ctx, "destroys network `%s`, used by %s", r.State.String("name"), named)
 	} else {
-		report.Announcef(ctx, "replaces network `%s`, used by %s, because %s", r.state.str("name"), named, r.reason())
+		report.Announcef(ctx, "replaces network `%s`, used by %s, because %s", r.State.String("name"), named, r.Reason())
 	}
 	return nil
 }
 
 // announceNetworkRestart names the guests that lose their link. The verb says whether that is certain.
-func announceNetworkRestart(ctx context.Context, p *planning, verb string, prior xmlgen.Network, reasons []string) error {
+func announceNetworkRestart(ctx context.Context, p *tfkit.Plan, verb string, prior xmlgen.Network, reasons []string) error {
 	// A bridge of the host's keeps its ports.
 	if len(reasons) == 0 || !prior.OwnsBridge() && !slices.Contains(reasons, "mode") && !slices.Contains(reasons, "bridge") {
 		return nil
 	}
-	users, err := remainingUsers(ctx, p.settings, p.host, p.Id())
+	users, err := remainingUsers(ctx, p.Settings, p.Host, p.Id())
 	if named := nameUsers(users, true); named != "" {
 		report.Announcef(ctx, "%s network `%s` for %s, which interrupts %s", verb, prior.Name, report.Names(reasons), named)
 	}
@@ -73,15 +74,15 @@ func announceNetworkRestart(ctx context.Context, p *planning, verb string, prior
 }
 
 // possibleRestartReasons lists the attributes that need a restart and that change, or are not known yet.
-func possibleRestartReasons(config raw, prior, wanted xmlgen.Network) []string {
+func possibleRestartReasons(config tfkit.Raw, prior, wanted xmlgen.Network) []string {
 	reasons := prior.RestartReasons(wanted)
 	for path, rule := range xmlgen.NetworkRules {
-		value := config.get(path)
+		value := config.Get(path)
 		if block, name, nested := strings.Cut(path, "."); nested {
-			value = config.block(block).get(name)
+			value = config.Block(block).Get(name)
 		}
 		// The attributes of dns have classes of their own.
-		if rule.Class == xmlgen.Restart && path != "dns" && !value.known() {
+		if rule.Class == xmlgen.Restart && path != "dns" && !value.IsKnown() {
 			reasons = append(reasons, strings.Replace(path, "xml", "xml.xslt", 1))
 		}
 	}

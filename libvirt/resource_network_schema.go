@@ -10,82 +10,83 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-sdk/v2/helper/schema"
 
+	"terraform-provider-libvirt/libvirt/internal/tfkit"
 	"terraform-provider-libvirt/xmlgen"
 )
 
-func networkSchema() attributes {
-	return attributes{
-		"name": requiredString("Name of the network, unique on its host.", replaces, isName),
-		"mode": optionalString("How guests reach the outside: `nat`, `route`, `open` (routed, with no firewall rules), "+
+func networkSchema() tfkit.Attributes {
+	return tfkit.Attributes{
+		"name": tfkit.RequiredString("Name of the network, unique on its host.", tfkit.ForceNew, tfkit.IsName),
+		"mode": tfkit.OptionalString("How guests reach the outside: `nat`, `route`, `open` (routed, with no firewall rules), "+
 			"`none` (isolated) or `bridge` (a bridge that the host already has).",
-			byDefault(xmlgen.ModeNAT), checked(checkNetworkMode), sameWhen(strings.EqualFold)),
-		"bridge": optionalString("Name of the bridge. Mode `bridge` needs it; otherwise libvirt picks one.",
-			computed, checked(checkBridgeName)),
+			tfkit.Default(xmlgen.ModeNAT), tfkit.Check(checkNetworkMode), tfkit.SameWhen(strings.EqualFold)),
+		"bridge": tfkit.OptionalString("Name of the bridge. Mode `bridge` needs it; otherwise libvirt picks one.",
+			tfkit.OrComputed, tfkit.Check(checkBridgeName)),
 		"domain": optionalDNSName("DNS domain of the guests."),
-		"mtu":    optionalInt("MTU of the bridge, in bytes.", between(68, 65535)),
-		"addresses": optionalStrings("Subnets, in CIDR form. The host takes the first address of each. "+
-			"DHCP serves one subnet per address family.", checked(checkCIDR), sameWhen(sameSubnet)),
-		"autostart": optionalBool("Whether the network starts when the host boots.", computed),
-		"routes": optionalBlocks("Static routes that the host gets while the network runs.", attributes{
-			"cidr":    requiredString("Destination.", checked(checkCIDR)),
+		"mtu":    tfkit.OptionalInt("MTU of the bridge, in bytes.", tfkit.Between(68, 65535)),
+		"addresses": tfkit.OptionalStrings("Subnets, in CIDR form. The host takes the first address of each. "+
+			"DHCP serves one subnet per address family.", tfkit.Check(tfkit.CheckCIDR), tfkit.SameWhen(sameSubnet)),
+		"autostart": tfkit.OptionalBool("Whether the network starts when the host boots.", tfkit.OrComputed),
+		"routes": tfkit.OptionalBlocks("Static routes that the host gets while the network runs.", tfkit.Attributes{
+			"cidr":    tfkit.RequiredString("Destination.", tfkit.Check(tfkit.CheckCIDR)),
 			"gateway": requiredIP("Next hop, in one of the network's subnets."),
 		}),
 		"dhcp": networkDHCPSchema(),
 		"dns":  networkDNSSchema(),
-		"dnsmasq_options": oneBlock("Further configuration of dnsmasq.", attributes{
-			"options": optionalBlocks("Options, in order.", dnsmasqOptionAttributes(optionalString)),
+		"dnsmasq_options": tfkit.OptionalBlock("Further configuration of dnsmasq.", tfkit.Attributes{
+			"options": tfkit.OptionalBlocks("Options, in order.", dnsmasqOptionAttributes(tfkit.OptionalString)),
 		}),
-		"xml": xmlBlock(),
-		"restart_on_change": optionalBool("Whether an apply may restart the network. If false, a change that needs a restart " +
+		"xml": tfkit.XMLBlock(),
+		"restart_on_change": tfkit.OptionalBool("Whether an apply may restart the network. If false, a change that needs a restart " +
 			"is stored, and takes effect at the network's next start. Defaults to true."),
 
-		"restart_reasons": computedStrings("In a plan, the attributes for which the apply will restart the network."),
-		"pending_restart": computedBool("Whether a stored change is waiting for the network's restart."),
-		"active":          computedBool("Whether the network is running. An apply starts one that was stopped."),
-		"inherited": computedStrings("Settings of an imported network, or one made by dmacvicar/libvirt, " +
+		"restart_reasons": tfkit.ComputedStrings("In a plan, the attributes for which the apply will restart the network."),
+		"pending_restart": tfkit.ComputedBool("Whether a stored change is waiting for the network's restart."),
+		"active":          tfkit.ComputedBool("Whether the network is running. An apply starts one that was stopped."),
+		"inherited": tfkit.ComputedStrings("Settings of an imported network, or one made by dmacvicar/libvirt, " +
 			"that keep their value until the configuration sets them."),
-		"unapplied": computedStrings("Settings that dmacvicar/libvirt stored but never applied. " +
+		"unapplied": tfkit.ComputedStrings("Settings that dmacvicar/libvirt stored but never applied. " +
 			"Each takes effect once it is edited."),
 	}
 }
 
 func networkDHCPSchema() *schema.Schema {
-	return oneBlock("The DHCP server.", attributes{
-		"enabled": optionalBool("Whether addresses are leased from ranges. Reservations are served either way. Defaults to true.", computed),
-		"range": optionalBlocks("Addresses to lease. An address family with no range gets the whole of its first subnet.", attributes{
+	return tfkit.OptionalBlock("The DHCP server.", tfkit.Attributes{
+		"enabled": tfkit.OptionalBool("Whether addresses are leased from ranges. Reservations are served either way. Defaults to true.", tfkit.OrComputed),
+		"range": tfkit.OptionalBlocks("Addresses to lease. An address family with no range gets the whole of its first subnet.", tfkit.Attributes{
 			"start": requiredIP("First address."),
 			"end":   requiredIP("Last address."),
 		}),
-		"host": optionalBlocks("Reservations. Those that domains make with `addresses` are separate, and stay.", attributes{
+		"host": tfkit.OptionalBlocks("Reservations. Those that domains make with `addresses` are separate, and stay.", tfkit.Attributes{
 			"ip":   requiredIP("Address to reserve."),
-			"mac":  optionalString("MAC address of the guest. Give this, `name` or both.", parsedBy(xmlgen.ParseMAC)),
-			"name": optionalString("Host name of the guest.", checked(checkDHCPName)),
+			"mac":  tfkit.OptionalString("MAC address of the guest. Give this, `name` or both.", tfkit.ParsedBy(xmlgen.ParseMAC)),
+			"name": tfkit.OptionalString("Host name of the guest.", tfkit.Check(checkDHCPName)),
 		}),
-	}, computed)
+	}, tfkit.OrComputed)
 }
 
 func networkDNSSchema() *schema.Schema {
-	hosts := optionalBlocks("Address records.", attributes{"ip": optionalIP("Address."), "hostname": optionalDNSName("One of its names.")}, asSet)
-	return oneBlock("The DNS server, which is on by default.", attributes{
-		"enabled":    optionalBool("Whether the network answers DNS queries.", byDefault(true)),
-		"local_only": optionalBool("Whether queries under `domain` are never forwarded."),
-		"forwarders": optionalBlocks("Upstream servers, in place of the host's.", attributes{
+	hosts := tfkit.OptionalBlocks("Address records.", tfkit.Attributes{"ip": optionalIP("Address."), "hostname": optionalDNSName("One of its names.")}, tfkit.AsSet)
+	return tfkit.OptionalBlock("The DNS server, which is on by default.", tfkit.Attributes{
+		"enabled":    tfkit.OptionalBool("Whether the network answers DNS queries.", tfkit.Default(true)),
+		"local_only": tfkit.OptionalBool("Whether queries under `domain` are never forwarded."),
+		"forwarders": tfkit.OptionalBlocks("Upstream servers, in place of the host's.", tfkit.Attributes{
 			"address": optionalIP("Address of the server. Without it, queries under `domain` are not forwarded."),
 			"domain":  optionalDNSName("Domain that this entry is for. Without it, all."),
 		}),
 		"hosts": hosts,
-		"srvs":  optionalBlocks("Service records.", srvAttributes(optionalString)),
-	}, computed)
+		"srvs":  tfkit.OptionalBlocks("Service records.", srvAttributes(tfkit.OptionalString)),
+	}, tfkit.OrComputed)
 }
 
 // srvAttributes takes the constructor of the attributes that only the data source requires.
-func srvAttributes(key constructor) attributes {
+func srvAttributes(key tfkit.Constructor) tfkit.Attributes {
 	number := func(description string) *schema.Schema {
-		return optionalString(description, parsedBy(xmlgen.ParseSRVNumber))
+		return tfkit.OptionalString(description, tfkit.ParsedBy(xmlgen.ParseSRVNumber))
 	}
-	return attributes{
-		"service":  key("Service, without its leading underscore.", checked(checkSRVLabel)),
-		"protocol": key("Protocol, such as `tcp`.", checked(checkSRVLabel)),
+	return tfkit.Attributes{
+		"service":  key("Service, without its leading underscore.", tfkit.Check(checkSRVLabel)),
+		"protocol": key("Protocol, such as `tcp`.", tfkit.Check(checkSRVLabel)),
 		"domain":   optionalDNSName("Domain of the record."),
 		"target":   optionalDNSName("Host that offers the service."),
 		"port":     number("Port on the target."),
@@ -94,17 +95,17 @@ func srvAttributes(key constructor) attributes {
 	}
 }
 
-func dnsmasqOptionAttributes(key constructor) attributes {
-	return attributes{
-		"option_name":  key("Name of the option.", checked(checkLine)),
-		"option_value": optionalString("Its value, if it takes one.", checked(checkLine)),
+func dnsmasqOptionAttributes(key tfkit.Constructor) tfkit.Attributes {
+	return tfkit.Attributes{
+		"option_name":  key("Name of the option.", tfkit.Check(checkLine)),
+		"option_value": tfkit.OptionalString("Its value, if it takes one.", tfkit.Check(checkLine)),
 	}
 }
 
 var (
-	optionalDNSName = optionalString.with(checked(checkDNSName))
-	optionalIP      = optionalString.with(checked(checkIP))
-	requiredIP      = requiredString.with(checked(checkIP))
+	optionalDNSName = tfkit.OptionalString.With(tfkit.Check(checkDNSName))
+	optionalIP      = tfkit.OptionalString.With(tfkit.Check(tfkit.CheckIP))
+	requiredIP      = tfkit.RequiredString.With(tfkit.Check(tfkit.CheckIP))
 )
 
 func sameSubnet(a, b string) bool {
@@ -123,7 +124,7 @@ func checkNetworkMode(mode string) error {
 }
 
 func checkBridgeName(name string) error {
-	if len(name) > 15 || strings.ContainsAny(name, "/: ") || checkName(name) != nil {
+	if len(name) > 15 || strings.ContainsAny(name, "/: ") || tfkit.CheckName(name) != nil {
 		return fmt.Errorf("%q cannot name a Linux interface; use at most 15 bytes, without spaces, colons or slashes", name)
 	}
 	return nil
@@ -134,14 +135,14 @@ func checkLine(text string) error {
 	if strings.ContainsAny(text, "\r\n") {
 		return fmt.Errorf("%q contains a line break; give each option a block of its own", text)
 	}
-	return checkText(text)
+	return tfkit.CheckText(text)
 }
 
 func checkDNSName(name string) error {
 	if strings.ContainsFunc(name, unicode.IsControl) || strings.ContainsAny(name, `#"`) {
 		return fmt.Errorf("%q is not a DNS name such as db.example.com", name)
 	}
-	return checkText(name)
+	return tfkit.CheckText(name)
 }
 
 // checkDHCPName lets through names that are only too long or badly hyphenated, since their networks start.

@@ -1,13 +1,16 @@
 package libvirt
 
-import "terraform-provider-libvirt/xmlgen"
+import (
+	"terraform-provider-libvirt/libvirt/internal/tfkit"
+	"terraform-provider-libvirt/xmlgen"
+)
 
 // values returns the configurable attributes that the host has a say in.
-func (m networkModel) values() values {
+func (m networkModel) values() tfkit.Values {
 	n := m.Spec
-	return values{
+	return tfkit.Values{
 		"name": n.Name, "mode": n.Mode, "bridge": n.Bridge, "domain": n.Domain, "mtu": n.MTU, "addresses": n.Addresses,
-		"routes":    mapEach(n.Routes, func(r xmlgen.Route) values { return values{"cidr": r.CIDR, "gateway": r.Gateway} }),
+		"routes":    tfkit.MapEach(n.Routes, func(r xmlgen.Route) tfkit.Values { return tfkit.Values{"cidr": r.CIDR, "gateway": r.Gateway} }),
 		"dhcp":      m.dhcpBlock(),
 		"dns":       m.dnsBlock(),
 		"autostart": m.autostart, "inherited": m.inherited, "unapplied": m.Unapplied,
@@ -19,8 +22,8 @@ func optionsBlock(options []xmlgen.DnsmasqOption, had bool) []any {
 	if len(options) == 0 && !had {
 		return []any{}
 	}
-	return []any{values{"options": mapEach(options, func(o xmlgen.DnsmasqOption) any {
-		return values{"option_name": o.Name, "option_value": o.Value}
+	return []any{tfkit.Values{"options": tfkit.MapEach(options, func(o xmlgen.DnsmasqOption) any {
+		return tfkit.Values{"option_name": o.Name, "option_value": o.Value}
 	})}}
 }
 
@@ -30,13 +33,13 @@ func (m networkModel) dhcpBlock() []any {
 	if !m.hasDHCP && (len(m.Spec.Addresses) == 0 || !m.Spec.OwnsBridge()) {
 		return []any{}
 	}
-	return []any{values{"enabled": !dhcp.Off, "range": mapEach(dhcp.Ranges, rangeValues), "host": mapEach(dhcp.Hosts, reservationValues)}}
+	return []any{tfkit.Values{"enabled": !dhcp.Off, "range": tfkit.MapEach(dhcp.Ranges, rangeValues), "host": tfkit.MapEach(dhcp.Hosts, reservationValues)}}
 }
 
-func rangeValues(r xmlgen.DHCPRange) any { return values{"start": r.Start, "end": r.End} }
+func rangeValues(r xmlgen.DHCPRange) any { return tfkit.Values{"start": r.Start, "end": r.End} }
 
 func reservationValues(r xmlgen.Reservation) any {
-	return values{"mac": r.MAC, "ip": r.IP, "name": r.Name}
+	return tfkit.Values{"mac": r.MAC, "ip": r.IP, "name": r.Name}
 }
 
 // dnsBlock is absent as long as nothing declares it and all is default.
@@ -45,12 +48,12 @@ func (m networkModel) dnsBlock() []any {
 	if !dns.Declared && !dns.Off && !dns.LocalOnly && len(dns.Forwarders)+len(dns.Hosts)+len(dns.SRVs) == 0 {
 		return []any{}
 	}
-	return []any{values{
+	return []any{tfkit.Values{
 		"enabled": !dns.Off, "local_only": dns.LocalOnly,
-		"forwarders": mapEach(dns.Forwarders, func(f xmlgen.Forwarder) any { return values{"address": f.Address, "domain": f.Domain} }),
-		"hosts":      mapEach(dns.Hosts, func(h xmlgen.DNSHost) any { return values{"ip": h.IP, "hostname": h.Hostname} }),
-		"srvs": mapEach(dns.SRVs, func(s xmlgen.SRV) any {
-			return values{
+		"forwarders": tfkit.MapEach(dns.Forwarders, func(f xmlgen.Forwarder) any { return tfkit.Values{"address": f.Address, "domain": f.Domain} }),
+		"hosts":      tfkit.MapEach(dns.Hosts, func(h xmlgen.DNSHost) any { return tfkit.Values{"ip": h.IP, "hostname": h.Hostname} }),
+		"srvs": tfkit.MapEach(dns.SRVs, func(s xmlgen.SRV) any {
+			return tfkit.Values{
 				"service": s.Service, "protocol": s.Protocol, "domain": s.Domain, "target": s.Target,
 				"port": s.Port, "priority": s.Priority, "weight": s.Weight,
 			}

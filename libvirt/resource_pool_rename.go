@@ -13,6 +13,7 @@ import (
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/libvirt/internal/storage"
+	"terraform-provider-libvirt/libvirt/internal/tfkit"
 	"terraform-provider-libvirt/xmlgen"
 )
 
@@ -26,26 +27,26 @@ const (
 )
 
 // logNewPool tells the volumes' plans of a pool that does not exist yet.
-func logNewPool(ctx context.Context, p *planning) {
-	if p.host == nil || !p.config().knows("name", "type", "path", "target", "xml") {
+func logNewPool(ctx context.Context, p *tfkit.Plan) {
+	if p.Host == nil || !p.Config().Knows("name", "type", "path", "target", "xml") {
 		return
 	}
 	// A stylesheet that fails is the apply's to report.
-	if pool, err := decodePool(p.config()).Preview(ctx); err == nil {
-		p.log.Pools.Store(planlog.PoolName{Host: p.host, Name: pool.Name}, pool)
+	if pool, err := decodePool(p.Config()).Preview(ctx); err == nil {
+		p.Log.Pools.Store(planlog.PoolName{Host: p.Host, Name: pool.Name}, pool)
 	}
 }
 
-func planPoolRename(ctx context.Context, p *planning) error {
-	if !p.HasChange("name") || p.host == nil || p.move != nil {
+func planPoolRename(ctx context.Context, p *tfkit.Plan) error {
+	if !p.HasChange("name") || p.Host == nil || p.Move != nil {
 		return nil
 	}
-	pool, err := storage.ReadPool(ctx, p.host.Storage, p.Id())
+	pool, err := storage.ReadPool(ctx, p.Host.Storage, p.Id())
 	if err != nil {
 		return session.IgnoreNotFound(err, session.Pool)
 	}
-	p.log.Pools.Store(planlog.PoolName{Host: p.host, Name: p.config().str("name")}, pool)
-	return domain.WarnOfPoolRename(ctx, p.host, pool.Name)
+	p.Log.Pools.Store(planlog.PoolName{Host: p.Host, Name: p.Config().String("name")}, pool)
+	return domain.WarnOfPoolRename(ctx, p.Host, pool.Name)
 }
 
 // poolNameInState flags a pool that has a new name but not yet its autostart, so that the next plan finishes the rename.
@@ -69,7 +70,7 @@ func awaitPool(ctx context.Context, h *hosts.Host, name string, log *planlog.Log
 }
 
 func holdsDirectory(pool *xmlgen.Pool, directory string) bool {
-	return pool.HoldsFiles() && samePath(pool.Path, directory)
+	return pool.HoldsFiles() && path.Clean(pool.Path) == path.Clean(directory)
 }
 
 // directoryOf returns the directory of a volume that is a file, or else "".
@@ -81,26 +82,26 @@ func directoryOf(key string) string {
 }
 
 // mayHold reports whether the pool that an attribute now names is, or may be, the one on a directory.
-func mayHold(ctx context.Context, p *planning, attribute, name, directory string) (bool, error) {
-	if directory == "" || p.host == nil || !p.config().knows(attribute) {
+func mayHold(ctx context.Context, p *tfkit.Plan, attribute, name, directory string) (bool, error) {
+	if directory == "" || p.Host == nil || !p.Config().Knows(attribute) {
 		return directory != "", nil
 	}
-	pool, err := awaitPool(ctx, p.host, name, &p.log, poolPlanPatience)
+	pool, err := awaitPool(ctx, p.Host, name, &p.Log, poolPlanPatience)
 	switch {
 	case err != nil:
 		return false, err
 	case pool == nil:
 		report.Warnf(ctx, "Pool does not exist yet", "%s has no pool %q. %q is kept, and the apply stops unless that pool is on %s by then.",
-			p.host, name, p.state().str("name"), directory)
+			p.Host, name, p.State().String("name"), directory)
 		return true, nil
 	}
-	differs, err := p.differsOnceKnown(!holdsDirectory(pool, directory), attribute)
+	differs, err := p.DiffersOnceKnown(!holdsDirectory(pool, directory), attribute)
 	return !differs, err
 }
 
 // leavesPool reports whether pool calls for a new volume in place of the one with that key.
-func leavesPool(ctx context.Context, p *planning, key string) (bool, error) {
-	if p.move != nil || !p.differs(p.HasChange("pool"), "pool") {
+func leavesPool(ctx context.Context, p *tfkit.Plan, key string) (bool, error) {
+	if p.Move != nil || !p.MayDiffer(p.HasChange("pool"), "pool") {
 		return false, nil
 	}
 	stays, err := mayHold(ctx, p, "pool", p.Get("pool").(string), directoryOf(key))
@@ -108,29 +109,29 @@ func leavesPool(ctx context.Context, p *planning, key string) (bool, error) {
 }
 
 // keepsBase reports whether the base volume differs in nothing but the name of its pool.
-func keepsBase(ctx context.Context, p *planning, before, after storage.VolumeSpec) (bool, error) {
+func keepsBase(ctx context.Context, p *tfkit.Plan, before, after storage.VolumeSpec) (bool, error) {
 	attribute := "base_volume_pool"
-	if p.config().get(attribute).null() {
+	if p.Config().Get(attribute).IsNull() {
 		attribute = "pool"
 	}
-	if before.Base.Name == "" || p.differs(before.Base.Name != after.Base.Name || after.Base.Key != "", "base_volume_name", "base_volume_id") ||
-		!p.differs(before.Base.Pool != after.Base.Pool, attribute) {
+	if before.Base.Name == "" || p.MayDiffer(before.Base.Name != after.Base.Name || after.Base.Key != "", "base_volume_name", "base_volume_id") ||
+		!p.MayDiffer(before.Base.Pool != after.Base.Pool, attribute) {
 		return false, nil
 	}
 	directory := directoryOf(p.Id())
 	switch {
 	case before.Base.Pool == before.Pool:
-	case p.host == nil:
+	case p.Host == nil:
 		return true, nil
 	case before.Clone:
-		pool, err := storage.FindPool(ctx, p.host.Storage, before.Base.Pool)
+		pool, err := storage.FindPool(ctx, p.Host.Storage, before.Base.Pool)
 		if err != nil {
 			// The old pool has had its rename, and a copy does not record where it came from.
 			return true, session.IgnoreNotFound(err, session.Pool)
 		}
 		directory = directoryOf(pool.Path + "/")
 	default:
-		volume, err := storage.Find(ctx, p.host.Storage, p.Id())
+		volume, err := storage.Find(ctx, p.Host.Storage, p.Id())
 		if err != nil {
 			return false, session.IgnoreNotFound(err, session.Volume)
 		}
@@ -140,18 +141,18 @@ func keepsBase(ctx context.Context, p *planning, before, after storage.VolumeSpe
 }
 
 // checkKeptPool requires a volume that the plan kept to be in the pool that it now names.
-func checkKeptPool(ctx context.Context, c *call, key string) error {
-	if c.move != nil || !c.HasChange("pool") {
+func checkKeptPool(ctx context.Context, c *tfkit.Call, key string) error {
+	if c.Move != nil || !c.HasChange("pool") {
 		return nil
 	}
 	name := c.Get("pool").(string)
 	// Only a pool that exists will do by now, so the log is an empty one.
-	pool, err := awaitPool(ctx, c.host, name, new(planlog.Log), poolApplyPatience)
+	pool, err := awaitPool(ctx, c.Host, name, new(planlog.Log), poolApplyPatience)
 	switch {
 	case err != nil:
 		return err
 	case pool == nil:
-		return report.Errorf("pool", "%s has no pool %q, so %s was left as it is. Make or rename that pool first", c.host, name, key)
+		return report.Errorf("pool", "%s has no pool %q, so %s was left as it is. Make or rename that pool first", c.Host, name, key)
 	case !holdsDirectory(pool, directoryOf(key)):
 		return report.Errorf("pool", "pool %q has turned out not to hold %s, which was left as it is. Make a new plan, which replaces the volume", name, key)
 	}

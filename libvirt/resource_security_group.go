@@ -11,44 +11,45 @@ import (
 	"terraform-provider-libvirt/libvirt/internal/nwfilter"
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/session"
+	"terraform-provider-libvirt/libvirt/internal/tfkit"
 	"terraform-provider-libvirt/xmlgen"
 )
 
-func securityGroupResource() resource {
-	return resource{
-		description: "A stateful firewall for guests' NICs, kept as a libvirt network filter. A NIC names it in `security_group`. " +
+func securityGroupResource() tfkit.Resource {
+	return tfkit.Resource{
+		Description: "A stateful firewall for guests' NICs, kept as a libvirt network filter. A NIC names it in `security_group`. " +
 			"DHCP, ARP and IPv6 neighbour discovery are always allowed.",
-		schema: attributes{
-			"name":    requiredString("Name of the group, unique among the host's network filters.", replaces),
+		Schema: tfkit.Attributes{
+			"name":    tfkit.RequiredString("Name of the group, unique among the host's network filters.", tfkit.ForceNew),
 			"ingress": permissionBlocks("ingress", "Connections that may be opened to the guest. All others are dropped.", "from"),
 			"egress":  permissionBlocks("egress", "Connections that the guest may open. Without any such block, all.", "to"),
-			"deviations": computedStrings("Edits to the filter by hand that no `ingress` or `egress` block can express. " +
+			"deviations": tfkit.ComputedStrings("Edits to the filter by hand that no `ingress` or `egress` block can express. " +
 				"An apply undoes them."),
 		},
-		rules:    xmlgen.SecurityGroupRules,
-		create:   createSecurityGroup,
-		read:     readSecurityGroup,
-		update:   updateSecurityGroup,
-		delete:   func(ctx context.Context, c *call) error { return nwfilter.Delete(ctx, c.host.Host, c.Id()) },
-		importer: importSecurityGroup,
-		plan:     func(_ context.Context, p *planning) error { return p.SetNew("deviations", []string{}) },
-		validate: func(_ context.Context, config raw) error { return checkSecurityGroup(config) },
+		Rules:    xmlgen.SecurityGroupRules,
+		Create:   createSecurityGroup,
+		Read:     readSecurityGroup,
+		Update:   updateSecurityGroup,
+		Delete:   func(ctx context.Context, c *tfkit.Call) error { return nwfilter.Delete(ctx, c.Host.Host, c.Id()) },
+		Import:   importSecurityGroup,
+		Plan:     func(_ context.Context, p *tfkit.Plan) error { return p.SetNew("deviations", []string{}) },
+		Validate: func(_ context.Context, config tfkit.Raw) error { return checkSecurityGroup(config) },
 	}
 }
 
 func permissionBlocks(name, description, preposition string) *schema.Schema {
-	s := optionalBlocks(description, attributes{
-		"protocol": requiredString("`tcp`, `udp`, `sctp`, `icmp` (which includes ICMPv6), `icmpv6`, `esp`, `ah` or `all`."),
-		"from_port": optionalInt("First destination port, for `tcp`, `udp` and `sctp`. If both ports are unset or 0, all.",
-			between(0, 65535)),
-		"to_port": optionalInt("Last destination port. Defaults to `from_port`.", between(0, 65535)),
-		"cidrs": optionalStrings("IPv4 and IPv6 networks that connections may go "+preposition+". Defaults to anywhere.",
-			checked(checkCIDR)),
+	s := tfkit.OptionalBlocks(description, tfkit.Attributes{
+		"protocol": tfkit.RequiredString("`tcp`, `udp`, `sctp`, `icmp` (which includes ICMPv6), `icmpv6`, `esp`, `ah` or `all`."),
+		"from_port": tfkit.OptionalInt("First destination port, for `tcp`, `udp` and `sctp`. If both ports are unset or 0, all.",
+			tfkit.Between(0, 65535)),
+		"to_port": tfkit.OptionalInt("Last destination port. Defaults to `from_port`.", tfkit.Between(0, 65535)),
+		"cidrs": tfkit.OptionalStrings("IPv4 and IPv6 networks that connections may go "+preposition+". Defaults to anywhere.",
+			tfkit.Check(tfkit.CheckCIDR)),
 	})
 	s.DiffSuppressFunc = func(_, _, _ string, d *schema.ResourceData) bool {
-		config, state := configOf(d), stateOf(d)
-		return !config.null() && !state.null() && config.knows(name) &&
-			xmlgen.SamePermissions(decodePermissions(config.get(name)), decodePermissions(state.get(name)))
+		config, state := tfkit.ConfigOf(d), tfkit.StateOf(d)
+		return !config.IsNull() && !state.IsNull() && config.Knows(name) &&
+			xmlgen.SamePermissions(decodePermissions(config.Get(name)), decodePermissions(state.Get(name)))
 	}
 	return s
 }
@@ -56,12 +57,12 @@ func permissionBlocks(name, description, preposition string) *schema.Schema {
 // libvirt writes a filter's name into XML without escaping it.
 var filterName = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.+-]*$`)
 
-func checkSecurityGroup(config raw) error {
-	if name := config.get("name"); name.readable() && !filterName.MatchString(name.text()) {
-		return report.Errorf("name", "%q cannot name a network filter; use letters, digits, dots, hyphens and underscores", name.text())
+func checkSecurityGroup(config tfkit.Raw) error {
+	if name := config.Get("name"); name.IsReadable() && !filterName.MatchString(name.Text()) {
+		return report.Errorf("name", "%q cannot name a network filter; use letters, digits, dots, hyphens and underscores", name.Text())
 	}
 	for _, direction := range []string{"ingress", "egress"} {
-		for i, block := range config.items(direction) {
+		for i, block := range config.Items(direction) {
 			if attribute, err := checkPermission(block); err != nil {
 				return report.Errorf(fmt.Sprintf("%s.%d.%s", direction, i, attribute), "%w", err)
 			}
@@ -71,38 +72,40 @@ func checkSecurityGroup(config raw) error {
 }
 
 // checkPermission refuses the slips that would open more than was meant.
-func checkPermission(block raw) (attribute string, err error) {
-	switch cidrs := block.get("cidrs"); {
-	case cidrs.readable() && len(cidrs.list()) == 0:
+func checkPermission(block tfkit.Raw) (attribute string, err error) {
+	switch cidrs := block.Get("cidrs"); {
+	case cidrs.IsReadable() && len(cidrs.List()) == 0:
 		return "cidrs", errors.New("the list is empty; leave the block out to allow nobody, or leave cidrs out to allow anybody")
-	case block.get("from_port").null() && block.integer("to_port") != 0:
+	case block.Get("from_port").IsNull() && block.Int("to_port") != 0:
 		return "from_port", errors.New("to_port needs it; set both, or only from_port for a single port")
 	}
 	p := decodePermission(block)
-	if !block.knows("cidrs") {
+	if !block.Knows("cidrs") {
 		p.CIDRs = nil
 	}
-	if !block.knows("protocol") {
+	if !block.Knows("protocol") {
 		p.Protocol, p.CIDRs = "tcp", nil
 	}
 	return p.Check()
 }
 
-func decodePermission(block raw) xmlgen.Permission {
+func decodePermission(block tfkit.Raw) xmlgen.Permission {
 	return xmlgen.Permission{
-		Protocol: block.str("protocol"), FromPort: block.integer("from_port"), ToPort: block.integer("to_port"), CIDRs: block.strings("cidrs"),
+		Protocol: block.String("protocol"), FromPort: block.Int("from_port"), ToPort: block.Int("to_port"), CIDRs: block.Strings("cidrs"),
 	}
 }
 
-func decodePermissions(list raw) []xmlgen.Permission { return mapEach(list.list(), decodePermission) }
-
-func decodeSecurityGroup(r raw) xmlgen.SecurityGroup {
-	return xmlgen.SecurityGroup{Name: r.str("name"), Ingress: decodePermissions(r.get("ingress")), Egress: decodePermissions(r.get("egress"))}
+func decodePermissions(list tfkit.Raw) []xmlgen.Permission {
+	return tfkit.MapEach(list.List(), decodePermission)
 }
 
-func createSecurityGroup(ctx context.Context, c *call) error {
-	group := decodeSecurityGroup(c.config())
-	id, err := nwfilter.Create(ctx, c.host.Host, group)
+func decodeSecurityGroup(r tfkit.Raw) xmlgen.SecurityGroup {
+	return xmlgen.SecurityGroup{Name: r.String("name"), Ingress: decodePermissions(r.Get("ingress")), Egress: decodePermissions(r.Get("egress"))}
+}
+
+func createSecurityGroup(ctx context.Context, c *tfkit.Call) error {
+	group := decodeSecurityGroup(c.Config())
+	id, err := nwfilter.Create(ctx, c.Host.Host, group)
 	c.SetId(id)
 	if errors.Is(err, nwfilter.ErrExists) {
 		return report.NameInUse("network filter", group.Name, group.Name)
@@ -112,35 +115,35 @@ func createSecurityGroup(ctx context.Context, c *call) error {
 	return storeSecurityGroup(ctx, c, group)
 }
 
-func updateSecurityGroup(ctx context.Context, c *call) error {
-	group := decodeSecurityGroup(c.config())
-	if err := nwfilter.Update(ctx, c.host.Host, c.Id(), group); err != nil {
+func updateSecurityGroup(ctx context.Context, c *tfkit.Call) error {
+	group := decodeSecurityGroup(c.Config())
+	if err := nwfilter.Update(ctx, c.Host.Host, c.Id(), group); err != nil {
 		return err
 	}
 	return storeSecurityGroup(ctx, c, group)
 }
 
-func readSecurityGroup(ctx context.Context, c *call) error {
-	err := storeSecurityGroup(ctx, c, decodeSecurityGroup(c.state()))
-	return c.dropIfMissing(err, session.Filter)
+func readSecurityGroup(ctx context.Context, c *tfkit.Call) error {
+	err := storeSecurityGroup(ctx, c, decodeSecurityGroup(c.State()))
+	return c.DropIfMissing(err, session.Filter)
 }
 
-func storeSecurityGroup(ctx context.Context, c *call, spelling xmlgen.SecurityGroup) error {
-	status, err := nwfilter.Read(ctx, c.host.Host, c.Id(), spelling)
+func storeSecurityGroup(ctx context.Context, c *tfkit.Call, spelling xmlgen.SecurityGroup) error {
+	status, err := nwfilter.Read(ctx, c.Host.Host, c.Id(), spelling)
 	if err != nil {
 		return err
 	}
 	block := func(p xmlgen.Permission) any {
-		return values{"protocol": p.Protocol, "from_port": p.FromPort, "to_port": p.ToPort, "cidrs": p.CIDRs}
+		return tfkit.Values{"protocol": p.Protocol, "from_port": p.FromPort, "to_port": p.ToPort, "cidrs": p.CIDRs}
 	}
-	return c.set(values{
+	return c.SetAll(tfkit.Values{
 		"name": status.Group.Name, "deviations": status.Deviations,
-		"ingress": mapEach(status.Group.Ingress, block), "egress": mapEach(status.Group.Egress, block),
+		"ingress": tfkit.MapEach(status.Group.Ingress, block), "egress": tfkit.MapEach(status.Group.Egress, block),
 	})
 }
 
-func importSecurityGroup(ctx context.Context, c *call) error {
-	status, err := nwfilter.Read(ctx, c.host.Host, c.Id(), xmlgen.SecurityGroup{})
+func importSecurityGroup(ctx context.Context, c *tfkit.Call) error {
+	status, err := nwfilter.Read(ctx, c.Host.Host, c.Id(), xmlgen.SecurityGroup{})
 	if err != nil {
 		return err
 	}

@@ -12,25 +12,26 @@ import (
 	"terraform-provider-libvirt/libvirt/internal/hosts"
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/session"
+	"terraform-provider-libvirt/libvirt/internal/tfkit"
 	"terraform-provider-libvirt/xmlgen"
 )
 
-func snapshotResource() resource {
-	return resource{
-		description: "A state of a guest to go back to, kept inside its qcow2 disks. Deleting it keeps the guest's current data.",
-		schema: attributes{
-			"domain_id":   requiredString("ID of the `libvirt_domain`.", replaces, sameWhen(strings.EqualFold)),
-			"name":        requiredString("Name of the snapshot, unique for its domain.", replaces, isName),
-			"description": optionalText("Description that tools such as virt-manager show."),
-			"memory": optionalBool("Also keep the guest's memory, so that a revert resumes it instead of booting it. "+
-				"Defaults to whether the guest runs.", computed, replaces),
-			"revert_trigger": optionalString("Any text. Changing it to anything but empty reverts the guest, which discards all that it has written since the snapshot."),
-			"imported":       importedAttribute(),
+func snapshotResource() tfkit.Resource {
+	return tfkit.Resource{
+		Description: "A state of a guest to go back to, kept inside its qcow2 disks. Deleting it keeps the guest's current data.",
+		Schema: tfkit.Attributes{
+			"domain_id":   tfkit.RequiredString("ID of the `libvirt_domain`.", tfkit.ForceNew, tfkit.SameWhen(strings.EqualFold)),
+			"name":        tfkit.RequiredString("Name of the snapshot, unique for its domain.", tfkit.ForceNew, tfkit.IsName),
+			"description": tfkit.OptionalText("Description that tools such as virt-manager show."),
+			"memory": tfkit.OptionalBool("Also keep the guest's memory, so that a revert resumes it instead of booting it. "+
+				"Defaults to whether the guest runs.", tfkit.OrComputed, tfkit.ForceNew),
+			"revert_trigger": tfkit.OptionalString("Any text. Changing it to anything but empty reverts the guest, which discards all that it has written since the snapshot."),
+			"imported":       tfkit.ImportedAttribute(),
 		},
-		rules:  xmlgen.SnapshotRules,
-		create: createSnapshot, read: readSnapshot, update: updateSnapshot, delete: deleteSnapshot,
-		importer: importSnapshot, plan: planSnapshot, validate: validateSnapshot,
-		movable: true,
+		Rules:  xmlgen.SnapshotRules,
+		Create: createSnapshot, Read: readSnapshot, Update: updateSnapshot, Delete: deleteSnapshot,
+		Import: importSnapshot, Plan: planSnapshot, Validate: validateSnapshot,
+		Movable: true,
 	}
 }
 
@@ -55,23 +56,23 @@ func requireGuestOn(ctx context.Context, all hosts.Registry, host *hosts.Host, i
 }
 
 // readOnGuestsHost follows a snapshot that may have gone to another host with its guest.
-func readOnGuestsHost(ctx context.Context, c *call, id domain.SnapshotID) (*xmlgen.StoredSnapshot, error) {
-	host, err := locateGuest(ctx, c.hosts, c.host, id.Domain)
+func readOnGuestsHost(ctx context.Context, c *tfkit.Call, id domain.SnapshotID) (*xmlgen.StoredSnapshot, error) {
+	host, err := locateGuest(ctx, c.Hosts, c.Host, id.Domain)
 	if err != nil {
 		return nil, err
 	}
-	if err := c.follow(host); err != nil {
+	if err := c.Follow(host); err != nil {
 		return nil, err
 	}
 	return domain.ReadSnapshot(ctx, host, id)
 }
 
-func validateSnapshot(_ context.Context, config raw) error {
-	if id := config.get("domain_id"); id.readable() && uuid.Validate(id.text()) != nil {
-		return report.Errorf("domain_id", "%q is not a UUID; use the id of a libvirt_domain", id.text())
+func validateSnapshot(_ context.Context, config tfkit.Raw) error {
+	if id := config.Get("domain_id"); id.IsReadable() && uuid.Validate(id.Text()) != nil {
+		return report.Errorf("domain_id", "%q is not a UUID; use the id of a libvirt_domain", id.Text())
 	}
 	// QEMU also numbers snapshots, and would take such a name for another one's number.
-	if name := config.str("name"); name != "" && (strings.Trim(name, "0123456789") == "" || strings.ContainsAny(name[:1], ".-")) {
+	if name := config.String("name"); name != "" && (strings.Trim(name, "0123456789") == "" || strings.ContainsAny(name[:1], ".-")) {
 		return report.Errorf("name", "%q is only digits, or starts with a dot or a hyphen; start it with a letter", name)
 	} else if len(name) > domain.MaxSnapshotName {
 		return report.Errorf("name", "it has %d bytes, and libvirt makes a file's name of it; use at most %d", len(name), domain.MaxSnapshotName)
@@ -79,16 +80,16 @@ func validateSnapshot(_ context.Context, config raw) error {
 	return nil
 }
 
-func planSnapshot(ctx context.Context, p *planning) error {
-	if p.Id() == "" || p.isReplaced(xmlgen.SnapshotRules) {
+func planSnapshot(ctx context.Context, p *tfkit.Plan) error {
+	if p.Id() == "" || p.IsReplaced(xmlgen.SnapshotRules) {
 		return nil
 	}
-	if p.move != nil {
-		if err := checkSnapshotMove(ctx, p.move, p.Id()); err != nil {
+	if p.Move != nil {
+		if err := checkSnapshotMove(ctx, p.Move, p.Id()); err != nil {
 			return err
 		}
 	}
-	if !p.state().flag("imported") {
+	if !p.State().Bool("imported") {
 		return planRevert(ctx, p)
 	}
 	if p.HasChange("revert_trigger") {
@@ -98,18 +99,18 @@ func planSnapshot(ctx context.Context, p *planning) error {
 }
 
 // planRevert announces a revert, or refuses one that cannot be whole.
-func planRevert(ctx context.Context, p *planning) error {
-	id, name, trigger := snapshotID(p.Id()), p.state().str("name"), p.config().get("revert_trigger")
-	if trigger.known() && (trigger.text() == "" || trigger.text() == p.state().str("revert_trigger")) {
+func planRevert(ctx context.Context, p *tfkit.Plan) error {
+	id, name, trigger := snapshotID(p.Id()), p.State().String("name"), p.Config().Get("revert_trigger")
+	if trigger.IsKnown() && (trigger.Text() == "" || trigger.Text() == p.State().String("revert_trigger")) {
 		return nil
 	}
 	outlook := domain.RevertOutlook{Guest: id.Domain}
-	if p.host != nil {
-		err := requireGuestOn(ctx, p.hosts, p.host, id.Domain)
+	if p.Host != nil {
+		err := requireGuestOn(ctx, p.Hosts, p.Host, id.Domain)
 		if err == nil {
-			outlook, err = domain.PlanRevert(ctx, p.host, id, p.owner)
+			outlook, err = domain.PlanRevert(ctx, p.Host, id, p.Owner)
 		}
-		if _, refused := errors.AsType[*report.Error](err); refused && !trigger.known() {
+		if _, refused := errors.AsType[*report.Error](err); refused && !trigger.IsKnown() {
 			// The trigger may yet turn out the same.
 			report.Warnf(ctx, fmt.Sprintf("A revert to snapshot `%s` would be refused", name), "%v", err)
 			return nil
@@ -118,10 +119,10 @@ func planRevert(ctx context.Context, p *planning) error {
 		}
 	}
 	if outlook.Interrupts {
-		p.log.AddStop(ctx, id.Domain, outlook.Guest)
+		p.Log.AddStop(ctx, id.Domain, outlook.Guest)
 	}
 	condition := ""
-	if !trigger.known() {
+	if !trigger.IsKnown() {
 		condition = ", if `revert_trigger` turns out to change"
 	}
 	report.Announcef(ctx, "reverts guest `%s` to snapshot `%s`, which %s%s", outlook.Guest, name, outlook.Effects(), condition)
@@ -137,44 +138,44 @@ func checkSnapshotMove(ctx context.Context, m *hosts.Move, id string) error {
 	return err
 }
 
-func createSnapshot(ctx context.Context, c *call) error {
-	config := c.config()
-	if err := requireGuestOn(ctx, c.hosts, c.host, config.str("domain_id")); err != nil {
+func createSnapshot(ctx context.Context, c *tfkit.Call) error {
+	config := c.Config()
+	if err := requireGuestOn(ctx, c.Hosts, c.Host, config.String("domain_id")); err != nil {
 		return err
 	}
-	err := domain.TakeSnapshot(ctx, c.host, domain.SnapshotRequest{
-		Snapshot: xmlgen.Snapshot{Name: config.str("name"), Description: config.str("description"), Memory: config.flag("memory")},
-		Domain:   config.str("domain_id"), Owner: c.owner, MemoryIsSet: !config.get("memory").null(),
+	err := domain.TakeSnapshot(ctx, c.Host, domain.SnapshotRequest{
+		Snapshot: xmlgen.Snapshot{Name: config.String("name"), Description: config.String("description"), Memory: config.Bool("memory")},
+		Domain:   config.String("domain_id"), Owner: c.Owner, MemoryIsSet: !config.Get("memory").IsNull(),
 		Exists: func(id domain.SnapshotID) { c.SetId(id.String()) },
 	})
 	if err != nil {
 		return err
 	}
-	stored, err := domain.ReadSnapshot(ctx, c.host, snapshotID(c.Id()))
+	stored, err := domain.ReadSnapshot(ctx, c.Host, snapshotID(c.Id()))
 	if err != nil {
 		return err
 	}
 	return storeSnapshot(c, stored)
 }
 
-func readSnapshot(ctx context.Context, c *call) error {
+func readSnapshot(ctx context.Context, c *tfkit.Call) error {
 	id := snapshotID(c.Id())
-	stored, err := domain.ReadSnapshot(ctx, c.host, id)
+	stored, err := domain.ReadSnapshot(ctx, c.Host, id)
 	if session.IsNotFound(err, session.Snapshot) {
 		stored, err = readOnGuestsHost(ctx, c, id)
 	}
 	if err == nil {
-		err = domain.WarnIfUnrevertable(ctx, c.host, id, stored)
+		err = domain.WarnIfUnrevertable(ctx, c.Host, id, stored)
 	}
 	if err != nil {
-		return c.dropIfMissing(err, session.Snapshot)
+		return c.DropIfMissing(err, session.Snapshot)
 	}
 	return storeSnapshot(c, stored)
 }
 
-func storeSnapshot(c *call, stored *xmlgen.StoredSnapshot) error {
+func storeSnapshot(c *tfkit.Call, stored *xmlgen.StoredSnapshot) error {
 	id := snapshotID(c.Id())
-	state := values{"domain_id": id.Domain, "memory": stored.Memory, "imported": c.Get("imported")}
+	state := tfkit.Values{"domain_id": id.Domain, "memory": stored.Memory, "imported": c.Get("imported")}
 	if named := (domain.SnapshotID{Domain: id.Domain, Name: c.Get("name").(string)}); named.Plain() != id {
 		state["name"] = id.Name
 	}
@@ -182,61 +183,61 @@ func storeSnapshot(c *call, stored *xmlgen.StoredSnapshot) error {
 	if was := c.Get("description").(string); strings.TrimSpace(was) != strings.TrimSpace(stored.Description) {
 		state["description"] = stored.Description
 	}
-	return c.set(state)
+	return c.SetAll(state)
 }
 
-func updateSnapshot(ctx context.Context, c *call) error {
-	if c.move != nil {
-		if err := checkSnapshotMove(ctx, c.move, c.Id()); err != nil {
+func updateSnapshot(ctx context.Context, c *tfkit.Call) error {
+	if c.Move != nil {
+		if err := checkSnapshotMove(ctx, c.Move, c.Id()); err != nil {
 			return err
 		}
 	}
 	id := snapshotID(c.Id())
-	if err := requireGuestOn(ctx, c.hosts, c.host, id.Domain); err != nil {
+	if err := requireGuestOn(ctx, c.Hosts, c.Host, id.Domain); err != nil {
 		return err
 	}
 	if c.HasChange("description") {
-		if err := domain.DescribeSnapshot(ctx, c.host, id, c.planned().str("description")); err != nil {
+		if err := domain.DescribeSnapshot(ctx, c.Host, id, c.Planned().String("description")); err != nil {
 			return err
 		}
 	}
 	switch {
-	case !c.HasChange("revert_trigger") || c.planned().str("revert_trigger") == "":
-	case c.state().flag("imported"):
+	case !c.HasChange("revert_trigger") || c.Planned().String("revert_trigger") == "":
+	case c.State().Bool("imported"):
 		report.Warnf(ctx, "The guest was not reverted", "Snapshot %q was imported, so its first revert_trigger was only recorded. Change it again to revert.", id.Name)
 	default:
-		return domain.Revert(ctx, c.host, id, c.owner)
+		return domain.Revert(ctx, c.Host, id, c.Owner)
 	}
 	return nil
 }
 
-func deleteSnapshot(ctx context.Context, c *call) error {
+func deleteSnapshot(ctx context.Context, c *tfkit.Call) error {
 	id := snapshotID(c.Id())
-	host, err := locateGuest(ctx, c.hosts, c.host, id.Domain)
+	host, err := locateGuest(ctx, c.Hosts, c.Host, id.Domain)
 	if err != nil {
 		return err
 	}
 	return domain.DeleteSnapshot(ctx, host, id)
 }
 
-func importSnapshot(ctx context.Context, c *call) (err error) {
+func importSnapshot(ctx context.Context, c *tfkit.Call) (err error) {
 	id := snapshotID(c.Id())
 	name := id.Name
 	var stored *xmlgen.StoredSnapshot
-	if id.Domain, err = domain.Find(ctx, c.host, id.Domain); err == nil {
-		id, err = domain.FindSnapshot(ctx, c.host, id)
+	if id.Domain, err = domain.Find(ctx, c.Host, id.Domain); err == nil {
+		id, err = domain.FindSnapshot(ctx, c.Host, id)
 	}
 	if err == nil {
-		stored, err = domain.ReadSnapshot(ctx, c.host, id)
+		stored, err = domain.ReadSnapshot(ctx, c.Host, id)
 	}
 	switch {
 	case session.IsNotFound(err, session.Snapshot):
-		return fmt.Errorf("%s has no snapshot %q; give the domain's name or UUID, a slash, and the snapshot's name", c.host, c.Id())
+		return fmt.Errorf("%s has no snapshot %q; give the domain's name or UUID, a slash, and the snapshot's name", c.Host, c.Id())
 	case err != nil:
 		return err
 	case stored.External:
 		return errors.New("it is an external snapshot, and only those inside qcow2 disks can be managed")
 	}
 	c.SetId(id.String())
-	return c.set(values{"name": name, "imported": true})
+	return c.SetAll(tfkit.Values{"name": name, "imported": true})
 }

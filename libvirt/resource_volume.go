@@ -16,98 +16,99 @@ import (
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/libvirt/internal/storage"
+	"terraform-provider-libvirt/libvirt/internal/tfkit"
 	"terraform-provider-libvirt/xmlgen"
 )
 
 const defaultPool = "default"
 
-func volumeResource() resource {
-	return resource{
-		description: "A disk image in a pool: blank, filled from a file or URL, layered on a base volume, or copied from one.",
-		schema: attributes{
-			"name": requiredString("Name of the volume, unique in its pool.", replaces, isName),
-			"pool": optionalString("Name of the pool. Defaults to `default`.", byDefault(defaultPool), isName),
-			"source": optionalString("Image to fill the volume with: an HTTP(S) URL, a `file://` URL, or a path on the machine that runs Terraform.",
-				checked(image.CheckLocation)),
-			"checksum": optionalString("Checksum of `source` as published: `sha256:…`, `sha512:…`, or the URL of a checksum list in GNU or BSD form.",
-				checked(image.CheckChecksum), sameWhen(image.SameChecksum)),
-			"decompress": optionalString("`auto` (the default) unpacks a gzip, xz, zstd or bzip2 `source`; `none` stores it as it is.",
-				oneOf("auto", "none")),
-			"size": optionalInt("Size in bytes that the guest sees. Defaults to that of the source or base, and cannot be less.",
-				computed, between(1, math.MaxInt)),
-			"format": optionalString("Disk format, such as `qcow2` or `raw`. Defaults to `qcow2`, for a clone to its base's, and with `source` to what the content is. "+
+func volumeResource() tfkit.Resource {
+	return tfkit.Resource{
+		Description: "A disk image in a pool: blank, filled from a file or URL, layered on a base volume, or copied from one.",
+		Schema: tfkit.Attributes{
+			"name": tfkit.RequiredString("Name of the volume, unique in its pool.", tfkit.ForceNew, tfkit.IsName),
+			"pool": tfkit.OptionalString("Name of the pool. Defaults to `default`.", tfkit.Default(defaultPool), tfkit.IsName),
+			"source": tfkit.OptionalString("Image to fill the volume with: an HTTP(S) URL, a `file://` URL, or a path on the machine that runs Terraform.",
+				tfkit.Check(image.CheckLocation)),
+			"checksum": tfkit.OptionalString("Checksum of `source` as published: `sha256:…`, `sha512:…`, or the URL of a checksum list in GNU or BSD form.",
+				tfkit.Check(image.CheckChecksum), tfkit.SameWhen(image.SameChecksum)),
+			"decompress": tfkit.OptionalString("`auto` (the default) unpacks a gzip, xz, zstd or bzip2 `source`; `none` stores it as it is.",
+				tfkit.OneOf("auto", "none")),
+			"size": tfkit.OptionalInt("Size in bytes that the guest sees. Defaults to that of the source or base, and cannot be less.",
+				tfkit.OrComputed, tfkit.Between(1, math.MaxInt)),
+			"format": tfkit.OptionalString("Disk format, such as `qcow2` or `raw`. Defaults to `qcow2`, for a clone to its base's, and with `source` to what the content is. "+
 				"A VMDK, VDI, VHD (`vpc`), QED or qcow source is converted to it; any other stays as it is. Volumes in a logical pool are always raw.",
-				computed),
-			"base_volume_id":   optionalString("ID of the volume to layer this one on."),
-			"base_volume_name": optionalString("Name of the volume to layer this one on, instead of `base_volume_id`.", isName),
-			"base_volume_pool": optionalString("Pool of `base_volume_name`. Defaults to `pool`.", isName),
-			"clone":            optionalBool("Make a full copy of the base volume instead of an overlay. With `base_volume_id` it is still replaced when that volume is."),
-			"xml":              xmlBlock(),
-			"path":             computedString("Path of the volume on the host."),
-			"initial_mtime": computedString("When the provider finished writing the file, by the host's clock. " +
+				tfkit.OrComputed),
+			"base_volume_id":   tfkit.OptionalString("ID of the volume to layer this one on."),
+			"base_volume_name": tfkit.OptionalString("Name of the volume to layer this one on, instead of `base_volume_id`.", tfkit.IsName),
+			"base_volume_pool": tfkit.OptionalString("Pool of `base_volume_name`. Defaults to `pool`.", tfkit.IsName),
+			"clone":            tfkit.OptionalBool("Make a full copy of the base volume instead of an overlay. With `base_volume_id` it is still replaced when that volume is."),
+			"xml":              tfkit.XMLBlock(),
+			"path":             tfkit.ComputedString("Path of the volume on the host."),
+			"initial_mtime": tfkit.ComputedString("When the provider finished writing the file, by the host's clock. " +
 				"While the file still has that time and no guest can write to it, a plan erases it without a warning."),
-			"imported": importedAttribute(),
+			"imported": tfkit.ImportedAttribute(),
 		},
-		rules:         xmlgen.VolumeRules,
-		createTimeout: time.Hour,
-		create:        createVolume,
-		read:          readVolume,
-		update:        updateVolume,
-		delete:        removeVolume,
-		importer:      importVolume,
-		plan:          planVolume,
-		planRemoval:   planVolumeRemoval,
-		validate:      validateVolume,
-		movable:       true,
-		protectable:   true,
+		Rules:         xmlgen.VolumeRules,
+		CreateTimeout: time.Hour,
+		Create:        createVolume,
+		Read:          readVolume,
+		Update:        updateVolume,
+		Delete:        removeVolume,
+		Import:        importVolume,
+		Plan:          planVolume,
+		PlanRemoval:   planVolumeRemoval,
+		Validate:      validateVolume,
+		Movable:       true,
+		Protectable:   true,
 	}
 }
 
-func decodeVolume(r raw) storage.VolumeSpec {
+func decodeVolume(r tfkit.Raw) storage.VolumeSpec {
 	spec := storage.VolumeSpec{
-		Name: r.str("name"), Pool: cmp.Or(r.str("pool"), defaultPool), Format: r.str("format"), Size: uint64(max(r.integer("size"), 0)),
-		XSLT: r.stylesheet(), Clone: r.flag("clone"),
-		Source: image.Source{Location: r.str("source"), Checksum: r.str("checksum"), KeepPacked: r.str("decompress") == "none"},
-		Base:   storage.Base{Key: r.str("base_volume_id"), Name: r.str("base_volume_name")},
+		Name: r.String("name"), Pool: cmp.Or(r.String("pool"), defaultPool), Format: r.String("format"), Size: uint64(max(r.Int("size"), 0)),
+		XSLT: r.Stylesheet(), Clone: r.Bool("clone"),
+		Source: image.Source{Location: r.String("source"), Checksum: r.String("checksum"), KeepPacked: r.String("decompress") == "none"},
+		Base:   storage.Base{Key: r.String("base_volume_id"), Name: r.String("base_volume_name")},
 	}
 	if spec.Base.Name != "" {
-		spec.Base.Pool = cmp.Or(r.str("base_volume_pool"), spec.Pool)
+		spec.Base.Pool = cmp.Or(r.String("base_volume_pool"), spec.Pool)
 	}
 	return spec
 }
 
-func validateVolume(ctx context.Context, config raw) error {
+func validateVolume(ctx context.Context, config tfkit.Raw) error {
 	spec := decodeVolume(config)
-	noSource := spec.Source.Location == "" && config.knows("source")
+	noSource := spec.Source.Location == "" && config.Knows("source")
 	if spec.Format != "" && !slices.Contains(xmlgen.FileFormats(), spec.Format) {
 		// Only a warning, since each type of pool has formats of its own.
 		report.Warnf(ctx, "Unusual format", "format %q is not one that a directory pool can create. The usual ones are qcow2 and raw.", spec.Format)
 	}
 	warnOfTinySize(ctx, spec.Size)
-	noBaseName := spec.Base.Name == "" && config.knows("base_volume_name")
+	noBaseName := spec.Base.Name == "" && config.Knows("base_volume_name")
 	switch {
 	case spec.Base.Key != "" && spec.Base.Name != "":
 		return report.Errorf("base_volume_name", "it cannot be set together with base_volume_id; remove one")
 	case spec.Source.Location != "" && spec.Base.IsSet():
 		return report.Errorf("source", "it cannot be set together with a base volume; put source on the base, and layer this volume on that")
-	case spec.Clone && noBaseName && spec.Base.Key == "" && config.knows("base_volume_id"):
+	case spec.Clone && noBaseName && spec.Base.Key == "" && config.Knows("base_volume_id"):
 		return report.Errorf("clone", "there is nothing to copy; set base_volume_id or base_volume_name")
 	case noSource && spec.Source.Checksum != "":
 		return report.Errorf("checksum", "there is nothing to check; set source, or remove checksum")
 	case noSource && spec.Source.KeepPacked:
 		report.Warnf(ctx, "decompress has no effect", "It applies only to source.")
-	case noBaseName && config.str("base_volume_pool") != "":
+	case noBaseName && config.String("base_volume_pool") != "":
 		report.Warnf(ctx, "base_volume_pool has no effect", "It applies only to base_volume_name.")
 	}
 	return nil
 }
 
-func createVolume(ctx context.Context, c *call) error {
-	spec := decodeVolume(c.config())
-	spec.Source.CacheDir = c.cacheDir
-	volume, err := storage.CreateVolume(ctx, c.host.Storage, spec, c.SetId)
+func createVolume(ctx context.Context, c *tfkit.Call) error {
+	spec := decodeVolume(c.Config())
+	spec.Source.CacheDir = c.CacheDir
+	volume, err := storage.CreateVolume(ctx, c.Host.Storage, spec, c.SetId)
 	if err != nil {
-		return domain.ExplainBusyBase(ctx, c.host, spec.Base, err)
+		return domain.ExplainBusyBase(ctx, c.Host, spec.Base, err)
 	}
 	if spec.Source.Location != "" && spec.Format != "" && !sameFormat(spec.Format, volume.Format) {
 		if volume.File {
@@ -117,7 +118,7 @@ func createVolume(ctx context.Context, c *call) error {
 		}
 		spec.Format = ""
 	}
-	return c.set(values{
+	return c.SetAll(tfkit.Values{
 		"path": volume.Path, "format": cmp.Or(spec.Format, volume.Format), "size": int(cmp.Or(spec.Size, volume.Capacity)), "imported": false,
 		"initial_mtime": volume.Modified,
 	})
@@ -129,18 +130,18 @@ func sameFormat(a, b string) bool {
 }
 
 // storedVolume describes the resource's volume. It returns nil for one that has vanished, and takes that out of state.
-func storedVolume(ctx context.Context, c *call, key string) (*xmlgen.Volume, error) {
-	volume, err := storage.FindStored(ctx, c.host.Storage, key, c.Get("pool").(string), c.Get("name").(string))
+func storedVolume(ctx context.Context, c *tfkit.Call, key string) (*xmlgen.Volume, error) {
+	volume, err := storage.FindStored(ctx, c.Host.Storage, key, c.Get("pool").(string), c.Get("name").(string))
 	if err != nil {
-		return nil, c.dropIfMissing(err, session.Volume)
+		return nil, c.DropIfMissing(err, session.Volume)
 	}
 	return volume, nil
 }
 
 // readVolume keeps the stored name, pool and format. A difference in those would replace the disk, and libvirt's
 // format is only a guess from content that the guest controls.
-func readVolume(ctx context.Context, c *call) error {
-	trustStoredFormat(ctx, c.host, c.state())
+func readVolume(ctx context.Context, c *tfkit.Call) error {
+	trustStoredFormat(ctx, c.Host, c.State())
 	name, pool := c.Get("name").(string), c.Get("pool").(string)
 	key := c.Id()
 	volume, err := storedVolume(ctx, c, key)
@@ -148,13 +149,13 @@ func readVolume(ctx context.Context, c *call) error {
 		return err
 	} else if volume == nil {
 		// No Delete follows, so nothing else would remove its record.
-		if err := storage.ForgetRaw(ctx, c.host.Storage, key); err != nil {
+		if err := storage.ForgetRaw(ctx, c.Host.Storage, key); err != nil {
 			report.Warnf(ctx, "A record stays on the host", "%v", err)
 		}
 		return nil
 	}
 	if volume.Pool == "" {
-		report.Warnf(ctx, "A volume's pool is missing", "%s still exists, but pool %q is no longer defined on %s.", volume.Path, pool, c.host)
+		report.Warnf(ctx, "A volume's pool is missing", "%s still exists, but pool %q is no longer defined on %s.", volume.Path, pool, c.Host)
 	}
 
 	size := uint64(c.Get("size").(int))
@@ -164,7 +165,7 @@ func readVolume(ctx context.Context, c *call) error {
 	case size == 0:
 		size = volume.Capacity
 	case volume.Capacity < size:
-		seen, err := domain.CapacityInGuest(ctx, c.host, volume)
+		seen, err := domain.CapacityInGuest(ctx, c.Host, volume)
 		if err != nil {
 			return err
 		}
@@ -172,7 +173,7 @@ func readVolume(ctx context.Context, c *call) error {
 	default:
 		warnIfLarger(ctx, volume, size)
 	}
-	return c.set(values{
+	return c.SetAll(tfkit.Values{
 		"name": cmp.Or(name, volume.Name), "pool": cmp.Or(pool, volume.Pool), "path": volume.Path,
 		"format": cmp.Or(c.Get("format").(string), volume.Format), "size": int(size), "imported": c.Get("imported"),
 	})
@@ -185,39 +186,39 @@ func warnIfLarger(ctx context.Context, volume *xmlgen.Volume, size uint64) {
 	}
 }
 
-func removeVolume(ctx context.Context, c *call) error {
-	trustStoredFormat(ctx, c.host, c.state())
+func removeVolume(ctx context.Context, c *tfkit.Call) error {
+	trustStoredFormat(ctx, c.Host, c.State())
 	return deleteVolume(ctx, c, c.Id())
 }
 
 // deleteVolume deletes any kind of volume: it refuses a backing file, and takes the volume out of guests first.
-func deleteVolume(ctx context.Context, c *call, key string) error {
+func deleteVolume(ctx context.Context, c *tfkit.Call, key string) error {
 	if !path.IsAbs(key) {
 		// Only state knows which pool to start for such a key.
 		if volume, err := storedVolume(ctx, c, key); volume == nil || err != nil {
 			return err
 		}
 	}
-	return storage.Delete(ctx, c.host.Storage, key, domain.ReleaseFor(c.host, c.owner))
+	return storage.Delete(ctx, c.Host.Storage, key, domain.ReleaseFor(c.Host, c.Owner))
 }
 
 // importedVolume finds the volume that an import ID means, which is its key or "pool/name".
-func importedVolume(ctx context.Context, c *call, id string) (*xmlgen.Volume, error) {
-	volume, err := storage.FindForImport(ctx, c.host.Storage, id)
+func importedVolume(ctx context.Context, c *tfkit.Call, id string) (*xmlgen.Volume, error) {
+	volume, err := storage.FindForImport(ctx, c.Host.Storage, id)
 	if session.IsNotFound(err, session.Volume) {
-		return nil, fmt.Errorf("%s has no volume %q; give its key, which is usually its path, or pool/name", c.host, id)
+		return nil, fmt.Errorf("%s has no volume %q; give its key, which is usually its path, or pool/name", c.Host, id)
 	}
 	return volume, err
 }
 
-func importVolume(ctx context.Context, c *call) error {
+func importVolume(ctx context.Context, c *tfkit.Call) error {
 	volume, err := importedVolume(ctx, c, c.Id())
 	if err != nil {
 		return err
 	}
 	c.SetId(volume.Key)
 	if backing := volume.BackingPath(); backing != "" {
-		if base, missing := storage.Resolve(ctx, c.host.Storage, backing); missing == nil {
+		if base, missing := storage.Resolve(ctx, c.Host.Storage, backing); missing == nil {
 			backing = base.Key
 		}
 		err = c.Set("base_volume_id", backing)

@@ -8,11 +8,12 @@ import (
 	"terraform-provider-libvirt/libvirt/internal/hosts"
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/storage"
+	"terraform-provider-libvirt/libvirt/internal/tfkit"
 	"terraform-provider-libvirt/xmlgen"
 )
 
 // trustStoredFormat comes first in each operation. It has a raw volume taken for raw, whatever its guest has written to it.
-func trustStoredFormat(ctx context.Context, h *hosts.Host, state raw) {
+func trustStoredFormat(ctx context.Context, h *hosts.Host, state tfkit.Raw) {
 	spec := decodeVolume(state)
 	isRaw := spec.Format == xmlgen.FormatRaw || spec.Format == xmlgen.FormatISO
 	// State does not show what a stylesheet made of the volume.
@@ -22,19 +23,19 @@ func trustStoredFormat(ctx context.Context, h *hosts.Host, state raw) {
 	if strings.Contains(spec.XSLT, "capacity") {
 		spec.Size = 0
 	}
-	storage.KnowRaw(ctx, h.Storage, state.str("id"), spec.Size)
+	storage.KnowRaw(ctx, h.Storage, state.String("id"), spec.Size)
 	if spec.Format == xmlgen.FormatRaw {
-		storage.KnowNoISO(ctx, h.Storage, state.str("id"))
+		storage.KnowNoISO(ctx, h.Storage, state.String("id"))
 	}
 }
 
 // planRecord plans an update for an older raw volume that libvirt takes for an image, if no guest's definition says better.
-func planRecord(ctx context.Context, p *planning) error {
+func planRecord(ctx context.Context, p *tfkit.Plan) error {
 	// Asking would be a refresh, which the user may have turned off.
-	if p.host == nil || p.changesAnything() || !terraformRefreshes() {
+	if p.Host == nil || p.ChangesAnything() || !tfkit.TerraformRefreshes() {
 		return nil
 	}
-	if lacks, err := storage.LacksRecord(ctx, p.host.Storage, p.Id()); err != nil || !lacks {
+	if lacks, err := storage.LacksRecord(ctx, p.Host.Storage, p.Id()); err != nil || !lacks {
 		return err
 	}
 	report.Warnf(ctx, "A raw volume starts like an image", "libvirt takes %s for an image, by bytes that a guest can have written. "+
@@ -42,12 +43,12 @@ func planRecord(ctx context.Context, p *planning) error {
 	return p.SetNewComputed("imported")
 }
 
-func updateRecord(ctx context.Context, c *call) error {
-	err := storage.RecordRaw(ctx, c.host.Storage, c.Id())
-	if err == nil && c.move != nil {
-		err = storage.ForgetRaw(ctx, c.move.From.Storage, c.Id())
+func updateRecord(ctx context.Context, c *tfkit.Call) error {
+	err := storage.RecordRaw(ctx, c.Host.Storage, c.Id())
+	if err == nil && c.Move != nil {
+		err = storage.ForgetRaw(ctx, c.Move.From.Storage, c.Id())
 	}
-	if !c.planned().knows("imported") {
+	if !c.Planned().Knows("imported") {
 		err = errors.Join(err, c.Set("imported", false))
 	}
 	return err

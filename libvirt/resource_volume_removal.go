@@ -13,31 +13,32 @@ import (
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/libvirt/internal/storage"
+	"terraform-provider-libvirt/libvirt/internal/tfkit"
 	"terraform-provider-libvirt/xmlgen"
 )
 
 // planVolumeRemoval says in one line what is lost with a volume, and which guests notice.
-func planVolumeRemoval(ctx context.Context, r *removal) error {
-	trustStoredFormat(ctx, r.host, r.state)
-	name := r.state.str("name")
-	if file := decodeVolume(r.config).Source.MissingFile(); file != "" {
+func planVolumeRemoval(ctx context.Context, r *tfkit.Removal) error {
+	trustStoredFormat(ctx, r.Host, r.State)
+	name := r.State.String("name")
+	if file := decodeVolume(r.Config).Source.MissingFile(); file != "" {
 		report.Warnf(ctx, fmt.Sprintf("The new source of `%s` does not exist", name), "There is no file %s, and the old volume is deleted first. "+
 			"Unless the apply makes that file before it makes the volume, it fails and leaves no volume.", file)
 	}
-	if r.host == nil {
-		report.Announcef(ctx, "erases `%s`, because %s", name, r.reason())
+	if r.Host == nil {
+		report.Announcef(ctx, "erases `%s`, because %s", name, r.Reason())
 		return nil
 	}
-	volume, users, err := volumeUsers(ctx, r, r.state.str("id"))
+	volume, users, err := volumeUsers(ctx, r, r.State.String("id"))
 	if volume == nil || err != nil {
 		return err
 	}
-	domain.NoteErased(ctx, r.host, volume.Path)
+	domain.NoteErased(ctx, r.Host, volume.Path)
 	written, err := isWritten(ctx, r, volume, users)
 	if err != nil {
 		return err
 	}
-	if r.state.flag("clone") && slices.ContainsFunc(r.changed, func(name string) bool { return strings.HasPrefix(name, "base_volume_") }) {
+	if r.State.Bool("clone") && slices.ContainsFunc(r.Changed, func(name string) bool { return strings.HasPrefix(name, "base_volume_") }) {
 		report.Warnf(ctx, "A clone is replaced with its original", "To keep `%s` as it is, give it "+
 			"lifecycle { ignore_changes = [base_volume_id, base_volume_name, base_volume_pool] }.", name)
 	}
@@ -45,47 +46,47 @@ func planVolumeRemoval(ctx context.Context, r *removal) error {
 	staying := slices.DeleteFunc(slices.Clone(users), func(u domain.VolumeUser) bool { return !u.Attached })
 	switch {
 	case written:
-		report.Announcef(ctx, "%s", erasure(name, volume, users, r.reason())+andStops(staying))
-		r.log.ErasedVolumes.Store(volume.Key, true)
+		report.Announcef(ctx, "%s", erasure(name, volume, users, r.Reason())+andStops(staying))
+		r.Log.ErasedVolumes.Store(volume.Key, true)
 	case len(staying) > 0:
-		report.Announcef(ctx, "takes `%s` out of %s, because %s%s", name, guestsByPower(staying), r.reason(), andStops(staying))
+		report.Announcef(ctx, "takes `%s` out of %s, because %s%s", name, guestsByPower(staying), r.Reason(), andStops(staying))
 	}
 	logStops(ctx, r, users)
 	return nil
 }
 
 // isWritten reports whether the volume may hold a guest's data. An untouched clone of a guest's disk does: it is a backup.
-func isWritten(ctx context.Context, r *removal, volume *xmlgen.Volume, users []domain.VolumeUser) (bool, error) {
+func isWritten(ctx context.Context, r *tfkit.Removal, volume *xmlgen.Volume, users []domain.VolumeUser) (bool, error) {
 	writes := func(u domain.VolumeUser) bool { return u.Writes }
 	if slices.ContainsFunc(users, writes) {
 		return true, nil
 	}
-	spec := decodeVolume(r.state)
-	written, err := storage.MayBeWritten(ctx, r.host.Storage, volume, r.state.str("initial_mtime"))
+	spec := decodeVolume(r.State)
+	written, err := storage.MayBeWritten(ctx, r.Host.Storage, volume, r.State.String("initial_mtime"))
 	if written || err != nil || !spec.Clone {
 		return written, err
 	}
-	original, err := spec.Base.Find(ctx, r.host.Storage)
+	original, err := spec.Base.Find(ctx, r.Host.Storage)
 	if err != nil {
 		// Once the original is gone, this may be the only copy.
 		return true, session.IgnoreNotFound(err, session.Volume)
 	}
-	if _, erased := r.log.ErasedVolumes.Load(original.Key); erased || original.Modified > volume.Modified {
+	if _, erased := r.Log.ErasedVolumes.Load(original.Key); erased || original.Modified > volume.Modified {
 		return true, nil
 	}
-	users, err = domain.UsersOfVolume(ctx, r.host, &original.VolumeRef, r.log.RemovesGuest)
+	users, err = domain.UsersOfVolume(ctx, r.Host, &original.VolumeRef, r.Log.RemovesGuest)
 	return slices.ContainsFunc(users, writes), err
 }
 
 // planConfigVolumeRemoval is silent unless a guest has the volume as a disk that it must stop to give up.
-func planConfigVolumeRemoval(ctx context.Context, r *removal) error {
-	if r.host == nil {
+func planConfigVolumeRemoval(ctx context.Context, r *tfkit.Removal) error {
+	if r.Host == nil {
 		return nil
 	}
-	_, users, err := volumeUsers(ctx, r, xmlgen.VolumeKey(r.state.str("id")))
+	_, users, err := volumeUsers(ctx, r, xmlgen.VolumeKey(r.State.String("id")))
 	for _, user := range users {
 		if user.Stops {
-			report.Announcef(ctx, "stops guest `%s` to take `%s` out of it, because %s", user.Name, r.state.str("name"), r.reason())
+			report.Announcef(ctx, "stops guest `%s` to take `%s` out of it, because %s", user.Name, r.State.String("name"), r.Reason())
 		}
 	}
 	logStops(ctx, r, users)
@@ -94,14 +95,14 @@ func planConfigVolumeRemoval(ctx context.Context, r *removal) error {
 
 // volumeUsers returns no volume if it is gone. It refuses one that another owner's guest uses. Any other obstacle is
 // only a warning, since the apply may yet remove the guest first.
-func volumeUsers(ctx context.Context, r *removal, key string) (*xmlgen.Volume, []domain.VolumeUser, error) {
-	volume, err := storage.FindStored(ctx, r.host.Storage, key, r.state.str("pool"), r.state.str("name"))
+func volumeUsers(ctx context.Context, r *tfkit.Removal, key string) (*xmlgen.Volume, []domain.VolumeUser, error) {
+	volume, err := storage.FindStored(ctx, r.Host.Storage, key, r.State.String("pool"), r.State.String("name"))
 	if err != nil {
 		return nil, nil, session.IgnoreNotFound(err, session.Volume)
 	}
-	users, err := domain.UsersOfVolume(ctx, r.host, &volume.VolumeRef, r.log.RemovesGuest)
+	users, err := domain.UsersOfVolume(ctx, r.Host, &volume.VolumeRef, r.Log.RemovesGuest)
 	for _, user := range users {
-		if err := user.CheckOwner(r.owner); err != nil {
+		if err := user.CheckOwner(r.Owner); err != nil {
 			return nil, nil, err
 		}
 		if user.Obstacle != nil {
@@ -112,10 +113,10 @@ func volumeUsers(ctx context.Context, r *removal, key string) (*xmlgen.Volume, [
 	return volume, users, err
 }
 
-func logStops(ctx context.Context, r *removal, users []domain.VolumeUser) {
+func logStops(ctx context.Context, r *tfkit.Removal, users []domain.VolumeUser) {
 	for _, user := range users {
 		if user.Stops {
-			r.log.AddStop(ctx, user.ID, user.Name)
+			r.Log.AddStop(ctx, user.ID, user.Name)
 		}
 	}
 }

@@ -1,4 +1,4 @@
-package libvirt
+package tfkit
 
 import (
 	"context"
@@ -36,7 +36,7 @@ func (s *server) GetMetadata(ctx context.Context, req *tfprotov5.GetMetadataRequ
 // secondCalls holds what passes to and from second calls.
 type secondCalls struct {
 	// kept has the state of each object that a first call kept.
-	kept concurrent.Map[string, raw]
+	kept concurrent.Map[string, Raw]
 
 	mu sync.Mutex
 	// warnings wait for the next response that Terraform shows, which is usually that of the object's guest.
@@ -56,7 +56,7 @@ func (c *secondCalls) deliver() (warnings []*tfprotov5.Diagnostic) {
 	return warnings
 }
 
-// planRemoval lets a resource warn of, or refuse, a plan that destroys or replaces it.
+// PlanRemoval lets a resource warn of, or refuse, a plan that destroys or replaces it.
 func (s *server) planRemoval(ctx context.Context, req *tfprotov5.PlanResourceChangeRequest, resp *tfprotov5.PlanResourceChangeResponse) error {
 	r := s.resources[req.TypeName]
 	isSecond := isNull(req.PriorState) && len(req.PriorPrivate) > 0
@@ -64,37 +64,37 @@ func (s *server) planRemoval(ctx context.Context, req *tfprotov5.PlanResourceCha
 		resp.Diagnostics = append(resp.Diagnostics, s.second.deliver()...)
 	}
 	isCreate := isNull(req.PriorState) && !isSecond
-	if isCreate || r.planRemoval == nil && !r.protectable {
+	if isCreate || r.PlanRemoval == nil && !r.Protectable {
 		return nil
 	}
 	values, err := decodeValues(s.types[req.TypeName], req.PriorState, req.Config)
 	if err != nil {
 		return err
 	}
-	removing := &removal{settings: settingsOf(s.provider.Meta()), state: values[0], config: values[1], asked: isSecond}
+	removing := &Removal{Settings: settingsOf(s.provider.Meta()), State: values[0], Config: values[1], asked: isSecond}
 
 	switch {
 	case isSecond:
-		if removing.state, err = s.keptBefore(req.PriorPrivate); err != nil || removing.state.null() {
+		if removing.State, err = s.keptBefore(req.PriorPrivate); err != nil || removing.State.IsNull() {
 			return err
 		}
 	case isNull(resp.PlannedState):
-		removing.config = raw{}
+		removing.Config = Raw{}
 		if err := setPrivate(&resp.PlannedPrivate, plannedDestroy, true); err != nil {
 			return err
 		}
 	case len(resp.RequiresReplace) > 0:
-		removing.changed = r.forcing(topAttributes(resp.RequiresReplace), removing.config)
+		removing.Changed = r.forcing(topAttributes(resp.RequiresReplace), removing.Config)
 	default:
-		key := req.TypeName + " " + removing.state.str("host_uri") + " " + removing.state.str("id")
-		s.second.kept.Store(key, removing.state)
+		key := req.TypeName + " " + removing.State.String("host_uri") + " " + removing.State.String("id")
+		s.second.kept.Store(key, removing.State)
 		return setPrivate(&resp.PlannedPrivate, keptObject, key)
 	}
 
 	ctx, warnings := report.Collect(s.StopContext(ctx))
 	if err := r.runRemoval(ctx, removing); err != nil {
 		resp.Diagnostics = append(resp.Diagnostics, &tfprotov5.Diagnostic{
-			Severity: tfprotov5.DiagnosticSeverityError, Summary: summaryOf("remove", req.TypeName, removing.state.str("name")), Detail: err.Error(),
+			Severity: tfprotov5.DiagnosticSeverityError, Summary: summaryOf("remove", req.TypeName, removing.State.String("name")), Detail: err.Error(),
 		})
 	} else if isSecond {
 		s.second.postpone(protocolWarnings(warnings()))
@@ -105,7 +105,7 @@ func (s *server) planRemoval(ctx context.Context, req *tfprotov5.PlanResourceCha
 }
 
 // keptBefore returns the state of the object that a first call meant to keep. It is null if that call planned the replacement.
-func (s *server) keptBefore(private []byte) (raw, error) {
+func (s *server) keptBefore(private []byte) (Raw, error) {
 	var key string
 	err := editPrivate(&private, func(entries map[string]json.RawMessage) error {
 		if entry, named := entries[keptObject]; named {

@@ -1,4 +1,4 @@
-package libvirt
+package tfkit
 
 import (
 	"errors"
@@ -14,8 +14,8 @@ import (
 	"github.com/hashicorp/terraform-plugin-sdk/v2/helper/schema"
 )
 
-// checked takes the zero value as unset, because generated configuration repeats it. In a list it checks each item.
-func checked[T comparable](check func(T) error) option {
+// Check takes the zero value as unset, because generated configuration repeats it. In a list it checks each item.
+func Check[T comparable](check func(T) error) Option {
 	return validated(func(value any, path cty.Path) diag.Diagnostics {
 		var zero T
 		typed, _ := value.(T)
@@ -26,7 +26,7 @@ func checked[T comparable](check func(T) error) option {
 	})
 }
 
-func validated(check schema.SchemaValidateDiagFunc) option {
+func validated(check schema.SchemaValidateDiagFunc) Option {
 	return func(s *schema.Schema) {
 		if element, ok := s.Elem.(*schema.Schema); ok && s.Type != schema.TypeMap {
 			s = element
@@ -42,16 +42,16 @@ func invalid(path cty.Path, err error) diag.Diagnostics {
 	return diag.Diagnostics{{Severity: diag.Error, Summary: "Invalid " + dotted(path), Detail: err.Error(), AttributePath: path}}
 }
 
-// parsedBy accepts what a parser does.
-func parsedBy[T any](parse func(string) (T, error)) option {
-	return checked(func(value string) error {
+// ParsedBy accepts what a parser does.
+func ParsedBy[T any](parse func(string) (T, error)) Option {
+	return Check(func(value string) error {
 		_, err := parse(value)
 		return err
 	})
 }
 
-func oneOf(allowed ...string) option {
-	return checked(func(value string) error {
+func OneOf(allowed ...string) Option {
+	return Check(func(value string) error {
 		if !slices.Contains(allowed, value) {
 			return fmt.Errorf("%q is not one of: %s", value, strings.Join(allowed, ", "))
 		}
@@ -59,8 +59,8 @@ func oneOf(allowed ...string) option {
 	})
 }
 
-func between(least, most int) option {
-	return checked(func(value int) error {
+func Between(least, most int) Option {
+	return Check(func(value int) error {
 		if value < least || value > most {
 			return fmt.Errorf("%d is out of range; use %d to %d", value, least, most)
 		}
@@ -68,18 +68,18 @@ func between(least, most int) option {
 	})
 }
 
-// isName accepts what libvirt can take as an object's name, which it also uses as a file name.
-func isName(s *schema.Schema) {
+// IsName accepts what libvirt can take as an object's name, which it also uses as a file name.
+func IsName(s *schema.Schema) {
 	s.ValidateDiagFunc = func(value any, path cty.Path) diag.Diagnostics {
 		name, _ := value.(string)
 		if name == "" && s.Required {
 			return invalid(path, errors.New("a name must not be empty"))
 		}
-		return invalid(path, checkName(name))
+		return invalid(path, CheckName(name))
 	}
 }
 
-func checkName(name string) error {
+func CheckName(name string) error {
 	switch {
 	case strings.Contains(name, "/"):
 		return fmt.Errorf("%q contains a slash, which libvirt does not allow in names", name)
@@ -88,11 +88,11 @@ func checkName(name string) error {
 	case name == "." || name == "..":
 		return fmt.Errorf("%q cannot be a file name; choose another", name)
 	}
-	return checkText(name)
+	return CheckText(name)
 }
 
-// checkText refuses what XML cannot carry, which would otherwise be altered silently.
-func checkText(text string) error {
+// CheckText refuses what XML cannot carry, which would otherwise be altered silently.
+func CheckText(text string) error {
 	if strings.ContainsFunc(text, func(r rune) bool {
 		return r < ' ' && r != '\t' && r != '\n' && r != '\r' || r == 0xfffe || r == 0xffff
 	}) {
@@ -101,21 +101,21 @@ func checkText(text string) error {
 	return nil
 }
 
-func checkUUID(id string) error {
+func CheckUUID(id string) error {
 	if uuid.Validate(id) != nil {
 		return fmt.Errorf("%q is not a UUID; use the resource's id attribute", id)
 	}
 	return nil
 }
 
-func checkIP(address string) error {
+func CheckIP(address string) error {
 	if ip, err := netip.ParseAddr(address); err != nil || ip.Zone() != "" {
 		return fmt.Errorf("%q is not an IP address such as 192.168.122.10 or fd00::10", address)
 	}
 	return nil
 }
 
-func checkCIDR(cidr string) error {
+func CheckCIDR(cidr string) error {
 	if _, err := netip.ParsePrefix(cidr); err != nil {
 		return fmt.Errorf("%q is not a CIDR such as 10.0.1.0/24 or fd00::/64", cidr)
 	}

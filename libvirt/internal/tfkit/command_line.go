@@ -1,4 +1,4 @@
-package libvirt
+package tfkit
 
 import (
 	"os"
@@ -23,8 +23,8 @@ var terraformCommand = sync.OnceValue(func() commandLine {
 	return arguments
 })
 
-// terraformRefreshes reports whether the user has left the refresh on.
-func terraformRefreshes() bool { return terraformCommand().refreshes() }
+// TerraformRefreshes reports whether the user has left the refresh on.
+func TerraformRefreshes() bool { return terraformCommand().refreshes() }
 
 // destroys reports whether the run is a destroy, which begins with an ordinary plan that it throws away.
 func (c commandLine) destroys() bool {

@@ -1,4 +1,4 @@
-package libvirt
+package tfkit
 
 import (
 	"context"
@@ -12,41 +12,41 @@ import (
 	"terraform-provider-libvirt/libvirt/internal/report"
 )
 
-// A mending is the plan or the result of an update, as the SDK has made it. Through it a resource says
+// A Mending is the plan or the result of an update, as the SDK has made it. Through it a resource says
 // what the SDK cannot, such as a value inside a block.
-type mending struct {
-	*settings
-	state, config raw
-	// attributes are edited in place.
-	attributes map[string]cty.Value
-	// isSettledOnceRead reports whether a plan would change nothing after a refresh. It is nil for a result.
-	isSettledOnceRead func() bool
+type Mending struct {
+	*Settings
+	State, Config Raw
+	// Attributes are edited in place.
+	Attributes map[string]cty.Value
+	// IsSettledOnceRead reports whether a plan would change nothing after a refresh. It is nil for a result.
+	IsSettledOnceRead func() bool
 }
 
-func (m *mending) result() raw { return raw{cty.ObjectVal(m.attributes)} }
+func (m *Mending) Result() Raw { return Raw{cty.ObjectVal(m.Attributes)} }
 
-func (m *mending) changesNothing() bool { return m.state.value.RawEquals(m.result().value) }
+func (m *Mending) ChangesNothing() bool { return m.State.Value.RawEquals(m.Result().Value) }
 
 // mend edits the plan or the result of an update in place. Those of a create or a destroy stay as they are.
-func (s *server) mend(typeName string, prior, config, result *tfprotov5.DynamicValue, edit func(*mending)) error {
+func (s *server) mend(typeName string, prior, config, result *tfprotov5.DynamicValue, edit func(*Mending)) error {
 	shape := s.types[typeName]
 	decoded, err := decodeValues(shape, prior, config, result)
-	if err != nil || slices.ContainsFunc(decoded, raw.null) {
+	if err != nil || slices.ContainsFunc(decoded, Raw.IsNull) {
 		return err
 	}
-	m := &mending{settings: settingsOf(s.provider.Meta()), state: decoded[0], config: decoded[1], attributes: decoded[2].value.AsValueMap()}
+	m := &Mending{Settings: settingsOf(s.provider.Meta()), State: decoded[0], Config: decoded[1], Attributes: decoded[2].Value.AsValueMap()}
 	edit(m)
-	result.MsgPack, err = msgpack.Marshal(m.result().value, shape)
+	result.MsgPack, err = msgpack.Marshal(m.Result().Value, shape)
 	return err
 }
 
 func (s *server) mendPlan(ctx context.Context, req *tfprotov5.PlanResourceChangeRequest, resp *tfprotov5.PlanResourceChangeResponse) error {
-	hook := s.resources[req.TypeName].mendPlan
+	hook := s.resources[req.TypeName].MendPlan
 	if hook == nil {
 		return nil
 	}
-	return s.mend(req.TypeName, req.PriorState, req.Config, resp.PlannedState, func(m *mending) {
-		m.isSettledOnceRead = func() bool { return s.isSettledOnceRead(ctx, *req) }
+	return s.mend(req.TypeName, req.PriorState, req.Config, resp.PlannedState, func(m *Mending) {
+		m.IsSettledOnceRead = func() bool { return s.isSettledOnceRead(ctx, *req) }
 		hook(ctx, m)
 	})
 }
@@ -63,14 +63,14 @@ func (s *server) isSettledOnceRead(ctx context.Context, req tfprotov5.PlanResour
 		return false
 	}
 	settled := false
-	err = s.mend(req.TypeName, read.NewState, req.Config, resp.PlannedState, func(m *mending) { settled = m.changesNothing() })
+	err = s.mend(req.TypeName, read.NewState, req.Config, resp.PlannedState, func(m *Mending) { settled = m.ChangesNothing() })
 	return err == nil && settled
 }
 
 // UpgradeResourceState lets a resource mend state that changed within schema version 0, where the SDK runs no upgrader.
 func (s *server) UpgradeResourceState(ctx context.Context, req *tfprotov5.UpgradeResourceStateRequest) (*tfprotov5.UpgradeResourceStateResponse, error) {
 	var attributes map[string]json.RawMessage
-	hook := s.resources[req.TypeName].mendState
+	hook := s.resources[req.TypeName].MendState
 	if hook != nil && req.RawState != nil && json.Unmarshal(req.RawState.JSON, &attributes) == nil {
 		hook(attributes)
 		var err error

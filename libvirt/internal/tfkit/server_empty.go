@@ -1,4 +1,4 @@
-package libvirt
+package tfkit
 
 import (
 	"context"
@@ -33,16 +33,16 @@ func (s *server) ReadDataSource(ctx context.Context, req *tfprotov5.ReadDataSour
 }
 
 func (s *server) unsetEmptyInConfig(typeName string, config *tfprotov5.DynamicValue) error {
-	return unsetEmpty(s.resources[typeName].schema, s.types[typeName], config, nil)
+	return unsetEmpty(s.resources[typeName].Schema, s.types[typeName], config, nil)
 }
 
 func (s *server) unsetEmptyInPlan(req *tfprotov5.PlanResourceChangeRequest) error {
 	return errors.Join(s.unsetEmptyInConfig(req.TypeName, req.Config),
-		unsetEmpty(s.resources[req.TypeName].schema, s.types[req.TypeName], req.ProposedNewState, req.PriorState))
+		unsetEmpty(s.resources[req.TypeName].Schema, s.types[req.TypeName], req.ProposedNewState, req.PriorState))
 }
 
 // unsetEmpty makes a value what it would be if its empty strings had been left out. prior may be nil.
-func unsetEmpty(all attributes, shape cty.Type, value, prior *tfprotov5.DynamicValue) error {
+func unsetEmpty(all Attributes, shape cty.Type, value, prior *tfprotov5.DynamicValue) error {
 	if all == nil || isNull(value) {
 		return nil
 	}
@@ -53,52 +53,52 @@ func unsetEmpty(all attributes, shape cty.Type, value, prior *tfprotov5.DynamicV
 	return err
 }
 
-func blockWithoutEmpty(all attributes, block, prior raw) cty.Value {
-	if !block.readable() {
-		return block.value
+func blockWithoutEmpty(all Attributes, block, prior Raw) cty.Value {
+	if !block.IsReadable() {
+		return block.Value
 	}
-	fields := block.value.AsValueMap()
+	fields := block.Value.AsValueMap()
 	for name := range fields {
-		field := block.get(name)
+		field := block.Get(name)
 		switch s := all[name]; {
 		case name == schema.TimeoutsConfigKey:
-			fields[name] = blockWithoutEmpty(nil, field, raw{})
+			fields[name] = blockWithoutEmpty(nil, field, Raw{})
 		case s == nil && isEmptyString(field):
 			fields[name] = cty.NullVal(cty.String)
 		case s == nil || !s.Optional && !s.Required:
 		case s.Type == schema.TypeList:
-			fields[name] = listWithoutEmpty(s, field, prior.get(name))
+			fields[name] = listWithoutEmpty(s, field, prior.Get(name))
 		case s.Optional && isEmptyString(field):
-			fields[name] = unsetString(s, prior.get(name))
+			fields[name] = unsetString(s, prior.Get(name))
 		}
 	}
 	return cty.ObjectVal(fields)
 }
 
-func isEmptyString(r raw) bool { return r.value.RawEquals(cty.StringVal("")) }
+func isEmptyString(r Raw) bool { return r.Value.RawEquals(cty.StringVal("")) }
 
-func unsetString(s *schema.Schema, prior raw) cty.Value {
+func unsetString(s *schema.Schema, prior Raw) cty.Value {
 	switch {
-	case !prior.null() && (s.Computed || isEmptyString(prior)):
+	case !prior.IsNull() && (s.Computed || isEmptyString(prior)):
 		// An object that was made with the empty string in place of the default stays as it is.
-		return prior.value
+		return prior.Value
 	case s.Computed || s.Default != nil || len(s.ConflictsWith) > 0:
 		return cty.NullVal(cty.String)
 	}
 	return cty.StringVal("")
 }
 
-func listWithoutEmpty(s *schema.Schema, list, prior raw) cty.Value {
+func listWithoutEmpty(s *schema.Schema, list, prior Raw) cty.Value {
 	// A list that was stored with its empty strings stays as it is.
-	if len(list.list()) == 0 || list.value.RawEquals(prior.value) {
-		return list.value
+	if len(list.List()) == 0 || list.Value.RawEquals(prior.Value) {
+		return list.Value
 	}
 	var items []cty.Value
-	for i, item := range slices.DeleteFunc(list.list(), isEmptyString) {
+	for i, item := range slices.DeleteFunc(list.List(), isEmptyString) {
 		if nested, isBlock := s.Elem.(*schema.Resource); isBlock {
-			item.value = blockWithoutEmpty(nested.Schema, item, prior.at(i))
+			item.Value = blockWithoutEmpty(nested.Schema, item, prior.At(i))
 		}
-		items = append(items, item.value)
+		items = append(items, item.Value)
 	}
 	if len(items) == 0 {
 		return cty.ListValEmpty(cty.String)

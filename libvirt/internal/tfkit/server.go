@@ -1,4 +1,4 @@
-package libvirt
+package tfkit
 
 import (
 	"context"
@@ -13,9 +13,9 @@ import (
 	"terraform-provider-libvirt/libvirt/internal/report"
 )
 
-// newServer returns the provider as Terraform talks to it.
-func newServer(resources map[string]resource, dataSources map[string]dataSource) tfprotov5.ProviderServer {
-	s := &server{provider: newProvider(resources, dataSources), resources: resources, types: map[string]cty.Type{}}
+// NewServer returns the provider as Terraform talks to it.
+func NewServer(resources map[string]Resource, dataSources map[string]DataSource) tfprotov5.ProviderServer {
+	s := &server{provider: NewProvider(resources, dataSources), resources: resources, types: map[string]cty.Type{}}
 	s.GRPCProviderServer = schema.NewGRPCProviderServer(s.provider)
 	for name, r := range s.provider.ResourcesMap {
 		s.types[name] = r.CoreConfigSchema().ImpliedType()
@@ -27,19 +27,19 @@ func newServer(resources map[string]resource, dataSources map[string]dataSource)
 type server struct {
 	*schema.GRPCProviderServer
 	provider  *schema.Provider
-	resources map[string]resource
+	resources map[string]Resource
 	types     map[string]cty.Type
 	second    secondCalls
 }
 
 // decodeValues reads values of one type. An absent one is null.
-func decodeValues(shape cty.Type, values ...*tfprotov5.DynamicValue) (decoded []raw, err error) {
-	decoded = make([]raw, len(values))
+func decodeValues(shape cty.Type, values ...*tfprotov5.DynamicValue) (decoded []Raw, err error) {
+	decoded = make([]Raw, len(values))
 	for i, value := range values {
 		if isNull(value) {
 			continue
 		}
-		if decoded[i].value, err = msgpack.Unmarshal(value.MsgPack, shape); err != nil {
+		if decoded[i].Value, err = msgpack.Unmarshal(value.MsgPack, shape); err != nil {
 			return nil, err
 		}
 	}
@@ -95,7 +95,7 @@ func (s *server) ApplyResourceChange(ctx context.Context, req *tfprotov5.ApplyRe
 		return nil, err
 	}
 	resp, err := s.GRPCProviderServer.ApplyResourceChange(ctx, req)
-	hook := s.resources[req.TypeName].mendUpdate
+	hook := s.resources[req.TypeName].MendUpdate
 	if err != nil || hook == nil || failed(resp.Diagnostics) {
 		return resp, err
 	}

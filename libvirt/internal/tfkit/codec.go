@@ -1,15 +1,13 @@
-package libvirt
+package tfkit
 
 import (
 	"reflect"
 
-	"github.com/hashicorp/go-cty/cty"
-
 	"terraform-provider-libvirt/xmlgen"
 )
 
-// decodeSpec fills a spec whose fields are tagged with attribute names.
-func decodeSpec[T any](get func(name string) any) *T {
+// Decode fills a spec whose fields are tagged with attribute names.
+func Decode[T any](get func(name string) any) *T {
 	spec := new(T)
 	decodeFields(reflect.ValueOf(spec), get)
 	return spec
@@ -51,11 +49,11 @@ func decodeValue(field reflect.Value, value any) {
 	}
 }
 
-// encodeSpec is the inverse of decodeSpec.
-func encodeSpec[T any](spec *T) values { return encodeFields(reflect.ValueOf(spec)) }
+// Encode is the inverse of Decode.
+func Encode[T any](spec *T) Values { return encodeFields(reflect.ValueOf(spec)) }
 
-func encodeFields(spec reflect.Value) values {
-	encoded := values{}
+func encodeFields(spec reflect.Value) Values {
+	encoded := Values{}
 	for _, attribute := range xmlgen.Attributes(spec) {
 		encoded[attribute.Name] = encodeValue(attribute.Value)
 	}
@@ -76,7 +74,7 @@ func encodeValue(field reflect.Value) any {
 	case reflect.Struct:
 		return encodeFields(field)
 	case reflect.Map:
-		entries := values{}
+		entries := Values{}
 		for key, value := range field.Seq2() {
 			entries[key.String()] = value.Interface()
 		}
@@ -85,29 +83,4 @@ func encodeValue(field reflect.Value) any {
 		return field.Interface()
 	}
 	return items
-}
-
-// plain returns an attribute as the SDK's Get would, but with nil for what is null or unknown.
-func (r raw) plain(name string) any { return r.get(name).native() }
-
-func (r raw) native() any {
-	if !r.readable() {
-		return nil
-	}
-	switch kind := r.value.Type(); {
-	case kind == cty.String:
-		return r.value.AsString()
-	case kind == cty.Bool:
-		return r.value.True()
-	case kind == cty.Number:
-		number, _ := r.value.AsBigFloat().Int64()
-		return int(number)
-	case kind.IsObjectType() || kind.IsMapType():
-		entries := values{}
-		for key, entry := range r.value.AsValueMap() {
-			entries[key] = raw{entry}.native()
-		}
-		return entries
-	}
-	return mapEach(r.list(), raw.native)
 }
