@@ -5,6 +5,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-go/tfprotov5"
 	"github.com/hashicorp/terraform-plugin-sdk/v2/helper/schema"
 
+	domainresource "terraform-provider-libvirt/libvirt/internal/resources/domain"
 	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/libvirt/internal/tfkit"
 )
@@ -26,7 +27,7 @@ func resources() map[string]tfkit.Resource {
 		"libvirt_security_group": securityGroupResource(),
 
 		// Guests.
-		"libvirt_domain":   domainResource(),
+		"libvirt_domain":   domainresource.Resource(),
 		"libvirt_snapshot": snapshotResource(),
 	}
 }
@@ -50,7 +51,7 @@ func dataSources() map[string]tfkit.DataSource {
 		"libvirt_node_device_info": nodeDeviceInfoDataSource(),
 
 		// Guests.
-		"libvirt_domain": domainDataSource(),
+		"libvirt_domain": domainresource.DataSource(),
 	}
 }
 

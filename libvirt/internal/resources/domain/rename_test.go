@@ -1,4 +1,4 @@
-package libvirt
+package domain
 
 import (
 	"testing"

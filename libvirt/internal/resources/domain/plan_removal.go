@@ -1,4 +1,4 @@
-package libvirt
+package domain
 
 import (
 	"context"
@@ -16,8 +16,8 @@ const (
 	uefiVariables = "the UEFI variables"
 )
 
-func planDomainRemoval(ctx context.Context, r *tfkit.Removal) error {
-	if err := domain.PlanOverlaysInRemoval(ctx, r.Host, r.State.String("id"), decodeDomain(r.State), !r.Config.IsNull()); err != nil {
+func planRemoval(ctx context.Context, r *tfkit.Removal) error {
+	if err := domain.PlanOverlaysInRemoval(ctx, r.Host, r.State.String("id"), decode(r.State), !r.Config.IsNull()); err != nil {
 		return err
 	}
 	id, name := r.State.String("id"), r.State.String("name")
@@ -28,9 +28,9 @@ func planDomainRemoval(ctx context.Context, r *tfkit.Removal) error {
 
 	var successor *xmlgen.Domain
 	if !r.Config.IsNull() {
-		successor = decodeDomain(r.Config)
+		successor = decode(r.Config)
 	}
-	dropped, err := domain.LossInRemoval(ctx, r.Host, id, decodeDomain(r.State), successor)
+	dropped, err := domain.LossInRemoval(ctx, r.Host, id, decode(r.State), successor)
 	if err != nil {
 		return err
 	}

@@ -1,4 +1,4 @@
-package libvirt
+package domain
 
 import (
 	"context"
@@ -9,7 +9,7 @@ import (
 	"terraform-provider-libvirt/libvirt/internal/tfkit"
 )
 
-func domainDataSource() tfkit.DataSource {
+func DataSource() tfkit.DataSource {
 	return tfkit.DataSource{
 		Description: "An existing domain: its state and addresses.",
 		Schema: tfkit.Attributes{
@@ -29,11 +29,11 @@ func domainDataSource() tfkit.DataSource {
 				"addresses":    tfkit.ComputedStrings("Its addresses, from the guest agent, DHCP leases or ARP."),
 			}),
 		},
-		Read: readDomainData,
+		Read: readData,
 	}
 }
 
-func readDomainData(ctx context.Context, c *tfkit.Call) error {
+func readData(ctx context.Context, c *tfkit.Call) error {
 	name := c.Get("name").(string)
 	id, err := domain.Find(ctx, c.Host, name)
 	if session.IsNotFound(err, session.Domain) {

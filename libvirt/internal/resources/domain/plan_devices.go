@@ -1,4 +1,4 @@
-package libvirt
+package domain
 
 import (
 	"context"
@@ -15,10 +15,38 @@ var (
 	unknownStrings = cty.UnknownVal(cty.List(cty.String))
 )
 
+// MendPlan says what the SDK cannot: values inside blocks, and a false that becomes null.
+func mendPlan(ctx context.Context, m *tfkit.Mending) {
+	if m.ChangesNothing() {
+		return
+	}
+	// A switch with -refresh=false is spared the differences that come only from how classic read a guest:
+	// it stored leases in place of fixed addresses, and the running CPU in place of the configured one.
+	if m.State.Get("host_uri").IsNull() && m.IsSettledOnceRead() {
+		maps.Copy(m.Attributes, m.State.Value.AsValueMap())
+		return
+	}
+	planDevices(m.State, m.Config, m.Attributes)
+	planChosen(m.State, m.Config, m.Attributes)
+	keepNullFlag(m)
+
+	planned := m.Result()
+	restartsWithOthers := len(planned.Strings("restart_reasons")) > 0 && m.ParallelRestarts > 1
+	stops := !planned.BoolOr("running", true)
+	if m.State.Bool("running") && (restartsWithOthers || stops) {
+		m.Log.AddStop(ctx, m.State.String("id"), m.State.String("name"))
+	}
+}
+
+// keepNullFlag is needed because null stands for true here, but the SDK takes it for the same as false.
+func keepNullFlag(m *tfkit.Mending) {
+	m.Attributes["restart_on_change"] = m.Config.Get("restart_on_change").Value
+}
+
 // planDevices gives each disk and NIC the computed values of the one it continues, where the SDK has given
 // it those of the one at the same position. Otherwise what depends on them would be planned with another NIC's.
 func planDevices(state, config tfkit.Raw, attributes map[string]cty.Value) {
-	before, written := decodeDomain(state), decodeDomain(config)
+	before, written := decode(state), decode(config)
 	planned := tfkit.Raw{Value: cty.ObjectVal(attributes)}
 	mend := func(name string, partners []int, plan func(index int, was tfkit.Raw, into map[string]cty.Value)) {
 		devices := planned.Items(name)
@@ -103,7 +131,7 @@ func planNIC(config, was tfkit.Raw, stays, starts bool, into map[string]cty.Valu
 // planChosen leaves open what the host chooses anew in an update, where the SDK has repeated the old choice.
 func planChosen(state, config tfkit.Raw, attributes map[string]cty.Value) {
 	planned := tfkit.Raw{Value: cty.ObjectVal(attributes)}
-	before, after := decodeDomain(state), decodeDomain(planned)
+	before, after := decode(state), decode(planned)
 	reopen := func(name, attribute string, isChosen bool) {
 		block := planned.Block(name)
 		if isChosen && block.IsReadable() && len(setAmong(config.Block(name), attribute)) == 0 {
@@ -115,32 +143,4 @@ func planChosen(state, config tfkit.Raw, attributes map[string]cty.Value) {
 	model := planned.Block("cpu").Get("model")
 	reopen("cpu", "mode", !model.IsKnown() || model.Text() != state.Block("cpu").String("model"))
 	reopen("nvram", "template", changesFirmware(before, after))
-}
-
-// MendPlan says what the SDK cannot: values inside blocks, and a false that becomes null.
-func mendPlan(ctx context.Context, m *tfkit.Mending) {
-	if m.ChangesNothing() {
-		return
-	}
-	// A switch with -refresh=false is spared the differences that come only from how classic read a guest:
-	// it stored leases in place of fixed addresses, and the running CPU in place of the configured one.
-	if m.State.Get("host_uri").IsNull() && m.IsSettledOnceRead() {
-		maps.Copy(m.Attributes, m.State.Value.AsValueMap())
-		return
-	}
-	planDevices(m.State, m.Config, m.Attributes)
-	planChosen(m.State, m.Config, m.Attributes)
-	keepNullFlag(m)
-
-	planned := m.Result()
-	restartsWithOthers := len(planned.Strings("restart_reasons")) > 0 && m.ParallelRestarts > 1
-	stops := !planned.BoolOr("running", true)
-	if m.State.Bool("running") && (restartsWithOthers || stops) {
-		m.Log.AddStop(ctx, m.State.String("id"), m.State.String("name"))
-	}
-}
-
-// keepNullFlag is needed because null stands for true here, but the SDK takes it for the same as false.
-func keepNullFlag(m *tfkit.Mending) {
-	m.Attributes["restart_on_change"] = m.Config.Get("restart_on_change").Value
 }

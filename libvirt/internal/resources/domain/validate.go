@@ -1,4 +1,4 @@
-package libvirt
+package domain
 
 import (
 	"context"
@@ -55,9 +55,9 @@ func noEffect(ctx context.Context, attribute, why string) {
 	report.Warnf(ctx, "Attribute has no effect", "%s: %s.", attribute, why)
 }
 
-// validateDomain sees unknown values as unset, so it reports only what is wrong whatever they turn out to be.
-func validateDomain(ctx context.Context, config tfkit.Raw) error {
-	spec := decodeDomain(config)
+// validate sees unknown values as unset, so it reports only what is wrong whatever they turn out to be.
+func validate(ctx context.Context, config tfkit.Raw) error {
+	spec := decode(config)
 	for _, name := range []string{"vcpu", "memory"} {
 		if config.Get(name).IsReadable() && config.Int(name) == 0 {
 			return report.Errorf(name, "it must be at least 1")

@@ -1,4 +1,4 @@
-package libvirt
+package domain
 
 import (
 	"context"
@@ -10,19 +10,10 @@ import (
 	"terraform-provider-libvirt/xmlgen"
 )
 
-// planDomainOrSuccessor makes a new guest of one that changes both its name and a disk, as blue-green configurations do.
-// What is unknown counts as changed, because apply cannot turn an update into a replacement.
-func planDomainOrSuccessor(ctx context.Context, p *tfkit.Plan) error {
-	if p.Id() != "" && p.HasChange("name") && swapsDisk(p.State(), p.Config()) {
-		return p.ForceNew("name")
-	}
-	return planDomainAndMove(ctx, p)
-}
-
 // swapsDisk reports whether a source gives way to another. Only adding disks, or only removing some, is no swap.
 func swapsDisk(state, config tfkit.Raw) bool {
-	before, _ := decodeDomain(state).Unflagged()
-	after := decodeDomain(config)
+	before, _ := decode(state).Unflagged()
+	after := decode(config)
 	hasMore := func(these, those []xmlgen.Disk) bool {
 		return slices.ContainsFunc(these, func(disk xmlgen.Disk) bool {
 			return disk.Source() != "" && !slices.ContainsFunc(those, func(other xmlgen.Disk) bool { return other.Source() == disk.Source() })
@@ -43,7 +34,7 @@ func planRename(ctx context.Context, p *tfkit.Plan, outlook domain.Outlook) erro
 	if !p.HasChange("name") || !config.Knows("name") {
 		return nil
 	}
-	if slices.Contains(outlook.Reasons, "name") && domainPolicy(config).NoRestart && config.Knows("running") {
+	if slices.Contains(outlook.Reasons, "name") && decodePolicy(config).NoRestart && config.Knows("running") {
 		return domain.ErrRenameNeedsStop
 	}
 	if p.Host == nil {

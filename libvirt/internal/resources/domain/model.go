@@ -1,4 +1,4 @@
-package libvirt
+package domain
 
 import (
 	"bytes"
@@ -10,14 +10,16 @@ import (
 	"terraform-provider-libvirt/xmlgen"
 )
 
+func decode(r tfkit.Raw) *xmlgen.Domain { return tfkit.Decode[xmlgen.Domain](r.Plain) }
+
 // changing is a resource in a plan or an apply.
 type changing interface {
 	Get(name string) any
 	GetChange(name string) (before, after any)
 }
 
-// domainSpecs returns the domain as state has it, and as it is to be.
-func domainSpecs(d changing, config tfkit.Raw) (before, after *xmlgen.Domain) {
+// specsOf returns the domain as state has it, and as it is to be.
+func specsOf(d changing, config tfkit.Raw) (before, after *xmlgen.Domain) {
 	before = tfkit.Decode[xmlgen.Domain](func(name string) any {
 		was, _ := d.GetChange(name)
 		return was
@@ -25,7 +27,7 @@ func domainSpecs(d changing, config tfkit.Raw) (before, after *xmlgen.Domain) {
 	after = tfkit.Decode[xmlgen.Domain](d.Get)
 
 	// The SDK carries computed values over by position, so devices come from what the user wrote.
-	written := decodeDomain(config)
+	written := decode(config)
 	after.Disks = xmlgen.ContinueDisks(written.Disks, before.Disks)
 	after.NICs = xmlgen.ContinueNICs(written.NICs, before.NICs)
 	// The mode in state goes with the model in state.
@@ -58,7 +60,7 @@ func changesFirmware(before, after *xmlgen.Domain) bool {
 		xmlgen.MachineFamily(before.Machine) != xmlgen.MachineFamily(after.Machine)
 }
 
-func domainPolicy(r tfkit.Raw) domain.Policy {
+func decodePolicy(r tfkit.Raw) domain.Policy {
 	return domain.Policy{
 		NoRestart:       !r.BoolOr("restart_on_change", true),
 		ShutdownTimeout: r.Int("shutdown_timeout"),
@@ -67,7 +69,7 @@ func domainPolicy(r tfkit.Raw) domain.Policy {
 }
 
 func ownedPolicy(c *tfkit.Call, r tfkit.Raw) domain.Policy {
-	policy := domainPolicy(r)
+	policy := decodePolicy(r)
 	policy.Owner = c.Owner
 	return policy
 }
@@ -80,7 +82,7 @@ func addressValues(observed *domain.Observed) tfkit.Values {
 	return tfkit.Values{"ip_address": first, "ip_addresses": observed.IPs}
 }
 
-func storeDomain(c *tfkit.Call, observed *domain.Observed) error {
+func store(c *tfkit.Call, observed *domain.Observed) error {
 	stored := tfkit.Encode(observed.Spec)
 	for name, value := range addressValues(observed) {
 		stored[name] = value
@@ -88,8 +90,6 @@ func storeDomain(c *tfkit.Call, observed *domain.Observed) error {
 	stored["pending_restart"], stored["restart_reasons"] = observed.PendingRestart, []string{}
 	return c.SetAll(stored)
 }
-
-func decodeDomain(r tfkit.Raw) *xmlgen.Domain { return tfkit.Decode[xmlgen.Domain](r.Plain) }
 
 // MendState reads domains from before classic 0.6.11, whose cpu was a map and not a block.
 func mendState(attributes map[string]json.RawMessage) {

@@ -1,14 +1,10 @@
-package libvirt
+package domain
 
 import (
 	"context"
 	"errors"
 	"maps"
 	"slices"
-	"strconv"
-	"strings"
-
-	"github.com/hashicorp/terraform-plugin-sdk/v2/helper/schema"
 
 	"terraform-provider-libvirt/libvirt/internal/domain"
 	"terraform-provider-libvirt/libvirt/internal/report"
@@ -16,44 +12,65 @@ import (
 	"terraform-provider-libvirt/xmlgen"
 )
 
-// suppressing hides a difference that the configuration as a whole shows to be none.
-func suppressing(isNone func(key string, d *schema.ResourceData) bool) tfkit.Option {
-	return func(s *schema.Schema) {
-		s.DiffSuppressFunc = func(key, _, _ string, d *schema.ResourceData) bool { return d.Id() != "" && isNone(key, d) }
+// plan makes a new guest of one that changes both its name and a disk, as blue-green configurations do.
+// What is unknown counts as changed, because apply cannot turn an update into a replacement.
+func plan(ctx context.Context, p *tfkit.Plan) error {
+	if p.Id() != "" && p.HasChange("name") && swapsDisk(p.State(), p.Config()) {
+		return p.ForceNew("name")
 	}
+	return planWithHost(ctx, p)
 }
 
-// typeIsUnchanged lets an unset type stand for whichever the guest has, and state from before the attribute for any.
-func typeIsUnchanged(_ string, d *schema.ResourceData) bool {
-	state, config := tfkit.StateOf(d), tfkit.ConfigOf(d)
-	return !state.IsNull() && (config.Get("type").IsNull() || state.String("type") == "")
+// planWithHost adds to the domain's plan what its host calls for.
+func planWithHost(ctx context.Context, p *tfkit.Plan) error {
+	if p.Id() == "" {
+		return errors.Join(planChange(ctx, p), planNewDisks(ctx, p))
+	} else if p.Hosts.Unknown {
+		return planChange(ctx, p)
+	}
+	search, err := searchFor(p.Hosts, p.State())
+	if err != nil {
+		return err
+	}
+	// Without a refresh, a guest that has moved would pass for deleted, and be replaced.
+	found, err := domain.Locate(ctx, search)
+	if err != nil {
+		return err
+	} else if found.Host != search.Last && !found.Unsettled() {
+		return movedUnseen(found.Host)
+	}
+	if err := planChange(ctx, p); err != nil || isReplaced(p) {
+		return err
+	}
+	before, after := specsOf(p, p.Config())
+	planned := domain.PlannedGuest{ID: p.Id(), Before: before, After: after, DisksKnown: p.Config().Knows("disk")}
+	domain.NotePlanned(ctx, search.Last, planned)
+	if err := domain.CheckOverlays(ctx, search.Last, planned); err != nil {
+		return err
+	}
+	switch {
+	case p.Move != nil:
+		return domain.CheckMove(ctx, domain.Move{ID: p.Id(), From: p.Move.From, To: p.Move.To, Before: before, After: after})
+	case found.Unsettled():
+		// No attribute need differ for the update that ends an interrupted move.
+		return p.SetNewComputed("pending_restart")
+	}
+	return nil
 }
 
-// machineIsUnchanged lets an alias stand for the version that it meant when the guest was made.
-func machineIsUnchanged(_ string, d *schema.ResourceData) bool {
-	return isAliasOf(tfkit.ConfigOf(d).String("machine"), tfkit.StateOf(d).String("machine"))
+// planNewDisks is all that a plan can do for a tainted guest on an overlay. A new guest's host need not answer yet.
+func planNewDisks(ctx context.Context, p *tfkit.Plan) error {
+	if p.Host == nil {
+		return nil
+	}
+	if refusal, refused := errors.AsType[*report.Error](domain.CheckNewDisks(ctx, p.Host, nil, decode(p.Config()))); refused {
+		return refusal
+	}
+	return nil
 }
 
-func isAliasOf(alias, machine string) bool {
-	return alias != "" && alias == xmlgen.MachineFamily(machine)
-}
-
-// fwCfgNameIsUnchanged allows for state from before the attribute.
-func fwCfgNameIsUnchanged(_ string, d *schema.ResourceData) bool {
-	state := tfkit.StateOf(d)
-	return !state.IsNull() && state.String("fw_cfg_name") == "" && tfkit.ConfigOf(d).Get("fw_cfg_name").IsNull()
-}
-
-// addressesAreHeld hides the observed addresses beside the configured ones. planDomain checks the reservations.
-func addressesAreHeld(key string, d *schema.ResourceData) bool {
-	index, _ := strconv.Atoi(strings.Split(key, ".")[1])
-	state, config := tfkit.StateOf(d).Get("network_interface").At(index), tfkit.ConfigOf(d).Get("network_interface").At(index)
-	return !state.IsNull() && !config.IsNull() && config.Knows("addresses") &&
-		!slices.ContainsFunc(config.Strings("addresses"), func(ip string) bool { return !slices.Contains(state.Strings("addresses"), ip) })
-}
-
-// replacesDomain allows for fw_cfg_name, which means nothing without Ignition.
-func replacesDomain(p *tfkit.Plan) bool {
+// isReplaced allows for fw_cfg_name, which means nothing without Ignition.
+func isReplaced(p *tfkit.Plan) bool {
 	rules := xmlgen.DomainRules
 	if p.Get("coreos_ignition") == "" {
 		rules = maps.Clone(rules)
@@ -62,8 +79,8 @@ func replacesDomain(p *tfkit.Plan) bool {
 	return p.IsReplaced(rules)
 }
 
-func planDomain(ctx context.Context, p *tfkit.Plan) error {
-	before, after := domainSpecs(p, p.Config())
+func planChange(ctx context.Context, p *tfkit.Plan) error {
+	before, after := specsOf(p, p.Config())
 	if err := errors.Join(checkMachine(p, after), planFaults(ctx, p, before, after)); err != nil || p.Id() == "" {
 		return err
 	}
@@ -79,7 +96,7 @@ func planDomain(ctx context.Context, p *tfkit.Plan) error {
 		}
 	}
 
-	policy, wasPending := domainPolicy(p.Config()), p.State().Bool("pending_restart")
+	policy, wasPending := decodePolicy(p.Config()), p.State().Bool("pending_restart")
 	var outlook domain.Outlook
 	if p.Hosts.Unknown {
 		outlook = domain.Outlook{Undecided: true, Loss: domain.LossInUpdate(ctx, nil, before, after)}
@@ -88,7 +105,7 @@ func planDomain(ctx context.Context, p *tfkit.Plan) error {
 		if err != nil {
 			return err
 		}
-		proposal := domain.Proposal{ID: p.Id(), Before: before, After: after, WasPending: wasPending, Outcomes: domainOutcomes(before, after, p.Config())}
+		proposal := domain.Proposal{ID: p.Id(), Before: before, After: after, WasPending: wasPending, Outcomes: outcomesOf(before, after, p.Config())}
 		if outlook, err = domain.Plan(ctx, host, proposal); err != nil {
 			return err
 		}
@@ -97,28 +114,28 @@ func planDomain(ctx context.Context, p *tfkit.Plan) error {
 		// Only a changed attribute can force a replacement, which this one needs for its Delete.
 		return errors.Join(p.SetNew("pending_restart", !wasPending), p.ForceNew("pending_restart"))
 	}
-	if !replacesDomain(p) {
+	if !isReplaced(p) {
 		announceLoss(ctx, p, outlook.Loss)
 		if err := planRename(ctx, p, outlook); err != nil {
 			return err
 		}
 	}
 
-	differs := len(p.GetChangedKeysPrefix("")) > 0 || policy != domainPolicy(p.State())
+	differs := len(p.GetChangedKeysPrefix("")) > 0 || policy != decodePolicy(p.State())
 	restarts := len(outlook.Reasons) > 0 && !policy.NoRestart
 	if !differs && !restarts && !outlook.Unfinished && !outlook.Readdressed {
 		return nil
 	}
 	undecided := !policy.NoRestart && outlook.Undecided || restarts && !p.Config().Knows("restart_on_change")
 	moves := outlook.Readdressed || p.MayDiffer(p.HasChanges(addressInputs...), addressInputs...)
-	return announce(p, outlook, restarts, undecided, moves)
+	return planComputed(p, outlook, restarts, undecided, moves)
 }
 
 // addressInputs are the attributes that can change a guest's addresses without a restart.
 var addressInputs = []string{"network_interface", "running", "qemu_agent"}
 
-// announce sets the computed attributes of an update.
-func announce(p *tfkit.Plan, outlook domain.Outlook, restarts, undecided, moves bool) error {
+// planComputed sets the computed attributes of an update.
+func planComputed(p *tfkit.Plan, outlook domain.Outlook, restarts, undecided, moves bool) error {
 	var errs []error
 	switch {
 	case undecided:

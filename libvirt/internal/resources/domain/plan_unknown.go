@@ -1,4 +1,4 @@
-package libvirt
+package domain
 
 import (
 	"slices"
@@ -41,12 +41,12 @@ func vary[T any](o *outcomes, field func(*xmlgen.Domain) *T, values ...T) {
 	o.specs = varied
 }
 
-// domainOutcomes returns nothing for a configuration that is known in all that bears on a restart.
-func domainOutcomes(before, after *xmlgen.Domain, config tfkit.Raw) domain.Outcomes {
+// outcomesOf returns nothing for a configuration that is known in all that bears on a restart.
+func outcomesOf(before, after *xmlgen.Domain, config tfkit.Raw) domain.Outcomes {
 	if restartInputsKnown(config) {
 		return domain.Outcomes{}
 	}
-	written, start := decodeDomain(config), *after
+	written, start := decode(config), *after
 	start.Disks, start.NICs = written.Disks, written.NICs
 	o := &outcomes{specs: []*xmlgen.Domain{&start}}
 	if !config.Knows("running") {

@@ -1,4 +1,4 @@
-package libvirt
+package domain
 
 import (
 	"github.com/hashicorp/terraform-plugin-sdk/v2/helper/schema"
@@ -7,7 +7,7 @@ import (
 	"terraform-provider-libvirt/xmlgen"
 )
 
-func domainDeviceSchema() tfkit.Attributes {
+func deviceAttributes() tfkit.Attributes {
 	return tfkit.Attributes{
 		"disk":              diskSchema(),
 		"network_interface": nicSchema(),

@@ -1,4 +1,5 @@
-package libvirt
+// Package domain is libvirt_domain: the resource and the data source.
+package domain
 
 import (
 	"context"
@@ -14,21 +15,21 @@ import (
 	"terraform-provider-libvirt/xmlgen"
 )
 
-func domainResource() tfkit.Resource {
+func Resource() tfkit.Resource {
 	var restarts *domain.RestartGate
 	return tfkit.Resource{
 		Description:   "A virtual machine. Changes are applied live where they can be, and otherwise by a restart that the plan announces.",
-		Schema:        domainSchema(),
+		Schema:        attributes(),
 		Rules:         xmlgen.DomainRules,
 		CreateTimeout: 5 * time.Minute,
-		Create:        withoutQueries(createDomain),
-		Read:          withoutQueries(readDomain),
-		Update:        withoutQueries(func(ctx context.Context, c *tfkit.Call) error { return updateDomain(ctx, c, restarts) }),
-		Delete:        withoutQueries(deleteDomain),
-		Import:        importDomain,
-		Validate:      validateDomain,
-		Plan:          withoutQueries(planDomainOrSuccessor),
-		PlanRemoval:   planDomainRemoval,
+		Create:        withoutQueries(create),
+		Read:          withoutQueries(read),
+		Update:        withoutQueries(func(ctx context.Context, c *tfkit.Call) error { return update(ctx, c, restarts) }),
+		Delete:        withoutQueries(remove),
+		Import:        importID,
+		Validate:      validate,
+		Plan:          withoutQueries(plan),
+		PlanRemoval:   planRemoval,
 		Configured:    func(s *tfkit.Settings) { restarts = domain.NewRestartGate(s.ParallelRestarts) },
 		MendState:     mendState,
 		MendPlan:      mendPlan,
@@ -39,38 +40,38 @@ func domainResource() tfkit.Resource {
 	}
 }
 
-// A domainRequest is an operation or a plan.
-type domainRequest interface {
+// A request is an operation or a plan.
+type request interface {
 	Config() tfkit.Raw
 	State() tfkit.Raw
 }
 
 // withoutQueries keeps the queries of the disks' URLs out of errors, in which libvirt and QEMU repeat them.
-func withoutQueries[R domainRequest](run func(context.Context, R) error) func(context.Context, R) error {
+func withoutQueries[R request](run func(context.Context, R) error) func(context.Context, R) error {
 	return func(ctx context.Context, r R) error {
-		queries := slices.Concat(decodeDomain(r.Config()).URLQueries(), decodeDomain(r.State()).URLQueries())
+		queries := slices.Concat(decode(r.Config()).URLQueries(), decode(r.State()).URLQueries())
 		return report.Redact(run(ctx, r), queries...)
 	}
 }
 
-func createDomain(ctx context.Context, c *tfkit.Call) error {
-	_, spec := domainSpecs(c, c.Config())
+func create(ctx context.Context, c *tfkit.Call) error {
+	_, spec := specsOf(c, c.Config())
 	observed, err := domain.Create(ctx, c.Host, domain.Creation{
 		Spec: spec, Policy: ownedPolicy(c, c.Config()), TypeIsSet: c.Config().String("type") != "", Exists: c.SetId,
 	})
 	if err != nil {
 		// A guest that stays in state, tainted, is destroyed by its MACs.
-		return errors.Join(err, storeDomain(c, &domain.Observed{Spec: spec}))
+		return errors.Join(err, store(c, &domain.Observed{Spec: spec}))
 	}
-	return storeDomain(c, observed)
+	return store(c, observed)
 }
 
-func readDomain(ctx context.Context, c *tfkit.Call) error {
+func read(ctx context.Context, c *tfkit.Call) error {
 	prior := tfkit.Decode[xmlgen.Domain](c.Get)
 	if prior.Name == "" {
-		return readImportedDomain(ctx, c)
+		return readImported(ctx, c)
 	}
-	if err := followDomain(ctx, c); err != nil {
+	if err := follow(ctx, c); err != nil {
 		return err
 	}
 	observed, err := domain.Read(ctx, c.Host, c.Id(), prior)
@@ -81,12 +82,12 @@ func readDomain(ctx context.Context, c *tfkit.Call) error {
 		return nil
 	} else if observed.Vanished {
 		// There is nothing left to protect, and no update could lift it.
-		return errors.Join(c.Set("protection", false), storeDomain(c, observed))
+		return errors.Join(c.Set("protection", false), store(c, observed))
 	}
-	return errors.Join(c.StoreOwner(observed.Policy.Owner), storeDomain(c, observed))
+	return errors.Join(c.StoreOwner(observed.Policy.Owner), store(c, observed))
 }
 
-func importDomain(ctx context.Context, c *tfkit.Call) error {
+func importID(ctx context.Context, c *tfkit.Call) error {
 	id, err := domain.Find(ctx, c.Host, c.Id())
 	if session.IsNotFound(err, session.Domain) {
 		return fmt.Errorf("%s has no domain with the name or UUID %q", c.Host, c.Id())
@@ -95,7 +96,7 @@ func importDomain(ctx context.Context, c *tfkit.Call) error {
 	return err
 }
 
-func readImportedDomain(ctx context.Context, c *tfkit.Call) error {
+func readImported(ctx context.Context, c *tfkit.Call) error {
 	observed, err := domain.Import(ctx, c.Host, c.Id())
 	if err != nil {
 		return err
@@ -107,14 +108,14 @@ func readImportedDomain(ctx context.Context, c *tfkit.Call) error {
 	if observed.Policy.ShutdownTimeout != 0 {
 		policy["shutdown_timeout"] = observed.Policy.ShutdownTimeout
 	}
-	return errors.Join(c.SetAll(policy), c.StoreOwner(observed.Policy.Owner), storeDomain(c, observed))
+	return errors.Join(c.SetAll(policy), c.StoreOwner(observed.Policy.Owner), store(c, observed))
 }
 
-func updateDomain(ctx context.Context, c *tfkit.Call, restarts *domain.RestartGate) error {
+func update(ctx context.Context, c *tfkit.Call, restarts *domain.RestartGate) error {
 	if err := awaitNewName(ctx, c); err != nil {
 		return err
 	}
-	before, after, err := moveDomain(ctx, c)
+	before, after, err := move(ctx, c)
 	if err != nil {
 		return err
 	}
@@ -125,20 +126,20 @@ func updateDomain(ctx context.Context, c *tfkit.Call, restarts *domain.RestartGa
 		Announced: len(c.Planned().Strings("restart_reasons")) > 0, Restarts: restarts,
 		Applied: func(spec *xmlgen.Domain) {
 			c.Partial(false)
-			storeErr = storeDomain(c, &domain.Observed{Spec: spec, IPs: c.State().Strings("ip_addresses")})
+			storeErr = store(c, &domain.Observed{Spec: spec, IPs: c.State().Strings("ip_addresses")})
 		},
 	})
 	if err != nil {
 		return errors.Join(err, storeErr)
 	}
-	return storeDomain(c, observed)
+	return store(c, observed)
 }
 
-func deleteDomain(ctx context.Context, c *tfkit.Call) error {
+func remove(ctx context.Context, c *tfkit.Call) error {
 	if c.ForGood {
 		ctx = domain.ForGood(ctx)
 	}
-	host, err := settleDomain(ctx, c)
+	host, err := settle(ctx, c)
 	if err != nil {
 		return err
 	}

@@ -1,4 +1,4 @@
-package libvirt
+package domain
 
 import (
 	"context"
@@ -26,56 +26,8 @@ func movedUnseen(to *hosts.Host) error {
 	return report.Errorf("host", "the guest is on %s, which state does not know yet; plan again, with a refresh", to)
 }
 
-// planDomainAndMove adds to the domain's plan what its host calls for.
-func planDomainAndMove(ctx context.Context, p *tfkit.Plan) error {
-	if p.Id() == "" {
-		return errors.Join(planDomain(ctx, p), planNewDisks(ctx, p))
-	} else if p.Hosts.Unknown {
-		return planDomain(ctx, p)
-	}
-	search, err := searchFor(p.Hosts, p.State())
-	if err != nil {
-		return err
-	}
-	// Without a refresh, a guest that has moved would pass for deleted, and be replaced.
-	found, err := domain.Locate(ctx, search)
-	if err != nil {
-		return err
-	} else if found.Host != search.Last && !found.Unsettled() {
-		return movedUnseen(found.Host)
-	}
-	if err := planDomain(ctx, p); err != nil || replacesDomain(p) {
-		return err
-	}
-	before, after := domainSpecs(p, p.Config())
-	planned := domain.PlannedGuest{ID: p.Id(), Before: before, After: after, DisksKnown: p.Config().Knows("disk")}
-	domain.NotePlanned(ctx, search.Last, planned)
-	if err := domain.CheckOverlays(ctx, search.Last, planned); err != nil {
-		return err
-	}
-	switch {
-	case p.Move != nil:
-		return domain.CheckMove(ctx, domain.Move{ID: p.Id(), From: p.Move.From, To: p.Move.To, Before: before, After: after})
-	case found.Unsettled():
-		// No attribute need differ for the update that ends an interrupted move.
-		return p.SetNewComputed("pending_restart")
-	}
-	return nil
-}
-
-// planNewDisks is all that a plan can do for a tainted guest on an overlay. A new guest's host need not answer yet.
-func planNewDisks(ctx context.Context, p *tfkit.Plan) error {
-	if p.Host == nil {
-		return nil
-	}
-	if refusal, refused := errors.AsType[*report.Error](domain.CheckNewDisks(ctx, p.Host, nil, decodeDomain(p.Config()))); refused {
-		return refusal
-	}
-	return nil
-}
-
-// followDomain points the call, and state, at the host that has the guest.
-func followDomain(ctx context.Context, c *tfkit.Call) error {
+// follow points the call, and state, at the host that has the guest.
+func follow(ctx context.Context, c *tfkit.Call) error {
 	search, err := searchFor(c.Hosts, c.State())
 	if err != nil {
 		return err
@@ -97,8 +49,8 @@ func followDomain(ctx context.Context, c *tfkit.Call) error {
 	return c.Follow(found.Host)
 }
 
-// settleDomain ends any interrupted move, and returns the host that has the guest.
-func settleDomain(ctx context.Context, c *tfkit.Call) (*hosts.Host, error) {
+// settle ends any interrupted move, and returns the host that has the guest.
+func settle(ctx context.Context, c *tfkit.Call) (*hosts.Host, error) {
 	search, err := searchFor(c.Hosts, c.State())
 	if err != nil {
 		return nil, err
@@ -106,10 +58,10 @@ func settleDomain(ctx context.Context, c *tfkit.Call) (*hosts.Host, error) {
 	return domain.Settle(ctx, search)
 }
 
-// moveDomain brings the guest to the call's host, and returns its specs for the rest of the update.
-func moveDomain(ctx context.Context, c *tfkit.Call) (before, after *xmlgen.Domain, err error) {
-	before, after = domainSpecs(c, c.Config())
-	from, err := settleDomain(ctx, c)
+// move brings the guest to the call's host, and returns its specs for the rest of the update.
+func move(ctx context.Context, c *tfkit.Call) (before, after *xmlgen.Domain, err error) {
+	before, after = specsOf(c, c.Config())
+	from, err := settle(ctx, c)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -130,7 +82,7 @@ func moveDomain(ctx context.Context, c *tfkit.Call) (before, after *xmlgen.Domai
 		// State keeps the new host, with the old values, whatever becomes of the other changes.
 		c.Partial(false)
 		err = errors.Join(err, c.Set("host_uri", c.Host.String()),
-			storeDomain(c, &domain.Observed{Spec: before, IPs: c.State().Strings("ip_addresses"), PendingRestart: c.State().Bool("pending_restart")}))
+			store(c, &domain.Observed{Spec: before, IPs: c.State().Strings("ip_addresses"), PendingRestart: c.State().Bool("pending_restart")}))
 	}
 	if err != nil {
 		return nil, nil, err
@@ -138,6 +90,6 @@ func moveDomain(ctx context.Context, c *tfkit.Call) (before, after *xmlgen.Domai
 	if before, err = domain.Rehomed(ctx, c.Host, before); err != nil {
 		return nil, nil, err
 	}
-	after.NICs = xmlgen.ContinueNICs(decodeDomain(c.Config()).NICs, before.NICs)
+	after.NICs = xmlgen.ContinueNICs(decode(c.Config()).NICs, before.NICs)
 	return before, after, nil
 }

@@ -1,4 +1,4 @@
-package libvirt
+package domain
 
 import (
 	"maps"
@@ -13,20 +13,20 @@ const (
 	mostPort      = 65535
 )
 
-func domainSchema() tfkit.Attributes {
+func attributes() tfkit.Attributes {
 	all := tfkit.Attributes{
 		"name":        tfkit.RequiredString("Name of the domain, unique on its host.", tfkit.IsName),
 		"description": tfkit.OptionalText("Description that tools such as virt-manager show."),
 		"metadata":    tfkit.OptionalText("Any text. It is kept in the domain's `metadata` element."),
 		"xml":         tfkit.XMLBlock(),
 	}
-	for _, part := range []tfkit.Attributes{domainMachineSchema(), domainBootSchema(), domainDeviceSchema(), domainLifecycleSchema()} {
+	for _, part := range []tfkit.Attributes{machineAttributes(), bootAttributes(), deviceAttributes(), lifecycleAttributes()} {
 		maps.Copy(all, part)
 	}
 	return all
 }
 
-func domainMachineSchema() tfkit.Attributes {
+func machineAttributes() tfkit.Attributes {
 	return tfkit.Attributes{
 		"type": tfkit.OptionalText("Hypervisor type, such as `kvm` or `qemu`. Unset means `kvm`, or `qemu` with a warning where the host has no KVM.",
 			tfkit.Default("kvm"), tfkit.ForceNew, suppressing(typeIsUnchanged)),
@@ -49,7 +49,7 @@ func domainMachineSchema() tfkit.Attributes {
 	}
 }
 
-func domainBootSchema() tfkit.Attributes {
+func bootAttributes() tfkit.Attributes {
 	return tfkit.Attributes{
 		"firmware":    tfkit.OptionalText("`efi` to let libvirt choose a UEFI build, or the path of one on the host. Defaults to BIOS on x86."),
 		"secure_boot": tfkit.OptionalBool("Boot UEFI firmware that enforces Secure Boot, with the distribution's keys. Needs a `q35` machine on x86. Defaults to false."),
@@ -74,7 +74,7 @@ func domainBootSchema() tfkit.Attributes {
 	}
 }
 
-func domainLifecycleSchema() tfkit.Attributes {
+func lifecycleAttributes() tfkit.Attributes {
 	return tfkit.Attributes{
 		"running":    tfkit.OptionalBool("Whether the guest runs. A guest created with false is never booted. Defaults to true.", tfkit.Default(true)),
 		"autostart":  tfkit.OptionalBool("Start the guest when the host boots. Defaults to false for a new guest, and otherwise to what the host has.", tfkit.OrComputed),

@@ -1,4 +1,4 @@
-package libvirt
+package domain
 
 import (
 	"cmp"
@@ -31,13 +31,13 @@ type fault struct {
 // planFaults refuses the faults that would fail this apply, and warns of the others.
 func planFaults(ctx context.Context, p *tfkit.Plan, before, after *xmlgen.Domain) error {
 	config, exists := p.Config(), p.Id() != ""
-	if exists && replacesDomain(p) {
+	if exists && isReplaced(p) {
 		// Terraform plans the new guest apart.
 		return nil
 	}
 	styled := after.XSLT() != "" || !config.Knows("xml")
 	starts := after.Running && !(exists && before.Running)
-	restarts := after.Running && config.Knows("restart_on_change") && !domainPolicy(config).NoRestart
+	restarts := after.Running && config.Knows("restart_on_change") && !decodePolicy(config).NoRestart
 	var had []fault
 	if exists {
 		had = faultsOf(before, tfkit.Raw{})
