@@ -6,6 +6,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-sdk/v2/helper/schema"
 
 	domainresource "terraform-provider-libvirt/libvirt/internal/resources/domain"
+	"terraform-provider-libvirt/libvirt/internal/resources/snapshot"
 	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/libvirt/internal/tfkit"
 )
@@ -28,7 +29,7 @@ func resources() map[string]tfkit.Resource {
 
 		// Guests.
 		"libvirt_domain":   domainresource.Resource(),
-		"libvirt_snapshot": snapshotResource(),
+		"libvirt_snapshot": snapshot.Resource(),
 	}
 }
 

@@ -1,0 +1,88 @@
+package snapshot
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/google/uuid"
+
+	"terraform-provider-libvirt/libvirt/internal/domain"
+	"terraform-provider-libvirt/libvirt/internal/hosts"
+	"terraform-provider-libvirt/libvirt/internal/report"
+	"terraform-provider-libvirt/libvirt/internal/session"
+	"terraform-provider-libvirt/libvirt/internal/tfkit"
+	"terraform-provider-libvirt/xmlgen"
+)
+
+func validate(_ context.Context, config tfkit.Raw) error {
+	if id := config.Get("domain_id"); id.IsReadable() && uuid.Validate(id.Text()) != nil {
+		return report.Errorf("domain_id", "%q is not a UUID; use the id of a libvirt_domain", id.Text())
+	}
+	// QEMU also numbers snapshots, and would take such a name for another one's number.
+	if name := config.String("name"); name != "" && (strings.Trim(name, "0123456789") == "" || strings.ContainsAny(name[:1], ".-")) {
+		return report.Errorf("name", "%q is only digits, or starts with a dot or a hyphen; start it with a letter", name)
+	} else if len(name) > domain.MaxSnapshotName {
+		return report.Errorf("name", "it has %d bytes, and libvirt makes a file's name of it; use at most %d", len(name), domain.MaxSnapshotName)
+	}
+	return nil
+}
+
+func plan(ctx context.Context, p *tfkit.Plan) error {
+	if p.Id() == "" || p.IsReplaced(xmlgen.SnapshotRules) {
+		return nil
+	}
+	if p.Move != nil {
+		if err := checkMove(ctx, p.Move, p.Id()); err != nil {
+			return err
+		}
+	}
+	if !p.State().Bool("imported") {
+		return planRevert(ctx, p)
+	}
+	if p.HasChange("revert_trigger") {
+		return p.SetNew("imported", false)
+	}
+	return nil
+}
+
+// planRevert announces a revert, or refuses one that cannot be whole.
+func planRevert(ctx context.Context, p *tfkit.Plan) error {
+	id, name, trigger := parseID(p.Id()), p.State().String("name"), p.Config().Get("revert_trigger")
+	if trigger.IsKnown() && (trigger.Text() == "" || trigger.Text() == p.State().String("revert_trigger")) {
+		return nil
+	}
+	outlook := domain.RevertOutlook{Guest: id.Domain}
+	if p.Host != nil {
+		err := requireGuestOn(ctx, p.Hosts, p.Host, id.Domain)
+		if err == nil {
+			outlook, err = domain.PlanRevert(ctx, p.Host, id, p.Owner)
+		}
+		if _, refused := errors.AsType[*report.Error](err); refused && !trigger.IsKnown() {
+			// The trigger may yet turn out the same.
+			report.Warnf(ctx, fmt.Sprintf("A revert to snapshot `%s` would be refused", name), "%v", err)
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
+	if outlook.Interrupts {
+		p.Log.AddStop(ctx, id.Domain, outlook.Guest)
+	}
+	condition := ""
+	if !trigger.IsKnown() {
+		condition = ", if `revert_trigger` turns out to change"
+	}
+	report.Announcef(ctx, "reverts guest `%s` to snapshot `%s`, which %s%s", outlook.Guest, name, outlook.Effects(), condition)
+	return nil
+}
+
+// checkMove passes only a snapshot that was taken to the other host by hand.
+func checkMove(ctx context.Context, m *hosts.Move, id string) error {
+	_, err := domain.ReadSnapshot(ctx, m.To, parseID(id))
+	if session.IsNotFound(err, session.Snapshot) {
+		return report.Errorf("host", "a snapshot cannot move to %s. Put host back, or remove the snapshot and apply before moving its guest", m.To)
+	}
+	return err
+}
