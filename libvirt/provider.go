@@ -6,6 +6,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-sdk/v2/helper/schema"
 
 	domainresource "terraform-provider-libvirt/libvirt/internal/resources/domain"
+	networkresource "terraform-provider-libvirt/libvirt/internal/resources/network"
 	"terraform-provider-libvirt/libvirt/internal/resources/snapshot"
 	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/libvirt/internal/tfkit"
@@ -24,7 +25,7 @@ func resources() map[string]tfkit.Resource {
 		"libvirt_ignition":       ignitionResource(),
 
 		// Networks.
-		"libvirt_network":        networkResource(),
+		"libvirt_network":        networkresource.Resource(),
 		"libvirt_security_group": securityGroupResource(),
 
 		// Guests.
@@ -40,10 +41,10 @@ func dataSources() map[string]tfkit.DataSource {
 		"libvirt_volume": volumeDataSource(),
 
 		// Networks.
-		"libvirt_network":                          networkDataSource(),
-		"libvirt_network_dns_host_template":        dnsHostTemplateDataSource(),
-		"libvirt_network_dns_srv_template":         dnsSRVTemplateDataSource(),
-		"libvirt_network_dnsmasq_options_template": dnsmasqOptionsTemplateDataSource(),
+		"libvirt_network":                          networkresource.DataSource(),
+		"libvirt_network_dns_host_template":        networkresource.DNSHostDataSource(),
+		"libvirt_network_dns_srv_template":         networkresource.DNSSRVDataSource(),
+		"libvirt_network_dnsmasq_options_template": networkresource.DnsmasqOptionDataSource(),
 
 		// Hosts.
 		"libvirt_hosts":            hostsDataSource(),

@@ -1,4 +1,5 @@
-package libvirt
+// Package network is libvirt_network, its data source, and those for the entries of its blocks.
+package network
 
 import (
 	"context"
@@ -13,38 +14,38 @@ import (
 	"terraform-provider-libvirt/xmlgen"
 )
 
-func networkResource() tfkit.Resource {
+func Resource() tfkit.Resource {
 	return tfkit.Resource{
 		Description: "A virtual network: a bridge on the host, with NAT or routing, DHCP and DNS.",
-		Schema:      networkSchema(),
+		Schema:      attributes(),
 		Rules:       xmlgen.NetworkRules,
-		Create:      createNetwork,
-		Read:        readNetwork,
-		Update:      updateNetwork,
+		Create:      create,
+		Read:        read,
+		Update:      update,
 		Delete: func(ctx context.Context, c *tfkit.Call) error {
 			return network.Delete(ctx, c.Host.Networks, c.Id(), c.Owner)
 		},
-		Import:      importNetwork,
-		Plan:        planNetwork,
-		PlanRemoval: planNetworkRemoval,
-		Validate:    validateNetwork,
+		Import:      importID,
+		Plan:        plan,
+		PlanRemoval: planRemoval,
+		Validate:    validate,
 		Owned:       true,
 	}
 }
 
-func createNetwork(ctx context.Context, c *tfkit.Call) error {
-	wanted := wantedNetwork(c.Config(), networkModel{})
+func create(ctx context.Context, c *tfkit.Call) error {
+	wanted := decodeWanted(c.Config(), model{})
 	id, err := network.Create(ctx, c.Host.Networks, wanted.Spec, wanted.autostart, c.Owner)
 	c.SetId(id)
 	if err != nil {
 		return err
 	}
-	return storeNetwork(ctx, c, wanted)
+	return readAndStore(ctx, c, wanted)
 }
 
-func readNetwork(ctx context.Context, c *tfkit.Call) error {
-	prior := networkInState(c.State())
-	if err := storeNetwork(ctx, c, prior); err != nil {
+func read(ctx context.Context, c *tfkit.Call) error {
+	prior := decodeState(c.State())
+	if err := readAndStore(ctx, c, prior); err != nil {
 		return c.DropIfMissing(err, session.Network)
 	}
 	unapplied := tfkit.MapEach(c.Get("unapplied").([]any), func(path any) string { return path.(string) })
@@ -60,16 +61,16 @@ func readNetwork(ctx context.Context, c *tfkit.Call) error {
 	return nil
 }
 
-// storeNetwork reads the network into state, keeping the model's spelling.
-func storeNetwork(ctx context.Context, c *tfkit.Call, m networkModel) error {
+// readAndStore reads the network into state, keeping the model's spelling.
+func readAndStore(ctx context.Context, c *tfkit.Call, m model) error {
 	status, err := network.Read(ctx, c.Host.Networks, c.Id(), m.Record)
 	if err != nil {
 		return err
 	}
-	return setNetwork(c, m, status)
+	return store(c, m, status)
 }
 
-func setNetwork(c *tfkit.Call, m networkModel, status *network.Status) error {
+func store(c *tfkit.Call, m model, status *network.Status) error {
 	m.Record, m.autostart = status.Record, status.Autostart
 	m.inherited = slices.DeleteFunc(slices.Clone(m.inherited), func(path string) bool { return path == "active" && status.Active })
 	return errors.Join(c.StoreOwner(status.Owner), c.SetAll(m.values()), c.SetAll(tfkit.Values{
@@ -78,16 +79,16 @@ func setNetwork(c *tfkit.Call, m networkModel, status *network.Status) error {
 	}))
 }
 
-func updateNetwork(ctx context.Context, c *tfkit.Call) error {
-	prior := networkInState(c.State())
+func update(ctx context.Context, c *tfkit.Call) error {
+	prior := decodeState(c.State())
 	if c.HasChange("owner") && !c.HasChangesExcept("owner") {
 		// Any other update starts a network that was found stopped.
 		if err := network.SetOwner(ctx, c.Host.Networks, c.Id(), c.Owner); err != nil {
 			return err
 		}
-		return storeNetwork(ctx, c, prior)
+		return readAndStore(ctx, c, prior)
 	}
-	wanted := wantedNetwork(c.Config(), prior)
+	wanted := decodeWanted(c.Config(), prior)
 	change := network.Change{ID: c.Id(), Prior: prior.Record, Wanted: wanted.Spec, Owner: c.Owner}
 	allowed := c.Config().BoolOr("restart_on_change", true)
 	announced := !c.Planned().Knows("restart_reasons") || len(c.Planned().Strings("restart_reasons")) > 0
@@ -103,10 +104,10 @@ func updateNetwork(ctx context.Context, c *tfkit.Call) error {
 			"Set restart_on_change to true to restart it and reconnect its guests.", wanted.Spec.Name)
 	}
 	wanted.Unapplied = change.StillUnapplied()
-	return storeNetwork(ctx, c, wanted)
+	return readAndStore(ctx, c, wanted)
 }
 
-func importNetwork(ctx context.Context, c *tfkit.Call) error {
+func importID(ctx context.Context, c *tfkit.Call) error {
 	status, err := network.Import(ctx, c.Host.Networks, c.Id())
 	if err != nil {
 		return err
@@ -114,5 +115,5 @@ func importNetwork(ctx context.Context, c *tfkit.Call) error {
 	c.SetId(status.UUID)
 	// With both blocks in state, a configuration that spells their defaults out plans nothing.
 	status.Spec.DNS.Declared = status.Spec.OwnsBridge()
-	return setNetwork(c, networkModel{hasDHCP: status.Spec.OwnsBridge(), inherited: networkInheritable}, status)
+	return store(c, model{hasDHCP: status.Spec.OwnsBridge(), inherited: inheritable}, status)
 }

@@ -1,12 +1,8 @@
-package libvirt
+package network
 
 import (
-	"fmt"
 	"net/netip"
-	"regexp"
-	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/hashicorp/terraform-plugin-sdk/v2/helper/schema"
 
@@ -14,12 +10,12 @@ import (
 	"terraform-provider-libvirt/xmlgen"
 )
 
-func networkSchema() tfkit.Attributes {
+func attributes() tfkit.Attributes {
 	return tfkit.Attributes{
 		"name": tfkit.RequiredString("Name of the network, unique on its host.", tfkit.ForceNew, tfkit.IsName),
 		"mode": tfkit.OptionalString("How guests reach the outside: `nat`, `route`, `open` (routed, with no firewall rules), "+
 			"`none` (isolated) or `bridge` (a bridge that the host already has).",
-			tfkit.Default(xmlgen.ModeNAT), tfkit.Check(checkNetworkMode), tfkit.SameWhen(strings.EqualFold)),
+			tfkit.Default(xmlgen.ModeNAT), tfkit.Check(checkMode), tfkit.SameWhen(strings.EqualFold)),
 		"bridge": tfkit.OptionalString("Name of the bridge. Mode `bridge` needs it; otherwise libvirt picks one.",
 			tfkit.OrComputed, tfkit.Check(checkBridgeName)),
 		"domain": optionalDNSName("DNS domain of the guests."),
@@ -31,8 +27,8 @@ func networkSchema() tfkit.Attributes {
 			"cidr":    tfkit.RequiredString("Destination.", tfkit.Check(tfkit.CheckCIDR)),
 			"gateway": requiredIP("Next hop, in one of the network's subnets."),
 		}),
-		"dhcp": networkDHCPSchema(),
-		"dns":  networkDNSSchema(),
+		"dhcp": dhcpSchema(),
+		"dns":  dnsSchema(),
 		"dnsmasq_options": tfkit.OptionalBlock("Further configuration of dnsmasq.", tfkit.Attributes{
 			"options": tfkit.OptionalBlocks("Options, in order.", dnsmasqOptionAttributes(tfkit.OptionalString)),
 		}),
@@ -50,7 +46,7 @@ func networkSchema() tfkit.Attributes {
 	}
 }
 
-func networkDHCPSchema() *schema.Schema {
+func dhcpSchema() *schema.Schema {
 	return tfkit.OptionalBlock("The DHCP server.", tfkit.Attributes{
 		"enabled": tfkit.OptionalBool("Whether addresses are leased from ranges. Reservations are served either way. Defaults to true.", tfkit.OrComputed),
 		"range": tfkit.OptionalBlocks("Addresses to lease. An address family with no range gets the whole of its first subnet.", tfkit.Attributes{
@@ -65,7 +61,7 @@ func networkDHCPSchema() *schema.Schema {
 	}, tfkit.OrComputed)
 }
 
-func networkDNSSchema() *schema.Schema {
+func dnsSchema() *schema.Schema {
 	hosts := tfkit.OptionalBlocks("Address records.", tfkit.Attributes{"ip": optionalIP("Address."), "hostname": optionalDNSName("One of its names.")}, tfkit.AsSet)
 	return tfkit.OptionalBlock("The DNS server, which is on by default.", tfkit.Attributes{
 		"enabled":    tfkit.OptionalBool("Whether the network answers DNS queries.", tfkit.Default(true)),
@@ -112,52 +108,4 @@ func sameSubnet(a, b string) bool {
 	first, errFirst := netip.ParsePrefix(a)
 	second, errSecond := netip.ParsePrefix(b)
 	return errFirst == nil && errSecond == nil && first.Masked() == second.Masked()
-}
-
-// checkNetworkMode also lets through the modes that an imported network can have.
-func checkNetworkMode(mode string) error {
-	known := []string{"nat", "route", "open", "none", "bridge", "private", "vepa", "passthrough", "hostdev"}
-	if !slices.Contains(known, strings.ToLower(mode)) {
-		return fmt.Errorf("%q is not one of: nat, route, open, none, bridge", mode)
-	}
-	return nil
-}
-
-func checkBridgeName(name string) error {
-	if len(name) > 15 || strings.ContainsAny(name, "/: ") || tfkit.CheckName(name) != nil {
-		return fmt.Errorf("%q cannot name a Linux interface; use at most 15 bytes, without spaces, colons or slashes", name)
-	}
-	return nil
-}
-
-// checkLine keeps a value on its own line of dnsmasq's configuration.
-func checkLine(text string) error {
-	if strings.ContainsAny(text, "\r\n") {
-		return fmt.Errorf("%q contains a line break; give each option a block of its own", text)
-	}
-	return tfkit.CheckText(text)
-}
-
-func checkDNSName(name string) error {
-	if strings.ContainsFunc(name, unicode.IsControl) || strings.ContainsAny(name, `#"`) {
-		return fmt.Errorf("%q is not a DNS name such as db.example.com", name)
-	}
-	return tfkit.CheckText(name)
-}
-
-// checkDHCPName lets through names that are only too long or badly hyphenated, since their networks start.
-func checkDHCPName(name string) error {
-	if !xmlgen.LooksLikeHostName(name) {
-		return fmt.Errorf("dnsmasq would not take %q as a host name; use letters, digits and hyphens, as in web-1", name)
-	}
-	return nil
-}
-
-var srvLabel = regexp.MustCompile(`^[A-Za-z0-9_+/*-]+$`)
-
-func checkSRVLabel(label string) error {
-	if !srvLabel.MatchString(label) {
-		return fmt.Errorf("%q has a character that libvirt refuses here; use letters, digits and hyphens", label)
-	}
-	return nil
 }

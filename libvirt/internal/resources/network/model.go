@@ -1,4 +1,4 @@
-package libvirt
+package network
 
 import (
 	"cmp"
@@ -11,15 +11,15 @@ import (
 )
 
 var (
-	// networkNeverApplied are the attributes whose edits classic stored without applying them,
+	// neverApplied are the attributes whose edits classic stored without applying them,
 	// or to which older releases gave another meaning.
-	networkNeverApplied = []string{"mtu", "routes", "dnsmasq_options", "dhcp.enabled", "dhcp.range", "dns.enabled", "dns.local_only"}
-	// networkInheritable are the settings that classic left alone when they were unset.
-	networkInheritable = []string{"active", "dhcp", "dhcp.enabled", "dns", "dns.enabled"}
+	neverApplied = []string{"mtu", "routes", "dnsmasq_options", "dhcp.enabled", "dhcp.range", "dns.enabled", "dns.local_only"}
+	// inheritable are the settings that classic left alone when they were unset.
+	inheritable = []string{"active", "dhcp", "dhcp.enabled", "dns", "dns.enabled"}
 )
 
-// networkModel is a libvirt_network's configuration or state.
-type networkModel struct {
+// model is a libvirt_network's configuration or state.
+type model struct {
 	network.Record
 	autostart bool
 	// hasDHCP is set if there is a dhcp block, even one that holds only defaults.
@@ -30,18 +30,18 @@ type networkModel struct {
 // madeByClassic reports whether state has not been through this provider yet.
 func madeByClassic(state tfkit.Raw) bool { return !state.IsNull() && state.Get("active").IsNull() }
 
-func networkInState(state tfkit.Raw) networkModel {
-	m := decodeNetwork(state)
+func decodeState(state tfkit.Raw) model {
+	m := decode(state)
 	m.inherited, m.Unapplied = state.Strings("inherited"), state.Strings("unapplied")
 	if madeByClassic(state) {
-		m.inherited, m.Unapplied = networkInheritable, networkNeverApplied
+		m.inherited, m.Unapplied = inheritable, neverApplied
 	}
 	return m
 }
 
-// wantedNetwork is the configuration, with what it leaves unset taken from the prior state where that is kept.
-func wantedNetwork(config tfkit.Raw, prior networkModel) networkModel {
-	m := decodeNetwork(config)
+// decodeWanted is the configuration, with what it leaves unset taken from the prior state where that is kept.
+func decodeWanted(config tfkit.Raw, prior model) model {
+	m := decode(config)
 	m.autostart = config.BoolOr("autostart", prior.autostart)
 	if m.Spec.Bridge == "" && m.Spec.OwnsBridge() == prior.Spec.OwnsBridge() {
 		m.Spec.Bridge = prior.Spec.Bridge
@@ -77,7 +77,7 @@ func editsBlock(changed []string, name string) bool {
 	return slices.ContainsFunc(changed, func(path string) bool { return strings.HasPrefix(path, name+".") })
 }
 
-func decodeNetwork(r tfkit.Raw) networkModel {
+func decode(r tfkit.Raw) model {
 	dhcp, dns := r.Block("dhcp"), r.Block("dns")
 	spec := xmlgen.Network{
 		Name: r.String("name"), Mode: r.String("mode"), Bridge: r.String("bridge"), Domain: r.String("domain"),
@@ -100,7 +100,7 @@ func decodeNetwork(r tfkit.Raw) networkModel {
 		DNS: decodeDNS(dns),
 	}
 	spec.Mode = cmp.Or(spec.Mode, xmlgen.ModeNAT)
-	return networkModel{Record: network.Record{Spec: spec}, autostart: r.Bool("autostart"), hasDHCP: !dhcp.IsNull()}
+	return model{Record: network.Record{Spec: spec}, autostart: r.Bool("autostart"), hasDHCP: !dhcp.IsNull()}
 }
 
 func decodeDNS(dns tfkit.Raw) xmlgen.DNS {
@@ -119,4 +119,60 @@ func decodeDNS(dns tfkit.Raw) xmlgen.DNS {
 			}
 		}),
 	}
+}
+
+// values returns the configurable attributes that the host has a say in.
+func (m model) values() tfkit.Values {
+	n := m.Spec
+	return tfkit.Values{
+		"name": n.Name, "mode": n.Mode, "bridge": n.Bridge, "domain": n.Domain, "mtu": n.MTU, "addresses": n.Addresses,
+		"routes":    tfkit.MapEach(n.Routes, func(r xmlgen.Route) tfkit.Values { return tfkit.Values{"cidr": r.CIDR, "gateway": r.Gateway} }),
+		"dhcp":      m.dhcpBlock(),
+		"dns":       m.dnsBlock(),
+		"autostart": m.autostart, "inherited": m.inherited, "unapplied": m.Unapplied,
+	}
+}
+
+// optionsBlock keeps an empty block if there was one.
+func optionsBlock(options []xmlgen.DnsmasqOption, had bool) []any {
+	if len(options) == 0 && !had {
+		return []any{}
+	}
+	return []any{tfkit.Values{"options": tfkit.MapEach(options, func(o xmlgen.DnsmasqOption) any {
+		return tfkit.Values{"option_name": o.Name, "option_value": o.Value}
+	})}}
+}
+
+// dhcpBlock is there for every network with addresses, as in classic.
+func (m model) dhcpBlock() []any {
+	dhcp := m.Spec.DHCP
+	if !m.hasDHCP && (len(m.Spec.Addresses) == 0 || !m.Spec.OwnsBridge()) {
+		return []any{}
+	}
+	return []any{tfkit.Values{"enabled": !dhcp.Off, "range": tfkit.MapEach(dhcp.Ranges, rangeValues), "host": tfkit.MapEach(dhcp.Hosts, reservationValues)}}
+}
+
+func rangeValues(r xmlgen.DHCPRange) any { return tfkit.Values{"start": r.Start, "end": r.End} }
+
+func reservationValues(r xmlgen.Reservation) any {
+	return tfkit.Values{"mac": r.MAC, "ip": r.IP, "name": r.Name}
+}
+
+// dnsBlock is absent as long as nothing declares it and all is default.
+func (m model) dnsBlock() []any {
+	dns := m.Spec.DNS
+	if !dns.Declared && !dns.Off && !dns.LocalOnly && len(dns.Forwarders)+len(dns.Hosts)+len(dns.SRVs) == 0 {
+		return []any{}
+	}
+	return []any{tfkit.Values{
+		"enabled": !dns.Off, "local_only": dns.LocalOnly,
+		"forwarders": tfkit.MapEach(dns.Forwarders, func(f xmlgen.Forwarder) any { return tfkit.Values{"address": f.Address, "domain": f.Domain} }),
+		"hosts":      tfkit.MapEach(dns.Hosts, func(h xmlgen.DNSHost) any { return tfkit.Values{"ip": h.IP, "hostname": h.Hostname} }),
+		"srvs": tfkit.MapEach(dns.SRVs, func(s xmlgen.SRV) any {
+			return tfkit.Values{
+				"service": s.Service, "protocol": s.Protocol, "domain": s.Domain, "target": s.Target,
+				"port": s.Port, "priority": s.Priority, "weight": s.Weight,
+			}
+		}),
+	}}
 }

@@ -1,4 +1,4 @@
-package libvirt
+package network
 
 import (
 	"context"
@@ -43,7 +43,7 @@ func nameUsers(users network.Users, connected bool) string {
 	return noun + report.Names(names)
 }
 
-func planNetworkRemoval(ctx context.Context, r *tfkit.Removal) error {
+func planRemoval(ctx context.Context, r *tfkit.Removal) error {
 	users, err := remainingUsers(ctx, r.Settings, r.Host, r.State.String("id"))
 	if err != nil || len(users) == 0 {
 		return err
@@ -60,8 +60,8 @@ func planNetworkRemoval(ctx context.Context, r *tfkit.Removal) error {
 	return nil
 }
 
-// announceNetworkRestart names the guests that lose their link. The verb says whether that is certain.
-func announceNetworkRestart(ctx context.Context, p *tfkit.Plan, verb string, prior xmlgen.Network, reasons []string) error {
+// announceRestart names the guests that lose their link. The verb says whether that is certain.
+func announceRestart(ctx context.Context, p *tfkit.Plan, verb string, prior xmlgen.Network, reasons []string) error {
 	// A bridge of the host's keeps its ports.
 	if len(reasons) == 0 || !prior.OwnsBridge() && !slices.Contains(reasons, "mode") && !slices.Contains(reasons, "bridge") {
 		return nil

@@ -1,7 +1,11 @@
-package libvirt
+package network
 
 import (
 	"context"
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
 	"time"
 
 	"terraform-provider-libvirt/libvirt/internal/network"
@@ -10,7 +14,7 @@ import (
 	"terraform-provider-libvirt/libvirt/internal/tfkit"
 )
 
-func networkDataSource() tfkit.DataSource {
+func DataSource() tfkit.DataSource {
 	all := tfkit.Attributes{
 		"mode":      tfkit.ComputedString("Forward mode, such as `nat`, or `none` for an isolated network."),
 		"bridge":    tfkit.ComputedString("Name of the bridge."),
@@ -38,10 +42,10 @@ func networkDataSource() tfkit.DataSource {
 		}),
 	}
 	all["name"] = tfkit.RequiredString("Name of the network.", tfkit.IsName)
-	return tfkit.DataSource{Description: "A network that exists on the host, with its DHCP leases. Its ID is its UUID.", Schema: all, Read: readNetworkData}
+	return tfkit.DataSource{Description: "A network that exists on the host, with its DHCP leases. Its ID is its UUID.", Schema: all, Read: readData}
 }
 
-func readNetworkData(ctx context.Context, c *tfkit.Call) error {
+func readData(ctx context.Context, c *tfkit.Call) error {
 	name := c.Get("name").(string)
 	found, err := network.Look(ctx, c.Host.Networks, name)
 	if session.IsNotFound(err, session.Network) {
@@ -63,4 +67,43 @@ func readNetworkData(ctx context.Context, c *tfkit.Call) error {
 			return tfkit.Values{"ip": lease.IP, "prefix": lease.Prefix, "mac": lease.MAC, "hostname": lease.Hostname, "expires": expires}
 		}),
 	})
+}
+
+func DNSHostDataSource() tfkit.DataSource {
+	return templateDataSource("An entry for a network's `dns.hosts`, for use in a `dynamic` block.", tfkit.Attributes{
+		"ip":       requiredIP("Address."),
+		"hostname": tfkit.RequiredString("One of its names."),
+	})
+}
+
+func DNSSRVDataSource() tfkit.DataSource {
+	return templateDataSource("An entry for a network's `dns.srvs`, for use in a `dynamic` block.", srvAttributes(tfkit.RequiredString))
+}
+
+func DnsmasqOptionDataSource() tfkit.DataSource {
+	return templateDataSource("An entry for a network's `dnsmasq_options.options`, for use in a `dynamic` block.",
+		dnsmasqOptionAttributes(tfkit.RequiredString))
+}
+
+// templateDataSource repeats its inputs in a map.
+func templateDataSource(description string, inputs tfkit.Attributes) tfkit.DataSource {
+	names := slices.Collect(maps.Keys(inputs))
+	inputs["rendered"] = tfkit.ComputedMap("The inputs that are not empty, under their own names.")
+	return tfkit.DataSource{Description: description, Schema: inputs, Offline: true, Read: func(_ context.Context, c *tfkit.Call) error {
+		rendered := map[string]string{}
+		for _, name := range names {
+			if value := c.Get(name).(string); value != "" {
+				rendered[name] = value
+			}
+		}
+		if text, ok := rendered["ip"]; ok {
+			ip, err := netip.ParseAddr(text)
+			if err != nil {
+				return report.Errorf("ip", "%w", err)
+			}
+			rendered["ip"] = ip.Unmap().String()
+		}
+		c.SetId(tfkit.ChecksumID(fmt.Sprint(rendered)))
+		return c.SetAll(tfkit.Values{"rendered": rendered})
+	}}
 }

@@ -1,4 +1,4 @@
-package libvirt
+package network
 
 import (
 	"context"
@@ -12,46 +12,23 @@ import (
 	"terraform-provider-libvirt/xmlgen"
 )
 
-// validateNetwork warns of what classic accepted to no effect. Errors wait for the plan, which knows what the host already has.
-func validateNetwork(ctx context.Context, config tfkit.Raw) error {
-	n := decodeNetwork(config).Spec
-	records := len(n.DNS.Forwarders)+len(n.DNS.Hosts)+len(n.DNS.SRVs) > 0
-	for _, idle := range []struct {
-		when        bool
-		what, cause string
-	}{
-		{!n.OwnsBridge() && len(n.Addresses) > 0, "addresses", "libvirt gives out no addresses in mode " + n.Mode},
-		{!n.OwnsBridge() && records, "dns", "libvirt serves no DNS in mode " + n.Mode},
-		{n.DNS.Off && records, "dns", "its forwarders, hosts and srvs are not served while enabled is false"},
-		{n.DNS.LocalOnly && n.Domain == "" && config.Knows("domain"), "dns.local_only", "the network has no domain"},
-	} {
-		if idle.when {
-			report.Warnf(ctx, "Setting has no effect", "%s has no effect, because %s.", idle.what, idle.cause)
-		}
-	}
-	for _, name := range n.UnservedNames() {
-		report.Warnf(ctx, "Name has no effect", "%s: %s.", name.Attribute, name.Cause)
-	}
-	return nil
-}
-
-func planNetwork(ctx context.Context, p *tfkit.Plan) error {
+func plan(ctx context.Context, p *tfkit.Plan) error {
 	if p.Id() == "" || p.HasChange("name") || p.Move != nil {
 		if !p.Config().IsKnown() {
 			return nil
 		}
-		return errors.Join(networkFault(ctx, decodeNetwork(p.Config()).Spec, nil), p.SetNew("restart_reasons", []string{}))
+		return errors.Join(firstFault(ctx, decode(p.Config()).Spec, nil), p.SetNew("restart_reasons", []string{}))
 	}
 	// Classic's state lacks these, which is no reason for an update.
 	if err := p.KeepUnset("restart_reasons", "pending_restart", "active", "inherited", "unapplied", "autostart"); err != nil {
 		return err
 	}
-	prior := networkInState(p.State())
-	wanted := wantedNetwork(p.Config(), prior)
+	prior := decodeState(p.State())
+	wanted := decodeWanted(p.Config(), prior)
 	if !p.Config().IsKnown() || p.Host == nil && len(prior.Spec.Differences(wanted.Spec)) > 0 {
-		return planUnknownNetwork(ctx, p, prior.Spec, wanted.Spec)
+		return planUnknown(ctx, p, prior.Spec, wanted.Spec)
 	}
-	if err := networkFault(ctx, wanted.Spec, &prior.Spec); err != nil {
+	if err := firstFault(ctx, wanted.Spec, &prior.Spec); err != nil {
 		return err
 	}
 	if madeByClassic(p.State()) && p.Host != nil && len(prior.Spec.Differences(wanted.Spec)) > 0 {
@@ -62,35 +39,35 @@ func planNetwork(ctx context.Context, p *tfkit.Plan) error {
 		}
 		prior.Spec.DNS = status.Spec.DNS
 	}
-	if err := planNetworkDefaults(p, prior, wanted); err != nil {
+	if err := planDefaults(p, prior, wanted); err != nil {
 		return err
 	}
-	return planNetworkRestart(ctx, p, prior, wanted)
+	return planRestart(ctx, p, prior, wanted)
 }
 
-// networkFault returns the first fault of a network, other than those that an imported one came with.
-func networkFault(ctx context.Context, wanted xmlgen.Network, prior *xmlgen.Network) error {
-	for _, fault := range networkFaults(ctx, wanted) {
-		if prior == nil || !slices.Contains(networkFaults(ctx, *prior), fault) {
+// firstFault returns the first fault of a network, other than those that an imported one came with.
+func firstFault(ctx context.Context, wanted xmlgen.Network, prior *xmlgen.Network) error {
+	for _, fault := range faultsOf(ctx, wanted) {
+		if prior == nil || !slices.Contains(faultsOf(ctx, *prior), fault) {
 			return report.Errorf(fault.Attribute, "%s", fault.Cause)
 		}
 	}
 	return nil
 }
 
-func networkFaults(ctx context.Context, n xmlgen.Network) []xmlgen.NetworkFault {
+func faultsOf(ctx context.Context, n xmlgen.Network) []xmlgen.NetworkFault {
 	if faults := n.Faults(); len(faults) > 0 || n.Stylesheet == "" {
 		return faults
 	}
 	return network.StartFaults(ctx, n)
 }
 
-func planUnknownNetwork(ctx context.Context, p *tfkit.Plan, prior, wanted xmlgen.Network) error {
+func planUnknown(ctx context.Context, p *tfkit.Plan, prior, wanted xmlgen.Network) error {
 	var errs []error
 	unknown := []string{"pending_restart", "inherited", "unapplied"}
 	if p.Config().BoolOr("restart_on_change", true) {
 		unknown = append(unknown, "restart_reasons")
-		errs = append(errs, announceNetworkRestart(ctx, p, "may restart", prior, possibleRestartReasons(p.Config(), prior, wanted)))
+		errs = append(errs, announceRestart(ctx, p, "may restart", prior, possibleRestartReasons(p.Config(), prior, wanted)))
 	}
 	if !p.Config().Knows("mode") && p.Config().Get("bridge").IsNull() {
 		unknown = append(unknown, "bridge")
@@ -101,8 +78,8 @@ func planUnknownNetwork(ctx context.Context, p *tfkit.Plan, prior, wanted xmlgen
 	return errors.Join(errs...)
 }
 
-// planNetworkDefaults plans what the configuration leaves unset, where the SDK would keep state or apply a default.
-func planNetworkDefaults(p *tfkit.Plan, prior, wanted networkModel) error {
+// planDefaults plans what the configuration leaves unset, where the SDK would keep state or apply a default.
+func planDefaults(p *tfkit.Plan, prior, wanted model) error {
 	changed := prior.Spec.Differences(wanted.Spec)
 	if xmlgen.SameSRVs(prior.Spec.DNS.SRVs, wanted.Spec.DNS.SRVs) {
 		changed = slices.DeleteFunc(changed, func(path string) bool { return path == "dns.srvs" })
@@ -127,7 +104,7 @@ func planNetworkDefaults(p *tfkit.Plan, prior, wanted networkModel) error {
 	return errors.Join(errs...)
 }
 
-func planNetworkRestart(ctx context.Context, p *tfkit.Plan, prior, wanted networkModel) error {
+func planRestart(ctx context.Context, p *tfkit.Plan, prior, wanted model) error {
 	allowed, pending := p.Config().BoolOr("restart_on_change", true), p.State().Bool("pending_restart")
 	if !p.State().BoolOr("active", true) && !slices.Contains(prior.inherited, "active") {
 		if err := p.SetNew("active", true); err != nil {
@@ -145,5 +122,5 @@ func planNetworkRestart(ctx context.Context, p *tfkit.Plan, prior, wanted networ
 		return p.SetNew("pending_restart", len(reasons) > 0)
 	}
 	return errors.Join(p.SetNew("restart_reasons", reasons), p.SetNew("pending_restart", false),
-		announceNetworkRestart(ctx, p, "restarts", prior.Spec, reasons))
+		announceRestart(ctx, p, "restarts", prior.Spec, reasons))
 }
