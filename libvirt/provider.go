@@ -7,6 +7,7 @@ import (
 
 	domainresource "terraform-provider-libvirt/libvirt/internal/resources/domain"
 	networkresource "terraform-provider-libvirt/libvirt/internal/resources/network"
+	"terraform-provider-libvirt/libvirt/internal/resources/securitygroup"
 	"terraform-provider-libvirt/libvirt/internal/resources/snapshot"
 	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/libvirt/internal/tfkit"
@@ -26,7 +27,7 @@ func resources() map[string]tfkit.Resource {
 
 		// Networks.
 		"libvirt_network":        networkresource.Resource(),
-		"libvirt_security_group": securityGroupResource(),
+		"libvirt_security_group": securitygroup.Resource(),
 
 		// Guests.
 		"libvirt_domain":   domainresource.Resource(),

@@ -1,0 +1,74 @@
+// Package securitygroup is libvirt_security_group.
+package securitygroup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"terraform-provider-libvirt/libvirt/internal/nwfilter"
+	"terraform-provider-libvirt/libvirt/internal/report"
+	"terraform-provider-libvirt/libvirt/internal/session"
+	"terraform-provider-libvirt/libvirt/internal/tfkit"
+	"terraform-provider-libvirt/xmlgen"
+)
+
+func Resource() tfkit.Resource {
+	return tfkit.Resource{
+		Description: "A stateful firewall for guests' NICs, kept as a libvirt network filter. A NIC names it in `security_group`. " +
+			"DHCP, ARP and IPv6 neighbour discovery are always allowed.",
+		Schema: tfkit.Attributes{
+			"name":    tfkit.RequiredString("Name of the group, unique among the host's network filters.", tfkit.ForceNew),
+			"ingress": permissionBlocks("ingress", "Connections that may be opened to the guest. All others are dropped.", "from"),
+			"egress":  permissionBlocks("egress", "Connections that the guest may open. Without any such block, all.", "to"),
+			"deviations": tfkit.ComputedStrings("Edits to the filter by hand that no `ingress` or `egress` block can express. " +
+				"An apply undoes them."),
+		},
+		Rules:    xmlgen.SecurityGroupRules,
+		Create:   create,
+		Read:     read,
+		Update:   update,
+		Delete:   func(ctx context.Context, c *tfkit.Call) error { return nwfilter.Delete(ctx, c.Host.Host, c.Id()) },
+		Import:   importID,
+		Plan:     func(_ context.Context, p *tfkit.Plan) error { return p.SetNew("deviations", []string{}) },
+		Validate: func(_ context.Context, config tfkit.Raw) error { return validate(config) },
+	}
+}
+
+func create(ctx context.Context, c *tfkit.Call) error {
+	group := decode(c.Config())
+	id, err := nwfilter.Create(ctx, c.Host.Host, group)
+	c.SetId(id)
+	if errors.Is(err, nwfilter.ErrExists) {
+		return report.NameInUse("network filter", group.Name, group.Name)
+	} else if err != nil {
+		return err
+	}
+	return readAndStore(ctx, c, group)
+}
+
+func read(ctx context.Context, c *tfkit.Call) error {
+	err := readAndStore(ctx, c, decode(c.State()))
+	return c.DropIfMissing(err, session.Filter)
+}
+
+func update(ctx context.Context, c *tfkit.Call) error {
+	group := decode(c.Config())
+	if err := nwfilter.Update(ctx, c.Host.Host, c.Id(), group); err != nil {
+		return err
+	}
+	return readAndStore(ctx, c, group)
+}
+
+func importID(ctx context.Context, c *tfkit.Call) error {
+	status, err := nwfilter.Read(ctx, c.Host.Host, c.Id(), xmlgen.SecurityGroup{})
+	if err != nil {
+		return err
+	}
+	if !xmlgen.IsSecurityGroup(status.Deviations) {
+		return fmt.Errorf("filter %q is not a security group, and an apply would replace all its rules; "+
+			"make a libvirt_security_group under another name", status.Group.Name)
+	}
+	c.SetId(status.UUID)
+	return nil
+}

@@ -1,0 +1,65 @@
+package securitygroup
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+
+	"github.com/hashicorp/terraform-plugin-sdk/v2/helper/schema"
+
+	"terraform-provider-libvirt/libvirt/internal/report"
+	"terraform-provider-libvirt/libvirt/internal/tfkit"
+	"terraform-provider-libvirt/xmlgen"
+)
+
+func permissionBlocks(name, description, preposition string) *schema.Schema {
+	s := tfkit.OptionalBlocks(description, tfkit.Attributes{
+		"protocol": tfkit.RequiredString("`tcp`, `udp`, `sctp`, `icmp` (which includes ICMPv6), `icmpv6`, `esp`, `ah` or `all`."),
+		"from_port": tfkit.OptionalInt("First destination port, for `tcp`, `udp` and `sctp`. If both ports are unset or 0, all.",
+			tfkit.Between(0, 65535)),
+		"to_port": tfkit.OptionalInt("Last destination port. Defaults to `from_port`.", tfkit.Between(0, 65535)),
+		"cidrs": tfkit.OptionalStrings("IPv4 and IPv6 networks that connections may go "+preposition+". Defaults to anywhere.",
+			tfkit.Check(tfkit.CheckCIDR)),
+	})
+	s.DiffSuppressFunc = func(_, _, _ string, d *schema.ResourceData) bool {
+		config, state := tfkit.ConfigOf(d), tfkit.StateOf(d)
+		return !config.IsNull() && !state.IsNull() && config.Knows(name) &&
+			xmlgen.SamePermissions(decodePermissions(config.Get(name)), decodePermissions(state.Get(name)))
+	}
+	return s
+}
+
+// libvirt writes a filter's name into XML without escaping it.
+var filterName = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.+-]*$`)
+
+func validate(config tfkit.Raw) error {
+	if name := config.Get("name"); name.IsReadable() && !filterName.MatchString(name.Text()) {
+		return report.Errorf("name", "%q cannot name a network filter; use letters, digits, dots, hyphens and underscores", name.Text())
+	}
+	for _, direction := range []string{"ingress", "egress"} {
+		for i, block := range config.Items(direction) {
+			if attribute, err := checkPermission(block); err != nil {
+				return report.Errorf(fmt.Sprintf("%s.%d.%s", direction, i, attribute), "%w", err)
+			}
+		}
+	}
+	return nil
+}
+
+// checkPermission refuses the slips that would open more than was meant.
+func checkPermission(block tfkit.Raw) (attribute string, err error) {
+	switch cidrs := block.Get("cidrs"); {
+	case cidrs.IsReadable() && len(cidrs.List()) == 0:
+		return "cidrs", errors.New("the list is empty; leave the block out to allow nobody, or leave cidrs out to allow anybody")
+	case block.Get("from_port").IsNull() && block.Int("to_port") != 0:
+		return "from_port", errors.New("to_port needs it; set both, or only from_port for a single port")
+	}
+	p := decodePermission(block)
+	if !block.Knows("cidrs") {
+		p.CIDRs = nil
+	}
+	if !block.Knows("protocol") {
+		p.Protocol, p.CIDRs = "tcp", nil
+	}
+	return p.Check()
+}
