@@ -7,6 +7,7 @@ import (
 
 	domainresource "terraform-provider-libvirt/libvirt/internal/resources/domain"
 	networkresource "terraform-provider-libvirt/libvirt/internal/resources/network"
+	"terraform-provider-libvirt/libvirt/internal/resources/node"
 	"terraform-provider-libvirt/libvirt/internal/resources/securitygroup"
 	"terraform-provider-libvirt/libvirt/internal/resources/snapshot"
 	"terraform-provider-libvirt/libvirt/internal/session"
@@ -48,10 +49,10 @@ func dataSources() map[string]tfkit.DataSource {
 		"libvirt_network_dnsmasq_options_template": networkresource.DnsmasqOptionDataSource(),
 
 		// Hosts.
-		"libvirt_hosts":            hostsDataSource(),
-		"libvirt_node_info":        nodeInfoDataSource(),
-		"libvirt_node_devices":     nodeDevicesDataSource(),
-		"libvirt_node_device_info": nodeDeviceInfoDataSource(),
+		"libvirt_hosts":            node.HostsDataSource(),
+		"libvirt_node_info":        node.InfoDataSource(),
+		"libvirt_node_devices":     node.DevicesDataSource(),
+		"libvirt_node_device_info": node.DeviceInfoDataSource(),
 
 		// Guests.
 		"libvirt_domain": domainresource.DataSource(),

@@ -1,8 +1,11 @@
-package libvirt
+// Package node is the data sources that describe hosts and their devices.
+package node
 
 import (
 	"context"
 	"fmt"
+
+	"golang.org/x/sync/errgroup"
 
 	"terraform-provider-libvirt/libvirt/internal/host"
 	"terraform-provider-libvirt/libvirt/internal/report"
@@ -11,7 +14,59 @@ import (
 	"terraform-provider-libvirt/xmlgen"
 )
 
-func nodeInfoDataSource() tfkit.DataSource {
+func HostsDataSource() tfkit.DataSource {
+	return tfkit.DataSource{
+		Description: "The size, load and versions of the provider's `hosts`, or of the one that `host` names. " +
+			"A provider without `hosts` reports the one at `uri`, under an empty name.",
+		Schema: tfkit.Attributes{
+			"hosts": tfkit.ComputedBlocks("The hosts, in order of name.", tfkit.Attributes{
+				"name":            tfkit.ComputedString("Key in the provider's `hosts`."),
+				"uri":             tfkit.ComputedString("URI, without secrets."),
+				"hostname":        tfkit.ComputedString("The host's own name for itself."),
+				"arch":            tfkit.ComputedString("CPU architecture, such as `x86_64`."),
+				"cpus":            tfkit.ComputedInt("Number of logical CPUs."),
+				"memory":          tfkit.ComputedInt("Total memory, in MiB."),
+				"free_memory":     tfkit.ComputedInt("Memory that nothing uses, not even the page cache, in MiB."),
+				"running_guests":  tfkit.ComputedInt("Number of running domains."),
+				"libvirt_version": tfkit.ComputedString("Version of libvirt."),
+				"qemu_version":    tfkit.ComputedString("Version of QEMU."),
+				"kvm":             tfkit.ComputedBool("Whether guests can use KVM."),
+			}),
+		},
+		Read: readHosts,
+	}
+}
+
+func readHosts(ctx context.Context, c *tfkit.Call) error {
+	names := c.Hosts.Names()
+	if name := c.Get("host").(string); name != "" || len(names) == 0 {
+		names = []string{name}
+	}
+	reports := make([]any, len(names))
+	var reads errgroup.Group
+	for i, name := range names {
+		h := c.Hosts.ByName[name]
+		reads.Go(func() error {
+			s, err := host.Summarise(ctx, h.Host)
+			if err != nil {
+				return fmt.Errorf("host %q: %w", name, err)
+			}
+			reports[i] = tfkit.Values{
+				"name": name, "uri": h.String(), "hostname": s.Hostname, "arch": s.Arch, "cpus": int(s.CPUs),
+				"memory": int(s.MemoryKiB >> 10), "free_memory": int(s.FreeBytes >> 20), "running_guests": int(s.RunningGuests),
+				"libvirt_version": s.Libvirt.String(), "qemu_version": s.QEMU.String(), "kvm": s.KVM,
+			}
+			return nil
+		})
+	}
+	if err := reads.Wait(); err != nil {
+		return err
+	}
+	c.SetId(tfkit.ChecksumID(fmt.Sprint(names)))
+	return c.SetAll(tfkit.Values{"hosts": reports})
+}
+
+func InfoDataSource() tfkit.DataSource {
 	return tfkit.DataSource{
 		Description: "The host's CPUs and memory.",
 		Schema: tfkit.Attributes{
@@ -37,7 +92,7 @@ func nodeInfoDataSource() tfkit.DataSource {
 	}
 }
 
-func nodeDevicesDataSource() tfkit.DataSource {
+func DevicesDataSource() tfkit.DataSource {
 	return tfkit.DataSource{
 		Description: "The names of the host's devices.",
 		Schema: tfkit.Attributes{
@@ -55,7 +110,7 @@ func nodeDevicesDataSource() tfkit.DataSource {
 	}
 }
 
-func nodeDeviceInfoDataSource() tfkit.DataSource {
+func DeviceInfoDataSource() tfkit.DataSource {
 	return tfkit.DataSource{
 		Description: "One of the host's devices.",
 		Schema: tfkit.Attributes{
@@ -69,58 +124,11 @@ func nodeDeviceInfoDataSource() tfkit.DataSource {
 			}, tfkit.AsSet),
 			"capability": tfkit.OptionalBlock("What the device is. The provider fills this in.", capabilityAttributes(), tfkit.OrComputed),
 		},
-		Read: readNodeDevice,
+		Read: readDevice,
 	}
 }
 
-func capabilityAttributes() tfkit.Attributes {
-	all := tfkit.Attributes{
-		"address":    tfkit.OptionalString("MAC address (net)."),
-		"interface":  tfkit.OptionalString("Name of the interface (net)."),
-		"features":   tfkit.OptionalStrings("Offload features (net)."),
-		"link":       tfkit.OptionalMap("`speed` and `state` (net)."),
-		"capability": tfkit.OptionalMap("`type` of the interface, such as `80203` (net)."),
-		"product":    tfkit.OptionalMap("`id` and `name` (pci, usb_device), or `name` (system)."),
-		"vendor":     tfkit.OptionalMap("`id` and `name` (pci, usb_device)."),
-		"hardware":   tfkit.OptionalMap("`vendor`, `version`, `serial` and `uuid` (system)."),
-		"firmware":   tfkit.OptionalMap("`vendor`, `version` and `release_date` (system)."),
-		"iommu_group": tfkit.OptionalBlocks("Devices that can only be passed through together (pci).", tfkit.Attributes{
-			"number":    tfkit.ComputedString("Number of the group. Without an IOMMU it is 0, and there are no addresses."),
-			"addresses": tfkit.ComputedMaps("`domain`, `bus`, `slot` and `function` of each, in hexadecimal."),
-		}, tfkit.OrComputed),
-	}
-	for name, description := range map[string]string{
-		"type":               "Kind of device, such as `pci`. It is empty for the computer itself.",
-		"class":              "Device class (pci, usb).",
-		"domain":             "PCI domain, in decimal (pci).",
-		"bus":                "Bus number, in decimal (pci, usb_device, scsi).",
-		"slot":               "PCI slot, in decimal (pci).",
-		"function":           "PCI function, in decimal (pci).",
-		"device":             "Device number (usb_device).",
-		"number":             "Interface number (usb).",
-		"subclass":           "Interface subclass (usb).",
-		"protocol":           "Interface protocol (usb).",
-		"description":        "Description (usb).",
-		"host":               "SCSI host number (scsi, scsi_host).",
-		"unique_id":          "Stable ID (scsi_host).",
-		"target":             "SCSI target (scsi).",
-		"lun":                "Logical unit (scsi).",
-		"scsi_type":          "Kind of SCSI device, such as `disk` (scsi).",
-		"block":              "Path of the block device (storage).",
-		"drive_type":         "Kind of drive, such as `disk` (storage).",
-		"model":              "Model (storage).",
-		"serial":             "Serial number (storage).",
-		"size":               "Size, in bytes (storage).",
-		"logical_block_size": "Size of a block, in bytes (storage).",
-		"num_blocks":         "Number of blocks (storage).",
-		"drm_type":           "Kind of node, such as `render` (drm).",
-	} {
-		all[name] = tfkit.OptionalString(description, tfkit.OrComputed)
-	}
-	return all
-}
-
-func readNodeDevice(ctx context.Context, c *tfkit.Call) error {
+func readDevice(ctx context.Context, c *tfkit.Call) error {
 	name := c.Get("name").(string)
 	device, text, err := host.ReadDevice(ctx, c.Host.Host, name)
 	if session.IsNotFound(err, session.NodeDevice) {
