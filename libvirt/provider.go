@@ -8,6 +8,7 @@ import (
 	domainresource "terraform-provider-libvirt/libvirt/internal/resources/domain"
 	networkresource "terraform-provider-libvirt/libvirt/internal/resources/network"
 	"terraform-provider-libvirt/libvirt/internal/resources/node"
+	"terraform-provider-libvirt/libvirt/internal/resources/pool"
 	"terraform-provider-libvirt/libvirt/internal/resources/securitygroup"
 	"terraform-provider-libvirt/libvirt/internal/resources/snapshot"
 	"terraform-provider-libvirt/libvirt/internal/session"
@@ -17,7 +18,7 @@ import (
 func resources() map[string]tfkit.Resource {
 	return map[string]tfkit.Resource{
 		// Storage.
-		"libvirt_pool":   poolResource(),
+		"libvirt_pool":   pool.Resource(),
 		"libvirt_volume": volumeResource(),
 
 		// Configuration volumes.
@@ -39,7 +40,7 @@ func resources() map[string]tfkit.Resource {
 func dataSources() map[string]tfkit.DataSource {
 	return map[string]tfkit.DataSource{
 		// Storage.
-		"libvirt_pool":   poolDataSource(),
+		"libvirt_pool":   pool.DataSource(),
 		"libvirt_volume": volumeDataSource(),
 
 		// Networks.

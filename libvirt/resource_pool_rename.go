@@ -6,7 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"terraform-provider-libvirt/libvirt/internal/domain"
 	"terraform-provider-libvirt/libvirt/internal/hosts"
 	"terraform-provider-libvirt/libvirt/internal/planlog"
 	"terraform-provider-libvirt/libvirt/internal/poll"
@@ -25,37 +24,6 @@ const (
 	poolPlanPatience  = 2 * time.Second
 	poolApplyPatience = 30 * time.Second
 )
-
-// logNewPool tells the volumes' plans of a pool that does not exist yet.
-func logNewPool(ctx context.Context, p *tfkit.Plan) {
-	if p.Host == nil || !p.Config().Knows("name", "type", "path", "target", "xml") {
-		return
-	}
-	// A stylesheet that fails is the apply's to report.
-	if pool, err := decodePool(p.Config()).Preview(ctx); err == nil {
-		p.Log.Pools.Store(planlog.PoolName{Host: p.Host, Name: pool.Name}, pool)
-	}
-}
-
-func planPoolRename(ctx context.Context, p *tfkit.Plan) error {
-	if !p.HasChange("name") || p.Host == nil || p.Move != nil {
-		return nil
-	}
-	pool, err := storage.ReadPool(ctx, p.Host.Storage, p.Id())
-	if err != nil {
-		return session.IgnoreNotFound(err, session.Pool)
-	}
-	p.Log.Pools.Store(planlog.PoolName{Host: p.Host, Name: p.Config().String("name")}, pool)
-	return domain.WarnOfPoolRename(ctx, p.Host, pool.Name)
-}
-
-// poolNameInState flags a pool that has a new name but not yet its autostart, so that the next plan finishes the rename.
-func poolNameInState(stored string, pool *xmlgen.Pool, autostart bool) string {
-	if stored != "" && stored != pool.Name && !autostart && pool.Type == xmlgen.PoolDir {
-		return pool.Name + " (unfinished)"
-	}
-	return pool.Name
-}
 
 // awaitPool returns nil for a pool that has not turned up in time, on the host or in the log.
 func awaitPool(ctx context.Context, h *hosts.Host, name string, log *planlog.Log, patience time.Duration) (pool *xmlgen.Pool, err error) {

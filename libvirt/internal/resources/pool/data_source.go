@@ -1,4 +1,4 @@
-package libvirt
+package pool
 
 import (
 	"context"
@@ -9,7 +9,7 @@ import (
 	"terraform-provider-libvirt/libvirt/internal/tfkit"
 )
 
-func poolDataSource() tfkit.DataSource {
+func DataSource() tfkit.DataSource {
 	all := tfkit.Attributes{
 		"name":      tfkit.RequiredString("Name of the pool.", tfkit.IsName),
 		"type":      tfkit.ComputedString("libvirt's type of the pool, such as `dir`, `logical` or `netfs`."),
@@ -18,13 +18,13 @@ func poolDataSource() tfkit.DataSource {
 		"autostart": tfkit.ComputedBool("Whether the pool starts with the host."),
 		"volumes":   tfkit.ComputedStrings("Sorted names of the volumes in the pool. Empty while it is inactive."),
 	}
-	for name, description := range poolSizes {
+	for name, description := range sizes {
 		all[name] = tfkit.ComputedInt(description)
 	}
-	return tfkit.DataSource{Description: "An existing storage pool, of any type. Its ID is its UUID.", Schema: all, Read: readPoolData}
+	return tfkit.DataSource{Description: "An existing storage pool, of any type. Its ID is its UUID.", Schema: all, Read: readData}
 }
 
-func readPoolData(ctx context.Context, c *tfkit.Call) error {
+func readData(ctx context.Context, c *tfkit.Call) error {
 	pool, err := storage.FindPool(ctx, c.Host.Storage, c.Get("name").(string))
 	if session.IsNotFound(err, session.Pool) {
 		return report.Errorf("name", "%s has no pool named %q", c.Host, c.Get("name"))

@@ -1,0 +1,147 @@
+// Package pool is libvirt_pool: the resource and the data source.
+package pool
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/hashicorp/terraform-plugin-sdk/v2/helper/schema"
+
+	"terraform-provider-libvirt/libvirt/internal/report"
+	"terraform-provider-libvirt/libvirt/internal/session"
+	"terraform-provider-libvirt/libvirt/internal/storage"
+	"terraform-provider-libvirt/libvirt/internal/tfkit"
+	"terraform-provider-libvirt/xmlgen"
+)
+
+func Resource() tfkit.Resource {
+	all := tfkit.Attributes{
+		"name": tfkit.RequiredString("Name of the pool, unique on its host.", tfkit.IsName),
+		"type": tfkit.RequiredString("`dir` for a directory, or `logical` for an LVM volume group.", tfkit.ForceNew, tfkit.OneOf(xmlgen.PoolDir, xmlgen.PoolLogical)),
+		"path": tfkit.OptionalString("Older spelling of `target.path`.", tfkit.Check(tfkit.CheckText), func(s *schema.Schema) {
+			s.Deprecated = "Use target { path = ... } instead. Moving the path there changes nothing on the host."
+			s.DiffSuppressFunc = func(_, before, after string, d *schema.ResourceData) bool {
+				return before != "" && samePath(before, cmp.Or(after, decode(tfkit.ConfigOf(d)).Path))
+			}
+		}),
+		"target": tfkit.OptionalBlock("Where the pool's volumes appear on the host.", tfkit.Attributes{
+			"path": tfkit.OptionalString("Absolute path of the directory, which is made if it is missing. Required for `dir`.", tfkit.OrComputed, tfkit.Check(tfkit.CheckText)),
+		}, tfkit.OrComputed),
+		"source": tfkit.OptionalBlock("The volume group of a `logical` pool.", tfkit.Attributes{
+			"name": tfkit.OptionalString("Name of the volume group. Defaults to the pool's.", tfkit.IsName),
+			"device": tfkit.OptionalBlocks("Devices to make the volume group from. With any, the group is created and deleted with the pool; with none, it must exist.", tfkit.Attributes{
+				"path": tfkit.OptionalString("Path of the block device, which must be empty.", tfkit.Check(checkHostPath)),
+			}),
+		}),
+		"xml":      tfkit.XMLBlock(),
+		"imported": tfkit.ImportedAttribute(),
+	}
+	for name, description := range sizes {
+		all[name] = tfkit.OptionalInt(description, tfkit.OrComputed)
+	}
+	return tfkit.Resource{
+		Description: "A storage pool: a directory or an LVM volume group that holds volumes. It starts with the host.",
+		Schema:      all,
+		Rules:       xmlgen.PoolRules,
+		Create:      create,
+		Read:        read,
+		Update:      update,
+		Delete: func(ctx context.Context, c *tfkit.Call) error {
+			return storage.DeletePool(ctx, c.Host.Storage, decode(c.State()))
+		},
+		Import:   importID,
+		Plan:     plan,
+		Validate: validate,
+		Movable:  true,
+	}
+}
+
+func create(ctx context.Context, c *tfkit.Call) error {
+	spec := decode(c.Config())
+	spec.UUID = ""
+	if err := checkNewPath(spec); err != nil {
+		return err
+	}
+	if err := storage.CreatePool(ctx, c.Host.Storage, spec, c.SetId); err != nil {
+		return err
+	}
+	return read(ctx, c)
+}
+
+func read(ctx context.Context, c *tfkit.Call) error {
+	pool, err := storage.ReadPool(ctx, c.Host.Storage, c.Id())
+	if err != nil {
+		return c.DropIfMissing(err, session.Pool)
+	}
+	autostart, err := storage.Autostarts(ctx, c.Host.Storage, pool)
+	if session.IgnoreNotFound(err, session.Pool) != nil {
+		return err
+	} else if !autostart && err == nil {
+		report.Warnf(ctx, "A pool does not start with its host", "Guests that use pool %q cannot start by themselves after a reboot of %s. "+
+			"Run \"virsh pool-autostart\" on it.", pool.Name, c.Host)
+	}
+	older := c.Get("path").(string)
+	target, _ := c.Get("target.0.path").(string)
+	stylesheet, _ := c.Get("xml.0.xslt").(string)
+	// The user's spelling stands, and what libvirt or a stylesheet made of it is not drift.
+	spelled := func(stored string) string {
+		if stored != "" && (samePath(stored, pool.Path) || pool.Type != xmlgen.PoolDir || strings.TrimSpace(stylesheet) != "") {
+			return stored
+		}
+		return pool.Path
+	}
+	state := tfkit.Values{
+		"name": nameInState(c.Get("name").(string), pool, autostart),
+		"type": cmp.Or(c.Get("type").(string), pool.Type), "target": []any{tfkit.Values{"path": spelled(cmp.Or(target, older))}},
+		"capacity": int(pool.Capacity), "allocation": int(pool.Allocation), "available": int(pool.Available), "imported": c.Get("imported"),
+	}
+	if older != "" {
+		state["path"] = spelled(older)
+	}
+	return c.SetAll(state)
+}
+
+func update(ctx context.Context, c *tfkit.Call) error {
+	if c.State().Bool("imported") {
+		tfkit.WarnOfRecorded(ctx, c, "pool", "source.0.device", "xml")
+	}
+	if c.Move != nil {
+		if err := storage.MovePool(ctx, c.Move.From.Storage, c.Move.To.Storage, decode(c.Planned())); err != nil {
+			return err
+		}
+	}
+	// A pool that moves arrives under its new name, unless an earlier attempt brought it.
+	if c.HasChange("name") {
+		if err := storage.RenamePool(ctx, c.Host.Storage, c.Id(), c.Get("name").(string), c.Host.UnlinkPool); err != nil {
+			return err
+		}
+	}
+	if c.Move == nil {
+		return nil
+	}
+	return read(ctx, c)
+}
+
+func importID(ctx context.Context, c *tfkit.Call) error {
+	pool, err := storage.FindPool(ctx, c.Host.Storage, c.Id())
+	switch {
+	case session.IsNotFound(err, session.Pool):
+		return fmt.Errorf("%s has no pool with the name or UUID %q", c.Host, c.Id())
+	case err != nil:
+		return err
+	case pool.Type != xmlgen.PoolDir && pool.Type != xmlgen.PoolLogical:
+		return fmt.Errorf("pool %q is of type %s, and only dir and logical pools can be managed; volumes can still name it", pool.Name, pool.Type)
+	}
+	c.SetId(pool.UUID)
+	state := tfkit.Values{"imported": true}
+	if pool.Type == xmlgen.PoolLogical {
+		var devices []any
+		for _, device := range pool.Devices {
+			devices = append(devices, tfkit.Values{"path": device})
+		}
+		state["source"] = []any{tfkit.Values{"name": pool.Group, "device": devices}}
+	}
+	return c.SetAll(state)
+}
