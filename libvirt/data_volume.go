@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"terraform-provider-libvirt/libvirt/internal/report"
+	"terraform-provider-libvirt/libvirt/internal/resources/volumekit"
 	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/libvirt/internal/storage"
 	"terraform-provider-libvirt/libvirt/internal/tfkit"
@@ -27,7 +28,7 @@ func volumeDataSource() tfkit.DataSource {
 }
 
 func readVolumeData(ctx context.Context, c *tfkit.Call) error {
-	pool, name := cmp.Or(c.Get("pool").(string), defaultPool), c.Get("name").(string)
+	pool, name := cmp.Or(c.Get("pool").(string), volumekit.DefaultPool), c.Get("name").(string)
 	volume, err := storage.FindFinished(ctx, c.Host.Storage, pool+"/"+name)
 	if session.IsNotFound(err, session.Volume) {
 		return report.Errorf("name", "%s has no pool %q with a volume named %q", c.Host, pool, name)

@@ -11,6 +11,7 @@ import (
 	"github.com/google/uuid"
 
 	"terraform-provider-libvirt/libvirt/internal/report"
+	"terraform-provider-libvirt/libvirt/internal/resources/volumekit"
 	"terraform-provider-libvirt/libvirt/internal/seed"
 	"terraform-provider-libvirt/libvirt/internal/storage"
 	"terraform-provider-libvirt/libvirt/internal/tfkit"
@@ -34,7 +35,7 @@ func (v configVolume) resource() tfkit.Resource {
 		Description: v.description,
 		Schema: tfkit.Attributes{
 			"name": tfkit.RequiredString("Name of the volume, unique in its pool.", tfkit.ForceNew, tfkit.IsName),
-			"pool": tfkit.OptionalString("Name of the pool. Defaults to `default`.", tfkit.Default(defaultPool), tfkit.IsName),
+			"pool": tfkit.OptionalString("Name of the pool. Defaults to `default`.", tfkit.Default(volumekit.DefaultPool), tfkit.IsName),
 		},
 		Rules: xmlgen.Rules{
 			"name": xmlgen.VolumeRules["name"],
@@ -49,8 +50,10 @@ func (v configVolume) resource() tfkit.Resource {
 			_, err := findConfigVolume(ctx, c)
 			return err
 		},
-		Update:      moveConfigVolume,
-		Delete:      func(ctx context.Context, c *tfkit.Call) error { return deleteVolume(ctx, c, xmlgen.VolumeKey(c.Id())) },
+		Update: moveConfigVolume,
+		Delete: func(ctx context.Context, c *tfkit.Call) error {
+			return volumekit.Delete(ctx, c, xmlgen.VolumeKey(c.Id()))
+		},
 		Plan:        planConfigVolume,
 		PlanRemoval: planConfigVolumeRemoval,
 		Movable:     true,
@@ -94,12 +97,12 @@ func (v configVolume) create(ctx context.Context, c *tfkit.Call) (*xmlgen.Volume
 
 // findConfigVolume returns nil for a volume that has vanished, and takes it out of state.
 func findConfigVolume(ctx context.Context, c *tfkit.Call) (*xmlgen.Volume, error) {
-	return storedVolume(ctx, c, xmlgen.VolumeKey(c.Id()))
+	return volumekit.Find(ctx, c, xmlgen.VolumeKey(c.Id()))
 }
 
 func (v configVolume) takeOver(ctx context.Context, c *tfkit.Call) error {
 	id, suffix, _ := strings.Cut(c.Id(), ";")
-	volume, err := importedVolume(ctx, c, id)
+	volume, err := volumekit.FindForImport(ctx, c, id)
 	if err != nil {
 		return err
 	}
@@ -145,7 +148,7 @@ func planConfigVolume(ctx context.Context, p *tfkit.Plan) error {
 		return nil
 	}
 	if p.Move == nil {
-		if leaves, err := leavesPool(ctx, p, xmlgen.VolumeKey(p.Id())); !leaves || err != nil {
+		if leaves, err := volumekit.LeavesPool(ctx, p, xmlgen.VolumeKey(p.Id())); !leaves || err != nil {
 			return err
 		}
 		return p.ForceNew("pool")
@@ -159,7 +162,7 @@ func planConfigVolume(ctx context.Context, p *tfkit.Plan) error {
 
 func moveConfigVolume(ctx context.Context, c *tfkit.Call) error {
 	if c.Move == nil {
-		return checkKeptPool(ctx, c, xmlgen.VolumeKey(c.Id()))
+		return volumekit.CheckKeptPool(ctx, c, xmlgen.VolumeKey(c.Id()))
 	}
-	return checkNewPool(ctx, c, xmlgen.VolumeKey(c.Id()))
+	return volumekit.CheckNewPool(ctx, c, xmlgen.VolumeKey(c.Id()))
 }

@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"math"
-	"path"
 	"slices"
 	"strings"
 	"time"
@@ -14,20 +12,18 @@ import (
 	"terraform-provider-libvirt/libvirt/internal/domain"
 	"terraform-provider-libvirt/libvirt/internal/image"
 	"terraform-provider-libvirt/libvirt/internal/report"
-	"terraform-provider-libvirt/libvirt/internal/session"
+	"terraform-provider-libvirt/libvirt/internal/resources/volumekit"
 	"terraform-provider-libvirt/libvirt/internal/storage"
 	"terraform-provider-libvirt/libvirt/internal/tfkit"
 	"terraform-provider-libvirt/xmlgen"
 )
-
-const defaultPool = "default"
 
 func volumeResource() tfkit.Resource {
 	return tfkit.Resource{
 		Description: "A disk image in a pool: blank, filled from a file or URL, layered on a base volume, or copied from one.",
 		Schema: tfkit.Attributes{
 			"name": tfkit.RequiredString("Name of the volume, unique in its pool.", tfkit.ForceNew, tfkit.IsName),
-			"pool": tfkit.OptionalString("Name of the pool. Defaults to `default`.", tfkit.Default(defaultPool), tfkit.IsName),
+			"pool": tfkit.OptionalString("Name of the pool. Defaults to `default`.", tfkit.Default(volumekit.DefaultPool), tfkit.IsName),
 			"source": tfkit.OptionalString("Image to fill the volume with: an HTTP(S) URL, a `file://` URL, or a path on the machine that runs Terraform.",
 				tfkit.Check(image.CheckLocation)),
 			"checksum": tfkit.OptionalString("Checksum of `source` as published: `sha256:…`, `sha512:…`, or the URL of a checksum list in GNU or BSD form.",
@@ -66,7 +62,7 @@ func volumeResource() tfkit.Resource {
 
 func decodeVolume(r tfkit.Raw) storage.VolumeSpec {
 	spec := storage.VolumeSpec{
-		Name: r.String("name"), Pool: cmp.Or(r.String("pool"), defaultPool), Format: r.String("format"), Size: uint64(max(r.Int("size"), 0)),
+		Name: r.String("name"), Pool: cmp.Or(r.String("pool"), volumekit.DefaultPool), Format: r.String("format"), Size: uint64(max(r.Int("size"), 0)),
 		XSLT: r.Stylesheet(), Clone: r.Bool("clone"),
 		Source: image.Source{Location: r.String("source"), Checksum: r.String("checksum"), KeepPacked: r.String("decompress") == "none"},
 		Base:   storage.Base{Key: r.String("base_volume_id"), Name: r.String("base_volume_name")},
@@ -129,22 +125,13 @@ func sameFormat(a, b string) bool {
 	return a == b || slices.Contains(flat, a) && slices.Contains(flat, b)
 }
 
-// storedVolume describes the resource's volume. It returns nil for one that has vanished, and takes that out of state.
-func storedVolume(ctx context.Context, c *tfkit.Call, key string) (*xmlgen.Volume, error) {
-	volume, err := storage.FindStored(ctx, c.Host.Storage, key, c.Get("pool").(string), c.Get("name").(string))
-	if err != nil {
-		return nil, c.DropIfMissing(err, session.Volume)
-	}
-	return volume, nil
-}
-
 // readVolume keeps the stored name, pool and format. A difference in those would replace the disk, and libvirt's
 // format is only a guess from content that the guest controls.
 func readVolume(ctx context.Context, c *tfkit.Call) error {
 	trustStoredFormat(ctx, c.Host, c.State())
 	name, pool := c.Get("name").(string), c.Get("pool").(string)
 	key := c.Id()
-	volume, err := storedVolume(ctx, c, key)
+	volume, err := volumekit.Find(ctx, c, key)
 	if err != nil {
 		return err
 	} else if volume == nil {
@@ -188,31 +175,11 @@ func warnIfLarger(ctx context.Context, volume *xmlgen.Volume, size uint64) {
 
 func removeVolume(ctx context.Context, c *tfkit.Call) error {
 	trustStoredFormat(ctx, c.Host, c.State())
-	return deleteVolume(ctx, c, c.Id())
-}
-
-// deleteVolume deletes any kind of volume: it refuses a backing file, and takes the volume out of guests first.
-func deleteVolume(ctx context.Context, c *tfkit.Call, key string) error {
-	if !path.IsAbs(key) {
-		// Only state knows which pool to start for such a key.
-		if volume, err := storedVolume(ctx, c, key); volume == nil || err != nil {
-			return err
-		}
-	}
-	return storage.Delete(ctx, c.Host.Storage, key, domain.ReleaseFor(c.Host, c.Owner))
-}
-
-// importedVolume finds the volume that an import ID means, which is its key or "pool/name".
-func importedVolume(ctx context.Context, c *tfkit.Call, id string) (*xmlgen.Volume, error) {
-	volume, err := storage.FindForImport(ctx, c.Host.Storage, id)
-	if session.IsNotFound(err, session.Volume) {
-		return nil, fmt.Errorf("%s has no volume %q; give its key, which is usually its path, or pool/name", c.Host, id)
-	}
-	return volume, err
+	return volumekit.Delete(ctx, c, c.Id())
 }
 
 func importVolume(ctx context.Context, c *tfkit.Call) error {
-	volume, err := importedVolume(ctx, c, c.Id())
+	volume, err := volumekit.FindForImport(ctx, c, c.Id())
 	if err != nil {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 	"terraform-provider-libvirt/libvirt/internal/domain"
 	"terraform-provider-libvirt/libvirt/internal/image"
 	"terraform-provider-libvirt/libvirt/internal/report"
+	"terraform-provider-libvirt/libvirt/internal/resources/volumekit"
 	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/libvirt/internal/storage"
 	"terraform-provider-libvirt/libvirt/internal/tfkit"
@@ -98,7 +99,7 @@ func volumeChanges(ctx context.Context, p *tfkit.Plan, before, after storage.Vol
 		}
 	}
 	add(&replacing, before.Name != after.Name, "name")
-	if leaves, err := leavesPool(ctx, p, p.Id()); err != nil {
+	if leaves, err := volumekit.LeavesPool(ctx, p, p.Id()); err != nil {
 		return nil, nil, err
 	} else if leaves {
 		replacing = append(replacing, "pool")

@@ -11,6 +11,7 @@ import (
 
 	"terraform-provider-libvirt/libvirt/internal/domain"
 	"terraform-provider-libvirt/libvirt/internal/report"
+	"terraform-provider-libvirt/libvirt/internal/resources/volumekit"
 	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/libvirt/internal/storage"
 	"terraform-provider-libvirt/libvirt/internal/tfkit"
@@ -29,7 +30,7 @@ func planVolumeRemoval(ctx context.Context, r *tfkit.Removal) error {
 		report.Announcef(ctx, "erases `%s`, because %s", name, r.Reason())
 		return nil
 	}
-	volume, users, err := volumeUsers(ctx, r, r.State.String("id"))
+	volume, users, err := volumekit.Users(ctx, r, r.State.String("id"))
 	if volume == nil || err != nil {
 		return err
 	}
@@ -51,7 +52,7 @@ func planVolumeRemoval(ctx context.Context, r *tfkit.Removal) error {
 	case len(staying) > 0:
 		report.Announcef(ctx, "takes `%s` out of %s, because %s%s", name, guestsByPower(staying), r.Reason(), andStops(staying))
 	}
-	logStops(ctx, r, users)
+	volumekit.LogStops(ctx, r, users)
 	return nil
 }
 
@@ -83,42 +84,14 @@ func planConfigVolumeRemoval(ctx context.Context, r *tfkit.Removal) error {
 	if r.Host == nil {
 		return nil
 	}
-	_, users, err := volumeUsers(ctx, r, xmlgen.VolumeKey(r.State.String("id")))
+	_, users, err := volumekit.Users(ctx, r, xmlgen.VolumeKey(r.State.String("id")))
 	for _, user := range users {
 		if user.Stops {
 			report.Announcef(ctx, "stops guest `%s` to take `%s` out of it, because %s", user.Name, r.State.String("name"), r.Reason())
 		}
 	}
-	logStops(ctx, r, users)
+	volumekit.LogStops(ctx, r, users)
 	return err
-}
-
-// volumeUsers returns no volume if it is gone. It refuses one that another owner's guest uses. Any other obstacle is
-// only a warning, since the apply may yet remove the guest first.
-func volumeUsers(ctx context.Context, r *tfkit.Removal, key string) (*xmlgen.Volume, []domain.VolumeUser, error) {
-	volume, err := storage.FindStored(ctx, r.Host.Storage, key, r.State.String("pool"), r.State.String("name"))
-	if err != nil {
-		return nil, nil, session.IgnoreNotFound(err, session.Volume)
-	}
-	users, err := domain.UsersOfVolume(ctx, r.Host, &volume.VolumeRef, r.Log.RemovesGuest)
-	for _, user := range users {
-		if err := user.CheckOwner(r.Owner); err != nil {
-			return nil, nil, err
-		}
-		if user.Obstacle != nil {
-			report.Warnf(ctx, fmt.Sprintf("Guest `%s` cannot give up `%s`", user.Name, volume.Name),
-				"Unless that guest is destroyed first, the apply stops and keeps the volume: %v.", user.Obstacle)
-		}
-	}
-	return volume, users, err
-}
-
-func logStops(ctx context.Context, r *tfkit.Removal, users []domain.VolumeUser) {
-	for _, user := range users {
-		if user.Stops {
-			r.Log.AddStop(ctx, user.ID, user.Name)
-		}
-	}
 }
 
 func erasure(name string, volume *xmlgen.Volume, users []domain.VolumeUser, reason string) string {

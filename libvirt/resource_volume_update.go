@@ -5,7 +5,7 @@ import (
 
 	"terraform-provider-libvirt/libvirt/internal/hosts"
 	"terraform-provider-libvirt/libvirt/internal/report"
-	"terraform-provider-libvirt/libvirt/internal/session"
+	"terraform-provider-libvirt/libvirt/internal/resources/volumekit"
 	"terraform-provider-libvirt/libvirt/internal/storage"
 	"terraform-provider-libvirt/libvirt/internal/tfkit"
 )
@@ -17,11 +17,11 @@ func updateVolume(ctx context.Context, c *tfkit.Call) error {
 		if err := checkVolumeMove(ctx, c.Move, c.Id()); err != nil {
 			return err
 		}
-		if err := checkNewPool(ctx, c, c.Id()); err != nil {
+		if err := volumekit.CheckNewPool(ctx, c, c.Id()); err != nil {
 			return err
 		}
 	}
-	if err := checkKeptPool(ctx, c, c.Id()); err != nil {
+	if err := volumekit.CheckKeptPool(ctx, c, c.Id()); err != nil {
 		return err
 	}
 	if c.HasChange("size") {
@@ -65,16 +65,6 @@ func growVolume(ctx context.Context, c *tfkit.Call, before, after uint64) error 
 		initial = volume.Modified
 	}
 	return c.Set("initial_mtime", initial)
-}
-
-// checkNewPool requires a volume that moves to be in its configured pool on the new host.
-func checkNewPool(ctx context.Context, c *tfkit.Call, key string) error {
-	pool := c.Get("pool").(string)
-	there, err := storage.FindName(ctx, c.Host.Storage, pool, c.Get("name").(string))
-	if session.IsNotFound(err, session.Volume) || err == nil && there.Key != key {
-		return report.Errorf("pool", "%s has no pool %q that holds %s; declare one on that directory first", c.Host, pool, key)
-	}
-	return err
 }
 
 func checkVolumeMove(ctx context.Context, m *hosts.Move, key string) error {
