@@ -10,6 +10,7 @@ import (
 	"terraform-provider-libvirt/libvirt/internal/resources/node"
 	"terraform-provider-libvirt/libvirt/internal/resources/pool"
 	"terraform-provider-libvirt/libvirt/internal/resources/securitygroup"
+	seedresource "terraform-provider-libvirt/libvirt/internal/resources/seed"
 	"terraform-provider-libvirt/libvirt/internal/resources/snapshot"
 	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/libvirt/internal/tfkit"
@@ -22,10 +23,10 @@ func resources() map[string]tfkit.Resource {
 		"libvirt_volume": volumeResource(),
 
 		// Configuration volumes.
-		"libvirt_cloudinit":      cloudInitResource(),
-		"libvirt_cloudinit_disk": cloudInitDiskResource(),
-		"libvirt_combustion":     combustionResource(),
-		"libvirt_ignition":       ignitionResource(),
+		"libvirt_cloudinit":      seedresource.CloudInitResource(),
+		"libvirt_cloudinit_disk": seedresource.CloudInitDiskResource(),
+		"libvirt_combustion":     seedresource.CombustionResource(),
+		"libvirt_ignition":       seedresource.IgnitionResource(),
 
 		// Networks.
 		"libvirt_network":        networkresource.Resource(),

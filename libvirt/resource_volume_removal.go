@@ -79,21 +79,6 @@ func isWritten(ctx context.Context, r *tfkit.Removal, volume *xmlgen.Volume, use
 	return slices.ContainsFunc(users, writes), err
 }
 
-// planConfigVolumeRemoval is silent unless a guest has the volume as a disk that it must stop to give up.
-func planConfigVolumeRemoval(ctx context.Context, r *tfkit.Removal) error {
-	if r.Host == nil {
-		return nil
-	}
-	_, users, err := volumekit.Users(ctx, r, xmlgen.VolumeKey(r.State.String("id")))
-	for _, user := range users {
-		if user.Stops {
-			report.Announcef(ctx, "stops guest `%s` to take `%s` out of it, because %s", user.Name, r.State.String("name"), r.Reason())
-		}
-	}
-	volumekit.LogStops(ctx, r, users)
-	return err
-}
-
 func erasure(name string, volume *xmlgen.Volume, users []domain.VolumeUser, reason string) string {
 	amount := humanize.IBytes(volume.Allocation) + " written"
 	if !volume.File {

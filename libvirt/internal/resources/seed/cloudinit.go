@@ -1,4 +1,4 @@
-package libvirt
+package seed
 
 import (
 	"context"
@@ -9,8 +9,8 @@ import (
 	"terraform-provider-libvirt/libvirt/internal/tfkit"
 )
 
-func cloudInitResource() tfkit.Resource {
-	return configVolume{
+func CloudInitResource() tfkit.Resource {
+	return kind{
 		description: "A NoCloud ISO made from a host name, a key and cloud-config. Each new one has a new instance ID. " +
 			"`libvirt_cloudinit_disk` gives control of every file, and can be imported.",
 		content: tfkit.Attributes{

@@ -1,4 +1,5 @@
-package libvirt
+// Package seed is the volumes that configure a guest's first boot: cloud-init disks, Ignition and Combustion.
+package seed
 
 import (
 	"cmp"
@@ -18,9 +19,9 @@ import (
 	"terraform-provider-libvirt/xmlgen"
 )
 
-// A configVolume is a kind of volume whose whole content is in the configuration.
+// A kind is a kind of volume whose whole content is in the configuration.
 // Its ID is the volume's key, a semicolon, and a UUID that tells one content from the next.
-type configVolume struct {
+type kind struct {
 	description string
 	// content holds the attributes that make up the volume. Each of them replaces it.
 	content  tfkit.Attributes
@@ -30,7 +31,7 @@ type configVolume struct {
 	parse func(data []byte) (map[string]string, error)
 }
 
-func (v configVolume) resource() tfkit.Resource {
+func (v kind) resource() tfkit.Resource {
 	r := tfkit.Resource{
 		Description: v.description,
 		Schema: tfkit.Attributes{
@@ -47,15 +48,15 @@ func (v configVolume) resource() tfkit.Resource {
 			return err
 		},
 		Read: func(ctx context.Context, c *tfkit.Call) error {
-			_, err := findConfigVolume(ctx, c)
+			_, err := find(ctx, c)
 			return err
 		},
-		Update: moveConfigVolume,
+		Update: update,
 		Delete: func(ctx context.Context, c *tfkit.Call) error {
 			return volumekit.Delete(ctx, c, xmlgen.VolumeKey(c.Id()))
 		},
-		Plan:        planConfigVolume,
-		PlanRemoval: planConfigVolumeRemoval,
+		Plan:        plan,
+		PlanRemoval: planRemoval,
 		Movable:     true,
 		Validate: func(ctx context.Context, config tfkit.Raw) error {
 			if name := config.String("name"); strings.Contains(name, ";") {
@@ -73,12 +74,12 @@ func (v configVolume) resource() tfkit.Resource {
 		r.Rules[name] = xmlgen.Rule{Class: xmlgen.Replace}
 	}
 	if v.parse != nil {
-		r.Import = v.takeOver
+		r.Import = v.importID
 	}
 	return r
 }
 
-func (v configVolume) create(ctx context.Context, c *tfkit.Call) (*xmlgen.Volume, error) {
+func (v kind) create(ctx context.Context, c *tfkit.Call) (*xmlgen.Volume, error) {
 	data, err := v.render(c.Config())
 	if err != nil {
 		return nil, err
@@ -95,12 +96,12 @@ func (v configVolume) create(ctx context.Context, c *tfkit.Call) (*xmlgen.Volume
 	return volume, err
 }
 
-// findConfigVolume returns nil for a volume that has vanished, and takes it out of state.
-func findConfigVolume(ctx context.Context, c *tfkit.Call) (*xmlgen.Volume, error) {
+// find returns nil for a volume that has vanished, and takes it out of state.
+func find(ctx context.Context, c *tfkit.Call) (*xmlgen.Volume, error) {
 	return volumekit.Find(ctx, c, xmlgen.VolumeKey(c.Id()))
 }
 
-func (v configVolume) takeOver(ctx context.Context, c *tfkit.Call) error {
+func (v kind) importID(ctx context.Context, c *tfkit.Call) error {
 	id, suffix, _ := strings.Cut(c.Id(), ";")
 	volume, err := volumekit.FindForImport(ctx, c, id)
 	if err != nil {
@@ -118,7 +119,7 @@ func (v configVolume) takeOver(ctx context.Context, c *tfkit.Call) error {
 var errForeignContent = errors.New("its content is of another kind")
 
 // download reads the volume's content into state.
-func (v configVolume) download(ctx context.Context, c *tfkit.Call, volume *xmlgen.Volume) error {
+func (v kind) download(ctx context.Context, c *tfkit.Call, volume *xmlgen.Volume) error {
 	if volume.File && volume.Length > seed.MaxSize {
 		return fmt.Errorf("%w: it is larger than %d MiB", errForeignContent, seed.MaxSize>>20)
 	}
@@ -142,25 +143,7 @@ func (v configVolume) download(ctx context.Context, c *tfkit.Call, volume *xmlge
 	return c.SetAll(changed)
 }
 
-// planConfigVolume keeps a file that both hosts see, because a guest that migrates has it open.
-func planConfigVolume(ctx context.Context, p *tfkit.Plan) error {
-	if p.Id() == "" {
-		return nil
-	}
-	if p.Move == nil {
-		if leaves, err := volumekit.LeavesPool(ctx, p, xmlgen.VolumeKey(p.Id())); !leaves || err != nil {
-			return err
-		}
-		return p.ForceNew("pool")
-	}
-	shared, err := storage.SharedVolume(ctx, p.Move.From.Storage, p.Move.To.Storage, xmlgen.VolumeKey(p.Id()))
-	if shared || err != nil {
-		return err
-	}
-	return p.ForceNew("host_uri")
-}
-
-func moveConfigVolume(ctx context.Context, c *tfkit.Call) error {
+func update(ctx context.Context, c *tfkit.Call) error {
 	if c.Move == nil {
 		return volumekit.CheckKeptPool(ctx, c, xmlgen.VolumeKey(c.Id()))
 	}

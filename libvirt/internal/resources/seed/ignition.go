@@ -1,4 +1,4 @@
-package libvirt
+package seed
 
 import (
 	"bytes"
@@ -10,8 +10,8 @@ import (
 	"terraform-provider-libvirt/libvirt/internal/tfkit"
 )
 
-func ignitionResource() tfkit.Resource {
-	return configVolume{
+func IgnitionResource() tfkit.Resource {
+	return kind{
 		description: "An Ignition configuration, which Fedora CoreOS, Flatcar and others read at first boot. Give its `id` to a domain's `coreos_ignition`.",
 		content:     textOrFile("Ignition JSON, stored without any byte order mark", renderIgnition),
 		validate:    validateIgnition,
@@ -20,8 +20,8 @@ func ignitionResource() tfkit.Resource {
 	}.resource()
 }
 
-func combustionResource() tfkit.Resource {
-	return configVolume{
+func CombustionResource() tfkit.Resource {
+	return kind{
 		description: "A Combustion script, which openSUSE MicroOS and SLE Micro run at first boot. Give its `id` to a domain's `coreos_ignition`, " +
 			"and set `fw_cfg_name` to `opt/org.opensuse.combustion/script`.",
 		content:  textOrFile("The script, byte for byte", renderCombustion),

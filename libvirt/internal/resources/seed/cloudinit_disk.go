@@ -1,4 +1,4 @@
-package libvirt
+package seed
 
 import (
 	"context"
@@ -12,8 +12,8 @@ import (
 	"terraform-provider-libvirt/xmlgen"
 )
 
-func cloudInitDiskResource() tfkit.Resource {
-	disk := configVolume{
+func CloudInitDiskResource() tfkit.Resource {
+	disk := kind{
 		description: "A NoCloud ISO that configures a guest with cloud-init. Give its `id` to a domain's `cloudinit`.",
 		content: tfkit.Attributes{
 			"user_data": tfkit.OptionalString("The `user-data` file, byte for byte. " +
@@ -44,7 +44,7 @@ func cloudInitDiskResource() tfkit.Resource {
 	r.Read = func(ctx context.Context, c *tfkit.Call) error { return readCloudInitDisk(ctx, c, disk) }
 	r.Plan = func(ctx context.Context, p *tfkit.Plan) error {
 		warnIfSameInstance(ctx, p.State(), p.Config())
-		return planConfigVolume(ctx, p)
+		return plan(ctx, p)
 	}
 	return r
 }
@@ -80,8 +80,8 @@ func fingerprint(volume *xmlgen.Volume) string {
 }
 
 // readCloudInitDisk spares the download, which needs a connection of its own, while the volume is unwritten.
-func readCloudInitDisk(ctx context.Context, c *tfkit.Call, disk configVolume) error {
-	volume, err := findConfigVolume(ctx, c)
+func readCloudInitDisk(ctx context.Context, c *tfkit.Call, disk kind) error {
+	volume, err := find(ctx, c)
 	if volume == nil {
 		return err
 	}

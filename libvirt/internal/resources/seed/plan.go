@@ -1,0 +1,44 @@
+package seed
+
+import (
+	"context"
+
+	"terraform-provider-libvirt/libvirt/internal/report"
+	"terraform-provider-libvirt/libvirt/internal/resources/volumekit"
+	"terraform-provider-libvirt/libvirt/internal/storage"
+	"terraform-provider-libvirt/libvirt/internal/tfkit"
+	"terraform-provider-libvirt/xmlgen"
+)
+
+// plan keeps a file that both hosts see, because a guest that migrates has it open.
+func plan(ctx context.Context, p *tfkit.Plan) error {
+	if p.Id() == "" {
+		return nil
+	}
+	if p.Move == nil {
+		if leaves, err := volumekit.LeavesPool(ctx, p, xmlgen.VolumeKey(p.Id())); !leaves || err != nil {
+			return err
+		}
+		return p.ForceNew("pool")
+	}
+	shared, err := storage.SharedVolume(ctx, p.Move.From.Storage, p.Move.To.Storage, xmlgen.VolumeKey(p.Id()))
+	if shared || err != nil {
+		return err
+	}
+	return p.ForceNew("host_uri")
+}
+
+// planRemoval is silent unless a guest has the volume as a disk that it must stop to give up.
+func planRemoval(ctx context.Context, r *tfkit.Removal) error {
+	if r.Host == nil {
+		return nil
+	}
+	_, users, err := volumekit.Users(ctx, r, xmlgen.VolumeKey(r.State.String("id")))
+	for _, user := range users {
+		if user.Stops {
+			report.Announcef(ctx, "stops guest `%s` to take `%s` out of it, because %s", user.Name, r.State.String("name"), r.Reason())
+		}
+	}
+	volumekit.LogStops(ctx, r, users)
+	return err
+}
