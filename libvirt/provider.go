@@ -12,6 +12,7 @@ import (
 	"terraform-provider-libvirt/libvirt/internal/resources/securitygroup"
 	seedresource "terraform-provider-libvirt/libvirt/internal/resources/seed"
 	"terraform-provider-libvirt/libvirt/internal/resources/snapshot"
+	"terraform-provider-libvirt/libvirt/internal/resources/volume"
 	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/libvirt/internal/tfkit"
 )
@@ -20,7 +21,7 @@ func resources() map[string]tfkit.Resource {
 	return map[string]tfkit.Resource{
 		// Storage.
 		"libvirt_pool":   pool.Resource(),
-		"libvirt_volume": volumeResource(),
+		"libvirt_volume": volume.Resource(),
 
 		// Configuration volumes.
 		"libvirt_cloudinit":      seedresource.CloudInitResource(),
@@ -42,7 +43,7 @@ func dataSources() map[string]tfkit.DataSource {
 	return map[string]tfkit.DataSource{
 		// Storage.
 		"libvirt_pool":   pool.DataSource(),
-		"libvirt_volume": volumeDataSource(),
+		"libvirt_volume": volume.DataSource(),
 
 		// Networks.
 		"libvirt_network":                          networkresource.DataSource(),

@@ -1,4 +1,4 @@
-package libvirt
+package volume
 
 import (
 	"context"
@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"terraform-provider-libvirt/libvirt/internal/domain"
+	"terraform-provider-libvirt/libvirt/internal/hosts"
 	"terraform-provider-libvirt/libvirt/internal/image"
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/resources/volumekit"
@@ -16,7 +17,7 @@ import (
 	"terraform-provider-libvirt/xmlgen"
 )
 
-func planVolume(ctx context.Context, p *tfkit.Plan) error {
+func plan(ctx context.Context, p *tfkit.Plan) error {
 	if p.MayMove() && p.MayDiffer(p.HasChange("pool"), "pool") {
 		// Another pool means the same file in a move, and otherwise a new, empty one.
 		return report.Errorf("host", "it is not known until apply, and pool may change too, so the plan cannot tell a move "+
@@ -24,17 +25,17 @@ func planVolume(ctx context.Context, p *tfkit.Plan) error {
 	}
 	trustStoredFormat(ctx, p.Host, p.State())
 	if p.Id() == "" {
-		return planNewVolume(ctx, p)
+		return planNew(ctx, p)
 	}
-	if err := planVolumeChange(ctx, p); err != nil {
+	if err := planChange(ctx, p); err != nil {
 		return err
 	}
 	return planRecord(ctx, p)
 }
 
-func planNewVolume(ctx context.Context, p *tfkit.Plan) error {
-	spec := decodeVolume(p.Config())
-	if err := checkNewVolume(ctx, p, spec); err != nil {
+func planNew(ctx context.Context, p *tfkit.Plan) error {
+	spec := decode(p.Config())
+	if err := checkNew(ctx, p, spec); err != nil {
 		return err
 	}
 	if p.Host != nil && spec.Base.IsSet() && p.Config().Knows("clone") {
@@ -48,12 +49,12 @@ func planNewVolume(ctx context.Context, p *tfkit.Plan) error {
 	return nil
 }
 
-func planVolumeChange(ctx context.Context, p *tfkit.Plan) error {
-	before, after := decodeVolume(p.State()), decodeVolume(p.Config())
+func planChange(ctx context.Context, p *tfkit.Plan) error {
+	before, after := decode(p.State()), decode(p.Config())
 	if err := p.KeepUnset("path", "imported", "format", "size", "host_uri", "initial_mtime"); err != nil {
 		return err
 	}
-	replacing, unreadable, err := volumeChanges(ctx, p, before, after)
+	replacing, unreadable, err := changesOf(ctx, p, before, after)
 	if err != nil {
 		return err
 	}
@@ -66,7 +67,7 @@ func planVolumeChange(ctx context.Context, p *tfkit.Plan) error {
 
 	// Only now may anything be refused, since a refusal would also block a replacement.
 	if p.Move != nil {
-		if err := checkVolumeMove(ctx, p.Move, p.Id()); err != nil {
+		if err := checkMove(ctx, p.Move, p.Id()); err != nil {
 			return err
 		}
 	}
@@ -76,8 +77,8 @@ func planVolumeChange(ctx context.Context, p *tfkit.Plan) error {
 	return errors.Join(err, planSize(ctx, p, before.Size, after.Size), p.PlanImported(unreadable))
 }
 
-// checkNewVolume refuses formats that libvirt lacks before a replacement has deleted anything.
-func checkNewVolume(ctx context.Context, p *tfkit.Plan, spec storage.VolumeSpec) error {
+// checkNew refuses formats that libvirt lacks before a replacement has deleted anything.
+func checkNew(ctx context.Context, p *tfkit.Plan, spec storage.VolumeSpec) error {
 	if spec.Source.Location != "" || !p.Config().Knows("source") {
 		return spec.Source.CheckFormat(ctx)
 	}
@@ -91,8 +92,8 @@ func checkNewVolume(ctx context.Context, p *tfkit.Plan, spec storage.VolumeSpec)
 	return refusal
 }
 
-// volumeChanges lists the attributes that call for a new volume. The unreadable ones are those that import cannot fill.
-func volumeChanges(ctx context.Context, p *tfkit.Plan, before, after storage.VolumeSpec) (replacing, unreadable []string, err error) {
+// changesOf lists the attributes that call for a new volume. The unreadable ones are those that import cannot fill.
+func changesOf(ctx context.Context, p *tfkit.Plan, before, after storage.VolumeSpec) (replacing, unreadable []string, err error) {
 	add := func(list *[]string, changed bool, attributes ...string) {
 		if p.MayDiffer(changed, attributes...) {
 			*list = append(*list, attributes...)
@@ -182,3 +183,60 @@ func checkGrowth(ctx context.Context, p *tfkit.Plan, format string, size uint64)
 	}
 	return storage.CheckGrowth(volume.Format, volume.Path)
 }
+
+// keepsBase reports whether the base volume differs in nothing but the name of its pool.
+func keepsBase(ctx context.Context, p *tfkit.Plan, before, after storage.VolumeSpec) (bool, error) {
+	attribute := "base_volume_pool"
+	if p.Config().Get(attribute).IsNull() {
+		attribute = "pool"
+	}
+	if before.Base.Name == "" || p.MayDiffer(before.Base.Name != after.Base.Name || after.Base.Key != "", "base_volume_name", "base_volume_id") ||
+		!p.MayDiffer(before.Base.Pool != after.Base.Pool, attribute) {
+		return false, nil
+	}
+	directory := volumekit.DirectoryOf(p.Id())
+	switch {
+	case before.Base.Pool == before.Pool:
+	case p.Host == nil:
+		return true, nil
+	case before.Clone:
+		pool, err := storage.FindPool(ctx, p.Host.Storage, before.Base.Pool)
+		if err != nil {
+			// The old pool has had its rename, and a copy does not record where it came from.
+			return true, session.IgnoreNotFound(err, session.Pool)
+		}
+		directory = volumekit.DirectoryOf(pool.Path + "/")
+	default:
+		volume, err := storage.Find(ctx, p.Host.Storage, p.Id())
+		if err != nil {
+			return false, session.IgnoreNotFound(err, session.Volume)
+		}
+		directory = volumekit.DirectoryOf(volume.BackingPath())
+	}
+	return volumekit.MayHold(ctx, p, attribute, after.Base.Pool, directory)
+}
+
+// planRecord plans an update for an older raw volume that libvirt takes for an image, if no guest's definition says better.
+func planRecord(ctx context.Context, p *tfkit.Plan) error {
+	// Asking would be a refresh, which the user may have turned off.
+	if p.Host == nil || p.ChangesAnything() || !tfkit.TerraformRefreshes() {
+		return nil
+	}
+	if lacks, err := storage.LacksRecord(ctx, p.Host.Storage, p.Id()); err != nil || !lacks {
+		return err
+	}
+	report.Warnf(ctx, "A raw volume starts like an image", "libvirt takes %s for an image, by bytes that a guest can have written. "+
+		"The update only records on the host that it is raw.", p.Id())
+	return p.SetNewComputed("imported")
+}
+
+func checkMove(ctx context.Context, m *hosts.Move, key string) error {
+	shared, err := storage.SharedVolume(ctx, m.From.Storage, m.To.Storage, key)
+	if err == nil && !shared {
+		err = report.Errorf("host", "%s does not see the file %s that is on %s, so moving the volume would drop its data. "+
+			"Put host back. To replace the volume on purpose, which erases it, %s", m.To, key, m.From, taintAdvice)
+	}
+	return err
+}
+
+const taintAdvice = `run "terraform taint" on it and apply again`

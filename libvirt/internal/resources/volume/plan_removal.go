@@ -1,4 +1,4 @@
-package libvirt
+package volume
 
 import (
 	"context"
@@ -18,11 +18,11 @@ import (
 	"terraform-provider-libvirt/xmlgen"
 )
 
-// planVolumeRemoval says in one line what is lost with a volume, and which guests notice.
-func planVolumeRemoval(ctx context.Context, r *tfkit.Removal) error {
+// planRemoval says in one line what is lost with a volume, and which guests notice.
+func planRemoval(ctx context.Context, r *tfkit.Removal) error {
 	trustStoredFormat(ctx, r.Host, r.State)
 	name := r.State.String("name")
-	if file := decodeVolume(r.Config).Source.MissingFile(); file != "" {
+	if file := decode(r.Config).Source.MissingFile(); file != "" {
 		report.Warnf(ctx, fmt.Sprintf("The new source of `%s` does not exist", name), "There is no file %s, and the old volume is deleted first. "+
 			"Unless the apply makes that file before it makes the volume, it fails and leaves no volume.", file)
 	}
@@ -62,7 +62,7 @@ func isWritten(ctx context.Context, r *tfkit.Removal, volume *xmlgen.Volume, use
 	if slices.ContainsFunc(users, writes) {
 		return true, nil
 	}
-	spec := decodeVolume(r.State)
+	spec := decode(r.State)
 	written, err := storage.MayBeWritten(ctx, r.Host.Storage, volume, r.State.String("initial_mtime"))
 	if written || err != nil || !spec.Clone {
 		return written, err

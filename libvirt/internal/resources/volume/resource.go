@@ -1,11 +1,11 @@
-package libvirt
+// Package volume is libvirt_volume: the resource and the data source.
+package volume
 
 import (
 	"cmp"
 	"context"
 	"errors"
 	"math"
-	"slices"
 	"strings"
 	"time"
 
@@ -18,7 +18,7 @@ import (
 	"terraform-provider-libvirt/xmlgen"
 )
 
-func volumeResource() tfkit.Resource {
+func Resource() tfkit.Resource {
 	return tfkit.Resource{
 		Description: "A disk image in a pool: blank, filled from a file or URL, layered on a base volume, or copied from one.",
 		Schema: tfkit.Attributes{
@@ -47,60 +47,21 @@ func volumeResource() tfkit.Resource {
 		},
 		Rules:         xmlgen.VolumeRules,
 		CreateTimeout: time.Hour,
-		Create:        createVolume,
-		Read:          readVolume,
-		Update:        updateVolume,
-		Delete:        removeVolume,
-		Import:        importVolume,
-		Plan:          planVolume,
-		PlanRemoval:   planVolumeRemoval,
-		Validate:      validateVolume,
+		Create:        create,
+		Read:          read,
+		Update:        update,
+		Delete:        remove,
+		Import:        importID,
+		Plan:          plan,
+		PlanRemoval:   planRemoval,
+		Validate:      validate,
 		Movable:       true,
 		Protectable:   true,
 	}
 }
 
-func decodeVolume(r tfkit.Raw) storage.VolumeSpec {
-	spec := storage.VolumeSpec{
-		Name: r.String("name"), Pool: cmp.Or(r.String("pool"), volumekit.DefaultPool), Format: r.String("format"), Size: uint64(max(r.Int("size"), 0)),
-		XSLT: r.Stylesheet(), Clone: r.Bool("clone"),
-		Source: image.Source{Location: r.String("source"), Checksum: r.String("checksum"), KeepPacked: r.String("decompress") == "none"},
-		Base:   storage.Base{Key: r.String("base_volume_id"), Name: r.String("base_volume_name")},
-	}
-	if spec.Base.Name != "" {
-		spec.Base.Pool = cmp.Or(r.String("base_volume_pool"), spec.Pool)
-	}
-	return spec
-}
-
-func validateVolume(ctx context.Context, config tfkit.Raw) error {
-	spec := decodeVolume(config)
-	noSource := spec.Source.Location == "" && config.Knows("source")
-	if spec.Format != "" && !slices.Contains(xmlgen.FileFormats(), spec.Format) {
-		// Only a warning, since each type of pool has formats of its own.
-		report.Warnf(ctx, "Unusual format", "format %q is not one that a directory pool can create. The usual ones are qcow2 and raw.", spec.Format)
-	}
-	warnOfTinySize(ctx, spec.Size)
-	noBaseName := spec.Base.Name == "" && config.Knows("base_volume_name")
-	switch {
-	case spec.Base.Key != "" && spec.Base.Name != "":
-		return report.Errorf("base_volume_name", "it cannot be set together with base_volume_id; remove one")
-	case spec.Source.Location != "" && spec.Base.IsSet():
-		return report.Errorf("source", "it cannot be set together with a base volume; put source on the base, and layer this volume on that")
-	case spec.Clone && noBaseName && spec.Base.Key == "" && config.Knows("base_volume_id"):
-		return report.Errorf("clone", "there is nothing to copy; set base_volume_id or base_volume_name")
-	case noSource && spec.Source.Checksum != "":
-		return report.Errorf("checksum", "there is nothing to check; set source, or remove checksum")
-	case noSource && spec.Source.KeepPacked:
-		report.Warnf(ctx, "decompress has no effect", "It applies only to source.")
-	case noBaseName && config.String("base_volume_pool") != "":
-		report.Warnf(ctx, "base_volume_pool has no effect", "It applies only to base_volume_name.")
-	}
-	return nil
-}
-
-func createVolume(ctx context.Context, c *tfkit.Call) error {
-	spec := decodeVolume(c.Config())
+func create(ctx context.Context, c *tfkit.Call) error {
+	spec := decode(c.Config())
 	spec.Source.CacheDir = c.CacheDir
 	volume, err := storage.CreateVolume(ctx, c.Host.Storage, spec, c.SetId)
 	if err != nil {
@@ -120,14 +81,9 @@ func createVolume(ctx context.Context, c *tfkit.Call) error {
 	})
 }
 
-func sameFormat(a, b string) bool {
-	flat := []string{"", "none", "unknown", xmlgen.FormatRaw, xmlgen.FormatISO}
-	return a == b || slices.Contains(flat, a) && slices.Contains(flat, b)
-}
-
-// readVolume keeps the stored name, pool and format. A difference in those would replace the disk, and libvirt's
+// read keeps the stored name, pool and format. A difference in those would replace the disk, and libvirt's
 // format is only a guess from content that the guest controls.
-func readVolume(ctx context.Context, c *tfkit.Call) error {
+func read(ctx context.Context, c *tfkit.Call) error {
 	trustStoredFormat(ctx, c.Host, c.State())
 	name, pool := c.Get("name").(string), c.Get("pool").(string)
 	key := c.Id()
@@ -173,12 +129,80 @@ func warnIfLarger(ctx context.Context, volume *xmlgen.Volume, size uint64) {
 	}
 }
 
-func removeVolume(ctx context.Context, c *tfkit.Call) error {
+func update(ctx context.Context, c *tfkit.Call) error {
+	trustStoredFormat(ctx, c.Host, c.State())
+	before, after := decode(c.State()), decode(c.Planned())
+	if c.Move != nil {
+		if err := checkMove(ctx, c.Move, c.Id()); err != nil {
+			return err
+		}
+		if err := volumekit.CheckNewPool(ctx, c, c.Id()); err != nil {
+			return err
+		}
+	}
+	if err := volumekit.CheckKeptPool(ctx, c, c.Id()); err != nil {
+		return err
+	}
+	if c.HasChange("size") {
+		if err := grow(ctx, c, before.Size, after.Size); err != nil {
+			return err
+		}
+	}
+	// Any of these that changes without replacing the volume was only recorded.
+	recorded := []string{"source", "clone"}
+	if before.XSLT != after.XSLT {
+		recorded = append(recorded, "xml")
+	}
+	if after.Source.Checksum != "" {
+		recorded = append(recorded, "checksum")
+	}
+	if after.Source.Location != "" && before.Source.KeepPacked != after.Source.KeepPacked {
+		recorded = append(recorded, "decompress")
+	}
+	if after.Clone || !after.Base.IsSet() && before.Base.IsSet() {
+		recorded = append(recorded, "base_volume_id", "base_volume_name", "base_volume_pool")
+	}
+	tfkit.WarnOfRecorded(ctx, c, "volume", recorded...)
+	return updateRecord(ctx, c)
+}
+
+func grow(ctx context.Context, c *tfkit.Call, before, after uint64) error {
+	if after < before {
+		return errShrinking(before, after)
+	}
+	volume, err := storage.Grow(ctx, c.Host.Storage, c.Id(), after, c.Host.GrowDisk)
+	if err != nil {
+		return err
+	}
+	warnIfLarger(ctx, volume, after)
+	// Growing alone writes nothing worth a warning.
+	initial := c.State().String("initial_mtime")
+	if initial != "" && volume.Modified == initial {
+		if volume, err = storage.Find(ctx, c.Host.Storage, c.Id()); err != nil {
+			return err
+		}
+		initial = volume.Modified
+	}
+	return c.Set("initial_mtime", initial)
+}
+
+func updateRecord(ctx context.Context, c *tfkit.Call) error {
+	err := storage.RecordRaw(ctx, c.Host.Storage, c.Id())
+	if err == nil && c.Move != nil {
+		err = storage.ForgetRaw(ctx, c.Move.From.Storage, c.Id())
+	}
+	if !c.Planned().Knows("imported") {
+		err = errors.Join(err, c.Set("imported", false))
+	}
+	return err
+}
+
+func remove(ctx context.Context, c *tfkit.Call) error {
 	trustStoredFormat(ctx, c.Host, c.State())
 	return volumekit.Delete(ctx, c, c.Id())
 }
 
-func importVolume(ctx context.Context, c *tfkit.Call) error {
+func importID(ctx context.Context, c *tfkit.Call) error {
 	volume, err := volumekit.FindForImport(ctx, c, c.Id())
 	if err != nil {
 		return err

@@ -1,4 +1,4 @@
-package libvirt
+package volume
 
 import (
 	"cmp"
@@ -11,7 +11,7 @@ import (
 	"terraform-provider-libvirt/libvirt/internal/tfkit"
 )
 
-func volumeDataSource() tfkit.DataSource {
+func DataSource() tfkit.DataSource {
 	return tfkit.DataSource{
 		Description: "An existing volume. Its ID is its key, which `volume_id` and `base_volume_id` take.",
 		Schema: tfkit.Attributes{
@@ -23,11 +23,11 @@ func volumeDataSource() tfkit.DataSource {
 			"allocation":   tfkit.ComputedInt("Bytes that the volume takes on the host."),
 			"backing_file": tfkit.ComputedString("Path of the file that the volume is an overlay on, if any."),
 		},
-		Read: readVolumeData,
+		Read: readData,
 	}
 }
 
-func readVolumeData(ctx context.Context, c *tfkit.Call) error {
+func readData(ctx context.Context, c *tfkit.Call) error {
 	pool, name := cmp.Or(c.Get("pool").(string), volumekit.DefaultPool), c.Get("name").(string)
 	volume, err := storage.FindFinished(ctx, c.Host.Storage, pool+"/"+name)
 	if session.IsNotFound(err, session.Volume) {

@@ -1,4 +1,4 @@
-package libvirt
+package volume
 
 import (
 	"testing"

@@ -1,0 +1,50 @@
+package volume
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"terraform-provider-libvirt/libvirt/internal/hosts"
+	"terraform-provider-libvirt/libvirt/internal/image"
+	"terraform-provider-libvirt/libvirt/internal/resources/volumekit"
+	"terraform-provider-libvirt/libvirt/internal/storage"
+	"terraform-provider-libvirt/libvirt/internal/tfkit"
+	"terraform-provider-libvirt/xmlgen"
+)
+
+func decode(r tfkit.Raw) storage.VolumeSpec {
+	spec := storage.VolumeSpec{
+		Name: r.String("name"), Pool: cmp.Or(r.String("pool"), volumekit.DefaultPool), Format: r.String("format"), Size: uint64(max(r.Int("size"), 0)),
+		XSLT: r.Stylesheet(), Clone: r.Bool("clone"),
+		Source: image.Source{Location: r.String("source"), Checksum: r.String("checksum"), KeepPacked: r.String("decompress") == "none"},
+		Base:   storage.Base{Key: r.String("base_volume_id"), Name: r.String("base_volume_name")},
+	}
+	if spec.Base.Name != "" {
+		spec.Base.Pool = cmp.Or(r.String("base_volume_pool"), spec.Pool)
+	}
+	return spec
+}
+
+func sameFormat(a, b string) bool {
+	flat := []string{"", "none", "unknown", xmlgen.FormatRaw, xmlgen.FormatISO}
+	return a == b || slices.Contains(flat, a) && slices.Contains(flat, b)
+}
+
+// trustStoredFormat comes first in each operation. It has a raw volume taken for raw, whatever its guest has written to it.
+func trustStoredFormat(ctx context.Context, h *hosts.Host, state tfkit.Raw) {
+	spec := decode(state)
+	isRaw := spec.Format == xmlgen.FormatRaw || spec.Format == xmlgen.FormatISO
+	// State does not show what a stylesheet made of the volume.
+	if h == nil || !isRaw || xmlgen.RestylesFormat(spec.XSLT) {
+		return
+	}
+	if strings.Contains(spec.XSLT, "capacity") {
+		spec.Size = 0
+	}
+	storage.KnowRaw(ctx, h.Storage, state.String("id"), spec.Size)
+	if spec.Format == xmlgen.FormatRaw {
+		storage.KnowNoISO(ctx, h.Storage, state.String("id"))
+	}
+}
