@@ -2,7 +2,6 @@ package network
 
 import (
 	"context"
-	"errors"
 
 	"github.com/digitalocean/go-libvirt"
 
@@ -53,7 +52,7 @@ func hasDevice(ctx context.Context, h *Host, name string) (bool, error) {
 		if err == nil {
 			return true, l.StoragePoolDestroy(opened)
 		}
-		if _, refused := errors.AsType[libvirt.Error](err); refused || errors.Is(err, libvirt.ErrUnsupported) {
+		if session.IsAnswer(err) {
 			return false, nil
 		}
 		return false, err

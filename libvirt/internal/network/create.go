@@ -10,6 +10,7 @@ import (
 	"github.com/digitalocean/go-libvirt"
 	"github.com/google/uuid"
 
+	"terraform-provider-libvirt/libvirt/internal/poll"
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/libvirt/internal/xslt"
@@ -42,77 +43,89 @@ func StartFaults(ctx context.Context, spec xmlgen.Network) []xmlgen.NetworkFault
 	return styled.spec.StartFaults()
 }
 
-// Create defines and starts a network, and returns its UUID. After a failure it returns a UUID only if the network stays.
+// Create is CreateNetwork that returns the UUID.
+func Create(ctx context.Context, h *Host, spec xmlgen.Network, autostart bool, owner string) (id string, err error) {
+	err = CreateNetwork(ctx, h, spec, autostart, owner, func(made string) { id = made })
+	return id, err
+}
+
+// CreateNetwork defines and starts a network. It calls created if it leaves one on the host, even with an error.
 // Guests that used an earlier network of this name get their reservations and their links back.
-func Create(ctx context.Context, h *Host, spec xmlgen.Network, autostart bool, owner string) (string, error) {
+func CreateNetwork(ctx context.Context, h *Host, spec xmlgen.Network, autostart bool, owner string, created func(id string)) error {
 	wanted, err := render(ctx, spec)
 	if err != nil {
-		return "", err
+		return err
 	}
 	name := wanted.spec.Name
 	unlock, err := h.lockNetwork(ctx, name)
 	if err != nil {
-		return "", err
+		return err
 	}
 	defer unlock()
 	if err := clearName(ctx, h, name, owner); err != nil {
-		return "", err
+		return err
 	}
-	c := creation{autostart: autostart, owner: owner, namedBridge: wanted.spec.Bridge != ""}
+	c := creation{autostart: autostart, owner: owner, created: created, namedBridge: wanted.spec.Bridge != ""}
 	c.formerBridge, _ = h.formerBridges.Load(name)
 	if c.recorded, c.unrecorded, err = earlierReservations(ctx, h, name); err != nil {
-		return "", err
+		return err
 	}
 	if !c.namedBridge && c.formerBridge != "" && wanted.spec.OwnsBridge() {
 		// A replacement keeps the bridge's name if that is still free, for the NICs that name it.
 		spec.Bridge = c.formerBridge
-		heir, err := render(ctx, spec)
+		withBridge, err := render(ctx, spec)
 		if err != nil {
-			return "", err
+			return err
 		}
-		if id, err := c.run(ctx, h, heir); id != "" || !strings.Contains(err.Error(), c.formerBridge) {
-			return id, err
+		if stays, err := c.run(ctx, h, withBridge); stays || !strings.Contains(err.Error(), c.formerBridge) {
+			return err
 		}
 	}
-	return c.run(ctx, h, wanted)
+	_, err = c.run(ctx, h, wanted)
+	return err
 }
 
 // A creation is what a new network gets besides its definition.
 type creation struct {
 	autostart, namedBridge bool
 	owner, formerBridge    string
+	created                func(id string)
 	// recorded and unrecorded are guests' reservations in an earlier network of the name.
 	recorded, unrecorded []xmlgen.Reservation
 }
 
-func (c creation) run(ctx context.Context, h *Host, wanted rendering) (string, error) {
+// run reports whether the network stays on the host, as it may after an error.
+func (c creation) run(ctx context.Context, h *Host, wanted rendering) (stays bool, err error) {
 	text, dropped, err := xmlgen.NewNetwork(wanted.xml, uuid.NewString(), slices.Concat(c.recorded, c.unrecorded))
 	if err != nil {
-		return "", err
+		return false, err
 	}
 	handle, err := handleOf(text)
 	if err != nil {
-		return "", err
+		return false, err
 	}
-
-	name, id := wanted.spec.Name, uuid.UUID(handle.UUID).String()
-	for attempt := 1; ; attempt++ {
+	var clashed, nameTaken bool
+	retryable := func(error) bool { return clashed && !nameTaken && !stays }
+	err = poll.Retry(bridgeAttempts, retryable, func() error {
+		err := c.build(ctx, h, handle, text, wanted.spec)
 		// The network stays for the guests that are back on it.
-		if err = c.build(ctx, h, handle, text, wanted.spec); err == nil || errors.Is(err, errOffline) {
-			warnDropped(ctx, name, dropped)
-			return id, err
+		if err == nil || errors.Is(err, errOffline) {
+			stays = true
+			warnDropped(ctx, wanted.spec.Name, dropped)
+			return err
 		}
-		clashed := wanted.spec.Bridge == "" && blamesBridge(ctx, h, name, err)
-		cleanup, cancel := session.Cleanup(ctx)
-		taken, removeErr := c.removeOwn(cleanup, h, handle)
-		cancel()
-		if removeErr != nil {
-			return id, errors.Join(err, removeErr)
+		clashed = wanted.spec.Bridge == "" && blamesBridge(ctx, h, wanted.spec.Name, err)
+		var removeErr error
+		if nameTaken, removeErr = removeOwn(ctx, h, handle); removeErr != nil {
+			stays = true
+			return errors.Join(err, removeErr)
 		}
-		if !clashed || taken || attempt == bridgeAttempts {
-			return "", err
-		}
+		return err
+	})
+	if stays {
+		c.created(uuid.UUID(handle.UUID).String())
 	}
+	return stays, err
 }
 
 // bridgeAttempts allows for libvirt choosing one bridge name for networks that two clients define at once.
@@ -187,7 +200,9 @@ func clearName(ctx context.Context, h *Host, name, owner string) error {
 }
 
 // removeOwn removes what a creation that failed has defined. It reports whether another client has taken the name.
-func (c creation) removeOwn(ctx context.Context, h *Host, handle libvirt.Network) (taken bool, err error) {
+func removeOwn(ctx context.Context, h *Host, handle libvirt.Network) (taken bool, err error) {
+	ctx, cancel := session.Cleanup(ctx)
+	defer cancel()
 	existing, err := Find(ctx, h, handle.Name)
 	if err != nil {
 		return false, session.IgnoreNotFound(err, session.Network)

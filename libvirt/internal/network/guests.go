@@ -9,31 +9,44 @@ import (
 	"github.com/digitalocean/go-libvirt"
 
 	"terraform-provider-libvirt/libvirt/internal/report"
+	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/xmlgen"
 )
 
-// earlierReservations gathers what the host's guests had reserved in an earlier network of this name.
-func earlierReservations(ctx context.Context, h *Host, name string) (recorded, unrecorded []xmlgen.Reservation, err error) {
-	// Classic's guests record nothing, so theirs are known only if this process deleted that network.
-	orphans, _ := h.formerReservations.Load(name)
-
+// storedUses reads what each guest's stored definition has of the network.
+func storedUses(ctx context.Context, h *Host, network string) ([]xmlgen.NetworkUse, error) {
 	guests, err := h.ReadDomains(ctx, 0, libvirt.DomainXMLInactive)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
+	return parseUses(guests, network)
+}
+
+func parseUses(guests []session.Guest, network string) (uses []xmlgen.NetworkUse, err error) {
 	for _, guest := range guests {
-		use, err := xmlgen.ReadNetworkUse(guest.XML, name)
+		use, err := xmlgen.ReadNetworkUse(guest.XML, network)
 		if err != nil {
-			return nil, nil, fmt.Errorf("domain %q: %w", guest.Name, err)
+			return nil, fmt.Errorf("domain %q: %w", guest.Name, err)
 		}
-		recorded = append(recorded, use.Reservations...)
-		for _, r := range orphans {
+		uses = append(uses, use)
+	}
+	return uses, nil
+}
+
+// earlierReservations gathers what the host's guests had reserved in an earlier network of this name.
+func earlierReservations(ctx context.Context, h *Host, name string) (marked, unmarked []xmlgen.Reservation, err error) {
+	// Classic's guests have no mark, so theirs are known only if this process deleted that network.
+	former, _ := h.formerReservations.Load(name)
+	uses, err := storedUses(ctx, h, name)
+	for _, use := range uses {
+		marked = append(marked, use.Reservations...)
+		for _, r := range former {
 			if slices.Contains(use.MACs, r.MAC) {
-				unrecorded = append(unrecorded, r)
+				unmarked = append(unmarked, r)
 			}
 		}
 	}
-	return recorded, unrecorded, nil
+	return marked, unmarked, err
 }
 
 // records are the reservations in one network that guests' marks hold.
@@ -44,20 +57,14 @@ type records struct {
 }
 
 func recordsOf(ctx context.Context, h *Host, name string) (found records, err error) {
-	guests, err := h.ReadDomains(ctx, 0, libvirt.DomainXMLInactive)
-	if err != nil {
-		return found, err
-	}
-	for _, guest := range guests {
-		use, err := xmlgen.ReadNetworkUse(guest.XML, name)
-		if err != nil {
-			return found, fmt.Errorf("domain %q: %w", guest.Name, err)
-		}
-		if found.all = append(found.all, use.Reservations...); use.Unfinished {
+	uses, err := storedUses(ctx, h, name)
+	for _, use := range uses {
+		found.all = append(found.all, use.Reservations...)
+		if use.Unfinished {
 			found.unfinished = append(found.unfinished, use.Reservations...)
 		}
 	}
-	return found, nil
+	return found, err
 }
 
 func warnDropped(ctx context.Context, name string, dropped []xmlgen.Reservation) {

@@ -38,7 +38,8 @@ func Start(ctx context.Context, h *Host, name string) error {
 	if active, err := isActive(ctx, h, info.Handle); active && !cutShort || err != nil {
 		return err
 	}
-	if err = bringUp(ctx, h, info.Handle, reconnection{direct: true}); errors.Is(err, errOffline) && ctx.Err() == nil {
+	err = bringUp(ctx, h, info.Handle, reconnection{direct: true})
+	if errors.Is(err, errOffline) && ctx.Err() == nil {
 		report.Warnf(ctx, "Guest not reconnected", "Network %q was stopped, and had to be started. Now %v.", info.Name, err)
 		return nil
 	}

@@ -2,10 +2,7 @@ package network
 
 import (
 	"context"
-	"fmt"
 	"slices"
-
-	"github.com/digitalocean/go-libvirt"
 
 	"terraform-provider-libvirt/xmlgen"
 )
@@ -57,16 +54,12 @@ func Import(ctx context.Context, h *Host, nameOrUUID string) (*Status, error) {
 	if err != nil {
 		return nil, err
 	}
-	guests, err := h.ReadDomains(ctx, 0, libvirt.DomainXMLInactive)
+	uses, err := storedUses(ctx, h, n.stored.Name)
 	if err != nil {
 		return nil, err
 	}
 	status.Spec = n.stored.spec()
-	for _, guest := range guests {
-		use, err := xmlgen.ReadNetworkUse(guest.XML, n.stored.Name)
-		if err != nil {
-			return nil, fmt.Errorf("domain %q: %w", guest.Name, err)
-		}
+	for _, use := range uses {
 		status.Spec.DHCP.Hosts = slices.DeleteFunc(status.Spec.DHCP.Hosts, func(r xmlgen.Reservation) bool {
 			return slices.Contains(use.MACs, r.MAC) && !slices.Contains(n.stored.mark.Declared, r.IP)
 		})

@@ -49,22 +49,23 @@ func bringUp(ctx context.Context, h *Host, handle libvirt.Network, r reconnectio
 		return setActive(ctx, h, handle, true)
 	}
 	// The detour comes first, so that the network never runs without its guests and without a sign of that.
-	var noDetour error
+	var createErr error
 	if !resumed {
-		noDetour = via.create(ctx, h, network)
+		createErr = via.create(ctx, h, network)
 	}
-	if err = setActive(ctx, h, handle, true); err == nil {
-		err = offline(noDetour, replugAll(ctx, h, nics, r.renew || resumed))
+	if err := setActive(ctx, h, handle, true); err != nil {
+		return errors.Join(err, via.remove(ctx, h))
 	}
-	return errors.Join(err, via.remove(ctx, h))
+	return via.replugThrough(ctx, h, nics, r.renew || resumed, createErr)
 }
 
-// offline explains a failure to replug NICs. The lack of a detour is none unless a NIC needed it.
-func offline(noDetour, failure error) error {
-	if failure == nil {
-		return nil
+// replugThrough replugs the NICs, and then destroys the temporary network. A failure to create that matters only if a NIC fails.
+func (d detour) replugThrough(ctx context.Context, h *Host, nics []replug, renew bool, createErr error) error {
+	err := replugAll(ctx, h, nics, renew)
+	if err != nil {
+		err = fmt.Errorf("%w:\n\n%w\n\nShutting a guest down and starting it reconnects it", errOffline, errors.Join(createErr, err))
 	}
-	return fmt.Errorf("%w:\n\n%w\n\nShutting a guest down and starting it reconnects it", errOffline, errors.Join(noDetour, failure))
+	return errors.Join(err, d.remove(ctx, h))
 }
 
 func (n *Info) replugTarget(direct bool) xmlgen.ReplugTarget {
@@ -88,7 +89,8 @@ func (r reconnection) find(ctx context.Context, h *Host, network *Info, resumed 
 			}
 		}
 		if err == nil {
-			all, err = append(all, nics...), r.warnLeftOut(ctx, guest, target)
+			all = append(all, nics...)
+			err = r.warnLeftOut(ctx, guest, target)
 		}
 		if session.IgnoreNotFound(err, session.Domain) != nil {
 			return nil, fmt.Errorf("domain %q: %w", guest.Name, err)
@@ -153,11 +155,12 @@ func Reattach(ctx context.Context, h *Host, handle libvirt.Domain, mac string) e
 	if err != nil || len(nics) == 0 {
 		return err
 	}
-	if nic := nics[0]; nic.Probe != nic.Back && nic.update(ctx, h, nic.Probe, nic.Back) == nil {
-		return nil
+	if nic := nics[0]; nic.Probe != nic.Back {
+		if err := nic.update(ctx, h, nic.Probe, nic.Back); err == nil {
+			return nil
+		}
 	}
 	via := detourOf(network.Name)
-	noDetour := via.create(ctx, h, network)
-	err = offline(noDetour, replugAll(ctx, h, nics, true))
-	return errors.Join(err, via.remove(ctx, h))
+	createErr := via.create(ctx, h, network)
+	return via.replugThrough(ctx, h, nics, true, createErr)
 }

@@ -54,7 +54,8 @@ func replugAll(ctx context.Context, h *Host, nics []replug, renew bool) error {
 		time.Sleep(linkPause)
 	}
 	for _, nic := range joined {
-		errs = append(errs, nic.verdict(ctx, h, nic.update(ctx, h, nic.Back)))
+		err := nic.update(ctx, h, nic.Back)
+		errs = append(errs, nic.verdict(ctx, h, err))
 	}
 	return errors.Join(errs...)
 }

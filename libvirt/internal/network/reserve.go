@@ -7,6 +7,7 @@ import (
 	"github.com/digitalocean/go-libvirt"
 	"libvirt.org/go/libvirtxml"
 
+	"terraform-provider-libvirt/libvirt/internal/poll"
 	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/xmlgen"
 )
@@ -82,8 +83,12 @@ type sender func(context.Context, *Host, libvirt.Network, []write) error
 func converge(ctx context.Context, h *Host, handle libvirt.Network, needed editor, send sender) error {
 	for range maxPasses {
 		var writes []write
-		err := retryRefused(func() (err error) {
-			if writes, err = neededWrites(ctx, h, handle, needed); err != nil || len(writes) == 0 {
+		err := retryRefused(func() error {
+			n, err := inspect(ctx, h, handle)
+			if err != nil {
+				return err
+			}
+			if writes, err = n.neededWrites(needed); err != nil || len(writes) == 0 {
 				return err
 			}
 			return send(ctx, h, handle, writes)
@@ -97,14 +102,9 @@ func converge(ctx context.Context, h *Host, handle libvirt.Network, needed edito
 
 // retryRefused reads and writes again when libvirt refuses a request that another one has made wrong:
 // a parallel one, or its own first copy from before the link dropped.
-func retryRefused(readAndWrite func() error) (err error) {
+func retryRefused(readAndWrite func() error) error {
 	const attempts = 8
-	for range attempts {
-		if err = readAndWrite(); !session.Is(err, libvirt.ErrOperationInvalid) {
-			break
-		}
-	}
-	return err
+	return poll.Retry(attempts, func(err error) bool { return session.Is(err, libvirt.ErrOperationInvalid) }, readAndWrite)
 }
 
 // A write is a request for the live definition, the stored one or both.
@@ -115,11 +115,8 @@ type write struct {
 
 const affectBoth = libvirt.NetworkUpdateAffectLive | libvirt.NetworkUpdateAffectConfig
 
-func neededWrites(ctx context.Context, h *Host, handle libvirt.Network, needed editor) ([]write, error) {
-	n, err := inspect(ctx, h, handle)
-	if err != nil {
-		return nil, err
-	}
+// neededWrites makes one write of the two where both definitions need the same.
+func (n snapshot) neededWrites(needed editor) ([]write, error) {
 	stored, err := needed(n.stored.Definition, n.stored.mark)
 	if err != nil {
 		return nil, err

@@ -129,7 +129,9 @@ func Update(ctx context.Context, h *Host, c Change, autostart, mayRestart bool) 
 	if err != nil {
 		return false, err
 	}
-	if deferred = len(w.reasons) > 0 && !mayRestart; !w.active || len(w.reasons) > 0 && mayRestart {
+	needsRestart := len(w.reasons) > 0
+	deferred = needsRestart && !mayRestart
+	if !w.active || needsRestart && mayRestart {
 		err = w.restart(ctx, h)
 	} else {
 		err = w.applyLive(ctx, h, deferred)

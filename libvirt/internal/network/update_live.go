@@ -64,7 +64,8 @@ func (w work) follow(ctx context.Context, h *Host, target *Info, alsoStored bool
 		if slices.Equal(live, stored) {
 			return send(ctx, h, w.handle, affecting(affectBoth, live))
 		}
-		return send(ctx, h, w.handle, append(affecting(libvirt.NetworkUpdateAffectConfig, stored), affecting(libvirt.NetworkUpdateAffectLive, live)...))
+		writes := slices.Concat(affecting(libvirt.NetworkUpdateAffectConfig, stored), affecting(libvirt.NetworkUpdateAffectLive, live))
+		return send(ctx, h, w.handle, writes)
 	})
 }
 

@@ -1,8 +1,8 @@
 package network
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -72,24 +72,19 @@ func readGuests(ctx context.Context, h *Host) (all guests, err error) {
 	return all, err
 }
 
-func savedGuests(ctx context.Context, h *Host) ([]session.Guest, error) {
-	return session.Read(ctx, h, func(l *libvirt.Libvirt) (saved []session.Guest, err error) {
-		handles, _, err := l.ConnectListAllDomains(1, libvirt.ConnectListDomainsManagedsave)
-		if err != nil {
-			return nil, fmt.Errorf("listing saved domains: %w", err)
+func savedGuests(ctx context.Context, h *Host) (saved []session.Guest, err error) {
+	handles, err := h.ListDomains(ctx, libvirt.ConnectListDomainsManagedsave)
+	for _, handle := range handles {
+		text, err := session.Read(ctx, h, func(l *libvirt.Libvirt) (string, error) { return l.DomainManagedSaveGetXMLDesc(handle, 0) })
+		// A guest whose image is gone or damaged starts from its stored definition, if at all.
+		if session.IsAnswer(err) {
+			continue
+		} else if err != nil {
+			return nil, fmt.Errorf("reading the saved state of domain %q: %w", handle.Name, err)
 		}
-		for _, handle := range handles {
-			text, err := l.DomainManagedSaveGetXMLDesc(handle, 0)
-			// A guest whose image is gone or damaged starts from its stored definition, if at all.
-			if _, refused := errors.AsType[libvirt.Error](err); refused {
-				continue
-			} else if err != nil {
-				return nil, fmt.Errorf("reading the saved state of domain %q: %w", handle.Name, err)
-			}
-			saved = append(saved, session.Guest{Domain: handle, XML: text})
-		}
-		return saved, nil
-	})
+		saved = append(saved, session.Guest{Domain: handle, XML: text})
+	}
+	return saved, err
 }
 
 func usersOf(ctx context.Context, h *Host, handle libvirt.Network, read func(context.Context, *Host) (guests, error)) (Users, error) {
@@ -101,24 +96,29 @@ func usersOf(ctx context.Context, h *Host, handle libvirt.Network, read func(con
 	if err != nil {
 		return nil, err
 	}
-	isOwn := func(bridge string) bool { return bridge == n.stored.ownBridge() || bridge == n.live.ownBridge() }
-	owners, connected := map[libvirt.UUID]string{}, map[libvirt.UUID]bool{}
-	for i, guest := range slices.Concat(all.stored, all.saved, all.running) {
-		use, err := xmlgen.ReadNetworkUse(guest.XML, handle.Name)
-		if err != nil {
-			return nil, fmt.Errorf("domain %q: %w", guest.Name, err)
-		}
-		if i < len(all.stored) {
-			owners[guest.UUID] = use.Owner
-		}
-		if len(use.MACs) > 0 || slices.ContainsFunc(use.Bridges, isOwn) {
-			connected[guest.UUID] = i >= len(all.stored)+len(all.saved)
-		}
+	return all.on(n)
+}
+
+// on picks the guests that have a NIC on the network in any of their definitions.
+func (all guests) on(n snapshot) (users Users, err error) {
+	stored, storedErr := parseUses(all.stored, n.stored.Name)
+	saved, savedErr := parseUses(all.saved, n.stored.Name)
+	running, runningErr := parseUses(all.running, n.stored.Name)
+	if err := cmp.Or(storedErr, savedErr, runningErr); err != nil {
+		return nil, err
 	}
-	var users Users
-	for _, guest := range all.stored {
-		if running, uses := connected[guest.UUID]; uses {
-			users = append(users, User{ID: uuid.UUID(guest.UUID).String(), Name: guest.Name, Owner: owners[guest.UUID], Connected: running})
+	isOwn := func(bridge string) bool { return bridge == n.stored.ownBridge() || bridge == n.live.ownBridge() }
+	hasNIC := func(use xmlgen.NetworkUse) bool { return len(use.MACs) > 0 || slices.ContainsFunc(use.Bridges, isOwn) }
+	resumesOnIt, connected := map[libvirt.UUID]bool{}, map[libvirt.UUID]bool{}
+	for i, guest := range all.saved {
+		resumesOnIt[guest.UUID] = hasNIC(saved[i])
+	}
+	for i, guest := range all.running {
+		connected[guest.UUID] = hasNIC(running[i])
+	}
+	for i, guest := range all.stored {
+		if hasNIC(stored[i]) || resumesOnIt[guest.UUID] || connected[guest.UUID] {
+			users = append(users, User{ID: uuid.UUID(guest.UUID).String(), Name: guest.Name, Owner: stored[i].Owner, Connected: connected[guest.UUID]})
 		}
 	}
 	slices.SortFunc(users, func(a, b User) int { return strings.Compare(a.Name, b.Name) })

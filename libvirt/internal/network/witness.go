@@ -46,7 +46,8 @@ func (w *liveWitness) read(ctx context.Context, h *Host) (*Info, error) {
 			// What differed only once was changed between two reads.
 			differing = among(differing, w.oneSided)
 		}
-		if w.oneSided = differing; !first || len(differing) == 0 {
+		w.oneSided = differing
+		if !first || len(differing) == 0 {
 			return stored, nil
 		}
 	}
@@ -61,7 +62,8 @@ func (w *liveWitness) catchUp(ctx context.Context, h *Host, defined *Info) error
 			return err
 		}
 		held := w.foreign(stored)
-		revived, lost := except(among(held, written), live, w.oneSided), except(live, held, written, w.oneSided, w.displaced)
+		revived := except(among(held, written), live, w.oneSided)
+		lost := except(live, held, written, w.oneSided, w.displaced)
 		if len(revived)+len(lost) == 0 {
 			return nil
 		}
@@ -119,7 +121,8 @@ func (w *guestWitness) catchUp(ctx context.Context, h *Host, _ *Info) error {
 			return err
 		}
 		if pass == 0 {
-			gone, made = except(w.before.all, now.all), except(now.all, except(w.before.all, w.before.unfinished))
+			gone = except(w.before.all, now.all)
+			made = except(now.all, except(w.before.all, w.before.unfinished))
 		} else {
 			// A guest may have come or gone again since the last pass read its record.
 			gone, made = except(made, now.all), among(gone, now.all)

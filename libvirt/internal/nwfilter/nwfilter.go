@@ -11,6 +11,7 @@ import (
 	"github.com/digitalocean/go-libvirt"
 	"github.com/google/uuid"
 
+	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/xmlgen"
 )
@@ -37,19 +38,28 @@ func lookUp(ctx context.Context, h *session.Host, nameOrUUID string) (libvirt.Nw
 	})
 }
 
-// Create defines the group and returns its UUID. With an error, it returns one only if the group may exist.
-func Create(ctx context.Context, h *session.Host, group xmlgen.SecurityGroup) (string, error) {
-	if _, err := lookUp(ctx, h, group.Name); err == nil {
+// Create is CreateGroup that returns the UUID, and ErrExists for a name that is taken.
+func Create(ctx context.Context, h *session.Host, group xmlgen.SecurityGroup) (id string, err error) {
+	err = CreateGroup(ctx, h, group, func(made string) { id = made })
+	if errors.As(err, new(*report.Error)) {
 		return "", ErrExists
+	}
+	return id, err
+}
+
+// CreateGroup defines the group. It calls created if that may be on the host, even with an error.
+func CreateGroup(ctx context.Context, h *session.Host, group xmlgen.SecurityGroup, created func(id string)) error {
+	if _, err := lookUp(ctx, h, group.Name); err == nil {
+		return report.NameInUse("network filter", group.Name, group.Name)
 	} else if !session.IsNotFound(err, session.Filter) {
-		return "", fmt.Errorf("looking for a filter of this name: %w", err)
+		return fmt.Errorf("looking for a filter of this name: %w", err)
 	}
 	id := uuid.NewString()
 	err := Update(ctx, h, id, group)
-	if errors.As(err, new(libvirt.Error)) {
-		return "", err
+	if !session.IsAnswer(err) {
+		created(id)
 	}
-	return id, err
+	return err
 }
 
 // Update replaces the rules. libvirt applies them to running guests, to all or to none.

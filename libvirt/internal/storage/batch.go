@@ -28,7 +28,8 @@ func (b batch) joined(limit uint64) (one batch, ok bool) {
 		} else if between {
 			p = piece{data: make([]byte, p.hole)}
 		}
-		if one.add(p); one.data > limit {
+		one.add(p)
+		if one.data > limit {
 			return one, false
 		}
 	}

@@ -31,7 +31,8 @@ func storedFormat(header image.Header, asked string, size uint64) (format string
 	if !slices.Contains(xmlgen.FileFormats(), asked) || asked == xmlgen.FormatISO {
 		asked = ""
 	}
-	if format = header.Format; header.ReadOnly {
+	format = header.Format
+	if header.ReadOnly {
 		format = xmlgen.FormatQCOW2
 	}
 	format, err = copyFormat(format, asked, size, header.DiskSize)
@@ -82,7 +83,8 @@ func (d *draft) convert(ctx context.Context, source *image.Resolved, content *im
 		if err := fits(size, staged.Capacity, "image"); err != nil {
 			return err
 		}
-		if volume, err = d.copy(ctx, staged, format, max(size, content.DiskSize)); err != nil || !d.files || format != xmlgen.FormatRaw {
+		volume, err = d.copy(ctx, staged, format, max(size, content.DiskSize))
+		if err != nil || !d.files || format != xmlgen.FormatRaw {
 			return err
 		}
 		// The next scan would take such a file for that image, with whatever files of the host it names.
@@ -218,7 +220,7 @@ func (p pool) removeStaged(ctx context.Context, marker string) error {
 	}
 	// The pool on the directory above lists this one as a volume if it was scanned meanwhile.
 	if above, err := poolAt(ctx, p.host, stagingDirectory); err == nil {
-		if listed, _ := session.Read(ctx, p.host, exists(above.handle(name))); listed {
+		if listed, _ := exists(ctx, p.host, above.handle(name)); listed {
 			return remove(ctx, p.host, above.handle(name))
 		}
 	}

@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"github.com/digitalocean/go-libvirt"
 
 	"terraform-provider-libvirt/libvirt/internal/poll"
+	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/xmlgen"
 )
@@ -27,7 +29,7 @@ func Delete(ctx context.Context, h *Host, key string, release Release) error {
 		volume = withoutBorrowedPool(found)
 		// A volume that went into state half-made still has its marker. Asking meanwhile spares the others a round trip.
 		go func() {
-			marked, err := session.Read(ctx, h, exists(markerOf(handleOf(found))))
+			marked, err := exists(ctx, h, markerOf(handleOf(found)))
 			unmarked <- !marked && err == nil && volume.Pool != ""
 		}()
 		return errors.Join(refuseIfPloop(found), refuseIfBacking(ctx, h, found))
@@ -78,7 +80,7 @@ func refuseIfBacking(ctx context.Context, h *Host, base *xmlgen.Volume) error {
 	}
 	return fmt.Errorf("%s is the backing file of %s, which would be corrupted without it, so it was kept. "+
 		"To keep those volumes, put this one's settings back and declare the new image beside it, under another name. "+
-		"To rebuild them, destroy them first or refer to this one with base_volume_id", base.Path, some(remaining))
+		"To rebuild them, destroy them first or refer to this one with base_volume_id", base.Path, report.FirstFew(remaining))
 }
 
 func (s *survey) confirmOverlays(ctx context.Context, base *xmlgen.Volume) (paths []string, err error) {
@@ -88,7 +90,7 @@ func (s *survey) confirmOverlays(ctx context.Context, base *xmlgen.Volume) (path
 			return nil, err
 		}
 		if backed && err == nil {
-			paths = append(paths, overlay.Path)
+			paths = append(paths, overlay.volume.Path)
 		}
 	}
 	slices.Sort(paths)
@@ -97,41 +99,53 @@ func (s *survey) confirmOverlays(ctx context.Context, base *xmlgen.Volume) (path
 
 // hasGenuineHeader is false for a raw disk, whose guest could otherwise keep any volume from being deleted.
 // While one guest has the file as an image, that guest needs its backing file, whatever else is known.
-func (s *survey) hasGenuineHeader(ctx context.Context, volume *xmlgen.Volume) (bool, error) {
-	volume, err := trusted(ctx, s.host, volume)
+func hasGenuineHeader(ctx context.Context, h *Host, volume *xmlgen.Volume) (bool, error) {
+	volume, err := trusted(ctx, h, volume)
 	if err != nil || volume.MistakenFor == "" {
 		return true, err
 	}
-	attached, err := attachmentsOn(ctx, s.host)
+	attached, err := attachmentsOn(ctx, h)
 	return attached.images.has(volume), err
 }
 
 // isOverlayOn reads a known overlay again, since it may have been deleted or rebased.
-func (s *survey) isOverlayOn(ctx context.Context, known *layer, base *xmlgen.Volume) (bool, error) {
-	overlay, err := s.read(ctx, handleOf(known.Volume))
+func (s *survey) isOverlayOn(ctx context.Context, known layer, base *xmlgen.Volume) (bool, error) {
+	overlay, err := s.read(ctx, handleOf(known.volume))
 	stopped := session.Is(err, libvirt.ErrOperationInvalid)
 	if stopped {
 		overlay = known
 	} else if err != nil {
 		return false, err
 	}
-	if genuine, err := s.hasGenuineHeader(ctx, overlay.Volume); err != nil || !genuine {
+	if genuine, err := hasGenuineHeader(ctx, s.host, overlay.volume); err != nil || !genuine {
 		return false, err
 	}
-	backing := path.Clean(overlay.BackingPath())
-	if backing == base.Path || !path.IsAbs(backing) || !path.IsAbs(base.Path) || path.Base(backing) != path.Base(base.Path) {
-		return backing == base.Path, nil
+	backing := path.Clean(overlay.volume.BackingPath())
+	if backing == base.Path {
+		return true, nil
+	} else if !path.IsAbs(backing) || !path.IsAbs(base.Path) || path.Base(backing) != path.Base(base.Path) {
+		return false, nil
 	}
-
-	// Another directory may be this one, through a link or a mount. libvirt reports no inodes, so the times must tell.
 	now, err := describeLayer(ctx, s.host, handleOf(base))
 	if err != nil {
 		return false, err
 	}
-	if now.Modified == "" || base.Modified < now.Modified && base.Modified <= overlay.Below.Modified && overlay.Below.Modified <= now.Modified {
-		// There are no times to compare, or the base is being written to and they fit.
+	return overlay.isBackedBy(now, base.Modified, stopped)
+}
+
+// isBackedBy reports whether the overlay's backing file is the base, seen through a link or a mount. libvirt reports no
+// inodes, so the times must tell. The base was read before the overlay, when it had earlier, and again after it.
+func (l layer) isBackedBy(base layer, earlier string, stale bool) (bool, error) {
+	seen, err := l.times()
+	baseTimes, baseErr := base.times()
+	if err := cmp.Or(err, baseErr); err != nil {
+		return false, err
+	}
+	now := base.volume.Modified
+	beingWritten := earlier < now && earlier <= seen.BackingModified && seen.BackingModified <= now
+	if now == "" || beingWritten {
 		return true, nil
 	}
 	// A copy can keep a file's time of modification, but not that of its last change.
-	return overlay.Below.Modified == now.Modified && (stopped || overlay.Below.Changed == now.Own.Changed), nil
+	return seen.BackingModified == now && (stale || seen.BackingChanged == baseTimes.Changed), nil
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/digitalocean/go-libvirt"
 
+	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/xmlgen"
 )
@@ -122,7 +123,7 @@ func CheckPoolMove(ctx context.Context, from, to *Host, spec PoolSpec) (shared b
 	names, _, err := p.contents(ctx)
 	if len(names) > 0 {
 		return false, fmt.Errorf("%s does not see the storage of pool %q on %s, which holds %s. Moving the pool would leave that behind. "+
-			"Declare a second pool for the other host, or destroy these volumes first", to, p.Name, from, some(names))
+			"Declare a second pool for the other host, or destroy these volumes first", to, p.Name, from, report.FirstFew(names))
 	}
 	if err == nil {
 		err = p.refuseUnlisted(ctx, described.Type)

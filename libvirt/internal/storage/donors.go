@@ -46,7 +46,8 @@ func (all *donors) borrow(content string, size uint64) *donor {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	for _, candidate := range all.byPath {
-		if candidate.content == content && (!candidate.grown || candidate.Capacity <= roundUp(size)) && candidate.copies.TryAcquire(1) {
+		smallEnough := !candidate.grown || candidate.Capacity <= roundUp(size)
+		if candidate.content == content && smallEnough && candidate.copies.TryAcquire(1) {
 			return candidate
 		}
 	}
@@ -91,9 +92,10 @@ func (d *draft) fromSource(ctx context.Context, spec VolumeSpec) (*xmlgen.Volume
 	}
 	if spec.Size > volume.Capacity {
 		// Growing waits for the copies of this volume, during which only the marker can vouch for it.
-		if grown, err = true, d.mark(ctx, volume.Capacity); err != nil {
+		if err := d.mark(ctx, volume.Capacity); err != nil {
 			return nil, err
 		}
+		grown = true
 	}
 	if volume, err = d.grow(ctx, volume, spec.Size); err == nil && copyable {
 		d.host.donors.offer(volume, source.Identity(), grown)

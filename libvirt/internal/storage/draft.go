@@ -61,7 +61,7 @@ func makeVolume(ctx context.Context, h *Host, poolName, name string, created fun
 	}
 	created(volume.Key)
 	// The index may know an earlier volume under this key.
-	h.backing.volumes.Store(volume.Key, &layer{Volume: volume})
+	h.backing.volumes.Store(volume.Key, layer{volume: volume})
 	h.finishedAt.Store(volume.Key, time.Now())
 	return volume, d.unmark(ending)
 }
@@ -122,7 +122,7 @@ func (d *draft) awaitOtherWriter(ctx context.Context, volume *xmlgen.Volume) err
 	const quietTime = time.Second
 	changed := time.Now()
 	return poll.Until(ctx, func() (_ bool, err error) {
-		if d.marked, err = session.Read(ctx, d.host, exists(d.marker())); err != nil {
+		if d.marked, err = exists(ctx, d.host, d.marker()); err != nil {
 			return false, err
 		}
 		now, err := describe(ctx, d.host, handleOf(volume))
@@ -142,8 +142,8 @@ func (d *draft) awaitOtherWriter(ctx context.Context, volume *xmlgen.Volume) err
 func (d *draft) look(ctx context.Context) (inUse bool, err error) {
 	err = d.started(ctx, func() error {
 		var group errgroup.Group
-		group.Go(func() (err error) { inUse, err = session.Read(ctx, d.host, exists(d.handle(d.name))); return })
-		group.Go(func() (err error) { d.marked, err = session.Read(ctx, d.host, exists(d.marker())); return })
+		group.Go(func() (err error) { inUse, err = exists(ctx, d.host, d.handle(d.name)); return })
+		group.Go(func() (err error) { d.marked, err = exists(ctx, d.host, d.marker()); return })
 		group.Go(func() (err error) { d.files, err = d.holdsFiles(ctx); return })
 		return group.Wait()
 	})
@@ -165,7 +165,7 @@ func (d *draft) create(ctx context.Context, def xmlgen.VolumeDef) error {
 // track notes what a creation left. When libvirt answers with an error it has made nothing,
 // so a volume of this name is someone else's.
 func (d *draft) track(err error) error {
-	d.begun = !errors.As(err, new(libvirt.Error))
+	d.begun = !session.IsAnswer(err)
 	return err
 }
 
@@ -192,13 +192,15 @@ func (d *draft) begin(ctx context.Context, def xmlgen.VolumeDef, create func(tex
 	if err != nil {
 		return err
 	}
-	if err = d.started(ctx, func() error { return d.asAllowedOwner(ctx, text, create) }); err == nil {
+	err = d.started(ctx, func() error { return d.asAllowedOwner(ctx, text, create) })
+	if err == nil {
 		return d.correctListing(ctx)
 	} else if d.begun {
 		return err
 	}
-	if session.Is(err, libvirt.ErrStorageVolExist, libvirt.ErrOperationInvalid, libvirt.ErrInternalError) && d.rescan(ctx, settleTime) == nil {
-		if found, _ := session.Read(ctx, d.host, exists(d.handle(d.name))); found {
+	mayExist := session.Is(err, libvirt.ErrStorageVolExist, libvirt.ErrOperationInvalid, libvirt.ErrInternalError)
+	if mayExist && d.rescan(ctx, settleTime) == nil {
+		if found, _ := exists(ctx, d.host, d.handle(d.name)); found {
 			return d.taken()
 		}
 	}
@@ -213,29 +215,29 @@ func (d *draft) correctListing(ctx context.Context) error {
 	return d.rescan(ctx, copyTime)
 }
 
-// again repeats work from the start when the link drops.
-func (d *draft) again(ctx context.Context, work func() error) error {
-	return d.repeat(ctx, d.discard, work)
-}
-
+// repeat runs work again when the link drops, after undo has removed what it left.
 func (d *draft) repeat(ctx context.Context, undo func(context.Context) error, work func() error) error {
-	for attempt := 1; ; attempt++ {
-		err := work()
-		if !session.IsDropped(err) || attempt == attempts {
-			return err
+	var workErr, undoErr error
+	dropped := func(err error) bool { return undoErr == nil && session.IsDropped(err) }
+	return poll.Retry(attempts, dropped, func() error {
+		if workErr != nil {
+			report.Progressf(ctx, "The connection to %s dropped; starting %s again", d.host, d.name)
+			if undoErr = undo(ctx); undoErr != nil {
+				return undoErr
+			}
 		}
-		report.Progressf(ctx, "The connection to %s dropped; starting %s again", d.host, d.name)
-		if err := undo(ctx); err != nil {
-			return err
-		}
-	}
+		workErr = work()
+		return workErr
+	})
 }
 
+// attempts is how often a transfer is tried over a link that drops.
 const attempts = 3
 
 // discard removes all that was made but the marker.
 func (d *draft) discard(ctx context.Context) error {
-	return errors.Join(d.removeVolume(ctx), d.unstage(ctx))
+	err := d.removeVolume(ctx)
+	return errors.Join(err, d.unstage(ctx))
 }
 
 func (d *draft) removeVolume(ctx context.Context) (err error) {
@@ -249,7 +251,10 @@ func (d *draft) removeVolume(ctx context.Context) (err error) {
 // abandon removes the draft. What cannot be removed keeps its marker, and goes into state if the host still answers.
 func (d *draft) abandon(ctx context.Context, created func(key string)) error {
 	if err := d.discard(ctx); err != nil {
-		brief, cancel := context.WithTimeout(context.WithoutCancel(ctx), settleTime)
+		// The removal may have used up ctx, on a host that no longer answers.
+		longer, cancel := session.Cleanup(ctx)
+		defer cancel()
+		brief, cancel := context.WithTimeout(longer, settleTime)
 		defer cancel()
 		if volume, err := d.volume(brief, d.name); err == nil && d.begun {
 			created(volume.Key)

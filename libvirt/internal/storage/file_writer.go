@@ -39,7 +39,8 @@ func (w *fileWriter) Write(data []byte) (int, error) {
 	rest := data
 	if w.stale {
 		const magic = 4
-		w.stale, w.magic, w.position, rest = false, bytes.Clone(data[:magic]), magic+1, data[magic+1:]
+		w.stale, w.magic = false, bytes.Clone(data[:magic])
+		w.position, rest = magic+1, data[magic+1:]
 	}
 	for part := range slices.Chunk(rest, 2*leastBatch) {
 		if err := w.take(part); err != nil {
@@ -63,7 +64,8 @@ func (w *fileWriter) take(data []byte) error {
 			return err
 		}
 	}
-	if w.gathered.add(piece{data: data}); w.gathered.data < min(max(w.data/4, leastBatch), mostBatch) {
+	w.gathered.add(piece{data: data})
+	if w.gathered.data < min(max(w.data/4, leastBatch), mostBatch) {
 		return nil
 	}
 	return w.flush()
@@ -186,7 +188,8 @@ func (w *fileWriter) sendAlone(pieces []piece) error {
 	}
 	defer stream.Abort()
 	for _, p := range pieces {
-		if w.position += p.length(); p.data == nil {
+		w.position += p.length()
+		if p.data == nil {
 			err = stream.Skip(p.hole)
 		} else {
 			err = stream.WritePacket(p.data)
@@ -216,7 +219,8 @@ func (w *fileWriter) openAtEnd() (session.UploadStream, error) {
 	if err = stream.WritePacket(w.magic); err == nil {
 		err = stream.Skip(1)
 	}
-	if w.magic = nil; err != nil {
+	w.magic = nil
+	if err != nil {
 		stream.Abort()
 	}
 	return stream, err

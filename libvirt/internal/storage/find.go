@@ -2,7 +2,6 @@ package storage
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"path"
 	"strings"
@@ -17,10 +16,7 @@ func handleOf(volume *xmlgen.Volume) libvirt.StorageVol {
 	return libvirt.StorageVol{Pool: volume.Pool, Name: volume.Name, Key: volume.Key}
 }
 
-// handle names a volume without a look-up: libvirt goes by pool and name, and only insists that there is a key.
-func (p pool) handle(name string) libvirt.StorageVol {
-	return libvirt.StorageVol{Pool: p.Name, Name: name, Key: name}
-}
+func (p pool) handle(name string) libvirt.StorageVol { return handleIn(p.Name, name) }
 
 func volumeXML(ctx context.Context, h *Host, handle libvirt.StorageVol) (string, error) {
 	return session.Read(ctx, h, func(l *libvirt.Libvirt) (string, error) { return l.StorageVolGetXMLDesc(handle, 0) })
@@ -28,10 +24,7 @@ func volumeXML(ctx context.Context, h *Host, handle libvirt.StorageVol) (string,
 
 func describe(ctx context.Context, h *Host, handle libvirt.StorageVol) (*xmlgen.Volume, error) {
 	found, err := describeLayer(ctx, h, handle)
-	if err != nil {
-		return nil, err
-	}
-	return found.Volume, nil
+	return found.volume, err
 }
 
 func (p pool) volume(ctx context.Context, name string) (volume *xmlgen.Volume, err error) {
@@ -64,8 +57,8 @@ func noVolume(keyOrName string) error {
 func listed(ctx context.Context, h *Host, keyOrPath string) (*xmlgen.Volume, error) {
 	directory, name := path.Split(keyOrPath)
 	if known, ok := h.poolByDirectory.Load(directory); ok {
-		volume, err := describe(ctx, h, libvirt.StorageVol{Pool: known, Name: name, Key: name})
-		if err == nil && volume.Path == keyOrPath || err != nil && !errors.As(err, new(libvirt.Error)) {
+		volume, err := describe(ctx, h, handleIn(known, name))
+		if ignoreRefusal(err) != nil || err == nil && volume.Path == keyOrPath {
 			return volume, err
 		}
 	}

@@ -40,7 +40,7 @@ func finished(ctx context.Context, h *Host, find func() (*xmlgen.Volume, error))
 }
 
 func refuseIfMarked(ctx context.Context, h *Host, volume *xmlgen.Volume) error {
-	if marked, err := session.Read(ctx, h, exists(markerOf(handleOf(volume)))); !marked || err != nil {
+	if marked, err := exists(ctx, h, markerOf(handleOf(volume))); !marked || err != nil {
 		return err
 	}
 	if ours, err := isHalfMade(ctx, h, handleOf(volume)); err != nil || !ours {

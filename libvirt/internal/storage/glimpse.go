@@ -17,15 +17,15 @@ func Glimpse(ctx context.Context, h *Host, name Base) (volume *xmlgen.Volume, fr
 	if name.Key != "" {
 		volume, err = listed(ctx, h, name.Key)
 	} else {
-		volume, err = describe(ctx, h, handleOf(&xmlgen.Volume{VolumeRef: xmlgen.VolumeRef{Pool: name.Pool, Name: name.Name, Key: name.Name}}))
+		volume, err = describe(ctx, h, handleIn(name.Pool, name.Name))
 	}
 	return volume, false, ignoreRefusal(err)
 }
 
 func (s *survey) lookUp(name Base) *xmlgen.Volume {
 	for key, known := range s.volumes.All {
-		if key == name.Key || name.Key == "" && known.Pool == name.Pool && known.Name == name.Name {
-			return known.Volume
+		if key == name.Key || name.Key == "" && known.volume.Pool == name.Pool && known.volume.Name == name.Name {
+			return known.volume
 		}
 	}
 	return nil

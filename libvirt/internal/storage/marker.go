@@ -32,7 +32,7 @@ const markerPrefix = scratchPrefix + "unfinished-"
 func markerName(volume string) string { return scratchName("unfinished", volume) }
 
 func markerOf(volume libvirt.StorageVol) libvirt.StorageVol {
-	return libvirt.StorageVol{Pool: volume.Pool, Name: markerName(volume.Name), Key: markerName(volume.Name)}
+	return handleIn(volume.Pool, markerName(volume.Name))
 }
 
 func (d *draft) marker() libvirt.StorageVol { return markerOf(d.handle(d.name)) }
@@ -102,7 +102,7 @@ func keyBlock(key string) []byte {
 func (d *draft) vouching(ctx context.Context, copying func() error) error {
 	// The name was claimed a whole upload ago. A scan that another copy blocks leaves what libvirt has listed.
 	_ = d.rescan(ctx, 0)
-	if found, err := session.Read(ctx, d.host, exists(d.handle(d.name))); err != nil {
+	if found, err := exists(ctx, d.host, d.handle(d.name)); err != nil {
 		return err
 	} else if found {
 		return d.taken()
@@ -113,10 +113,8 @@ func (d *draft) vouching(ctx context.Context, copying func() error) error {
 		if err != nil {
 			return false, session.IgnoreNotFound(err, session.Volume)
 		}
-		err = (&draft{pool: d.pool, name: markerName(d.name)}).send(ctx, 0, func(stream session.UploadStream) error {
-			_, err := stream.Write(keyBlock(volume.Key))
-			return err
-		})
+		marker := &draft{pool: d.pool, name: markerName(d.name)}
+		err = marker.writeAt(ctx, 0, keyBlock(volume.Key))
 		vouched = err == nil
 		return true, err
 	}
@@ -125,7 +123,8 @@ func (d *draft) vouching(ctx context.Context, copying func() error) error {
 	looker.Go(func() { _ = poll.Until(looking, vouch) })
 	err := copying()
 	stop()
-	if looker.Wait(); err == nil && !vouched {
+	looker.Wait()
+	if err == nil && !vouched {
 		_, _ = vouch()
 	}
 	return err
@@ -192,10 +191,7 @@ func (s *stamper) Hole(length uint64) error {
 
 // unstamp puts the first block right, once all else is known to be.
 func (d *draft) unstamp(ctx context.Context, original []byte) (volume *xmlgen.Volume, err error) {
-	if err := d.send(ctx, 0, func(stream session.UploadStream) error {
-		_, err := stream.Write(original)
-		return err
-	}); err != nil {
+	if err := d.writeAt(ctx, 0, original); err != nil {
 		return nil, err
 	}
 	var group errgroup.Group

@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 
-	"github.com/digitalocean/go-libvirt"
-
 	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/xmlgen"
 )
@@ -53,12 +51,12 @@ func (p pool) allowedOwner(ctx context.Context) (xmlgen.Owner, error) {
 	brief, cancel := session.Cleanup(ctx)
 	defer cancel()
 	// One that a killed run left serves as well.
-	if err := p.createQuickly(brief, name, text); err != nil && !errors.As(err, new(libvirt.Error)) {
+	if err := p.createQuickly(brief, name, text); err != nil && !session.IsAnswer(err) {
 		return xmlgen.Owner{}, err
 	}
 	text, err = volumeXML(brief, p.host, p.handle(name))
 	if session.IsNotFound(err, session.Volume) {
-		text, err = p.xml(brief)
+		text, err = p.xml(brief, 0)
 	} else {
 		err = errors.Join(err, remove(brief, p.host, p.handle(name)))
 	}

@@ -79,12 +79,12 @@ func poolAt(ctx context.Context, h *Host, directory string) (pool, error) {
 	return pool{}, libvirt.Error{Code: uint32(libvirt.ErrNoStoragePool), Message: "no pool holds the directory " + directory}
 }
 
-func (p pool) xml(ctx context.Context) (string, error) {
-	return session.Read(ctx, p.host, func(l *libvirt.Libvirt) (string, error) { return l.StoragePoolGetXMLDesc(p.StoragePool, 0) })
+func (p pool) xml(ctx context.Context, flags libvirt.StorageXMLFlags) (string, error) {
+	return session.Read(ctx, p.host, func(l *libvirt.Libvirt) (string, error) { return l.StoragePoolGetXMLDesc(p.StoragePool, flags) })
 }
 
 func (p pool) describe(ctx context.Context) (*xmlgen.Pool, error) {
-	text, err := p.xml(ctx)
+	text, err := p.xml(ctx, 0)
 	if err != nil {
 		return nil, err
 	}

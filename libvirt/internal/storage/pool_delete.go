@@ -76,7 +76,7 @@ func (p pool) delete(ctx context.Context, spec xmlgen.Pool) error {
 	case err != nil:
 		return err
 	case len(names) > 0:
-		return fmt.Errorf("it still holds %s, which would be lost. Delete or move what it holds, or keep the pool with \"terraform state rm\"", some(names))
+		return fmt.Errorf("it still holds %s, which would be lost. Delete or move what it holds, or keep the pool with \"terraform state rm\"", report.FirstFew(names))
 	}
 	if err := p.removeLeftovers(ctx, leftovers); err != nil {
 		return err
@@ -90,7 +90,9 @@ func (p pool) delete(ctx context.Context, spec xmlgen.Pool) error {
 	case spec.Type == xmlgen.PoolDir && reason != "":
 		report.Warnf(ctx, "The pool's directory remains", "%s %s, so it was left in place.", spec.Path, reason)
 	default:
-		return errors.Join(fmt.Errorf("deleting the pool's storage: %w", err), p.start(ctx))
+		undo, cancel := session.Cleanup(ctx)
+		defer cancel()
+		return errors.Join(fmt.Errorf("deleting the pool's storage: %w", err), p.start(undo))
 	}
 	return p.undefine(ctx)
 }
@@ -138,7 +140,7 @@ func (p pool) refuseDeactivation(ctx context.Context) error {
 	}
 	others := "volumes that libvirt does not list"
 	if len(names) > 0 {
-		others = some(names)
+		others = report.FirstFew(names)
 	}
 	return fmt.Errorf("libvirt cannot stop pool %q without deactivating all of volume group %q, which also holds %s, so it was left running. "+
 		"Keep the pool with \"terraform state rm\". Or, when none of those volumes is in use, run \"virsh pool-destroy %[1]s\" "+
@@ -169,13 +171,4 @@ func (p pool) refuseUnlisted(ctx context.Context, poolType string) error {
 	}
 	return fmt.Errorf("the volume group of pool %q still has %d bytes in use, which would be lost, in volumes that libvirt does not list, such as thin pools "+
 		"or inactive ones. Delete or move what \"lvs -a %s\" shows, or keep the pool with \"terraform state rm\"", p.Name, described.Allocation, described.Group)
-}
-
-// some lists the first few names.
-func some(names []string) string {
-	const most = 5
-	if len(names) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
-	}
-	return strings.Join(names, ", ")
 }

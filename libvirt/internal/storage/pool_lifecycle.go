@@ -12,6 +12,7 @@ import (
 	"github.com/digitalocean/go-libvirt"
 	"github.com/google/uuid"
 
+	"terraform-provider-libvirt/libvirt/internal/poll"
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/libvirt/internal/xslt"
@@ -128,7 +129,7 @@ func clearPoolName(ctx context.Context, h *Host, spec PoolSpec) error {
 		return err
 	}
 	// A pool that libvirt cannot start was never built.
-	if err := p.start(ctx); errors.As(err, new(libvirt.Error)) {
+	if err := p.start(ctx); session.IsAnswer(err) {
 		return p.undefine(ctx)
 	}
 	names, _, err := p.contents(ctx)
@@ -139,22 +140,21 @@ func clearPoolName(ctx context.Context, h *Host, spec PoolSpec) error {
 		return p.undefine(ctx)
 	case !wasActive && described.Type == xmlgen.PoolDir:
 		// Stopping a logical pool would deactivate volumes that may have been active without it.
-		return errors.Join(taken, p.stop(ctx))
+		undo, cancel := session.Cleanup(ctx)
+		defer cancel()
+		return errors.Join(taken, p.stop(undo))
 	}
 	return taken
 }
 
 // bringUp builds and starts the pool. It reports whether it made the storage, even with an error.
 func (p pool) bringUp(ctx context.Context, spec PoolSpec) (built bool, err error) {
-	if built = spec.OwnsStorage(); built {
+	if spec.OwnsStorage() {
 		if err := p.build(ctx, spec.Type); err != nil {
 			return false, err
 		}
 	}
-	if err := p.start(ctx); err != nil {
-		return built, err
-	}
-	return built, p.host.Write(ctx, func(l *libvirt.Libvirt) error { return l.StoragePoolSetAutostart(p.StoragePool, 1) }, nil)
+	return spec.OwnsStorage(), p.resume(ctx, true, true)
 }
 
 func (p pool) build(ctx context.Context, poolType string) error {
@@ -163,12 +163,10 @@ func (p pool) build(ctx context.Context, poolType string) error {
 		write, attribute, flags = p.host.SlowWrite, "source", libvirt.StoragePoolBuildNoOverwrite
 	}
 	build := func(l *libvirt.Libvirt) error { return l.StoragePoolBuild(p.StoragePool, flags) }
-	err := write(ctx, build, nil)
-	if session.Errno(err) == session.EEXIST {
-		// Another host may have made a shared directory between libvirt's look and its mkdir.
-		err = write(ctx, build, nil)
-	}
-	if session.Errno(err) == session.EEXIST {
+	pathExists := func(err error) bool { return session.Errno(err) == session.EEXIST }
+	// Another host may have made a shared directory between libvirt's look and its mkdir.
+	err := poll.Retry(2, pathExists, func() error { return write(ctx, build, nil) })
+	if pathExists(err) {
 		return report.Errorf(attribute, "the path is a symbolic link that leads nowhere; make the directory that it points to, or remove it (%w)", err)
 	}
 	// libvirt refuses to build a pool that another client has started, which shows that its storage exists.
@@ -188,16 +186,22 @@ func (p pool) contents(ctx context.Context) (names []string, leftovers []libvirt
 		volumes, err = p.volumes(ctx)
 		return err
 	})
+	names, leftovers = splitLeftovers(volumes, func(volume libvirt.StorageVol) bool {
+		// A volume that cannot be checked counts as someone else's.
+		halfMade, _ := isHalfMade(ctx, p.host, volume)
+		return halfMade
+	})
+	return names, leftovers, err
+}
+
+// splitLeftovers asks only about volumes that have a marker. Half-made ones come first, to be deleted before their markers.
+func splitLeftovers(volumes []libvirt.StorageVol, isHalfMade func(libvirt.StorageVol) bool) (names []string, leftovers []libvirt.StorageVol) {
 	present := map[string]bool{}
 	for _, volume := range volumes {
 		present[volume.Name] = true
 	}
 	for _, volume := range volumes {
-		// A volume that cannot be checked counts as someone else's.
-		halfMade := false
-		if present[markerName(volume.Name)] {
-			halfMade, _ = isHalfMade(ctx, p.host, volume)
-		}
+		halfMade := present[markerName(volume.Name)] && isHalfMade(volume)
 		switch {
 		case strings.HasPrefix(volume.Name, scratchPrefix):
 			leftovers = append(leftovers, volume)
@@ -208,5 +212,5 @@ func (p pool) contents(ctx context.Context) (names []string, leftovers []libvirt
 		}
 	}
 	slices.Sort(names)
-	return names, leftovers, err
+	return names, leftovers
 }

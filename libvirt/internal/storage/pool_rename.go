@@ -62,9 +62,7 @@ func awaitPoolName(ctx context.Context, h *Host, name string) error {
 }
 
 func (p pool) redefineAs(ctx context.Context, name string) error {
-	old, err := session.Read(ctx, p.host, func(l *libvirt.Libvirt) (string, error) {
-		return l.StoragePoolGetXMLDesc(p.StoragePool, libvirt.StorageXMLInactive)
-	})
+	old, err := p.xml(ctx, libvirt.StorageXMLInactive)
 	if err != nil {
 		return err
 	}

@@ -2,7 +2,6 @@ package storage
 
 import (
 	"context"
-	"errors"
 	"path"
 
 	"github.com/digitalocean/go-libvirt"
@@ -138,7 +137,7 @@ func attachmentsOn(ctx context.Context, h *Host) (attachments, error) {
 func KeepRaw(ctx context.Context, h *Host, source xmlgen.DiskSource) (err error) {
 	var volume *xmlgen.Volume
 	if source.Volume != "" {
-		volume, err = describe(ctx, h, libvirt.StorageVol{Pool: source.Pool, Name: source.Volume, Key: source.Volume})
+		volume, err = describe(ctx, h, handleIn(source.Pool, source.Volume))
 	} else {
 		volume, err = listed(ctx, h, source.File)
 	}
@@ -165,7 +164,8 @@ func LacksRecord(ctx context.Context, h *Host, file string) (bool, error) {
 		return false, ignoreRefusal(err)
 	}
 	record, refusal := readRecord(ctx, h, file)
-	if refusal == nil && record.Length <= volume.Length || ignoreRefusal(refusal) != nil {
+	recorded := refusal == nil && record.Length <= volume.Length
+	if recorded || ignoreRefusal(refusal) != nil {
 		return false, refusal
 	}
 	if attached, err := attachmentsOn(ctx, h); err != nil || attached.raw.has(volume) {
@@ -181,7 +181,7 @@ func LacksRecord(ctx context.Context, h *Host, file string) (bool, error) {
 
 // ignoreRefusal drops an error that is the daemon's answer, and keeps one that is a failure to ask.
 func ignoreRefusal(err error) error {
-	if errors.As(err, new(libvirt.Error)) {
+	if session.IsAnswer(err) {
 		return nil
 	}
 	return err

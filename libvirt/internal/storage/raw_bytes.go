@@ -58,7 +58,8 @@ func measure(ctx context.Context, h *Host, handle libvirt.StorageVol, length uin
 		} else if long {
 			length += step
 		}
-		if rising = rising && long; rising {
+		rising = rising && long
+		if rising {
 			step *= 2
 		} else {
 			step /= 2
@@ -82,10 +83,7 @@ func extend(ctx context.Context, h *Host, volume *xmlgen.Volume, length uint64) 
 		if long, err := hasLength(ctx, h, handleOf(volume), length); long || err != nil {
 			return err
 		}
-		if err := d.send(ctx, length-1, func(stream session.UploadStream) error {
-			_, err := stream.Write([]byte{0})
-			return err
-		}); err != nil {
+		if err := d.writeAt(ctx, length-1, []byte{0}); err != nil {
 			return err
 		}
 		return d.readBack(ctx, []byte{0}, length)

@@ -71,9 +71,10 @@ func forGuest(ctx context.Context, h *Host, volume *xmlgen.Volume) (_ *xmlgen.Vo
 	if !inPools && ref.Backing[0].Format == xmlgen.FormatRaw {
 		// The walk below has no need to look at a raw layer.
 		_, err := inAnyPool(ctx, h, volume.BackingPath())
-		if inPools = err == nil; ignoreRefusal(err) != nil {
+		if ignoreRefusal(err) != nil {
 			return nil, false, err
 		}
+		inPools = err == nil
 	}
 	for layer := volume; len(layer.Backing) > 0 && layer.Backing[0].Format != xmlgen.FormatRaw; {
 		if layer, err = inAnyPool(ctx, h, layer.BackingPath()); session.IsNotFound(err, session.Volume) {

@@ -116,11 +116,13 @@ func TestPoolThatAScanStopsIsNamed(t *testing.T) {
 	t.Parallel()
 	h, directory := anotherRun(t), filepath.Join(labtest.TempDir(t), "pool")
 	p, err := poolNamed(t.Context(), h, startPool(t, directory))
-	must(t, err, os.Remove(directory))
+	must(t, err)
 	ctx, warnings := report.Collect(t.Context())
-	if err := p.glance(ctx); session.Is(err, libvirt.ErrOperationInvalid) {
-		t.Skip("another test's deletion scanned the pool first")
-	}
+	// Another test's deletion may scan the pool first, and so be the one that stops it.
+	must(t, whileRefused(ctx, libvirt.ErrOperationInvalid, time.Minute, func() error {
+		must(t, os.MkdirAll(directory, 0o755), p.start(ctx), os.Remove(directory))
+		return p.glance(ctx)
+	}))
 	labtest.RequireText(t, fmt.Sprint(warnings()), p.Name, "virsh pool-start")
 }
 

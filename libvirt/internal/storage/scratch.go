@@ -20,11 +20,20 @@ func scratchName(purpose, subject string) string {
 	return fmt.Sprintf("%s%s-%.12x", scratchPrefix, purpose, sha256.Sum256([]byte(subject)))
 }
 
-func exists(handle libvirt.StorageVol) session.TookEffect {
+func exists(ctx context.Context, h *Host, handle libvirt.StorageVol) (bool, error) {
+	return session.Read(ctx, h, isListed(handle))
+}
+
+func isListed(handle libvirt.StorageVol) session.TookEffect {
 	return func(l *libvirt.Libvirt) (bool, error) {
 		_, err := l.StorageVolGetPath(handle)
 		return err == nil, session.IgnoreNotFound(err, session.Volume)
 	}
+}
+
+// handleIn names a volume without a look-up: libvirt goes by pool and name, and only insists that there is a key.
+func handleIn(pool, name string) libvirt.StorageVol {
+	return libvirt.StorageVol{Pool: pool, Name: name, Key: name}
 }
 
 // makeEmpty makes a volume that holds nothing, at that length if it is a file.
@@ -53,7 +62,7 @@ func (p pool) createQuickly(ctx context.Context, name, text string) error {
 	var cutOff atomic.Bool
 	err := p.host.Write(ctx, p.creation(text), func(l *libvirt.Libvirt) (bool, error) {
 		cutOff.Store(true)
-		return exists(p.handle(name))(l)
+		return isListed(p.handle(name))(l)
 	})
 	if err != nil || !cutOff.Load() {
 		return err

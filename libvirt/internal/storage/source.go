@@ -11,7 +11,7 @@ import (
 
 // uploadImage makes the volume from the source, and reports whether other volumes may be copied from it.
 func (d *draft) uploadImage(ctx context.Context, source *image.Resolved, spec VolumeSpec) (volume *xmlgen.Volume, copyable bool, err error) {
-	err = d.again(ctx, func() error {
+	err = d.repeat(ctx, d.discard, func() error {
 		content, err := source.Open(ctx, spec.Size)
 		if err != nil {
 			return err

@@ -19,49 +19,57 @@ import (
 	"terraform-provider-libvirt/xmlgen"
 )
 
-// A layer is a volume with the times of its own file and of its backing file, which has none if it is missing.
+// A layer is a volume as it was read, with the XML for what few callers need of it.
 type layer struct {
-	*xmlgen.Volume `xml:"-"`
-	Own            fileTimes `xml:"target>timestamps"`
-	Below          fileTimes `xml:"backingStore>timestamps"`
+	volume *xmlgen.Volume
+	xml    string
 }
 
+// fileTimes are those of a volume's file and of its backing file. They are empty where the host does not say.
 type fileTimes struct {
-	Modified string `xml:"mtime"`
-	Changed  string `xml:"ctime"`
+	Changed         string `xml:"target>timestamps>ctime"`
+	BackingModified string `xml:"backingStore>timestamps>mtime"`
+	BackingChanged  string `xml:"backingStore>timestamps>ctime"`
 }
 
-func describeLayer(ctx context.Context, h *Host, handle libvirt.StorageVol) (*layer, error) {
-	found, err := readLayer(ctx, h, handle)
-	if !session.Is(err, libvirt.ErrSystemError, libvirt.ErrInternalError) {
-		return found, err
+func (l layer) times() (times fileTimes, err error) {
+	if l.xml != "" {
+		err = xml.Unmarshal([]byte(xmlgen.WellFormed(l.xml)), &times)
 	}
-	volume, err := describeUnreadable(ctx, h, handle, err)
-	return &layer{Volume: volume}, err
+	return times, err
 }
 
-func readLayer(ctx context.Context, h *Host, handle libvirt.StorageVol) (*layer, error) {
+// describeLayer is readLayer that also describes a raw file which libvirt cannot.
+func describeLayer(ctx context.Context, h *Host, handle libvirt.StorageVol) (layer, error) {
+	found, err := readLayer(ctx, h, handle)
+	if session.Is(err, libvirt.ErrSystemError, libvirt.ErrInternalError) {
+		found.volume, err = describeUnreadable(ctx, h, handle, err)
+	}
+	return found, err
+}
+
+func readLayer(ctx context.Context, h *Host, handle libvirt.StorageVol) (layer, error) {
 	text, err := volumeXML(ctx, h, handle)
 	if err != nil {
-		return nil, err
+		return layer{}, err
 	}
-	found := new(layer)
-	if found.Volume, err = xmlgen.ReadVolume(handle.Pool, text); err != nil {
-		return nil, err
+	volume, err := xmlgen.ReadVolume(handle.Pool, text)
+	if err != nil {
+		return layer{}, err
 	}
-	if converted, err := wasConverted(ctx, h, found.Volume); err != nil {
-		return nil, err
+	if converted, err := wasConverted(ctx, h, volume); err != nil {
+		return layer{}, err
 	} else if !converted {
-		found.Volume = corrected(h, found.Volume)
+		volume = corrected(h, volume)
 	}
-	return found, xml.Unmarshal([]byte(xmlgen.WellFormed(text)), found)
+	return layer{volume, text}, nil
 }
 
 // A survey knows the backing file of every volume on a host. Each volume is read once, however many are deleted.
 type survey struct {
 	host *Host
 	// volumes are by key.
-	volumes concurrent.Map[string, *layer]
+	volumes concurrent.Map[string, layer]
 
 	// updating is held while the pools are listed. It guards taken, and the names of the pools that were scanned.
 	updating concurrent.Mutex
@@ -72,7 +80,7 @@ type survey struct {
 // surveyLife is how long deletions share one listing of the pools.
 const surveyLife = 2 * time.Second
 
-func (s *survey) read(ctx context.Context, handle libvirt.StorageVol) (*layer, error) {
+func (s *survey) read(ctx context.Context, handle libvirt.StorageVol) (layer, error) {
 	volume, err := readLayer(ctx, s.host, handle)
 	if err == nil {
 		s.volumes.Store(handle.Key, volume)
@@ -83,10 +91,10 @@ func (s *survey) read(ctx context.Context, handle libvirt.StorageVol) (*layer, e
 }
 
 // overlaysOnName lists the volumes whose backing file has the name, in whatever directory.
-func (s *survey) overlaysOnName(name string) (overlays []*layer) {
-	for _, volume := range s.volumes.All {
-		if path.Base(volume.BackingPath()) == name {
-			overlays = append(overlays, volume)
+func (s *survey) overlaysOnName(name string) (overlays []layer) {
+	for _, known := range s.volumes.All {
+		if path.Base(known.volume.BackingPath()) == name {
+			overlays = append(overlays, known)
 		}
 	}
 	return overlays
@@ -154,7 +162,8 @@ func (s *survey) addInactivePool(ctx context.Context, p pool) error {
 	if p.activate(brief) != nil {
 		return s.addVolumes(ctx, p)
 	}
-	return errors.Join(s.addVolumes(ctx, p), p.stop(brief))
+	err = s.addVolumes(ctx, p)
+	return errors.Join(err, p.stop(brief))
 }
 
 func (s *survey) addVolumes(ctx context.Context, p pool) error {
@@ -167,7 +176,7 @@ func (s *survey) addVolumes(ctx context.Context, p pool) error {
 		}
 		group.Go(func() error {
 			_, err := s.read(ctx, handle)
-			if err = unlessVanished(err); errors.As(err, new(libvirt.Error)) {
+			if err = unlessVanished(err); session.IsAnswer(err) {
 				// One file that libvirt chokes on must not block every deletion on the host.
 				if _, raw := leastLength(ctx, s.host, handle.Key); !raw {
 					report.Warnf(ctx, "A volume could not be checked", "libvirt cannot say whether %s has a backing file: %v", handle.Key, err)
@@ -193,7 +202,7 @@ func (p pool) glance(ctx context.Context) error {
 		return err
 	})
 	switch {
-	case !errors.As(failure, new(libvirt.Error)), session.Is(failure, libvirt.ErrOperationInvalid, libvirt.ErrNoStoragePool):
+	case !session.IsAnswer(failure), session.Is(failure, libvirt.ErrOperationInvalid, libvirt.ErrNoStoragePool):
 		return failure
 	case session.Is(failure, libvirt.ErrInternalError):
 		// A copy is in progress, and libvirt's own list is complete but for strays.

@@ -9,6 +9,7 @@ import (
 	"github.com/digitalocean/go-libvirt"
 
 	"terraform-provider-libvirt/libvirt/internal/image"
+	"terraform-provider-libvirt/libvirt/internal/poll"
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/xmlgen"
@@ -18,7 +19,7 @@ import (
 func Put(ctx context.Context, h *Host, pool, name string, content []byte, created func(key string)) (*xmlgen.Volume, error) {
 	return makeVolume(ctx, h, pool, name, created, func(d *draft) (volume *xmlgen.Volume, err error) {
 		length := uint64(len(content))
-		err = d.again(ctx, func() (err error) {
+		err = d.repeat(ctx, d.discard, func() (err error) {
 			if err = d.mark(ctx, length); err == nil {
 				volume, err = d.upload(ctx, xmlgen.FormatRaw, length, func(s *sink) error { return image.Sparsely(s, content) })
 			}
@@ -41,16 +42,14 @@ func Get(ctx context.Context, h *Host, key string, limit int64) (content []byte,
 }
 
 func download(ctx context.Context, h *Host, handle libvirt.StorageVol, offset, length uint64) (content []byte, err error) {
-	for attempt := 1; ; attempt++ {
+	err = poll.Retry(attempts, session.IsDropped, func() error {
 		// libvirt refuses a transfer in the moment that it opens another of the same volume.
-		err = whileRefused(ctx, libvirt.ErrOperationInvalid, settleTime, func() (err error) {
+		return whileRefused(ctx, libvirt.ErrOperationInvalid, settleTime, func() (err error) {
 			content, err = h.Download(ctx, handle, offset, length)
 			return err
 		})
-		if !session.IsDropped(err) || attempt == attempts {
-			return content, err
-		}
-	}
+	})
+	return content, err
 }
 
 // upload creates the marked volume and has fill write it. room is the capacity of a volume that cannot grow as it is written.
@@ -98,6 +97,13 @@ func (d *draft) send(ctx context.Context, offset uint64, fill func(session.Uploa
 		err = stream.Finish()
 	}
 	return d.explainWrite(err)
+}
+
+func (d *draft) writeAt(ctx context.Context, offset uint64, data []byte) error {
+	return d.send(ctx, offset, func(stream session.UploadStream) error {
+		_, err := stream.Write(data)
+		return err
+	})
 }
 
 func (d *draft) openUpload(ctx context.Context, offset uint64) (stream session.UploadStream, err error) {
@@ -159,7 +165,7 @@ func (d *draft) isFull(ctx context.Context) bool {
 }
 
 func (d *draft) explainWrite(err error) error {
-	if errors.As(err, new(libvirt.Error)) && !errors.As(err, new(*report.Error)) {
+	if session.IsAnswer(err) && !errors.As(err, new(*report.Error)) {
 		return d.writeFailed(err)
 	}
 	return err

@@ -9,6 +9,7 @@ import (
 	"github.com/digitalocean/go-libvirt"
 
 	"terraform-provider-libvirt/libvirt/internal/image"
+	"terraform-provider-libvirt/libvirt/internal/poll"
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/xmlgen"
@@ -62,7 +63,8 @@ func CreateVolume(ctx context.Context, h *Host, spec VolumeSpec, created func(ke
 		}
 		ending, cancel := session.Cleanup(ctx)
 		defer cancel()
-		return takeAsRaw(h, volume), writeRecord(ending, h, volume)
+		raw := takeAsRaw(h, volume)
+		return raw, writeRecord(ending, h, volume)
 	})
 }
 
@@ -148,7 +150,8 @@ func (d *draft) clone(ctx context.Context, original *xmlgen.Volume, format strin
 // which is in its origin's group and has its size. Other pools of devices would ignore the base.
 func (d *draft) canLayer(ctx context.Context, base *xmlgen.Volume, size uint64) (bool, error) {
 	kind, err := d.kind(ctx)
-	return d.files || kind == xmlgen.PoolLogical && base.Pool == d.Name && len(base.Backing) == 0 && size <= base.Capacity, err
+	canSnapshot := kind == xmlgen.PoolLogical && base.Pool == d.Name && len(base.Backing) == 0 && size <= base.Capacity
+	return d.files || canSnapshot, err
 }
 
 func (d *draft) overlay(ctx context.Context, base *xmlgen.Volume, format string, size uint64) (*xmlgen.Volume, error) {
@@ -222,19 +225,16 @@ func RoundsTo(asked, actual uint64, file bool, format string) bool {
 	return asked <= actual && (actual <= roundUp(asked) || (!file || format == xmlgen.FormatVPC) && actual-asked < extent)
 }
 
-func resizeByLibvirt(ctx context.Context, h *Host, volume *xmlgen.Volume, size uint64) error {
-	return whileRefused(ctx, libvirt.ErrOperationInvalid, settleTime, func() error {
-		return h.Write(ctx, func(l *libvirt.Libvirt) error { return l.StorageVolResize(handleOf(volume), size, 0) }, nil)
-	})
-}
-
-func resize(ctx context.Context, h *Host, volume *xmlgen.Volume, size uint64) error {
-	grow := resizeByLibvirt
+func resize(ctx context.Context, h *Host, volume *xmlgen.Volume, size uint64) (err error) {
 	if volume.IsRawFile() {
 		// Even if libvirt has it right, a scan could come first.
-		grow = extend
+		err = extend(ctx, h, volume, roundUp(size))
+	} else {
+		err = whileRefused(ctx, libvirt.ErrOperationInvalid, settleTime, func() error {
+			return h.Write(ctx, func(l *libvirt.Libvirt) error { return l.StorageVolResize(handleOf(volume), roundUp(size), 0) }, nil)
+		})
 	}
-	switch err := grow(ctx, h, volume, roundUp(size)); {
+	switch {
 	case session.Is(err, libvirt.ErrNoSupport):
 		return report.Errorf("size", "libvirt cannot grow volumes in pool %q. Grow %s on the host, with lvextend for instance, and apply again", volume.Pool, volume.Path)
 	case err != nil:
@@ -280,13 +280,8 @@ func heartbeat(ctx context.Context, status func() string) (stop func()) {
 	report.Progressf(ctx, "%s", status())
 	ctx, stop = context.WithCancel(ctx)
 	go func() {
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case <-time.After(interval):
-				report.Progressf(ctx, "%s", status())
-			}
+		for poll.Sleep(ctx, interval) == nil {
+			report.Progressf(ctx, "%s", status())
 		}
 	}()
 	return stop

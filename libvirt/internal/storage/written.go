@@ -23,10 +23,10 @@ func MayBeWritten(ctx context.Context, h *Host, volume *xmlgen.Volume, initialTi
 		return false, err
 	}
 	for _, overlay := range h.backing.overlaysOnName(path.Base(volume.Path)) {
-		if path.Clean(overlay.BackingPath()) != volume.Path {
+		if path.Clean(overlay.volume.BackingPath()) != volume.Path {
 			continue
 		}
-		if genuine, err := h.backing.hasGenuineHeader(ctx, overlay.Volume); genuine || err != nil {
+		if genuine, err := hasGenuineHeader(ctx, h, overlay.volume); genuine || err != nil {
 			return false, err
 		}
 	}
