@@ -67,7 +67,7 @@ func CreateNetwork(ctx context.Context, h *Host, spec xmlgen.Network, autostart 
 	}
 	c := creation{autostart: autostart, owner: owner, created: created, namedBridge: wanted.spec.Bridge != ""}
 	c.formerBridge, _ = h.formerBridges.Load(name)
-	if c.recorded, c.unrecorded, err = earlierReservations(ctx, h, name); err != nil {
+	if c.marked, c.unmarked, err = earlierReservations(ctx, h, name); err != nil {
 		return err
 	}
 	if !c.namedBridge && c.formerBridge != "" && wanted.spec.OwnsBridge() {
@@ -90,13 +90,13 @@ type creation struct {
 	autostart, namedBridge bool
 	owner, formerBridge    string
 	created                func(id string)
-	// recorded and unrecorded are guests' reservations in an earlier network of the name.
-	recorded, unrecorded []xmlgen.Reservation
+	// marked and unmarked are guests' reservations in an earlier network of the name. The guests' marks hold the former.
+	marked, unmarked []xmlgen.Reservation
 }
 
 // run reports whether the network stays on the host, as it may after an error.
 func (c creation) run(ctx context.Context, h *Host, wanted rendering) (stays bool, err error) {
-	text, dropped, err := xmlgen.NewNetwork(wanted.xml, uuid.NewString(), slices.Concat(c.recorded, c.unrecorded))
+	text, dropped, err := xmlgen.NewNetwork(wanted.xml, uuid.NewString(), slices.Concat(c.marked, c.unmarked))
 	if err != nil {
 		return false, err
 	}
@@ -107,7 +107,7 @@ func (c creation) run(ctx context.Context, h *Host, wanted rendering) (stays boo
 	var clashed, nameTaken bool
 	retryable := func(error) bool { return clashed && !nameTaken && !stays }
 	err = poll.Retry(bridgeAttempts, retryable, func() error {
-		err := c.build(ctx, h, handle, text, wanted.spec)
+		err := c.defineAndStart(ctx, h, handle, text, wanted.spec)
 		// The network stays for the guests that are back on it.
 		if err == nil || errors.Is(err, errOffline) {
 			stays = true
@@ -116,7 +116,7 @@ func (c creation) run(ctx context.Context, h *Host, wanted rendering) (stays boo
 		}
 		clashed = wanted.spec.Bridge == "" && blamesBridge(ctx, h, wanted.spec.Name, err)
 		var removeErr error
-		if nameTaken, removeErr = removeOwn(ctx, h, handle); removeErr != nil {
+		if nameTaken, removeErr = undefineOwn(ctx, h, handle); removeErr != nil {
 			stays = true
 			return errors.Join(err, removeErr)
 		}
@@ -149,14 +149,14 @@ func handleOf(text string) (libvirt.Network, error) {
 	return libvirt.Network{Name: info.Definition.Name, UUID: libvirt.UUID(id)}, nil
 }
 
-func (c creation) build(ctx context.Context, h *Host, handle libvirt.Network, text string, spec xmlgen.Network) error {
+func (c creation) defineAndStart(ctx context.Context, h *Host, handle libvirt.Network, text string, spec xmlgen.Network) error {
 	if err := define(ctx, h, text, xmlgen.NetworkMark{Unfinished: true, OwnedBy: c.owner}); err != nil {
 		return err
 	}
-	if len(c.recorded) > 0 {
+	if len(c.marked) > 0 {
 		// A guest that was deleted meanwhile found no network to take its reservations out of.
-		w := guestWitness{redefiner: &redefiner{handle: handle}, before: records{all: c.recorded}}
-		if err := w.catchUp(ctx, h, nil); err != nil {
+		repair := stoppedRepair{redefiner: &redefiner{handle: handle}, before: guestReservations{all: c.marked}}
+		if err := repair.catchUp(ctx, h, nil); err != nil {
 			return err
 		}
 	}
@@ -171,7 +171,7 @@ func (c creation) build(ctx context.Context, h *Host, handle libvirt.Network, te
 	if err := bringUp(ctx, h, handle, r); err != nil {
 		return err
 	}
-	return remark(ctx, h, handle, xmlgen.NetworkMark{OwnedBy: c.owner}.Declaring(spec))
+	return setMark(ctx, h, handle, xmlgen.NetworkMark{OwnedBy: c.owner}.Declaring(spec))
 }
 
 // clearName makes sure that no network has the name. It removes only one that a killed apply left unfinished, and no other owner needs.
@@ -196,11 +196,11 @@ func clearName(ctx context.Context, h *Host, name, owner string) error {
 			return taken
 		}
 	}
-	return removeUnfinished(ctx, h, existing)
+	return undefineUnfinished(ctx, h, existing)
 }
 
-// removeOwn removes what a creation that failed has defined. It reports whether another client has taken the name.
-func removeOwn(ctx context.Context, h *Host, handle libvirt.Network) (taken bool, err error) {
+// undefineOwn undefines what a creation that failed has defined. It reports whether another client has taken the name.
+func undefineOwn(ctx context.Context, h *Host, handle libvirt.Network) (taken bool, err error) {
 	ctx, cancel := session.Cleanup(ctx)
 	defer cancel()
 	existing, err := Find(ctx, h, handle.Name)
@@ -210,12 +210,12 @@ func removeOwn(ctx context.Context, h *Host, handle libvirt.Network) (taken bool
 	if existing.Handle.UUID != handle.UUID {
 		return true, nil
 	}
-	return false, removeUnfinished(ctx, h, existing)
+	return false, undefineUnfinished(ctx, h, existing)
 }
 
-func removeUnfinished(ctx context.Context, h *Host, existing *Info) error {
+func undefineUnfinished(ctx context.Context, h *Host, existing *Info) error {
 	h.formerBridges.Store(existing.Name, existing.ownBridge())
-	return remove(ctx, h, existing.Handle)
+	return undefine(ctx, h, existing.Handle)
 }
 
 // Delete stops and removes a network, unless another owner's guest uses it. It succeeds if the network is gone.
@@ -243,25 +243,25 @@ func Delete(ctx context.Context, h *Host, id, owner string) error {
 		return slices.Contains(info.mark.Declared, r.IP)
 	}))
 	h.formerBridges.Store(info.Name, info.ownBridge())
-	if err := endDetour(ctx, h, info.Handle); err != nil {
+	if err := finishReconnection(ctx, h, info.Handle); err != nil {
 		return err
 	}
-	return remove(ctx, h, info.Handle)
+	return undefine(ctx, h, info.Handle)
 }
 
-// endDetour leaves nothing of a reconnection that was killed: no temporary network, and if it can, no NIC on that or without its link.
-func endDetour(ctx context.Context, h *Host, handle libvirt.Network) error {
-	via := detourOf(handle.Name)
-	if found, err := via.exists(ctx, h); !found {
+// finishReconnection leaves nothing of a reconnection that was killed: no transit network, and if it can, no NIC on that or without its link.
+func finishReconnection(ctx context.Context, h *Host, handle libvirt.Network) error {
+	transit := transitNetworkOf(handle.Name)
+	if found, err := transit.exists(ctx, h); !found {
 		return err
 	}
 	if err := bringUp(ctx, h, handle, reconnection{direct: true}); err != nil {
 		report.Warnf(ctx, "Guest not reconnected", "An earlier restart of network %q was cut short, and could not be finished: %v", handle.Name, err)
 	}
-	return via.remove(ctx, h)
+	return transit.destroy(ctx, h)
 }
 
-func remove(ctx context.Context, h *Host, handle libvirt.Network) error {
+func undefine(ctx context.Context, h *Host, handle libvirt.Network) error {
 	// A transient network is gone once it stops.
 	if err := setActive(ctx, h, handle, false); err != nil {
 		return session.IgnoreNotFound(err, session.Network)

@@ -105,13 +105,13 @@ func (n *Info) ownBridge() string {
 	return ""
 }
 
-// A snapshot is a network's two definitions. They are the same while it is inactive.
-type snapshot struct {
+// definitions are the two that a network has. They are the same while it is inactive.
+type definitions struct {
 	stored, live *Info
 	active       bool
 }
 
-func inspect(ctx context.Context, h *Host, handle libvirt.Network) (n snapshot, err error) {
+func readDefinitions(ctx context.Context, h *Host, handle libvirt.Network) (n definitions, err error) {
 	var reads errgroup.Group
 	reads.Go(func() (err error) {
 		n.stored, err = describe(ctx, h, handle, libvirt.NetworkXMLInactive)

@@ -49,14 +49,14 @@ func earlierReservations(ctx context.Context, h *Host, name string) (marked, unm
 	return marked, unmarked, err
 }
 
-// records are the reservations in one network that guests' marks hold.
-type records struct {
+// guestReservations are the reservations in one network that guests' marks hold.
+type guestReservations struct {
 	all []xmlgen.Reservation
 	// unfinished are those of guests that are being made, which may be about to reserve them.
 	unfinished []xmlgen.Reservation
 }
 
-func recordsOf(ctx context.Context, h *Host, name string) (found records, err error) {
+func readGuestReservations(ctx context.Context, h *Host, name string) (found guestReservations, err error) {
 	uses, err := storedUses(ctx, h, name)
 	for _, use := range uses {
 		found.all = append(found.all, use.Reservations...)

@@ -19,8 +19,8 @@ func Start(ctx context.Context, h *Host, name string) error {
 	if err != nil {
 		return err
 	}
-	via := detourOf(info.Name)
-	cutShort, err := h.cutShort.Get(ctx, info.Name, func() (bool, error) { return via.exists(ctx, h) })
+	transit := transitNetworkOf(info.Name)
+	cutShort, err := h.cutShort.Get(ctx, info.Name, func() (bool, error) { return transit.exists(ctx, h) })
 	if err != nil {
 		return err
 	}
@@ -32,7 +32,7 @@ func Start(ctx context.Context, h *Host, name string) error {
 		return err
 	}
 	defer unlock()
-	if cutShort, err = via.exists(ctx, h); err != nil {
+	if cutShort, err = transit.exists(ctx, h); err != nil {
 		return err
 	}
 	if active, err := isActive(ctx, h, info.Handle); active && !cutShort || err != nil {

@@ -33,7 +33,7 @@ func Read(ctx context.Context, h *Host, id string, prior Record) (*Status, error
 		return nil, err
 	}
 	actuals := []xmlgen.Network{n.stored.spec()}
-	behind, err := n.behind(n.stored)
+	behind, err := n.needsRestartFor(n.stored)
 	if err != nil {
 		return nil, err
 	}
@@ -44,7 +44,7 @@ func Read(ctx context.Context, h *Host, id string, prior Record) (*Status, error
 	actual := prior.Spec.Observe(styled.spec, actuals...)
 	status.Unapplied = among(prior.Unapplied, prior.Spec.Differences(actual))
 	status.Spec = actual.With(status.Unapplied, prior.Spec)
-	status.PendingRestart = n.owesRestart(behind)
+	status.PendingRestart = n.restartIsPending(behind)
 	return status, nil
 }
 
@@ -67,12 +67,12 @@ func Import(ctx context.Context, h *Host, nameOrUUID string) (*Status, error) {
 	return status, nil
 }
 
-func readStatus(ctx context.Context, h *Host, nameOrUUID string) (snapshot, *Status, error) {
+func readStatus(ctx context.Context, h *Host, nameOrUUID string) (definitions, *Status, error) {
 	handle, err := lookUp(ctx, h, nameOrUUID)
 	if err != nil {
-		return snapshot{}, nil, err
+		return definitions{}, nil, err
 	}
-	n, err := inspect(ctx, h, handle)
+	n, err := readDefinitions(ctx, h, handle)
 	if err != nil {
 		return n, nil, err
 	}
@@ -81,8 +81,8 @@ func readStatus(ctx context.Context, h *Host, nameOrUUID string) (snapshot, *Sta
 	return n, status, err
 }
 
-// behind reports whether the running network needs a restart to follow the definition.
-func (n snapshot) behind(definition *Info) (bool, error) {
+// needsRestartFor reports whether the running network needs a restart to follow the definition.
+func (n definitions) needsRestartFor(definition *Info) (bool, error) {
 	if !n.active {
 		return false, nil
 	}
@@ -90,7 +90,7 @@ func (n snapshot) behind(definition *Info) (bool, error) {
 	return !same || len(xmlgen.DiffLive(n.live.Definition, definition.Definition, nil).Blocked) > 0, err
 }
 
-// owesRestart reports whether a restart of ours was put off or cut short.
-func (n snapshot) owesRestart(behind bool) bool {
+// restartIsPending reports whether a restart of ours was put off or cut short.
+func (n definitions) restartIsPending(behind bool) bool {
 	return n.active && (n.stored.mark.Restarting || n.stored.mark.Deferred && behind)
 }

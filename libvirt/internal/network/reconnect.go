@@ -35,8 +35,8 @@ func bringUp(ctx context.Context, h *Host, handle libvirt.Network, r reconnectio
 	if err := checkBridgeIsFree(ctx, h, network); err != nil {
 		return err
 	}
-	via := detourOf(network.Name)
-	resumed, err := via.exists(ctx, h)
+	transit := transitNetworkOf(network.Name)
+	resumed, err := transit.exists(ctx, h)
 	if err != nil {
 		return err
 	}
@@ -48,29 +48,29 @@ func bringUp(ctx context.Context, h *Host, handle libvirt.Network, r reconnectio
 	if len(nics) == 0 && !resumed {
 		return setActive(ctx, h, handle, true)
 	}
-	// The detour comes first, so that the network never runs without its guests and without a sign of that.
+	// The transit network comes first, so that the network never runs without its guests and without a sign of that.
 	var createErr error
 	if !resumed {
-		createErr = via.create(ctx, h, network)
+		createErr = transit.create(ctx, h, network)
 	}
 	if err := setActive(ctx, h, handle, true); err != nil {
-		return errors.Join(err, via.remove(ctx, h))
+		return errors.Join(err, transit.destroy(ctx, h))
 	}
-	return via.replugThrough(ctx, h, nics, r.renew || resumed, createErr)
+	return transit.replugThrough(ctx, h, nics, r.renew || resumed, createErr)
 }
 
-// replugThrough replugs the NICs, and then destroys the temporary network. A failure to create that matters only if a NIC fails.
-func (d detour) replugThrough(ctx context.Context, h *Host, nics []replug, renew bool, createErr error) error {
+// replugThrough replugs the NICs, and then destroys the transit network. A failure to create that matters only if a NIC fails.
+func (t transitNetwork) replugThrough(ctx context.Context, h *Host, nics []replug, renew bool, createErr error) error {
 	err := replugAll(ctx, h, nics, renew)
 	if err != nil {
 		err = fmt.Errorf("%w:\n\n%w\n\nShutting a guest down and starting it reconnects it", errOffline, errors.Join(createErr, err))
 	}
-	return errors.Join(err, d.remove(ctx, h))
+	return errors.Join(err, t.destroy(ctx, h))
 }
 
 func (n *Info) replugTarget(direct bool) xmlgen.ReplugTarget {
 	spec := n.spec()
-	return xmlgen.ReplugTarget{Network: n.Name, Bridge: spec.Bridge, NewBridge: spec.OwnsBridge(), Direct: direct, Via: string(detourOf(n.Name))}
+	return xmlgen.ReplugTarget{Network: n.Name, Bridge: spec.Bridge, NewBridge: spec.OwnsBridge(), Direct: direct, Via: string(transitNetworkOf(n.Name))}
 }
 
 func (r reconnection) find(ctx context.Context, h *Host, network *Info, resumed bool) ([]replug, error) {
@@ -160,7 +160,7 @@ func Reattach(ctx context.Context, h *Host, handle libvirt.Domain, mac string) e
 			return nil
 		}
 	}
-	via := detourOf(network.Name)
-	createErr := via.create(ctx, h, network)
-	return via.replugThrough(ctx, h, nics, true, createErr)
+	transit := transitNetworkOf(network.Name)
+	createErr := transit.create(ctx, h, network)
+	return transit.replugThrough(ctx, h, nics, true, createErr)
 }

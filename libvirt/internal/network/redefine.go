@@ -35,11 +35,11 @@ func (r *redefiner) define(ctx context.Context, h *Host, text string, mark xmlge
 	if err != nil {
 		return err
 	}
-	var w witness = &guestWitness{redefiner: r}
+	var repair raceRepair = &stoppedRepair{redefiner: r}
 	if active {
-		w = &liveWitness{redefiner: r}
+		repair = &liveRepair{redefiner: r}
 	}
-	stored, err := w.read(ctx, h)
+	stored, err := repair.read(ctx, h)
 	if err != nil {
 		return err
 	}
@@ -58,7 +58,7 @@ func (r *redefiner) define(ctx context.Context, h *Host, text string, mark xmlge
 	failure := define(ctx, h, text, mark)
 	ctx, cancel := session.Cleanup(ctx)
 	defer cancel()
-	if err := w.catchUp(ctx, h, defined); err != nil {
+	if err := repair.catchUp(ctx, h, defined); err != nil {
 		return errors.Join(failure, fmt.Errorf("keeping the reservations that others made meanwhile: %w", err))
 	}
 	return failure
@@ -82,8 +82,8 @@ func except[T comparable](items []T, others ...[]T) []T {
 
 func among[T comparable](items, others []T) []T { return except(items, except(items, others)) }
 
-// remark replaces the mark in the stored definition.
-func remark(ctx context.Context, h *Host, handle libvirt.Network, mark xmlgen.NetworkMark) error {
+// setMark replaces the mark in the stored definition.
+func setMark(ctx context.Context, h *Host, handle libvirt.Network, mark xmlgen.NetworkMark) error {
 	// Taking the mark out of the metadata would leave an empty element behind.
 	if text := mark.XML(); text != "" {
 		err := h.Write(ctx, func(l *libvirt.Libvirt) error {

@@ -45,7 +45,7 @@ func replugAll(ctx context.Context, h *Host, nics []replug, renew bool) error {
 			arrival = nic.Down
 		}
 		if err := nic.update(ctx, h, nic.Detour, arrival); err != nil {
-			errs = append(errs, nic.verdict(ctx, h, err))
+			errs = append(errs, nic.check(ctx, h, err))
 		} else {
 			joined = append(joined, nic)
 		}
@@ -55,7 +55,7 @@ func replugAll(ctx context.Context, h *Host, nics []replug, renew bool) error {
 	}
 	for _, nic := range joined {
 		err := nic.update(ctx, h, nic.Back)
-		errs = append(errs, nic.verdict(ctx, h, err))
+		errs = append(errs, nic.check(ctx, h, err))
 	}
 	return errors.Join(errs...)
 }
@@ -77,8 +77,8 @@ func (r replug) update(ctx context.Context, h *Host, steps ...string) error {
 	}, nil)
 }
 
-// verdict reads the NIC back. A failure is none if the guest has stopped, restarted or lost the NIC meanwhile.
-func (r replug) verdict(ctx context.Context, h *Host, failure error) error {
+// check reads the NIC back. A failure is none if the guest has stopped, restarted or lost the NIC meanwhile.
+func (r replug) check(ctx context.Context, h *Host, failure error) error {
 	ctx, cancel := session.Cleanup(ctx)
 	defer cancel()
 	guest, err := runningGuest(ctx, h, r.guest)

@@ -73,7 +73,7 @@ func edit(ctx context.Context, h *Host, name string, needed editor) error {
 			return err
 		}
 		defer unlock()
-		return send(ctx, h, handle, writes)
+		return sendWrites(ctx, h, handle, writes)
 	})
 }
 
@@ -84,7 +84,7 @@ func converge(ctx context.Context, h *Host, handle libvirt.Network, needed edito
 	for range maxPasses {
 		var writes []write
 		err := retryRefused(func() error {
-			n, err := inspect(ctx, h, handle)
+			n, err := readDefinitions(ctx, h, handle)
 			if err != nil {
 				return err
 			}
@@ -116,7 +116,7 @@ type write struct {
 const affectBoth = libvirt.NetworkUpdateAffectLive | libvirt.NetworkUpdateAffectConfig
 
 // neededWrites makes one write of the two where both definitions need the same.
-func (n snapshot) neededWrites(needed editor) ([]write, error) {
+func (n definitions) neededWrites(needed editor) ([]write, error) {
 	stored, err := needed(n.stored.Definition, n.stored.mark)
 	if err != nil {
 		return nil, err
@@ -140,7 +140,7 @@ func (n snapshot) neededWrites(needed editor) ([]write, error) {
 	return writes, nil
 }
 
-func send(ctx context.Context, h *Host, handle libvirt.Network, writes []write) error {
+func sendWrites(ctx context.Context, h *Host, handle libvirt.Network, writes []write) error {
 	swapped, err := swapsUpdateArguments(ctx, h)
 	if err != nil {
 		return err

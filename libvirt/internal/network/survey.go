@@ -31,24 +31,24 @@ type Survey struct {
 	Leases   []Lease
 }
 
-// Look surveys a network.
+// Look reads a network as it is in effect.
 func Look(ctx context.Context, h *Host, nameOrUUID string) (*Survey, error) {
 	n, status, err := readStatus(ctx, h, nameOrUUID)
 	if err != nil {
 		return nil, err
 	}
 	status.Spec = n.live.spec()
-	survey := &Survey{Status: *status, Ranges: xmlgen.NetworkRanges(n.live.Definition)}
+	found := &Survey{Status: *status, Ranges: xmlgen.NetworkRanges(n.live.Definition)}
 	for _, ip := range n.live.Definition.IPs {
-		survey.Gateways = append(survey.Gateways, ip.Address)
+		found.Gateways = append(found.Gateways, ip.Address)
 	}
 	if n.active && n.live.ServesDHCP() {
-		survey.Leases, err = leases(ctx, h, n.live.Handle)
+		found.Leases, err = readLeases(ctx, h, n.live.Handle)
 	}
-	return survey, err
+	return found, err
 }
 
-func leases(ctx context.Context, h *Host, handle libvirt.Network) ([]Lease, error) {
+func readLeases(ctx context.Context, h *Host, handle libvirt.Network) ([]Lease, error) {
 	reported, err := session.Read(ctx, h, func(l *libvirt.Libvirt) ([]libvirt.NetworkDhcpLease, error) {
 		leases, _, err := l.NetworkGetDhcpLeases(handle, nil, 1, 0)
 		return leases, err

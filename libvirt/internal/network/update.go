@@ -35,59 +35,59 @@ func (c Change) StillUnapplied() []string {
 	return slices.DeleteFunc(slices.Clone(c.Prior.Unapplied), func(path string) bool { return slices.Contains(edited, path) })
 }
 
-// work is what a change needs on the host.
-type work struct {
-	snapshot
-	target *Info
-	*redefiner
+// An update is what a change needs on the host.
+type update struct {
+	before    definitions
+	target    *Info
+	redefiner *redefiner
 	// reasons are the attributes that need a restart.
 	reasons []string
 }
 
-func prepare(ctx context.Context, h *Host, handle libvirt.Network, c Change) (w work, err error) {
-	if w.snapshot, err = inspect(ctx, h, handle); err != nil {
-		return w, err
+func planUpdate(ctx context.Context, h *Host, handle libvirt.Network, c Change) (u update, err error) {
+	if u.before, err = readDefinitions(ctx, h, handle); err != nil {
+		return u, err
 	}
 	prior, err := render(ctx, c.Prior.Spec)
 	if err != nil {
-		return w, err
+		return u, err
 	}
-	actual := c.Prior.Spec.Canonical().Observe(prior.spec, w.stored.spec())
+	actual := c.Prior.Spec.Canonical().Observe(prior.spec, u.before.stored.spec())
 	wanted := c.Wanted.With(c.StillUnapplied(), actual)
 	before, err := render(ctx, actual)
 	if err != nil {
-		return w, err
+		return u, err
 	}
 	after, err := render(ctx, wanted)
 	if err != nil {
-		return w, err
+		return u, err
 	}
-	text, _, err := xmlgen.PatchNetwork(w.stored.XML, before.xml, after.xml)
+	text, _, err := xmlgen.PatchNetwork(u.before.stored.XML, before.xml, after.xml)
 	if err != nil {
-		return w, err
+		return u, err
 	}
-	if w.target, err = parse(handle, text); err != nil {
-		return w, err
+	if u.target, err = parse(handle, text); err != nil {
+		return u, err
 	}
-	w.target.mark = xmlgen.NetworkMark{OwnedBy: c.Owner}.Declaring(after.spec)
-	w.redefiner = &redefiner{handle: handle, declared: slices.Concat(prior.spec.DHCP.Hosts, after.spec.DHCP.Hosts)}
-	w.reasons, err = w.restartReasons(actual, wanted)
-	return w, err
+	u.target.mark = xmlgen.NetworkMark{OwnedBy: c.Owner}.Declaring(after.spec)
+	u.redefiner = &redefiner{handle: handle, declared: slices.Concat(prior.spec.DHCP.Hosts, after.spec.DHCP.Hosts)}
+	u.reasons, err = u.restartReasons(actual, wanted)
+	return u, err
 }
 
 // restartReasons is empty where the running network already is, or can become, what the change asks for.
 // A restart is never made for what someone else stored.
-func (w work) restartReasons(actual, wanted xmlgen.Network) ([]string, error) {
-	behind, err := w.behind(w.target)
+func (u update) restartReasons(actual, wanted xmlgen.Network) ([]string, error) {
+	behind, err := u.before.needsRestartFor(u.target)
 	if err != nil {
 		return nil, err
 	}
 	var reasons []string
 	if behind {
-		if len(xmlgen.DiffLive(w.stored.Definition, w.target.Definition, nil).Blocked) > 0 {
-			reasons = xmlgen.DiffLive(w.live.Definition, w.target.Definition, nil).Blocked
+		if len(xmlgen.DiffLive(u.before.stored.Definition, u.target.Definition, nil).Blocked) > 0 {
+			reasons = xmlgen.DiffLive(u.before.live.Definition, u.target.Definition, nil).Blocked
 		}
-		if same, err := xmlgen.SameOnceLive(w.stored.XML, w.target.XML); err != nil {
+		if same, err := xmlgen.SameOnceLive(u.before.stored.XML, u.target.XML); err != nil {
 			return nil, err
 		} else if edited := actual.RestartReasons(wanted); !same && len(edited) > 0 {
 			reasons = append(reasons, edited...)
@@ -96,7 +96,7 @@ func (w work) restartReasons(actual, wanted xmlgen.Network) ([]string, error) {
 			reasons = append(reasons, "xml.xslt")
 		}
 	}
-	if len(reasons) == 0 && w.owesRestart(behind) {
+	if len(reasons) == 0 && u.before.restartIsPending(behind) {
 		reasons = []string{"pending_restart"}
 	}
 	slices.Sort(reasons)
@@ -109,8 +109,8 @@ func RestartReasons(ctx context.Context, h *Host, c Change) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	w, err := prepare(ctx, h, handle, c)
-	return w.reasons, err
+	u, err := planUpdate(ctx, h, handle, c)
+	return u.reasons, err
 }
 
 // Update applies a change, and leaves the network running. Unless it may restart the network, it stores
@@ -125,21 +125,21 @@ func Update(ctx context.Context, h *Host, c Change, autostart, mayRestart bool) 
 		return false, err
 	}
 	defer unlock()
-	w, err := prepare(ctx, h, handle, c)
+	u, err := planUpdate(ctx, h, handle, c)
 	if err != nil {
 		return false, err
 	}
-	needsRestart := len(w.reasons) > 0
+	needsRestart := len(u.reasons) > 0
 	deferred = needsRestart && !mayRestart
-	if !w.active || needsRestart && mayRestart {
-		err = w.restart(ctx, h)
+	if !u.before.active || needsRestart && mayRestart {
+		err = u.restart(ctx, h)
 	} else {
-		err = w.applyLive(ctx, h, deferred)
+		err = u.applyLive(ctx, h, deferred)
 	}
 	if err != nil {
 		return false, err
 	}
-	warnDropped(ctx, handle.Name, w.dropped())
+	warnDropped(ctx, handle.Name, u.redefiner.dropped())
 	return deferred, setAutostart(ctx, h, handle, autostart)
 }
 
@@ -159,47 +159,47 @@ func SetOwner(ctx context.Context, h *Host, id, owner string) error {
 		return err
 	}
 	stored.mark.OwnedBy = owner
-	return remark(ctx, h, handle, stored.mark)
+	return setMark(ctx, h, handle, stored.mark)
 }
 
 // restart defines first, so that what libvirt refuses never stops the network.
-func (w work) restart(ctx context.Context, h *Host) error {
-	handle, was, becomes := w.stored.Handle, w.live.spec(), w.target.spec()
-	if err := w.define(ctx, h, w.target.XML, restarting(w.target.mark)); err != nil {
+func (u update) restart(ctx context.Context, h *Host) error {
+	handle, was, becomes := u.before.stored.Handle, u.before.live.spec(), u.target.spec()
+	if err := u.redefiner.define(ctx, h, u.target.XML, restarting(u.target.mark)); err != nil {
 		return err
 	}
 	report.Progressf(ctx, "Restarting network %q", handle.Name)
 	changed := was.Differences(becomes)
-	err := cycle(ctx, h, handle, w.target.mark, reconnection{
+	err := destroyAndStart(ctx, h, handle, u.target.mark, reconnection{
 		direct: !slices.Contains(changed, "bridge"),
 		// What a restart that was cut short had changed is no longer known.
-		renew:        slices.Contains(changed, "addresses") || was.OwnsBridge() != becomes.OwnsBridge() || w.stored.mark.Restarting,
-		formerBridge: w.live.ownBridge(),
+		renew:        slices.Contains(changed, "addresses") || was.OwnsBridge() != becomes.OwnsBridge() || u.before.stored.mark.Restarting,
+		formerBridge: u.before.live.ownBridge(),
 	})
 	if errors.Is(err, errOffline) {
 		// Going back would take the other guests offline once more.
 		return fmt.Errorf("%w. The network has its new definition, and the next apply restarts it again", err)
 	}
 	if err == nil {
-		if slices.Contains(changed, "mtu") && w.active {
+		if slices.Contains(changed, "mtu") && u.before.active {
 			report.Warnf(ctx, "Guests keep their MTU", "Guests that are running on network %q get its new MTU when they next start.", handle.Name)
 		}
 		return nil
 	}
-	if !w.active {
-		return undo(ctx, err, "The network keeps its old definition, and is still stopped.", func(ctx context.Context) error {
-			return w.define(ctx, h, w.stored.XML, w.stored.mark)
+	if !u.before.active {
+		return rollBack(ctx, err, "The network keeps its old definition, and is still stopped.", func(ctx context.Context) error {
+			return u.redefiner.define(ctx, h, u.before.stored.XML, u.before.stored.mark)
 		})
 	}
-	return undo(ctx, err, "The network is running again with its old definition.", func(ctx context.Context) error {
+	return rollBack(ctx, err, "The network is running again with its old definition.", func(ctx context.Context) error {
 		// The stored definition may itself be waiting for a restart, so the one that is known to work starts.
-		if err := w.define(ctx, h, w.live.XML, restarting(w.stored.mark)); err != nil {
+		if err := u.redefiner.define(ctx, h, u.before.live.XML, restarting(u.before.stored.mark)); err != nil {
 			return err
 		}
-		if err := cycle(ctx, h, handle, w.stored.mark, reconnection{direct: true}); err != nil {
+		if err := destroyAndStart(ctx, h, handle, u.before.stored.mark, reconnection{direct: true}); err != nil {
 			return err
 		}
-		return w.define(ctx, h, w.stored.XML, w.stored.mark)
+		return u.redefiner.define(ctx, h, u.before.stored.XML, u.before.stored.mark)
 	})
 }
 
@@ -208,19 +208,19 @@ func restarting(mark xmlgen.NetworkMark) xmlgen.NetworkMark {
 	return mark
 }
 
-// cycle stops the network, starts its stored definition, reconnects its guests and leaves the mark.
-func cycle(ctx context.Context, h *Host, handle libvirt.Network, mark xmlgen.NetworkMark, r reconnection) error {
+// destroyAndStart stops the network, starts its stored definition, reconnects its guests and sets the mark.
+func destroyAndStart(ctx context.Context, h *Host, handle libvirt.Network, mark xmlgen.NetworkMark, r reconnection) error {
 	if err := setActive(ctx, h, handle, false); err != nil {
 		return err
 	}
 	if err := bringUp(ctx, h, handle, r); err != nil {
 		return err
 	}
-	return remark(ctx, h, handle, mark)
+	return setMark(ctx, h, handle, mark)
 }
 
-// undo runs even after Ctrl-C, and adds its outcome to the error.
-func undo(ctx context.Context, cause error, outcome string, restore func(context.Context) error) error {
+// rollBack runs even after Ctrl-C, and adds its outcome to the error.
+func rollBack(ctx context.Context, cause error, outcome string, restore func(context.Context) error) error {
 	ctx, cancel := session.Cleanup(ctx)
 	defer cancel()
 	if err := restore(ctx); err != nil {

@@ -88,7 +88,7 @@ func savedGuests(ctx context.Context, h *Host) (saved []session.Guest, err error
 }
 
 func usersOf(ctx context.Context, h *Host, handle libvirt.Network, read func(context.Context, *Host) (guests, error)) (Users, error) {
-	n, err := inspect(ctx, h, handle)
+	n, err := readDefinitions(ctx, h, handle)
 	if err != nil {
 		return nil, err
 	}
@@ -100,7 +100,7 @@ func usersOf(ctx context.Context, h *Host, handle libvirt.Network, read func(con
 }
 
 // on picks the guests that have a NIC on the network in any of their definitions.
-func (all guests) on(n snapshot) (users Users, err error) {
+func (all guests) on(n definitions) (users Users, err error) {
 	stored, storedErr := parseUses(all.stored, n.stored.Name)
 	saved, savedErr := parseUses(all.saved, n.stored.Name)
 	running, runningErr := parseUses(all.running, n.stored.Name)

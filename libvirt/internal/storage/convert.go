@@ -74,21 +74,21 @@ func warnIfVHDX(ctx context.Context, volume *xmlgen.Volume) {
 func (p pool) stagingName(marker string) string { return scratchName("staged", p.Name+"/"+marker) }
 
 // convert makes the volume from a staged copy of the image.
-func (d *draft) convert(ctx context.Context, source *image.Resolved, content *image.Content, format string, size uint64) (volume *xmlgen.Volume, err error) {
-	err = d.staging(ctx, func(stage *draft) error {
+func (b *volumeBuilder) convert(ctx context.Context, source *image.Resolved, content *image.Content, format string, size uint64) (volume *xmlgen.Volume, err error) {
+	err = b.withStaged(ctx, func(stage *volumeBuilder) error {
 		staged, err := stage.uploadContent(ctx, source, content, 0)
 		if err != nil {
 			return err
 		}
-		if err := fits(size, staged.Capacity, "image"); err != nil {
+		if err := checkSize(size, staged.Capacity, "image"); err != nil {
 			return err
 		}
-		volume, err = d.copy(ctx, staged, format, max(size, content.DiskSize))
-		if err != nil || !d.files || format != xmlgen.FormatRaw {
+		volume, err = b.copyVolume(ctx, staged, format, max(size, content.DiskSize))
+		if err != nil || !b.files || format != xmlgen.FormatRaw {
 			return err
 		}
 		// The next scan would take such a file for that image, with whatever files of the host it names.
-		inner, err := headerOf(ctx, d.host, volume)
+		inner, err := headerOf(ctx, b.host, volume)
 		if err == nil && !inner.IsFlat() {
 			return report.Errorf("format", "the disk in %s starts like a %s image, so it cannot be stored raw; set format = \"qcow2\"", source, inner.Format)
 		}
@@ -119,38 +119,38 @@ func refuseExtents(ctx context.Context, h *Host, volume *xmlgen.Volume) error {
 	return err
 }
 
-// staging lends the draft of a staged file, and removes that afterwards.
-func (d *draft) staging(ctx context.Context, use func(stage *draft) error) error {
-	if err := d.mark(ctx, 0); err != nil {
+// withStaged calls use with the builder of a staged file, and deletes that afterwards.
+func (b *volumeBuilder) withStaged(ctx context.Context, use func(stage *volumeBuilder) error) error {
+	if err := b.writeMarker(ctx, 0); err != nil {
 		return err
 	}
-	stage := &draft{name: d.stagingName(markerName(d.name)), files: true, isStage: true}
+	stage := &volumeBuilder{host: b.host, name: b.pool.stagingName(markerName(b.name)), files: true, isStage: true}
 	var err error
-	if stage.pool, err = d.stagingPool(ctx, stage.name); err != nil {
+	if stage.pool, err = b.stagingPool(ctx, stage.name); err != nil {
 		return report.Errorf("pool", "preparing to convert the image on the host: %w", err)
 	}
 	if err := use(stage); err != nil {
-		if blamed, ok := errors.AsType[*report.Error](err); ok && blamed.Attribute == "pool" && !d.files && !d.begun {
+		if blamed, ok := errors.AsType[*report.Error](err); ok && blamed.Attribute == "pool" && !b.files && !b.hasVolume {
 			err = fmt.Errorf("%w. That pool is a temporary one in %s on the host, where the image is converted; a raw image needs none", err, stagingDirectory)
 		}
 		return err
 	}
-	return d.unstage(ctx)
+	return b.deleteStaged(ctx)
 }
 
-// stagingPool readies the pool for the draft's staged files.
-func (d *draft) stagingPool(ctx context.Context, name string) (pool, error) {
-	if !d.staged {
+// stagingPool readies the pool for the volume's staged files.
+func (b *volumeBuilder) stagingPool(ctx context.Context, name string) (pool, error) {
+	if !b.hasStaged {
 		// Someone may have deleted a killed run's marker and left its staged file.
-		d.staged = true
-		if err := d.removeStaged(ctx, markerName(d.name)); err != nil {
+		b.hasStaged = true
+		if err := b.pool.deleteStagedFor(ctx, markerName(b.name)); err != nil {
 			return pool{}, err
 		}
 	}
-	if d.files {
-		return d.pool, nil
+	if b.files {
+		return b.pool, nil
 	}
-	if p, err := poolNamed(ctx, d.host, name); !session.IsNotFound(err, session.Pool) {
+	if p, err := poolNamed(ctx, b.host, name); !session.IsNotFound(err, session.Pool) {
 		return p, err
 	}
 	text, err := xmlgen.Pool{Name: name, Type: xmlgen.PoolDir, Path: path.Join(stagingDirectory, name)}.XML()
@@ -159,10 +159,10 @@ func (d *draft) stagingPool(ctx context.Context, name string) (pool, error) {
 	}
 	brief, cancel := session.Cleanup(ctx)
 	defer cancel()
-	if err := definePool(brief, d.host, text); err != nil {
+	if err := definePool(brief, b.host, text); err != nil {
 		return pool{}, err
 	}
-	p, err := poolNamed(brief, d.host, name)
+	p, err := poolNamed(brief, b.host, name)
 	if err == nil {
 		err = p.build(brief, xmlgen.PoolDir)
 	}
@@ -172,81 +172,81 @@ func (d *draft) stagingPool(ctx context.Context, name string) (pool, error) {
 	return p, err
 }
 
-// unstage removes the draft's staged file, if it may have one.
-func (d *draft) unstage(ctx context.Context) (err error) {
-	if d.staged {
-		err = d.removeStaged(ctx, markerName(d.name))
-		d.staged = err != nil
+// deleteStaged deletes the volume's staged file, if it may have one.
+func (b *volumeBuilder) deleteStaged(ctx context.Context) (err error) {
+	if b.hasStaged {
+		err = b.pool.deleteStagedFor(ctx, markerName(b.name))
+		b.hasStaged = err != nil
 	}
 	return err
 }
 
-// clearStaged removes what a killed run had staged for the draft, once nothing writes to it.
-func (d *draft) clearStaged(ctx context.Context) error {
-	name := d.stagingName(markerName(d.name))
-	holder := d.pool
-	if !d.files {
+// deleteLeftoverStaged deletes what a killed run had staged for the volume, once nothing writes to it.
+func (b *volumeBuilder) deleteLeftoverStaged(ctx context.Context) error {
+	name := b.pool.stagingName(markerName(b.name))
+	holder := b.pool
+	if !b.files {
 		var err error
-		if holder, err = poolNamed(ctx, d.host, name); err != nil {
+		if holder, err = poolNamed(ctx, b.host, name); err != nil {
 			return session.IgnoreNotFound(err, session.Pool)
 		}
 	}
-	if staged, err := holder.volume(ctx, name); err == nil {
-		if err := d.awaitOtherWriter(ctx, staged); err != nil {
+	if staged, err := holder.describeVolume(ctx, name); err == nil {
+		if err := b.awaitOtherWriter(ctx, staged); err != nil {
 			return err
 		}
 	}
-	return d.removeStaged(ctx, markerName(d.name))
+	return b.pool.deleteStagedFor(ctx, markerName(b.name))
 }
 
-// removeStaged removes the staged file that goes with one of the pool's markers, and any pool that was made for it.
-func (p pool) removeStaged(ctx context.Context, marker string) error {
+// deleteStagedFor removes the staged file that goes with one of the pool's markers, and any pool that was made for it.
+func (p pool) deleteStagedFor(ctx context.Context, marker string) error {
 	name := p.stagingName(marker)
 	if files, err := p.holdsFiles(ctx); err != nil {
 		return err
 	} else if files {
-		return remove(ctx, p.host, p.handle(name))
+		return deleteIfExists(ctx, p.host, p.volumeHandle(name))
 	}
 	holder, err := poolNamed(ctx, p.host, name)
 	if err != nil {
 		return session.IgnoreNotFound(err, session.Pool)
 	}
 	// The file goes first, because a pool cannot be scanned while libvirt still copies from it.
-	if err := remove(ctx, p.host, holder.handle(name)); err != nil && !lacksDirectory(err) {
+	if err := deleteIfExists(ctx, p.host, holder.volumeHandle(name)); err != nil && !lacksDirectory(err) {
 		return err
 	}
-	if err := holder.delete(ctx, xmlgen.Pool{Type: xmlgen.PoolDir, Path: path.Join(stagingDirectory, name)}); err != nil {
+	if err := holder.deleteWithStorage(ctx, xmlgen.Pool{Type: xmlgen.PoolDir, Path: path.Join(stagingDirectory, name)}); err != nil {
 		return err
 	}
 	// The pool on the directory above lists this one as a volume if it was scanned meanwhile.
 	if above, err := poolAt(ctx, p.host, stagingDirectory); err == nil {
-		if listed, _ := exists(ctx, p.host, above.handle(name)); listed {
-			return remove(ctx, p.host, above.handle(name))
+		if listed, _ := volumeExists(ctx, p.host, above.volumeHandle(name)); listed {
+			return deleteIfExists(ctx, p.host, above.volumeHandle(name))
 		}
 	}
 	return nil
 }
 
-// relay copies a volume into a pool that libvirt cannot copy into, by downloading and uploading it.
-func (d *draft) relay(ctx context.Context, original *xmlgen.Volume, size uint64) (volume *xmlgen.Volume, err error) {
+// copyThroughClient copies a volume into a pool that libvirt cannot copy into, by downloading and uploading it.
+func (b *volumeBuilder) copyThroughClient(ctx context.Context, original *xmlgen.Volume, size uint64) (volume *xmlgen.Volume, err error) {
 	if original.File && xmlgen.DriverFormat(original.Format) != xmlgen.FormatRaw {
-		err = d.staging(ctx, func(stage *draft) error {
+		err = b.withStaged(ctx, func(stage *volumeBuilder) error {
 			// The image itself may be staged already.
 			stage.name = scratchName("flat", stage.name)
-			flat, err := stage.copy(ctx, original, xmlgen.FormatRaw, 0)
+			flat, err := stage.copyVolume(ctx, original, xmlgen.FormatRaw, 0)
 			if err == nil {
-				volume, err = d.relay(ctx, flat, size)
+				volume, err = b.copyThroughClient(ctx, flat, size)
 			}
 			return err
 		})
 		return volume, err
 	}
 	const piece = 32 << 20
-	defer heartbeat(ctx, func() string { return fmt.Sprintf("Copying %s to %s through this machine", original.Path, d.name) })()
-	return d.uploadStamped(ctx, xmlgen.FormatRaw, max(size, original.Capacity), func(_ *sink, to image.Sink) error {
+	defer logProgress(ctx, func() string { return fmt.Sprintf("Copying %s to %s through this machine", original.Path, b.name) })()
+	return b.uploadWithMarker(ctx, xmlgen.FormatRaw, max(size, original.Capacity), func(_ *sink, to image.Sink) error {
 		for offset := uint64(0); offset < original.Capacity; offset += piece {
 			length := min(piece, original.Capacity-offset)
-			data, err := download(ctx, d.host, handleOf(original), offset, length)
+			data, err := download(ctx, b.host, handleOf(original), offset, length)
 			if err != nil {
 				return err
 			} else if uint64(len(data)) != length {

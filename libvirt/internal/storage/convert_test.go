@@ -48,7 +48,7 @@ func TestDeletingAHalfMadeVolumeTakesItsStagedFile(t *testing.T) {
 	p, err := poolNamed(t.Context(), h, startPool(t, directory))
 	must(t, err)
 	for _, name := range []string{"disk", markerName("disk"), p.stagingName(markerName("disk"))} {
-		must(t, p.makeEmpty(t.Context(), name, 0))
+		must(t, p.createEmpty(t.Context(), name, 0))
 	}
 	must(t, Delete(t.Context(), h, directory+"/disk", unused))
 	if left, err := os.ReadDir(directory); len(left) > 0 || err != nil {

@@ -23,14 +23,14 @@ type Release func(ctx context.Context, ref *xmlgen.VolumeRef) error
 // Delete removes a volume, unless another is layered on it. One that is gone already is no error.
 func Delete(ctx context.Context, h *Host, key string, release Release) error {
 	var volume *xmlgen.Volume
-	unmarked := make(chan bool, 1)
-	isUnmarked := sync.OnceValue(func() bool { return <-unmarked })
-	err := visit(ctx, h, key, func(found *xmlgen.Volume) error {
-		volume = withoutBorrowedPool(found)
+	noMarker := make(chan bool, 1)
+	lacksMarker := sync.OnceValue(func() bool { return <-noMarker })
+	err := withVolume(ctx, h, key, func(found *xmlgen.Volume) error {
+		volume = withoutTransientPool(found)
 		// A volume that went into state half-made still has its marker. Asking meanwhile spares the others a round trip.
 		go func() {
-			marked, err := exists(ctx, h, markerOf(handleOf(found)))
-			unmarked <- !marked && err == nil && volume.Pool != ""
+			hasMarker, err := volumeExists(ctx, h, markerOf(handleOf(found)))
+			noMarker <- !hasMarker && err == nil && volume.Pool != ""
 		}()
 		return errors.Join(refuseIfPloop(found), refuseIfBacking(ctx, h, found))
 	})
@@ -39,25 +39,25 @@ func Delete(ctx context.Context, h *Host, key string, release Release) error {
 	} else if err != nil {
 		return err
 	}
-	if err := withdraw(ctx, h, volume.Path); err != nil {
+	if err := stopCopyingFrom(ctx, h, volume.Path); err != nil {
 		return err
 	}
 	if err := release(ctx, &volume.VolumeRef); err != nil {
 		return err
 	}
-	err = revisit(ctx, h, volume, func(volume *xmlgen.Volume) error {
+	err = withFoundVolume(ctx, h, volume, func(volume *xmlgen.Volume) error {
 		if err := deleteFromPool(ctx, h, handleOf(volume)); err != nil && !session.Is(err, libvirt.ErrNoStorageVol) {
 			return fmt.Errorf("deleting %s: %w", volume.Path, err)
 		}
 		h.finishedAt.Delete(volume.Key)
-		if isUnmarked() {
+		if lacksMarker() {
 			return nil
 		}
 		p, err := poolNamed(ctx, h, volume.Pool)
 		if err != nil {
 			return err
 		}
-		return p.removeLeftovers(ctx, []libvirt.StorageVol{markerOf(handleOf(volume))})
+		return p.deleteLeftovers(ctx, []libvirt.StorageVol{markerOf(handleOf(volume))})
 	})
 	if err := session.IgnoreNotFound(err, session.Volume); err != nil {
 		return err
@@ -83,9 +83,9 @@ func refuseIfBacking(ctx context.Context, h *Host, base *xmlgen.Volume) error {
 		"To rebuild them, destroy them first or refer to this one with base_volume_id", base.Path, report.FirstFew(remaining))
 }
 
-func (s *survey) confirmOverlays(ctx context.Context, base *xmlgen.Volume) (paths []string, err error) {
-	for _, overlay := range s.overlaysOnName(path.Base(base.Path)) {
-		backed, err := s.isOverlayOn(ctx, overlay, base)
+func (x *backingIndex) confirmOverlays(ctx context.Context, base *xmlgen.Volume) (paths []string, err error) {
+	for _, overlay := range x.overlaysOnName(path.Base(base.Path)) {
+		backed, err := x.isOverlayOn(ctx, overlay, base)
 		if session.IgnoreNotFound(err, session.Volume) != nil {
 			return nil, err
 		}
@@ -100,7 +100,7 @@ func (s *survey) confirmOverlays(ctx context.Context, base *xmlgen.Volume) (path
 // hasGenuineHeader is false for a raw disk, whose guest could otherwise keep any volume from being deleted.
 // While one guest has the file as an image, that guest needs its backing file, whatever else is known.
 func hasGenuineHeader(ctx context.Context, h *Host, volume *xmlgen.Volume) (bool, error) {
-	volume, err := trusted(ctx, h, volume)
+	volume, err := correctByHost(ctx, h, volume)
 	if err != nil || volume.MistakenFor == "" {
 		return true, err
 	}
@@ -109,15 +109,15 @@ func hasGenuineHeader(ctx context.Context, h *Host, volume *xmlgen.Volume) (bool
 }
 
 // isOverlayOn reads a known overlay again, since it may have been deleted or rebased.
-func (s *survey) isOverlayOn(ctx context.Context, known layer, base *xmlgen.Volume) (bool, error) {
-	overlay, err := s.read(ctx, handleOf(known.volume))
+func (x *backingIndex) isOverlayOn(ctx context.Context, known layer, base *xmlgen.Volume) (bool, error) {
+	overlay, err := x.read(ctx, handleOf(known.volume))
 	stopped := session.Is(err, libvirt.ErrOperationInvalid)
 	if stopped {
 		overlay = known
 	} else if err != nil {
 		return false, err
 	}
-	if genuine, err := hasGenuineHeader(ctx, s.host, overlay.volume); err != nil || !genuine {
+	if genuine, err := hasGenuineHeader(ctx, x.host, overlay.volume); err != nil || !genuine {
 		return false, err
 	}
 	backing := path.Clean(overlay.volume.BackingPath())
@@ -126,7 +126,7 @@ func (s *survey) isOverlayOn(ctx context.Context, known layer, base *xmlgen.Volu
 	} else if !path.IsAbs(backing) || !path.IsAbs(base.Path) || path.Base(backing) != path.Base(base.Path) {
 		return false, nil
 	}
-	now, err := describeLayer(ctx, s.host, handleOf(base))
+	now, err := describeLayer(ctx, x.host, handleOf(base))
 	if err != nil {
 		return false, err
 	}

@@ -15,14 +15,14 @@ import (
 	"terraform-provider-libvirt/xmlgen"
 )
 
-// lockDirectory keeps pools from being made on a directory meanwhile, and ends one that a killed run had borrowed.
+// lockDirectory keeps pools from being made on a directory meanwhile, and stops a transient one that a killed run left.
 func lockDirectory(ctx context.Context, h *Host, directory string) (unlock func(), err error) {
 	if unlock, err = h.directoryLocks.Lock(ctx, directory); err != nil {
 		return nil, err
 	}
-	borrowed, err := poolNamed(ctx, h, scratchName("view", directory))
+	transient, err := poolNamed(ctx, h, scratchName("view", directory))
 	if err == nil {
-		err = borrowed.stop(ctx)
+		err = transient.stop(ctx)
 	}
 	if err = session.IgnoreNotFound(err, session.Pool); err != nil {
 		unlock()
@@ -31,8 +31,8 @@ func lockDirectory(ctx context.Context, h *Host, directory string) (unlock func(
 	return unlock, nil
 }
 
-// inDirectory calls use with the directory's pool. Where it has none, a transient pool stands in for that time.
-func inDirectory(ctx context.Context, h *Host, directory string, use func(pool) error) error {
+// withPoolAt calls use with the directory's pool. Where it has none, a transient pool stands in for that time.
+func withPoolAt(ctx context.Context, h *Host, directory string, use func(pool) error) error {
 	unlock, err := lockDirectory(ctx, h, directory)
 	if err != nil {
 		return err
@@ -72,10 +72,10 @@ func inDirectory(ctx context.Context, h *Host, directory string, use func(pool) 
 func sharedDirectory(ctx context.Context, from, to *Host, directory string) (bool, error) {
 	return from.sharedDirectories.Get(ctx, directoryOnHost{directory, to.String()}, func() (shared bool, err error) {
 		name := scratchName("probe", rand.Text())
-		err = inDirectory(ctx, from, directory, func(here pool) error { return here.makeEmpty(ctx, name, 0) })
+		err = withPoolAt(ctx, from, directory, func(here pool) error { return here.createEmpty(ctx, name, 0) })
 		if err == nil {
-			err = inDirectory(ctx, to, directory, func(there pool) error {
-				_, err := there.find(ctx, name)
+			err = withPoolAt(ctx, to, directory, func(there pool) error {
+				_, err := there.findVolume(ctx, name)
 				shared = err == nil
 				return session.IgnoreNotFound(err, session.Volume)
 			})
@@ -85,7 +85,7 @@ func sharedDirectory(ctx context.Context, from, to *Host, directory string) (boo
 		// The other host has the file in its list now, and drops it when told to delete it.
 		for _, h := range []*Host{from, to} {
 			if h == from || shared {
-				err = errors.Join(err, inDirectory(undo, h, directory, func(p pool) error { return remove(undo, h, p.handle(name)) }))
+				err = errors.Join(err, withPoolAt(undo, h, directory, func(p pool) error { return deleteIfExists(undo, h, p.volumeHandle(name)) }))
 			}
 		}
 		if lacksDirectory(err) {
@@ -145,7 +145,7 @@ func MovePool(ctx context.Context, from, to *Host, spec PoolSpec) error {
 	if session.IsNotFound(err, session.Pool) {
 		err = CreatePool(ctx, to, spec, func(string) {})
 	} else if err == nil {
-		_, err = p.bringUp(ctx, spec)
+		_, err = p.buildAndStart(ctx, spec)
 	}
 	if err != nil {
 		return err

@@ -16,45 +16,45 @@ func NamedAsOverlay(file, base string) bool {
 // NewerOverlay returns the path of an external snapshot's overlay beside the volume, if that was written after it, or "".
 // It goes by the pool's list, and scans nothing.
 func NewerOverlay(ctx context.Context, h *Host, key string) (string, error) {
-	base, err := listed(ctx, h, key)
+	base, err := findListed(ctx, h, key)
 	if err != nil {
-		return "", unlessVanished(err)
+		return "", ignoreVanished(err)
 	}
 	p, err := poolNamed(ctx, h, base.Pool)
 	if err != nil {
-		return "", unlessVanished(err)
+		return "", ignoreVanished(err)
 	}
-	handles, err := p.volumes(ctx)
+	handles, err := p.listVolumes(ctx)
 	for _, handle := range handles {
 		if !NamedAsOverlay(handle.Key, base.Path) {
 			continue
 		}
-		overlay, err := describe(ctx, h, handle)
+		overlay, err := describeVolume(ctx, h, handle)
 		if err == nil && overlay.BackingPath() == base.Path {
-			overlay, err = trusted(ctx, h, overlay)
+			overlay, err = correctByHost(ctx, h, overlay)
 		}
-		if unlessVanished(err) != nil {
+		if ignoreVanished(err) != nil {
 			return "", err
 		}
 		if err == nil && overlay.BackingPath() == base.Path && overlay.Modified > base.Modified {
 			return overlay.Path, nil
 		}
 	}
-	return "", unlessVanished(err)
+	return "", ignoreVanished(err)
 }
 
 // BackingOf returns the file beneath an image, if any. A pool's last scan may have caught an overlay before it had its header.
 func BackingOf(ctx context.Context, h *Host, path string) (backing []xmlgen.BackingFile, err error) {
-	err = visit(ctx, h, path, func(volume *xmlgen.Volume) error {
+	err = withVolume(ctx, h, path, func(volume *xmlgen.Volume) error {
 		if backing = volume.Backing; len(backing) > 0 || !volume.File {
 			return nil
 		}
 		p, err := poolNamed(ctx, h, volume.Pool)
 		if err == nil {
-			err = p.glance(ctx)
+			err = p.refreshOrWarn(ctx)
 		}
 		if err == nil {
-			volume, err = p.volume(ctx, volume.Name)
+			volume, err = p.describeVolume(ctx, volume.Name)
 		}
 		if err == nil {
 			backing = volume.Backing

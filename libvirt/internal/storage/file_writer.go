@@ -21,41 +21,41 @@ const (
 // While space is ample, content runs down a stream. Otherwise it is gathered into batches, and the host's uploads take
 // turns to have one admitted and written. A batch that could still fail goes as one packet a stream, which is always safe.
 type fileWriter struct {
-	*draft
-	ctx   context.Context
-	space space
-	// stale is set while the file still holds the empty qcow2 image that it was created as. magic replaces that image's.
-	stale bool
-	magic []byte
+	volume *volumeBuilder
+	ctx    context.Context
+	space  poolSpace
+	// holdsEmptyImage is set while the file is still the empty qcow2 image that it was created as. magic replaces that image's.
+	holdsEmptyImage bool
+	magic           []byte
 	// position is where the host's file ends, once all that was sent is written. data counts what was not holes.
 	position, data uint64
 
 	// streaming is nil while content is gathered.
-	streaming *ranges
+	streaming *rangeWriter
 	gathered  batch
 }
 
 func (w *fileWriter) Write(data []byte) (int, error) {
 	rest := data
-	if w.stale {
+	if w.holdsEmptyImage {
 		const magic = 4
-		w.stale, w.magic = false, bytes.Clone(data[:magic])
+		w.holdsEmptyImage, w.magic = false, bytes.Clone(data[:magic])
 		w.position, rest = magic+1, data[magic+1:]
 	}
 	for part := range slices.Chunk(rest, 2*leastBatch) {
-		if err := w.take(part); err != nil {
+		if err := w.writePart(part); err != nil {
 			return 0, err
 		}
 	}
 	return len(data), nil
 }
 
-func (w *fileWriter) take(data []byte) error {
+func (w *fileWriter) writePart(data []byte) error {
 	w.data += uint64(len(data))
 	if w.streaming != nil {
 		may, err := w.space.mayStream(w.ctx, int64(len(data)), scanPatience)
 		if may {
-			return w.pour(piece{data: data})
+			return w.stream(piece{data: data})
 		}
 		if err = w.endStream(err); err == nil {
 			err = w.requireWritten()
@@ -74,7 +74,7 @@ func (w *fileWriter) take(data []byte) error {
 // Skip leaves a hole.
 func (w *fileWriter) Skip(length uint64) error {
 	if w.streaming != nil {
-		return w.pour(piece{hole: length})
+		return w.stream(piece{hole: length})
 	}
 	w.gathered.add(piece{hole: length})
 	return nil
@@ -88,7 +88,7 @@ func (w *fileWriter) close(err error) error {
 	return w.endStream(err)
 }
 
-// flushLast sends small content, such as a seed, as one packet. That is safe even if the pool's figure is out of date.
+// flushLast sends small content, such as a seed, as one packet. That is safe even if the pool's reading is out of date.
 func (w *fileWriter) flushLast() error {
 	one, small := w.gathered.joined(leastBatch)
 	if w.gathered.data == 0 {
@@ -96,13 +96,13 @@ func (w *fileWriter) flushLast() error {
 	} else if !small || w.data > w.gathered.data {
 		return w.flush()
 	}
-	known, err := w.space.last(w.ctx)
+	known, err := w.space.estimateWithoutScan(w.ctx)
 	if err != nil {
 		return err
-	} else if known.likely < known.floor() {
+	} else if known.likely < known.reading.streamingFloor() {
 		return w.flush()
 	}
-	w.space.add(int64(one.data), 0)
+	w.space.usage.add(int64(one.data), 0)
 	return w.sendAlone(one.pieces)
 }
 
@@ -123,11 +123,11 @@ func (w *fileWriter) flush() error {
 	if err != nil {
 		return err
 	}
-	w.streaming = w.newRanges(w.ctx, first, w.position)
-	return w.pour(next.pieces...)
+	w.streaming = w.volume.newRangeWriter(w.ctx, first, w.position)
+	return w.stream(next.pieces...)
 }
 
-func (w *fileWriter) pour(pieces ...piece) error {
+func (w *fileWriter) stream(pieces ...piece) error {
 	for _, p := range pieces {
 		w.position += p.length()
 		if err := p.writeTo(w.streaming); err != nil {
@@ -145,12 +145,12 @@ func (w *fileWriter) endStream(err error) error {
 }
 
 func (w *fileWriter) sendInTurn(next batch) error {
-	unlock, err := w.host.spaceLock.Lock(w.ctx)
+	unlock, err := w.volume.host.spaceLock.Lock(w.ctx)
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	unlockOthers, err := w.host.LockAcrossProcesses(w.ctx, "free space")
+	unlockOthers, err := w.volume.host.LockAcrossProcesses(w.ctx, "free space")
 	if err != nil {
 		return err
 	}
@@ -161,14 +161,14 @@ func (w *fileWriter) sendInTurn(next batch) error {
 	case err != nil:
 		return err
 	case verdict == refused:
-		// The next in turn may fit in what this gives back. A failure to remove it is reported when the draft is abandoned.
-		_ = w.discard(w.ctx)
-		return w.full()
+		// The next in turn may fit in what this gives back. A failure to delete it is reported by rollBack.
+		_ = w.volume.deleteAllButMarker(w.ctx)
+		return w.volume.poolFull()
 	case verdict == mayFail:
 		parts = next.split()
 	}
-	// Booked any earlier, the bytes would seem to be in the figure of a scan that missed them.
-	defer w.space.add(int64(next.data), 0)
+	// Booked any earlier, the bytes would seem to be in the reading of a scan that missed them.
+	defer w.space.usage.add(int64(next.data), 0)
 	for _, part := range parts {
 		if err := w.sendAlone(part); err != nil {
 			return err
@@ -203,15 +203,15 @@ func (w *fileWriter) sendAlone(pieces []piece) error {
 
 // requireWritten comes between streams, since the next would hide that the last write of this one failed.
 func (w *fileWriter) requireWritten() error {
-	_, err := w.requireLength(w.ctx, w.position)
+	_, err := w.volume.requireLength(w.ctx, w.position)
 	return err
 }
 
 func (w *fileWriter) openAtEnd() (session.UploadStream, error) {
 	if w.magic == nil {
-		return w.openUpload(w.ctx, w.position)
+		return w.volume.openUpload(w.ctx, w.position)
 	}
-	stream, err := w.openUpload(w.ctx, 0)
+	stream, err := w.volume.openUpload(w.ctx, 0)
 	if err != nil {
 		return stream, err
 	}

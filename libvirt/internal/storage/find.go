@@ -16,31 +16,31 @@ func handleOf(volume *xmlgen.Volume) libvirt.StorageVol {
 	return libvirt.StorageVol{Pool: volume.Pool, Name: volume.Name, Key: volume.Key}
 }
 
-func (p pool) handle(name string) libvirt.StorageVol { return handleIn(p.Name, name) }
+func (p pool) volumeHandle(name string) libvirt.StorageVol { return handleIn(p.Name, name) }
 
 func volumeXML(ctx context.Context, h *Host, handle libvirt.StorageVol) (string, error) {
 	return session.Read(ctx, h, func(l *libvirt.Libvirt) (string, error) { return l.StorageVolGetXMLDesc(handle, 0) })
 }
 
-func describe(ctx context.Context, h *Host, handle libvirt.StorageVol) (*xmlgen.Volume, error) {
+func describeVolume(ctx context.Context, h *Host, handle libvirt.StorageVol) (*xmlgen.Volume, error) {
 	found, err := describeLayer(ctx, h, handle)
 	return found.volume, err
 }
 
-func (p pool) volume(ctx context.Context, name string) (volume *xmlgen.Volume, err error) {
-	err = p.started(ctx, func() (err error) {
-		volume, err = describe(ctx, p.host, p.handle(name))
+func (p pool) describeVolume(ctx context.Context, name string) (volume *xmlgen.Volume, err error) {
+	err = p.withActive(ctx, func() (err error) {
+		volume, err = describeVolume(ctx, p.host, p.volumeHandle(name))
 		return err
 	})
 	return volume, err
 }
 
-// find scans the pool only if libvirt does not know the volume.
-func (p pool) find(ctx context.Context, name string) (*xmlgen.Volume, error) {
-	volume, err := p.volume(ctx, name)
+// findVolume scans the pool only if libvirt does not know the volume.
+func (p pool) findVolume(ctx context.Context, name string) (*xmlgen.Volume, error) {
+	volume, err := p.describeVolume(ctx, name)
 	if session.IsNotFound(err, session.Volume) {
-		if err = p.rescan(ctx, copyTime); err == nil {
-			volume, err = p.volume(ctx, name)
+		if err = p.refresh(ctx, copyTime); err == nil {
+			volume, err = p.describeVolume(ctx, name)
 		}
 	}
 	if lacksDirectory(err) {
@@ -53,11 +53,11 @@ func noVolume(keyOrName string) error {
 	return libvirt.Error{Code: uint32(libvirt.ErrNoStorageVol), Message: fmt.Sprintf("the host has no volume %q", keyOrName)}
 }
 
-// listed describes a volume that libvirt lists in an active pool. That takes two calls, or one once its directory's pool is known.
-func listed(ctx context.Context, h *Host, keyOrPath string) (*xmlgen.Volume, error) {
+// findListed describes a volume that libvirt lists in an active pool. That takes two calls, or one once its directory's pool is known.
+func findListed(ctx context.Context, h *Host, keyOrPath string) (*xmlgen.Volume, error) {
 	directory, name := path.Split(keyOrPath)
 	if known, ok := h.poolByDirectory.Load(directory); ok {
-		volume, err := describe(ctx, h, handleIn(known, name))
+		volume, err := describeVolume(ctx, h, handleIn(known, name))
 		if ignoreRefusal(err) != nil || err == nil && volume.Path == keyOrPath {
 			return volume, err
 		}
@@ -74,7 +74,7 @@ func listed(ctx context.Context, h *Host, keyOrPath string) (*xmlgen.Volume, err
 	if strings.HasPrefix(handle.Pool, scratchPrefix) {
 		return nil, noVolume(keyOrPath)
 	}
-	volume, err := describe(ctx, h, handle)
+	volume, err := describeVolume(ctx, h, handle)
 	if session.Is(err, libvirt.ErrOperationInvalid) {
 		return nil, noVolume(keyOrPath)
 	}
@@ -84,9 +84,9 @@ func listed(ctx context.Context, h *Host, keyOrPath string) (*xmlgen.Volume, err
 	return volume, err
 }
 
-// inAnyPool describes a volume that a pool holds, whether or not that pool is up to date or, for a path, active.
-func inAnyPool(ctx context.Context, h *Host, keyOrPath string) (*xmlgen.Volume, error) {
-	volume, err := listed(ctx, h, keyOrPath)
+// findInPools describes a volume that a pool holds, whether or not that pool is up to date or, for a path, active.
+func findInPools(ctx context.Context, h *Host, keyOrPath string) (*xmlgen.Volume, error) {
+	volume, err := findListed(ctx, h, keyOrPath)
 	if !session.IsNotFound(err, session.Volume) {
 		return volume, err
 	}
@@ -98,7 +98,7 @@ func inAnyPool(ctx context.Context, h *Host, keyOrPath string) (*xmlgen.Volume, 
 		if strings.HasPrefix(p.Name, scratchPrefix) {
 			return nil, libvirt.Error{Code: uint32(libvirt.ErrNoStoragePool), Message: "no pool holds " + keyOrPath}
 		}
-		return p.find(ctx, path.Base(keyOrPath))
+		return p.findVolume(ctx, path.Base(keyOrPath))
 	}
 	// A logical volume's key does not say which pool holds it. Starting pools to look would activate other people's groups.
 	pools, err := listPools(ctx, h, libvirt.ConnectListStoragePoolsLogical|libvirt.ConnectListStoragePoolsActive)
@@ -106,25 +106,25 @@ func inAnyPool(ctx context.Context, h *Host, keyOrPath string) (*xmlgen.Volume, 
 		return nil, err
 	}
 	for _, p := range pools {
-		if err := unlessVanished(p.glance(ctx)); err != nil {
+		if err := ignoreVanished(p.refreshOrWarn(ctx)); err != nil {
 			return nil, err
 		}
 	}
-	return listed(ctx, h, keyOrPath)
+	return findListed(ctx, h, keyOrPath)
 }
 
-// visit calls use with a volume. A file outlives its pool's definition, so it is reached even then.
+// withVolume calls use with a volume. A file outlives its pool's definition, so it is reached even then.
 // use may run under the directory's lock, which a guest's update can be waiting for: it must take no guest's lock.
-func visit(ctx context.Context, h *Host, keyOrPath string, use func(*xmlgen.Volume) error) error {
-	volume, err := inAnyPool(ctx, h, keyOrPath)
+func withVolume(ctx context.Context, h *Host, keyOrPath string, use func(*xmlgen.Volume) error) error {
+	volume, err := findInPools(ctx, h, keyOrPath)
 	if err == nil {
 		return use(volume)
 	}
 	if !session.Is(err, libvirt.ErrNoStoragePool) || !path.IsAbs(keyOrPath) || strings.HasPrefix(keyOrPath, "/dev/") {
 		return err
 	}
-	err = inDirectory(ctx, h, path.Dir(keyOrPath), func(p pool) error {
-		if volume, err = p.find(ctx, path.Base(keyOrPath)); err != nil {
+	err = withPoolAt(ctx, h, path.Dir(keyOrPath), func(p pool) error {
+		if volume, err = p.findVolume(ctx, path.Base(keyOrPath)); err != nil {
 			return err
 		}
 		return use(volume)
@@ -135,29 +135,29 @@ func visit(ctx context.Context, h *Host, keyOrPath string, use func(*xmlgen.Volu
 	return err
 }
 
-// revisit is visit for a volume that Find has described. That costs nothing while it has a pool.
-func revisit(ctx context.Context, h *Host, volume *xmlgen.Volume, use func(*xmlgen.Volume) error) error {
+// withFoundVolume is withVolume for a volume that Find has described. That costs nothing while it has a pool.
+func withFoundVolume(ctx context.Context, h *Host, volume *xmlgen.Volume, use func(*xmlgen.Volume) error) error {
 	if volume.Pool != "" {
 		// The file outlives a pool that was renamed or undefined meanwhile.
 		if err := use(volume); !session.IsNotFound(err, session.Pool) {
 			return err
 		}
 	}
-	return visit(ctx, h, volume.Key, use)
+	return withVolume(ctx, h, volume.Key, use)
 }
 
 // Find describes a volume by its key or path. Pool is empty if the file is there but its pool was undefined.
 // A missing volume satisfies session.IsNotFound.
 func Find(ctx context.Context, h *Host, keyOrPath string) (found *xmlgen.Volume, err error) {
-	err = visit(ctx, h, keyOrPath, func(volume *xmlgen.Volume) error {
-		found = withoutBorrowedPool(volume)
+	err = withVolume(ctx, h, keyOrPath, func(volume *xmlgen.Volume) error {
+		found = withoutTransientPool(volume)
 		return nil
 	})
 	return found, err
 }
 
-// withoutBorrowedPool describes a volume for use after a visit, which such a pool does not outlast.
-func withoutBorrowedPool(volume *xmlgen.Volume) *xmlgen.Volume {
+// withoutTransientPool describes a volume for use after withVolume, which such a pool does not outlast.
+func withoutTransientPool(volume *xmlgen.Volume) *xmlgen.Volume {
 	kept := *volume
 	if strings.HasPrefix(kept.Pool, scratchPrefix) {
 		kept.Pool = ""
@@ -171,32 +171,32 @@ func FindName(ctx context.Context, h *Host, poolName, name string) (*xmlgen.Volu
 	if err != nil {
 		return nil, err
 	}
-	return p.find(ctx, name)
+	return p.findVolume(ctx, name)
 }
 
 // FindFinished describes the volume that a user means by a key or by "pool/name". It refuses a half-made one.
 func FindFinished(ctx context.Context, h *Host, id string) (*xmlgen.Volume, error) {
-	volume, err := finished(ctx, h, func() (volume *xmlgen.Volume, err error) {
+	volume, err := findWhole(ctx, h, func() (volume *xmlgen.Volume, err error) {
 		err = noVolume(id)
 		if poolName, name, _ := strings.Cut(id, "/"); poolName != "" && name != "" {
 			volume, err = FindName(ctx, h, poolName, name)
 		}
 		if session.IsNotFound(err, session.Volume) {
-			return inAnyPool(ctx, h, id)
+			return findInPools(ctx, h, id)
 		}
 		return volume, err
 	})
 	if err != nil {
 		return nil, err
 	}
-	return byRecord(ctx, h, volume)
+	return correctByRecord(ctx, h, volume)
 }
 
 // FindForImport is FindFinished that also asks the guests, since state keeps the format for good.
 func FindForImport(ctx context.Context, h *Host, id string) (*xmlgen.Volume, error) {
 	volume, err := FindFinished(ctx, h, id)
 	if err == nil {
-		volume, err = trusted(ctx, h, volume)
+		volume, err = correctByHost(ctx, h, volume)
 	}
 	if err == nil && volume.MistakenFor != "" {
 		KnowRaw(ctx, h, volume.Path, volume.Length)

@@ -16,9 +16,9 @@ func JustMade(_ context.Context, h *Host, key string) bool {
 	return made
 }
 
-// finished returns what find finds, once that is whole. It waits for a volume that this process is making,
+// findWhole returns what find finds, once that is whole. It waits for a volume that this process is making,
 // and refuses any other half-made one. One that this process has made costs no further call.
-func finished(ctx context.Context, h *Host, find func() (*xmlgen.Volume, error)) (*xmlgen.Volume, error) {
+func findWhole(ctx context.Context, h *Host, find func() (*xmlgen.Volume, error)) (*xmlgen.Volume, error) {
 	asked := time.Now()
 	volume, err := find()
 	if err != nil {
@@ -32,19 +32,19 @@ func finished(ctx context.Context, h *Host, find func() (*xmlgen.Volume, error))
 	if at, made := h.finishedAt.Load(volume.Key); made && at.Before(asked) {
 		return volume, nil
 	}
-	if err := session.IgnoreNotFound(refuseIfMarked(ctx, h, volume), session.Volume); err != nil {
+	if err := session.IgnoreNotFound(refuseIfHalfMade(ctx, h, volume), session.Volume); err != nil {
 		return nil, err
 	}
 	// It may have been finished or abandoned since the first look.
 	return find()
 }
 
-func refuseIfMarked(ctx context.Context, h *Host, volume *xmlgen.Volume) error {
-	if marked, err := exists(ctx, h, markerOf(handleOf(volume))); !marked || err != nil {
+func refuseIfHalfMade(ctx context.Context, h *Host, volume *xmlgen.Volume) error {
+	if hasMarker, err := volumeExists(ctx, h, markerOf(handleOf(volume))); !hasMarker || err != nil {
 		return err
 	}
 	if ours, err := isHalfMade(ctx, h, handleOf(volume)); err != nil || !ours {
-		return cmp.Or(err, inDoubt(volume))
+		return cmp.Or(err, unprovenLeftover(volume))
 	}
 	return fmt.Errorf("%s is half-made: an apply is writing it, or was killed. Applying that configuration again makes it anew", volume.Path)
 }

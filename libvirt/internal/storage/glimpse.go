@@ -15,15 +15,15 @@ func Glimpse(ctx context.Context, h *Host, name Base) (volume *xmlgen.Volume, fr
 		return known, true, nil
 	}
 	if name.Key != "" {
-		volume, err = listed(ctx, h, name.Key)
+		volume, err = findListed(ctx, h, name.Key)
 	} else {
-		volume, err = describe(ctx, h, handleIn(name.Pool, name.Name))
+		volume, err = describeVolume(ctx, h, handleIn(name.Pool, name.Name))
 	}
 	return volume, false, ignoreRefusal(err)
 }
 
-func (s *survey) lookUp(name Base) *xmlgen.Volume {
-	for key, known := range s.volumes.All {
+func (x *backingIndex) lookUp(name Base) *xmlgen.Volume {
+	for key, known := range x.volumes.All {
 		if key == name.Key || name.Key == "" && known.volume.Pool == name.Pool && known.volume.Name == name.Name {
 			return known.volume
 		}
@@ -33,18 +33,18 @@ func (s *survey) lookUp(name Base) *xmlgen.Volume {
 
 // OverlaysBeside lists the paths of the overlays on a file that libvirt lists in the file's own pool.
 func OverlaysBeside(ctx context.Context, h *Host, base *xmlgen.Volume) ([]string, error) {
-	s, err := h.backingByPool.Get(ctx, base.Pool, func() (*survey, error) {
-		s := &survey{host: h}
+	x, err := h.backingByPool.Get(ctx, base.Pool, func() (*backingIndex, error) {
+		x := &backingIndex{host: h}
 		p, err := poolNamed(ctx, h, base.Pool)
 		if err == nil {
 			quiet, _ := report.Collect(ctx)
-			err = s.addVolumes(quiet, p)
+			err = x.addVolumes(quiet, p)
 		}
-		return s, ignoreRefusal(err)
+		return x, ignoreRefusal(err)
 	})
-	if err != nil || len(s.overlaysOnName(path.Base(base.Path))) == 0 {
+	if err != nil || len(x.overlaysOnName(path.Base(base.Path))) == 0 {
 		return nil, err
 	}
-	paths, err := s.confirmOverlays(ctx, base)
+	paths, err := x.confirmOverlays(ctx, base)
 	return paths, ignoreRefusal(err)
 }

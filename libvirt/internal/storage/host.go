@@ -36,16 +36,16 @@ type Host struct {
 	sharedDirectories concurrent.Cache[directoryOnHost, bool]
 
 	// finishedAt holds when this process finished each volume that it made, by key.
-	finishedAt concurrent.Map[string, time.Time]
-	donors     donors
-	usage      account
+	finishedAt  concurrent.Map[string, time.Time]
+	copySources copySources
+	usage       spaceUsage
 	// rangeBuffers are shared by all uploads that use several channels.
 	rangeBuffers concurrent.Once[chan []byte]
 
 	// backing covers every pool, and is kept up to date for deletions.
-	backing survey
+	backing backingIndex
 	// backingByPool is for plans, by the pool's name. It is apart because backing must not hold what was read before a scan.
-	backingByPool concurrent.Cache[string, *survey]
+	backingByPool concurrent.Cache[string, *backingIndex]
 	// imageSnapshots holds what a refresh found in each image, by path.
 	imageSnapshots concurrent.Cache[string, []ImageSnapshot]
 
@@ -81,9 +81,9 @@ type poolState struct {
 	allowedOwner concurrent.Once[xmlgen.Owner]
 
 	// space is the best reading of the pool's free space so far, or nil. Host.usage.mu guards it.
-	space *figure
+	space *spaceReading
 	// firstSpace is the reading that is taken without a scan.
-	firstSpace concurrent.Once[figure]
+	firstSpace concurrent.Once[spaceReading]
 }
 
 func (p pool) state() *poolState {

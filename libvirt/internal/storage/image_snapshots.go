@@ -21,7 +21,7 @@ type ImageSnapshot struct {
 // SnapshotsIn reads the snapshots inside the image at a path, in or outside a pool, whether or not a guest has it open.
 // libvirt has no call for that. A missing image satisfies session.IsNotFound.
 func SnapshotsIn(ctx context.Context, h *Host, path string) (snapshots []ImageSnapshot, err error) {
-	err = visit(ctx, h, path, func(volume *xmlgen.Volume) (err error) {
+	err = withVolume(ctx, h, path, func(volume *xmlgen.Volume) (err error) {
 		snapshots, err = readSnapshots(ctx, h, volume)
 		return err
 	})
@@ -31,7 +31,7 @@ func SnapshotsIn(ctx context.Context, h *Host, path string) (snapshots []ImageSn
 // SnapshotsAtRefresh is SnapshotsIn for an image in a pool, which it reads once per run.
 func SnapshotsAtRefresh(ctx context.Context, h *Host, path string) ([]ImageSnapshot, error) {
 	return h.imageSnapshots.Get(ctx, path, func() ([]ImageSnapshot, error) {
-		volume, err := inAnyPool(ctx, h, path)
+		volume, err := findInPools(ctx, h, path)
 		if err != nil {
 			return nil, err
 		}

@@ -9,8 +9,8 @@ import (
 	"terraform-provider-libvirt/xmlgen"
 )
 
-func TestSealNeedsCapacityAndTime(t *testing.T) {
-	marker := &xmlgen.Volume{Length: seal(1 << 30), Modified: "1000.5"}
+func TestMarkerMatchesByCapacityAndTime(t *testing.T) {
+	marker := &xmlgen.Volume{Length: markerLength(1 << 30), Modified: "1000.5"}
 	for name, c := range map[string]struct {
 		capacity, allocation uint64
 		modified             string
@@ -27,25 +27,25 @@ func TestSealNeedsCapacityAndTime(t *testing.T) {
 		"no time":                 {1 << 30, 0, "", false},
 	} {
 		volume := &xmlgen.Volume{VolumeRef: xmlgen.VolumeRef{File: true}, Capacity: c.capacity, Allocation: c.allocation, Modified: c.modified}
-		if isSealedBy(volume, marker) != c.ours {
+		if matchesMarker(volume, marker) != c.ours {
 			t.Errorf("%s: ours should be %t", name, c.ours)
 		}
 	}
 }
 
-func TestStampChangesOnlyTheFirstBlock(t *testing.T) {
+func TestMarkerNameChangesOnlyTheFirstBlock(t *testing.T) {
 	const block = image.BlockSize
 	for _, content := range [][]byte{
 		noise(block - 1), noise(block), noise(3*block + 5), make([]byte, block), make([]byte, 3*block), slices.Concat(make([]byte, block), noise(9)),
 	} {
 		written := &device{t: t}
-		s := &stamper{Sink: &sink{stream: written, dense: true}, stamp: stampOf("disk")}
+		s := &markerNameSink{Sink: &sink{stream: written, dense: true}, markerName: []byte(markerName("disk"))}
 		if err := image.Sparsely(s, content); err != nil {
 			t.Fatal(err)
 		}
 		got := written.Bytes()
-		if len(content) >= block && !bytes.HasSuffix(got[:block], s.stamp) {
-			t.Errorf("%d bytes were not stamped", len(content))
+		if len(content) >= block && !bytes.HasSuffix(got[:block], s.markerName) {
+			t.Errorf("%d bytes lack the marker's name", len(content))
 		}
 		if copy(got, s.original); !bytes.Equal(got, content) {
 			t.Errorf("%d bytes were not restored", len(content))

@@ -54,11 +54,11 @@ func (p pool) allowedOwner(ctx context.Context) (xmlgen.Owner, error) {
 	if err := p.createQuickly(brief, name, text); err != nil && !session.IsAnswer(err) {
 		return xmlgen.Owner{}, err
 	}
-	text, err = volumeXML(brief, p.host, p.handle(name))
+	text, err = volumeXML(brief, p.host, p.volumeHandle(name))
 	if session.IsNotFound(err, session.Volume) {
 		text, err = p.xml(brief, 0)
 	} else {
-		err = errors.Join(err, remove(brief, p.host, p.handle(name)))
+		err = errors.Join(err, deleteIfExists(brief, p.host, p.volumeHandle(name)))
 	}
 	if err != nil {
 		return xmlgen.Owner{}, err

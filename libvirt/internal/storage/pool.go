@@ -91,8 +91,8 @@ func (p pool) describe(ctx context.Context) (*xmlgen.Pool, error) {
 	return xmlgen.ReadPool(text)
 }
 
-// kind is the pool's type.
-func (p pool) kind(ctx context.Context) (string, error) {
+// poolType asks the host once.
+func (p pool) poolType(ctx context.Context) (string, error) {
 	return p.state().poolType.Get(ctx, func() (string, error) {
 		described, err := p.describe(ctx)
 		if err != nil {
@@ -103,11 +103,11 @@ func (p pool) kind(ctx context.Context) (string, error) {
 }
 
 func (p pool) holdsFiles(ctx context.Context) (bool, error) {
-	kind, err := p.kind(ctx)
-	return xmlgen.Pool{Type: kind}.HoldsFiles(), err
+	poolType, err := p.poolType(ctx)
+	return xmlgen.Pool{Type: poolType}.HoldsFiles(), err
 }
 
-// targetPath is the pool's directory.
+// targetPath asks the host once.
 func (p pool) targetPath(ctx context.Context) (string, error) {
 	return p.state().targetPath.Get(ctx, func() (string, error) {
 		described, err := p.describe(ctx)
@@ -136,7 +136,7 @@ func (p pool) start(ctx context.Context) error {
 			refusal = nil
 			return true, err
 		}
-		refusal = p.activate(ctx)
+		refusal = p.startOnce(ctx)
 		return !session.Is(refusal, libvirt.ErrOperationInvalid), nil
 	})
 	if err = errors.Join(err, refusal); err != nil {
@@ -148,12 +148,12 @@ func (p pool) start(ctx context.Context) error {
 // settleTime is how long another client may take to finish something quick.
 const settleTime = 3 * time.Second
 
-func (p pool) activate(ctx context.Context) error {
+func (p pool) startOnce(ctx context.Context) error {
 	return p.host.Write(ctx, func(l *libvirt.Libvirt) error { return l.StoragePoolCreate(p.StoragePool, 0) }, p.isActive)
 }
 
 func (p pool) stop(ctx context.Context) error {
-	err := whileRefused(ctx, libvirt.ErrInternalError, settleTime, func() error {
+	err := retryWhileRefused(ctx, libvirt.ErrInternalError, settleTime, func() error {
 		return p.host.Write(ctx, func(l *libvirt.Libvirt) error { return l.StoragePoolDestroy(p.StoragePool) }, nil)
 	})
 	if session.Is(err, libvirt.ErrOperationInvalid, libvirt.ErrNoStoragePool) {
@@ -162,8 +162,8 @@ func (p pool) stop(ctx context.Context) error {
 	return err
 }
 
-// whileRefused repeats a call that libvirt refuses for as long as another job runs.
-func whileRefused(ctx context.Context, code libvirt.ErrorNumber, patience time.Duration, call func() error) (err error) {
+// retryWhileRefused repeats a call that libvirt refuses for as long as another job runs.
+func retryWhileRefused(ctx context.Context, code libvirt.ErrorNumber, patience time.Duration, call func() error) (err error) {
 	if _, ended := poll.Within(ctx, patience, func() (bool, error) {
 		err = call()
 		return !session.Is(err, code), nil
@@ -173,8 +173,8 @@ func whileRefused(ctx context.Context, code libvirt.ErrorNumber, patience time.D
 	return err
 }
 
-// started makes a call that needs the pool active. It costs nothing extra when the pool is.
-func (p pool) started(ctx context.Context, call func() error) error {
+// withActive makes a call that needs the pool active. It costs nothing extra when the pool is.
+func (p pool) withActive(ctx context.Context, call func() error) error {
 	if err := call(); !session.Is(err, libvirt.ErrOperationInvalid) {
 		return err
 	}
@@ -187,8 +187,8 @@ func (p pool) started(ctx context.Context, call func() error) error {
 // copyTime bounds a wait for a copy or an allocation, during which libvirt will not scan the pool.
 const copyTime = time.Hour
 
-// rescan has libvirt look at the pool's storage again. Concurrent callers share one scan.
-func (p pool) rescan(ctx context.Context, patience time.Duration) error {
+// refresh has libvirt scan the pool's storage. Concurrent callers share one scan.
+func (p pool) refresh(ctx context.Context, patience time.Duration) error {
 	asked, state := time.Now(), p.state()
 	unlock, err := state.scanLock.Lock(ctx)
 	if err != nil {
@@ -199,10 +199,10 @@ func (p pool) rescan(ctx context.Context, patience time.Duration) error {
 		return nil
 	}
 	var began time.Time
-	err = p.started(ctx, func() error {
-		return whileRefused(ctx, libvirt.ErrInternalError, patience, func() error {
+	err = p.withActive(ctx, func() error {
+		return retryWhileRefused(ctx, libvirt.ErrInternalError, patience, func() error {
 			began = time.Now()
-			return p.refresh(ctx)
+			return p.refreshOnce(ctx)
 		})
 	})
 	if err == nil {
@@ -211,11 +211,11 @@ func (p pool) rescan(ctx context.Context, patience time.Duration) error {
 	return err
 }
 
-func (p pool) refresh(ctx context.Context) error {
+func (p pool) refreshOnce(ctx context.Context) error {
 	return p.host.Write(ctx, func(l *libvirt.Libvirt) error { return l.StoragePoolRefresh(p.StoragePool, 0) }, nil)
 }
 
-func (p pool) volumes(ctx context.Context) ([]libvirt.StorageVol, error) {
+func (p pool) listVolumes(ctx context.Context) ([]libvirt.StorageVol, error) {
 	return session.Read(ctx, p.host, func(l *libvirt.Libvirt) ([]libvirt.StorageVol, error) {
 		volumes, _, err := l.StoragePoolListAllVolumes(p.StoragePool, 1, 0)
 		return volumes, err
@@ -236,7 +236,7 @@ func StartPoolsOf(ctx context.Context, h *Host, paths []string) error {
 			delete(inactive, path.Dir(file))
 			err = errors.Join(err, p.start(ctx))
 		}
-		err = errors.Join(err, withdraw(ctx, h, file))
+		err = errors.Join(err, stopCopyingFrom(ctx, h, file))
 	}
 	return err
 }

@@ -21,7 +21,7 @@ func DeletePool(ctx context.Context, h *Host, spec PoolSpec) error {
 		return session.IgnoreNotFound(err, session.Pool)
 	}
 	if spec.OwnsStorage() {
-		return p.delete(ctx, spec.Pool)
+		return p.deleteWithStorage(ctx, spec.Pool)
 	}
 	// Starting the pool to look inside would activate its group.
 	if active, err := session.Read(ctx, h, p.isActive); err != nil {
@@ -33,7 +33,7 @@ func DeletePool(ctx context.Context, h *Host, spec PoolSpec) error {
 			leftovers = loneMarkers(names, leftovers)
 		}
 		if err == nil {
-			err = p.removeLeftovers(ctx, leftovers)
+			err = p.deleteLeftovers(ctx, leftovers)
 		}
 		if err != nil {
 			return err
@@ -66,8 +66,8 @@ var keptBecause = map[session.HostErrno]string{
 	session.EPERM:   "may not be removed by libvirt",
 }
 
-// delete removes a pool with its storage.
-func (p pool) delete(ctx context.Context, spec xmlgen.Pool) error {
+// deleteWithStorage removes a pool with its storage.
+func (p pool) deleteWithStorage(ctx context.Context, spec xmlgen.Pool) error {
 	names, leftovers, err := p.contents(ctx)
 	switch errno := session.Errno(err); {
 	case errno == session.ENOENT, errno == session.ENOTDIR, errno == session.ELOOP:
@@ -78,7 +78,7 @@ func (p pool) delete(ctx context.Context, spec xmlgen.Pool) error {
 	case len(names) > 0:
 		return fmt.Errorf("it still holds %s, which would be lost. Delete or move what it holds, or keep the pool with \"terraform state rm\"", report.FirstFew(names))
 	}
-	if err := p.removeLeftovers(ctx, leftovers); err != nil {
+	if err := p.deleteLeftovers(ctx, leftovers); err != nil {
 		return err
 	}
 	if err := p.refuseUnlisted(ctx, spec.Type); err != nil {
@@ -97,14 +97,14 @@ func (p pool) delete(ctx context.Context, spec xmlgen.Pool) error {
 	return p.undefine(ctx)
 }
 
-func (p pool) removeLeftovers(ctx context.Context, leftovers []libvirt.StorageVol) error {
+func (p pool) deleteLeftovers(ctx context.Context, leftovers []libvirt.StorageVol) error {
 	for _, leftover := range leftovers {
 		if strings.HasPrefix(leftover.Name, markerPrefix) {
-			if err := p.removeStaged(ctx, leftover.Name); err != nil {
+			if err := p.deleteStagedFor(ctx, leftover.Name); err != nil {
 				return err
 			}
 		}
-		if err := remove(ctx, p.host, leftover); err != nil {
+		if err := deleteIfExists(ctx, p.host, leftover); err != nil {
 			return err
 		}
 	}
@@ -124,7 +124,7 @@ func (p pool) undefine(ctx context.Context) error {
 // refuseDeactivation protects the volumes in a running logical pool's group. libvirt undefines only
 // a stopped pool, and has no way to stop this kind but to deactivate the whole group.
 func (p pool) refuseDeactivation(ctx context.Context) error {
-	if kind, err := p.kind(ctx); err != nil || kind != xmlgen.PoolLogical {
+	if poolType, err := p.poolType(ctx); err != nil || poolType != xmlgen.PoolLogical {
 		return err
 	}
 	if active, err := session.Read(ctx, p.host, p.isActive); err != nil || !active {
@@ -149,7 +149,7 @@ func (p pool) refuseDeactivation(ctx context.Context) error {
 
 // whileStopped makes a call that needs the pool inactive, though another client may start it to look inside.
 func (p pool) whileStopped(ctx context.Context, call session.Call) error {
-	return whileRefused(ctx, libvirt.ErrOperationInvalid, settleTime, func() error {
+	return retryWhileRefused(ctx, libvirt.ErrOperationInvalid, settleTime, func() error {
 		if err := p.stop(ctx); err != nil {
 			return err
 		}
@@ -162,7 +162,7 @@ func (p pool) refuseUnlisted(ctx context.Context, poolType string) error {
 	if poolType != xmlgen.PoolLogical {
 		return nil
 	}
-	if err := p.rescan(ctx, copyTime); err != nil {
+	if err := p.refresh(ctx, copyTime); err != nil {
 		return err
 	}
 	described, err := p.describe(ctx)

@@ -44,8 +44,8 @@ func render(ctx context.Context, def definition, stylesheet string) (string, err
 	return text, nil
 }
 
-// signed ends a UUID with a hash of the rest. Pools have no metadata, so this is what marks ours.
-func signed(id uuid.UUID, name string) uuid.UUID {
+// withNameHash ends a UUID with a hash of the rest. Pools have no metadata, so this is how ours are known.
+func withNameHash(id uuid.UUID, name string) uuid.UUID {
 	sum := sha256.Sum256(append(id[:12:12], name...))
 	copy(id[12:], sum[:])
 	return id
@@ -54,7 +54,7 @@ func signed(id uuid.UUID, name string) uuid.UUID {
 // CreatePool defines, builds and starts a pool. It calls created if it leaves one on the host, even with an error.
 func CreatePool(ctx context.Context, h *Host, spec PoolSpec, created func(id string)) error {
 	if spec.UUID == "" {
-		spec.UUID = signed(uuid.New(), spec.Name).String()
+		spec.UUID = withNameHash(uuid.New(), spec.Name).String()
 	}
 	text, err := render(ctx, spec.Pool, spec.XSLT)
 	if err != nil {
@@ -80,7 +80,7 @@ func CreatePool(ctx context.Context, h *Host, spec PoolSpec, created func(id str
 		created(spec.UUID)
 		return err
 	}
-	built, err := p.bringUp(ctx, spec)
+	built, err := p.buildAndStart(ctx, spec)
 	// A volume group that was made must go into state: undefining its pool would leave it on the devices.
 	if err != nil && !(built && spec.Type == xmlgen.PoolLogical) {
 		undo, cancel := session.Cleanup(ctx)
@@ -110,7 +110,7 @@ func clearPoolName(ctx context.Context, h *Host, spec PoolSpec) error {
 		return session.IgnoreNotFound(err, session.Pool)
 	}
 	taken := report.NameInUse("pool", spec.Name, spec.Name)
-	if signed(uuid.UUID(p.UUID), p.Name) != uuid.UUID(p.UUID) {
+	if withNameHash(uuid.UUID(p.UUID), p.Name) != uuid.UUID(p.UUID) {
 		return taken
 	}
 	autostart, err := session.Read(ctx, h, p.autostarts)
@@ -147,14 +147,14 @@ func clearPoolName(ctx context.Context, h *Host, spec PoolSpec) error {
 	return taken
 }
 
-// bringUp builds and starts the pool. It reports whether it made the storage, even with an error.
-func (p pool) bringUp(ctx context.Context, spec PoolSpec) (built bool, err error) {
+// buildAndStart builds and starts the pool. It reports whether it made the storage, even with an error.
+func (p pool) buildAndStart(ctx context.Context, spec PoolSpec) (built bool, err error) {
 	if spec.OwnsStorage() {
 		if err := p.build(ctx, spec.Type); err != nil {
 			return false, err
 		}
 	}
-	return spec.OwnsStorage(), p.resume(ctx, true, true)
+	return spec.OwnsStorage(), p.startAndAutostart(ctx, true, true)
 }
 
 func (p pool) build(ctx context.Context, poolType string) error {
@@ -178,12 +178,12 @@ func (p pool) build(ctx context.Context, poolType string) error {
 
 // contents scans the pool. It returns the names of its volumes, and apart from them the half-made ones with their markers.
 func (p pool) contents(ctx context.Context) (names []string, leftovers []libvirt.StorageVol, err error) {
-	if err := p.rescan(ctx, copyTime); err != nil {
+	if err := p.refresh(ctx, copyTime); err != nil {
 		return nil, nil, err
 	}
 	var volumes []libvirt.StorageVol
-	err = p.started(ctx, func() (err error) {
-		volumes, err = p.volumes(ctx)
+	err = p.withActive(ctx, func() (err error) {
+		volumes, err = p.listVolumes(ctx)
 		return err
 	})
 	names, leftovers = splitLeftovers(volumes, func(volume libvirt.StorageVol) bool {

@@ -28,7 +28,7 @@ func RenamePool(ctx context.Context, h *Host, id, name string, unlink Unlink) er
 	}
 	if p.Name == name {
 		// A rename was cut short after the definition.
-		return p.resume(ctx, true, true)
+		return p.startAndAutostart(ctx, true, true)
 	}
 	described, err := p.describe(ctx)
 	if err != nil {
@@ -87,11 +87,11 @@ func (p pool) redefineAs(ctx context.Context, name string) error {
 	}
 	if err == nil {
 		p.Name = name
-		return p.resume(ctx, active, autostart)
+		return p.startAndAutostart(ctx, active, autostart)
 	}
 	undoErr := definePool(ctx, p.host, old)
 	if undoErr == nil {
-		undoErr = p.resume(ctx, active, autostart)
+		undoErr = p.startAndAutostart(ctx, active, autostart)
 	}
 	if undoErr != nil {
 		return errors.Join(err, fmt.Errorf("putting pool %q back failed too, but its files are untouched: %w", p.Name, undoErr))
@@ -99,8 +99,8 @@ func (p pool) redefineAs(ctx context.Context, name string) error {
 	return fmt.Errorf("the pool keeps its name: %w", err)
 }
 
-// resume sets autostart last, so that a refresh can tell a rename that has not ended.
-func (p pool) resume(ctx context.Context, active, autostart bool) error {
+// startAndAutostart sets autostart last, so that a refresh can tell a rename that has not ended.
+func (p pool) startAndAutostart(ctx context.Context, active, autostart bool) error {
 	if active {
 		if err := p.start(ctx); err != nil {
 			return err

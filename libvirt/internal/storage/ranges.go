@@ -21,16 +21,16 @@ const (
 	piecesAhead = 3 * rangeLength / pieceSize
 )
 
-// ranges writes a file through one stream, until that proves to be held back by its SSH channel's window.
+// A rangeWriter writes a file through one stream, until that proves to be held back by its SSH channel's window.
 // From then on it cuts the content into ranges, and sends several at once on channels of their own.
 //
 // A hole cuts the file off at its end, so no later range writes until one with holes has ended. A range's last
 // write may fail unreported, so every range but the last ends in data, which is read back.
-type ranges struct {
-	*draft
-	ctx   context.Context
-	fail  context.CancelCauseFunc
-	first session.UploadStream
+type rangeWriter struct {
+	volume *volumeBuilder
+	ctx    context.Context
+	fail   context.CancelCauseFunc
+	first  session.UploadStream
 	// heldBack judges the first stream.
 	heldBack func(bytes uint64, took time.Duration) bool
 
@@ -73,60 +73,60 @@ func (p piece) writeTo(stream sparseWriter) error {
 	return err
 }
 
-// newRanges takes over a stream that is at the position.
-func (d *draft) newRanges(ctx context.Context, first session.UploadStream, position uint64) *ranges {
-	r := &ranges{draft: d, first: first, position: position, heldBack: first.HeldBack, runBegan: time.Now()}
-	r.ctx, r.fail = context.WithCancelCause(ctx)
-	return r
+// newRangeWriter takes over a stream that is at the position.
+func (b *volumeBuilder) newRangeWriter(ctx context.Context, first session.UploadStream, position uint64) *rangeWriter {
+	w := &rangeWriter{volume: b, first: first, position: position, heldBack: first.HeldBack, runBegan: time.Now()}
+	w.ctx, w.fail = context.WithCancelCause(ctx)
+	return w
 }
 
-func (r *ranges) Write(data []byte) (int, error) {
-	if err := r.cutIfDue(); err != nil {
+func (w *rangeWriter) Write(data []byte) (int, error) {
+	if err := w.cutIfDue(); err != nil {
 		return 0, err
 	}
-	r.position += uint64(len(data))
-	r.run += uint64(len(data))
-	r.tail = tailOf(r.tail, data)
-	if r.current == nil {
-		return r.first.Write(data)
+	w.position += uint64(len(data))
+	w.run += uint64(len(data))
+	w.tail = tailOf(w.tail, data)
+	if w.current == nil {
+		return w.first.Write(data)
 	}
 	for sent := 0; sent < len(data); sent += pieceSize {
 		select {
-		case buffer := <-r.buffers:
-			r.current.pieces <- piece{data: append(buffer[:0], data[sent:min(sent+pieceSize, len(data))]...)}
-		case <-r.ctx.Done():
-			return sent, context.Cause(r.ctx)
+		case buffer := <-w.buffers:
+			w.current.pieces <- piece{data: append(buffer[:0], data[sent:min(sent+pieceSize, len(data))]...)}
+		case <-w.ctx.Done():
+			return sent, context.Cause(w.ctx)
 		}
 	}
-	return len(data), context.Cause(r.ctx)
+	return len(data), context.Cause(w.ctx)
 }
 
-func (r *ranges) Skip(length uint64) error {
-	r.position += length
-	r.run, r.runBegan = 0, time.Now()
-	if r.current == nil {
-		return r.first.Skip(length)
+func (w *rangeWriter) Skip(length uint64) error {
+	w.position += length
+	w.run, w.runBegan = 0, time.Now()
+	if w.current == nil {
+		return w.first.Skip(length)
 	}
-	r.current.hasHoles = true
-	r.current.pieces <- piece{hole: length}
-	return context.Cause(r.ctx)
+	w.current.hasHoles = true
+	w.current.pieces <- piece{hole: length}
+	return context.Cause(w.ctx)
 }
 
-func (r *ranges) cutIfDue() error {
+func (w *rangeWriter) cutIfDue() error {
 	switch {
-	case r.current == nil && r.run >= trialLength:
-		if r.heldBack(r.run, time.Since(r.runBegan)) {
-			return r.leaveFirst()
+	case w.current == nil && w.run >= trialLength:
+		if w.heldBack(w.run, time.Since(w.runBegan)) {
+			return w.startRanges()
 		}
-		r.run, r.runBegan = 0, time.Now()
-	case r.current != nil && (r.run >= trialLength || r.run >= rangeLength && !r.current.hasHoles):
-		r.cut()
+		w.run, w.runBegan = 0, time.Now()
+	case w.current != nil && (w.run >= trialLength || w.run >= rangeLength && !w.current.hasHoles):
+		w.cut()
 	}
 	return nil
 }
 
-func (r *ranges) leaveFirst() (err error) {
-	r.buffers, err = r.host.rangeBuffers.Get(r.ctx, func() (chan []byte, error) {
+func (w *rangeWriter) startRanges() (err error) {
+	w.buffers, err = w.volume.host.rangeBuffers.Get(w.ctx, func() (chan []byte, error) {
 		// By default, as much garbage again would gather beside these buffers during a long upload.
 		debug.SetGCPercent(25)
 		buffers := make(chan []byte, piecesAhead)
@@ -138,11 +138,11 @@ func (r *ranges) leaveFirst() (err error) {
 	if err != nil {
 		return err
 	}
-	report.Progressf(r.ctx, "Sending the rest of %s on several channels", r.name)
+	report.Progressf(w.ctx, "Sending the rest of %s on several channels", w.volume.name)
 	first := newRange()
-	r.current, first.hasHoles = first, true
-	r.cut()
-	r.senders.Go(func() { r.conclude(first, r.first.Finish()) })
+	w.current, first.hasHoles = first, true
+	w.cut()
+	w.senders.Go(func() { w.endRange(first, w.first.Finish()) })
 	return nil
 }
 
@@ -151,68 +151,68 @@ func newRange() *fileRange {
 }
 
 // cut ends the current range and starts the next.
-func (r *ranges) cut() {
-	last := r.current
-	last.tail, last.end = r.tail, r.position
+func (w *rangeWriter) cut() {
+	last := w.current
+	last.tail, last.end = w.tail, w.position
 	close(last.pieces)
 	if last.hasHoles {
-		r.holesDone = last.done
+		w.holesDone = last.done
 	}
-	next, offset, after := newRange(), r.position, r.holesDone
-	r.current, r.tail, r.run = next, nil, 0
-	r.senders.Go(func() {
-		r.conclude(next, r.send(r.ctx, offset, func(stream session.UploadStream) error {
+	next, offset, after := newRange(), w.position, w.holesDone
+	w.current, w.tail, w.run = next, nil, 0
+	w.senders.Go(func() {
+		w.endRange(next, w.volume.send(w.ctx, offset, func(stream session.UploadStream) error {
 			<-after
-			return r.pour(next, stream)
+			return w.sendPieces(next, stream)
 		}))
 	})
 }
 
-func (r *ranges) pour(from *fileRange, stream session.UploadStream) error {
+func (w *rangeWriter) sendPieces(from *fileRange, stream session.UploadStream) error {
 	for p := range from.pieces {
 		err := p.writeTo(stream)
 		if p.data != nil {
-			r.buffers <- p.data
+			w.buffers <- p.data
 		}
 		if err != nil {
 			return err
 		}
 	}
-	return context.Cause(r.ctx)
+	return context.Cause(w.ctx)
 }
 
-// conclude follows the end of a range's stream.
-func (r *ranges) conclude(ended *fileRange, err error) {
+// endRange follows the end of a range's stream.
+func (w *rangeWriter) endRange(ended *fileRange, err error) {
 	if err != nil {
-		r.fail(err)
+		w.fail(err)
 	}
 	close(ended.done)
 	for p := range ended.pieces {
 		if p.data != nil {
-			r.buffers <- p.data
+			w.buffers <- p.data
 		}
 	}
 	if err == nil && ended.tail != nil {
-		if err = r.readBack(r.ctx, ended.tail, ended.end); err != nil {
-			r.fail(err)
+		if err = w.volume.readBack(w.ctx, ended.tail, ended.end); err != nil {
+			w.fail(err)
 		}
 	}
 }
 
 // close takes the outcome of writing, ends every stream, and returns the first failure.
-func (r *ranges) close(err error) error {
-	defer r.fail(nil)
-	if r.current == nil {
-		defer r.first.Abort()
+func (w *rangeWriter) close(err error) error {
+	defer w.fail(nil)
+	if w.current == nil {
+		defer w.first.Abort()
 		if err == nil {
-			err = r.first.Finish()
+			err = w.first.Finish()
 		}
 		return err
 	}
 	if err != nil {
-		r.fail(err)
+		w.fail(err)
 	}
-	close(r.current.pieces)
-	r.senders.Wait()
-	return context.Cause(r.ctx)
+	close(w.current.pieces)
+	w.senders.Wait()
+	return context.Cause(w.ctx)
 }

@@ -17,7 +17,7 @@ import (
 )
 
 // emptyVolume makes a volume in a pool of its own, on a host behind a relay.
-func emptyVolume(t *testing.T) (d *draft, file string, relay *labtest.Relay) {
+func emptyVolume(t *testing.T) (b *volumeBuilder, file string, relay *labtest.Relay) {
 	t.Helper()
 	labtest.Require(t)
 	name, directory := labtest.Name(t), labtest.TempDir(t)
@@ -33,19 +33,19 @@ func emptyVolume(t *testing.T) (d *draft, file string, relay *labtest.Relay) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return &draft{pool: p, name: "disk", files: true}, filepath.Join(directory, "disk"), relay
+	return &volumeBuilder{host: p.host, pool: p, name: "disk", files: true}, filepath.Join(directory, "disk"), relay
 }
 
 // inRanges writes as if the first stream were always held back, and requires that every buffer comes back.
-func inRanges(t *testing.T, d *draft, fill func(*sink) error) error {
+func inRanges(t *testing.T, b *volumeBuilder, fill func(*sink) error) error {
 	t.Helper()
-	stream, err := d.openUpload(t.Context(), 0)
+	stream, err := b.openUpload(t.Context(), 0)
 	must(t, err)
-	r := d.newRanges(t.Context(), stream, 0)
-	r.heldBack = func(uint64, time.Duration) bool { return true }
-	err = r.close(fill(&sink{stream: r}))
-	if len(r.buffers) != piecesAhead {
-		t.Errorf("%d of %d buffers came back", len(r.buffers), piecesAhead)
+	w := b.newRangeWriter(t.Context(), stream, 0)
+	w.heldBack = func(uint64, time.Duration) bool { return true }
+	err = w.close(fill(&sink{stream: w}))
+	if len(w.buffers) != piecesAhead {
+		t.Errorf("%d of %d buffers came back", len(w.buffers), piecesAhead)
 	}
 	return err
 }
@@ -56,7 +56,7 @@ func noise(length int) []byte {
 	return content
 }
 
-func pourInto(s *sink, content []byte) error {
+func writeInto(s *sink, content []byte) error {
 	for len(content) > 0 {
 		size := min(len(content), 1<<20)
 		if err := image.Sparsely(s, content[:size]); err != nil {
@@ -71,7 +71,7 @@ func TestRangesKeepDataAndHoles(t *testing.T) {
 	t.Parallel()
 	const procedureUpload = 208
 	for seed := range uint64(3) {
-		d, file, relay := emptyVolume(t)
+		b, file, relay := emptyVolume(t)
 		random, content, zeros := rand.New(rand.NewPCG(seed, 0)), noise(90<<20+int(seed)), 0
 		// Holes come at the ends of ranges, inside them, and at the end of the file.
 		for _, start := range []int{trialLength + rangeLength*int(1+seed), 40<<20 + random.IntN(20<<20), len(content) - int(seed)<<19} {
@@ -79,7 +79,7 @@ func TestRangesKeepDataAndHoles(t *testing.T) {
 			clear(hole)
 			zeros += len(hole)
 		}
-		if err := inRanges(t, d, func(s *sink) error { return pourInto(s, content) }); err != nil {
+		if err := inRanges(t, b, func(s *sink) error { return writeInto(s, content) }); err != nil {
 			t.Fatal(err)
 		}
 		if written, err := os.ReadFile(file); !bytes.Equal(written, content) {
@@ -94,9 +94,9 @@ func TestRangesKeepDataAndHoles(t *testing.T) {
 
 func TestRangeThatLostItsLastWriteFails(t *testing.T) {
 	t.Parallel()
-	d, file, _ := emptyVolume(t)
-	err := inRanges(t, d, func(s *sink) error {
-		if err := pourInto(s, noise(trialLength)); err != nil {
+	b, file, _ := emptyVolume(t)
+	err := inRanges(t, b, func(s *sink) error {
+		if err := writeInto(s, noise(trialLength)); err != nil {
 			return err
 		}
 		if err := poll.Until(t.Context(), func() (bool, error) {
@@ -109,7 +109,7 @@ func TestRangeThatLostItsLastWriteFails(t *testing.T) {
 		if err := os.Truncate(file, trialLength-1); err != nil {
 			return err
 		}
-		return pourInto(s, noise(1<<20))
+		return writeInto(s, noise(1<<20))
 	})
 	if err == nil || !strings.Contains(err.Error(), "not those that were sent") {
 		t.Errorf("the error is: %v", err)
@@ -118,9 +118,9 @@ func TestRangeThatLostItsLastWriteFails(t *testing.T) {
 
 func TestRangesReportADrop(t *testing.T) {
 	t.Parallel()
-	d, _, relay := emptyVolume(t)
+	b, _, relay := emptyVolume(t)
 	relay.CutAfter(trialLength + rangeLength + rangeLength/2)
-	if err := inRanges(t, d, func(s *sink) error { return pourInto(s, noise(60<<20)) }); !session.IsDropped(err) {
+	if err := inRanges(t, b, func(s *sink) error { return writeInto(s, noise(60<<20)) }); !session.IsDropped(err) {
 		t.Errorf("the error is: %v", err)
 	}
 }

@@ -51,8 +51,8 @@ func wasConverted(ctx context.Context, h *Host, volume *xmlgen.Volume) (bool, er
 	return attached.images.has(volume) && !attached.raw.has(volume), err
 }
 
-// corrected puts right what libvirt says of a file that this process knows to be raw.
-func corrected(h *Host, volume *xmlgen.Volume) *xmlgen.Volume {
+// correctByState puts right what libvirt says of a file that this process knows to be raw.
+func correctByState(h *Host, volume *xmlgen.Volume) *xmlgen.Volume {
 	length, known := h.raw.lengths.Load(volume.Path)
 	if !known {
 		return volume
@@ -73,8 +73,8 @@ func takeAsRaw(h *Host, volume *xmlgen.Volume) *xmlgen.Volume {
 	return volume.AsRaw()
 }
 
-// byRecord corrects a volume by its record. Only one that libvirt takes for an image costs a request.
-func byRecord(ctx context.Context, h *Host, volume *xmlgen.Volume) (*xmlgen.Volume, error) {
+// correctByRecord corrects a volume by its record. Only one that libvirt takes for an image costs a request.
+func correctByRecord(ctx context.Context, h *Host, volume *xmlgen.Volume) (*xmlgen.Volume, error) {
 	if !volume.HasHeader() || JustMade(ctx, h, volume.Key) {
 		return volume, nil
 	}
@@ -85,9 +85,9 @@ func byRecord(ctx context.Context, h *Host, volume *xmlgen.Volume) (*xmlgen.Volu
 	return volume.AsRaw(), nil
 }
 
-// trusted corrects a volume by all that the host knows. It must precede any use of a volume's format, size or backing file.
-func trusted(ctx context.Context, h *Host, volume *xmlgen.Volume) (*xmlgen.Volume, error) {
-	volume, err := byRecord(ctx, h, volume)
+// correctByHost corrects a volume by all that the host knows. It must precede any use of a volume's format, size or backing file.
+func correctByHost(ctx context.Context, h *Host, volume *xmlgen.Volume) (*xmlgen.Volume, error) {
+	volume, err := correctByRecord(ctx, h, volume)
 	if err != nil || !volume.HasHeader() || JustMade(ctx, h, volume.Key) {
 		return volume, err
 	}
@@ -137,9 +137,9 @@ func attachmentsOn(ctx context.Context, h *Host) (attachments, error) {
 func KeepRaw(ctx context.Context, h *Host, source xmlgen.DiskSource) (err error) {
 	var volume *xmlgen.Volume
 	if source.Volume != "" {
-		volume, err = describe(ctx, h, handleIn(source.Pool, source.Volume))
+		volume, err = describeVolume(ctx, h, handleIn(source.Pool, source.Volume))
 	} else {
-		volume, err = listed(ctx, h, source.File)
+		volume, err = findListed(ctx, h, source.File)
 	}
 	if err != nil || JustMade(ctx, h, volume.Key) {
 		return ignoreRefusal(err)
@@ -159,7 +159,7 @@ func LacksRecord(ctx context.Context, h *Host, file string) (bool, error) {
 	if mistaken, described := h.raw.mistaken.Load(file); described && !mistaken {
 		return false, nil
 	}
-	volume, err := listed(ctx, h, file)
+	volume, err := findListed(ctx, h, file)
 	if err != nil || volume.MistakenFor == "" {
 		return false, ignoreRefusal(err)
 	}

@@ -26,10 +26,10 @@ func describeUnreadable(ctx context.Context, h *Host, handle libvirt.StorageVol,
 	if long, err := hasLength(ctx, h, handle, max(length, 1)); err != nil || !long {
 		return nil, failure
 	}
-	if length, err = measure(ctx, h, handle, max(length, 1)); err != nil {
+	if length, err = measureLength(ctx, h, handle, max(length, 1)); err != nil {
 		return nil, err
 	}
-	return corrected(h, &xmlgen.Volume{
+	return correctByState(h, &xmlgen.Volume{
 		VolumeRef: xmlgen.VolumeRef{Key: file, Pool: handle.Pool, Name: handle.Name, Path: file, Format: xmlgen.FormatRaw, File: true},
 		Capacity:  length, Length: length, Allocation: length, MistakenFor: "an overlay",
 	}), nil
@@ -49,8 +49,8 @@ func hasLength(ctx context.Context, h *Host, handle libvirt.StorageVol, length u
 	return len(last) == 1, err
 }
 
-// measure finds the length of a file that has at least some, by reading. That takes one read unless it has grown.
-func measure(ctx context.Context, h *Host, handle libvirt.StorageVol, length uint64) (uint64, error) {
+// measureLength finds the length of a file that has at least some, by reading. That takes one read unless it has grown.
+func measureLength(ctx context.Context, h *Host, handle libvirt.StorageVol, length uint64) (uint64, error) {
 	for step, rising := uint64(1), true; step > 0; {
 		long, err := hasLength(ctx, h, handle, length+step)
 		if err != nil {
@@ -68,8 +68,8 @@ func measure(ctx context.Context, h *Host, handle libvirt.StorageVol, length uin
 	return length, nil
 }
 
-// extend grows a raw file by writing its new last byte. libvirt's own call would resize an image that the file starts like.
-func extend(ctx context.Context, h *Host, volume *xmlgen.Volume, length uint64) error {
+// growRawFile grows a raw file by writing its new last byte. libvirt's own call would resize an image that the file starts like.
+func growRawFile(ctx context.Context, h *Host, volume *xmlgen.Volume, length uint64) error {
 	if err := refuseIfPloop(volume); err != nil {
 		return err
 	}
@@ -77,16 +77,16 @@ func extend(ctx context.Context, h *Host, volume *xmlgen.Volume, length uint64) 
 	if err != nil {
 		return err
 	}
-	d := &draft{pool: p, name: volume.Name}
-	return d.repeat(ctx, func(context.Context) error { return nil }, func() error {
+	b := &volumeBuilder{host: h, pool: p, name: volume.Name}
+	return b.retryDropped(ctx, func(context.Context) error { return nil }, func() error {
 		// A file that was grown meanwhile has data there.
 		if long, err := hasLength(ctx, h, handleOf(volume), length); long || err != nil {
 			return err
 		}
-		if err := d.writeAt(ctx, length-1, []byte{0}); err != nil {
+		if err := b.writeAt(ctx, length-1, []byte{0}); err != nil {
 			return err
 		}
-		return d.readBack(ctx, []byte{0}, length)
+		return b.readBack(ctx, []byte{0}, length)
 	})
 }
 

@@ -18,12 +18,12 @@ func Resolve(ctx context.Context, h *Host, keyOrPath string) (*xmlgen.VolumeRef,
 
 // ResolveAs is Resolve for a disk whose format the user may have given.
 func ResolveAs(ctx context.Context, h *Host, keyOrPath, format string) (*xmlgen.VolumeRef, error) {
-	volume, err := finished(ctx, h, func() (*xmlgen.Volume, error) { return inAnyPool(ctx, h, keyOrPath) })
+	volume, err := findWhole(ctx, h, func() (*xmlgen.Volume, error) { return findInPools(ctx, h, keyOrPath) })
 	switch {
 	case err != nil:
 		return nil, err
 	case format == "":
-		if volume, err = trusted(ctx, h, volume); err != nil {
+		if volume, err = correctByHost(ctx, h, volume); err != nil {
 			return nil, err
 		}
 		warnIfMistaken(ctx, volume)
@@ -41,9 +41,9 @@ func ResolveAs(ctx context.Context, h *Host, keyOrPath, format string) (*xmlgen.
 
 // ResolveName is Resolve by pool and name, for a disk that is defined already.
 func ResolveName(ctx context.Context, h *Host, pool, name string) (*xmlgen.VolumeRef, error) {
-	volume, err := finished(ctx, h, func() (*xmlgen.Volume, error) { return FindName(ctx, h, pool, name) })
+	volume, err := findWhole(ctx, h, func() (*xmlgen.Volume, error) { return FindName(ctx, h, pool, name) })
 	if err == nil {
-		volume, err = trusted(ctx, h, volume)
+		volume, err = correctByHost(ctx, h, volume)
 	}
 	if err != nil {
 		return nil, err
@@ -70,14 +70,14 @@ func forGuest(ctx context.Context, h *Host, volume *xmlgen.Volume) (_ *xmlgen.Vo
 	inPools = len(ref.Backing) == 0 || !volume.File || JustMade(ctx, h, volume.Key)
 	if !inPools && ref.Backing[0].Format == xmlgen.FormatRaw {
 		// The walk below has no need to look at a raw layer.
-		_, err := inAnyPool(ctx, h, volume.BackingPath())
+		_, err := findInPools(ctx, h, volume.BackingPath())
 		if ignoreRefusal(err) != nil {
 			return nil, false, err
 		}
 		inPools = err == nil
 	}
 	for layer := volume; len(layer.Backing) > 0 && layer.Backing[0].Format != xmlgen.FormatRaw; {
-		if layer, err = inAnyPool(ctx, h, layer.BackingPath()); session.IsNotFound(err, session.Volume) {
+		if layer, err = findInPools(ctx, h, layer.BackingPath()); session.IsNotFound(err, session.Volume) {
 			// libvirt follows the rest of a chain that leaves the pools.
 			break
 		} else if err != nil {
@@ -88,5 +88,5 @@ func forGuest(ctx context.Context, h *Host, volume *xmlgen.Volume) (_ *xmlgen.Vo
 		}
 		ref.Backing, inPools = append(ref.Backing, layer.Backing...), true
 	}
-	return &ref, inPools, withdraw(ctx, h, ref.Path)
+	return &ref, inPools, stopCopyingFrom(ctx, h, ref.Path)
 }

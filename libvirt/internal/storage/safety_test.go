@@ -119,9 +119,9 @@ func TestPoolThatAScanStopsIsNamed(t *testing.T) {
 	must(t, err)
 	ctx, warnings := report.Collect(t.Context())
 	// Another test's deletion may scan the pool first, and so be the one that stops it.
-	must(t, whileRefused(ctx, libvirt.ErrOperationInvalid, time.Minute, func() error {
+	must(t, retryWhileRefused(ctx, libvirt.ErrOperationInvalid, time.Minute, func() error {
 		must(t, os.MkdirAll(directory, 0o755), p.start(ctx), os.Remove(directory))
-		return p.glance(ctx)
+		return p.refreshOrWarn(ctx)
 	}))
 	labtest.RequireText(t, fmt.Sprint(warnings()), p.Name, "virsh pool-start")
 }

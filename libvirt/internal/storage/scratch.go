@@ -20,7 +20,7 @@ func scratchName(purpose, subject string) string {
 	return fmt.Sprintf("%s%s-%.12x", scratchPrefix, purpose, sha256.Sum256([]byte(subject)))
 }
 
-func exists(ctx context.Context, h *Host, handle libvirt.StorageVol) (bool, error) {
+func volumeExists(ctx context.Context, h *Host, handle libvirt.StorageVol) (bool, error) {
 	return session.Read(ctx, h, isListed(handle))
 }
 
@@ -36,8 +36,8 @@ func handleIn(pool, name string) libvirt.StorageVol {
 	return libvirt.StorageVol{Pool: pool, Name: name, Key: name}
 }
 
-// makeEmpty makes a volume that holds nothing, at that length if it is a file.
-func (p pool) makeEmpty(ctx context.Context, name string, length uint64) error {
+// createEmpty makes a volume that holds nothing, at that length if it is a file.
+func (p pool) createEmpty(ctx context.Context, name string, length uint64) error {
 	files, err := p.holdsFiles(ctx)
 	if err != nil {
 		return err
@@ -52,7 +52,7 @@ func (p pool) makeEmpty(ctx context.Context, name string, length uint64) error {
 	}
 	brief, cancel := session.Cleanup(ctx)
 	defer cancel()
-	return p.started(brief, func() error {
+	return p.withActive(brief, func() error {
 		return p.asAllowedOwner(brief, text, func(text string) error { return p.createQuickly(brief, name, text) })
 	})
 }
@@ -60,16 +60,16 @@ func (p pool) makeEmpty(ctx context.Context, name string, length uint64) error {
 // createQuickly makes a volume on the shared connection.
 func (p pool) createQuickly(ctx context.Context, name, text string) error {
 	var cutOff atomic.Bool
-	err := p.host.Write(ctx, p.creation(text), func(l *libvirt.Libvirt) (bool, error) {
+	err := p.host.Write(ctx, p.createCall(text), func(l *libvirt.Libvirt) (bool, error) {
 		cutOff.Store(true)
-		return isListed(p.handle(name))(l)
+		return isListed(p.volumeHandle(name))(l)
 	})
 	if err != nil || !cutOff.Load() {
 		return err
 	}
 	// libvirt lists a volume while it is still building it, but lets nobody read it until then.
 	return poll.Until(ctx, func() (bool, error) {
-		_, err := p.host.Download(ctx, p.handle(name), 0, 1)
+		_, err := p.host.Download(ctx, p.volumeHandle(name), 0, 1)
 		if session.Is(err, libvirt.ErrOperationInvalid) || session.IsDropped(err) {
 			return false, nil
 		} else if session.Is(err, libvirt.ErrNoSupport) {
@@ -79,21 +79,21 @@ func (p pool) createQuickly(ctx context.Context, name, text string) error {
 	})
 }
 
-func (p pool) creation(text string) session.Call {
+func (p pool) createCall(text string) session.Call {
 	return func(l *libvirt.Libvirt) error {
 		_, err := l.StorageVolCreateXML(p.StoragePool, text, 0)
 		return err
 	}
 }
 
-// remove is deleteFromPool for a volume that may be gone, or whose pool may be.
-func remove(ctx context.Context, h *Host, handle libvirt.StorageVol) error {
+// deleteIfExists is deleteFromPool for a volume that may be gone, or whose pool may be.
+func deleteIfExists(ctx context.Context, h *Host, handle libvirt.StorageVol) error {
 	return session.IgnoreNotFound(deleteFromPool(ctx, h, handle), session.Volume)
 }
 
 // deleteFromPool deletes a volume, waiting while libvirt is still building it or copying from it.
 func deleteFromPool(ctx context.Context, h *Host, handle libvirt.StorageVol) error {
-	return whileRefused(ctx, libvirt.ErrOperationInvalid, copyTime, func() error {
+	return retryWhileRefused(ctx, libvirt.ErrOperationInvalid, copyTime, func() error {
 		err := h.Write(ctx, func(l *libvirt.Libvirt) error { return l.StorageVolDelete(handle, 0) }, nil)
 		if session.Is(err, libvirt.ErrOperationInvalid) {
 			// An inactive pool gives the same refusal.

@@ -13,145 +13,147 @@ const (
 	smallUpload               = 4 << 20
 	// onTheirWay covers the bytes that streams have sent and a scan does not yet see.
 	onTheirWay = 128 << 20
-	// othersRate is how many bytes a second other writers are assumed to take, which makes a figure age.
+	// othersRate is how many bytes a second other writers are assumed to take, which makes a reading age.
 	othersRate = 1 << 30
 )
 
-// An account holds what is known of a host's free space, and what this process has taken of it. libvirt does not say
+// A spaceUsage holds what is known of a host's free space, and what this process has taken of it. libvirt does not say
 // which pools share a file system, so whatever is written counts against all of them until their next scans.
-type account struct {
+type spaceUsage struct {
 	mu sync.Mutex
-	// spent only grows. expected is what libvirt is now allocating or copying for us.
-	spent, expected int64
+	// written only grows. expected is what libvirt is now allocating or copying for us.
+	written, expected int64
 }
 
-// A figure is a pool's size and free space at one moment.
-type figure struct {
+// A spaceReading is a pool's size and free space at one moment.
+type spaceReading struct {
 	capacity, available int64
-	// spent is the account's, before the scan.
-	spent int64
-	// scanned is zero if the figure is from a scan of libvirt's own, which may be of any age.
-	scanned time.Time
+	// written is the spaceUsage's, before the scan.
+	written int64
+	// scannedAt is zero if the reading is from a scan of libvirt's own, which may be of any age.
+	scannedAt time.Time
 }
 
-// doubtful is the free space that the daemon may not get. libvirt counts the twentieth that ext4 keeps for root,
+// rootReserve is free space that the daemon may not get. libvirt counts the twentieth that ext4 keeps for root,
 // which neither a session daemon nor an NFS client can use.
-func (f figure) doubtful() int64 { return f.capacity / 20 }
+func (r spaceReading) rootReserve() int64 { return r.capacity / 20 }
 
-// floor is the free space below which no stream is left to run freely.
-func (f figure) floor() int64 { return f.doubtful() + onTheirWay }
+// streamingFloor is the free space below which no stream is left to run freely.
+func (r spaceReading) streamingFloor() int64 { return r.rootReserve() + onTheirWay }
 
-// reserve is what an upload of that much data must leave free.
-func (f figure) reserve(data uint64) int64 {
+// keepFree is what an upload of that much data must leave free.
+func (r spaceReading) keepFree(data uint64) int64 {
 	if data <= smallUpload {
-		return min(f.capacity/100, leastReserve)
+		return min(r.capacity/100, leastReserve)
 	}
-	return min(f.capacity/100, mostReserve)
+	return min(r.capacity/100, mostReserve)
 }
 
-// A balance is a figure brought up to date.
-type balance struct {
-	figure
+// A spaceEstimate is a reading brought up to date.
+type spaceEstimate struct {
+	reading spaceReading
 	// likely is what is free if nobody else has written, and sure what is free even if they have.
 	likely, sure int64
 	expected     int64
 }
 
-// ample reports whether the figure leaves room to stream for a while.
-func (b balance) ample() bool { return b.available-b.expected >= b.floor()+onTheirWay }
+// ample reports whether the reading leaves room to stream for a while.
+func (e spaceEstimate) ample() bool {
+	return e.reading.available-e.expected >= e.reading.streamingFloor()+onTheirWay
+}
 
-func (a *account) balance(f figure, now time.Time) balance {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	b := balance{figure: f, likely: f.available - (a.spent - f.spent), expected: a.expected}
-	if !f.scanned.IsZero() {
-		b.sure = b.likely - b.expected - int64(now.Sub(f.scanned).Seconds()*othersRate)
+func (u *spaceUsage) estimate(r spaceReading, now time.Time) spaceEstimate {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	e := spaceEstimate{reading: r, likely: r.available - (u.written - r.written), expected: u.expected}
+	if !r.scannedAt.IsZero() {
+		e.sure = e.likely - e.expected - int64(now.Sub(r.scannedAt).Seconds()*othersRate)
 	}
-	return b
+	return e
 }
 
-// add books bytes, and returns all that are spent.
-func (a *account) add(spent, expected int64) int64 {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.spent += spent
-	a.expected += expected
-	return a.spent
+// add books bytes, and returns all that are written.
+func (u *spaceUsage) add(written, expected int64) int64 {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.written += written
+	u.expected += expected
+	return u.written
 }
 
-// note keeps a figure, unless the pool has a better one.
-func (s space) note(f figure) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if state := s.state(); state.space == nil || f.scanned.After(state.space.scanned) {
-		state.space = &f
+// keepIfNewer keeps a reading, unless the pool has a newer one.
+func (s poolSpace) keepIfNewer(r spaceReading) {
+	s.usage.mu.Lock()
+	defer s.usage.mu.Unlock()
+	if state := s.pool.state(); state.space == nil || r.scannedAt.After(state.space.scannedAt) {
+		state.space = &r
 	}
 }
 
-// space is one pool's view of its host's account.
-type space struct {
-	pool
-	*account
+// A poolSpace is one pool's view of its host's spaceUsage.
+type poolSpace struct {
+	pool  pool
+	usage *spaceUsage
 }
 
-func (p pool) space() space { return space{p, &p.host.usage} }
+func (p pool) space() poolSpace { return poolSpace{p, &p.host.usage} }
 
 // expect tells uploads that libvirt may take so many bytes of the pool at any instant, until done is called.
-func (a *account) expect(bytes uint64) (done func()) {
+func (u *spaceUsage) expect(bytes uint64) (done func()) {
 	// No file system is this large, and the sums stay in range.
 	amount := int64(min(bytes, 1<<50))
-	a.add(0, amount)
-	return func() { a.add(amount, -amount) }
+	u.add(0, amount)
+	return func() { u.add(amount, -amount) }
 }
 
-// known returns the balance without a call. It is zero for a pool that has no figure yet.
-func (s space) known() balance {
-	s.mu.Lock()
-	f := cmp.Or(s.state().space, new(figure))
-	s.mu.Unlock()
-	return s.balance(*f, time.Now())
+// estimate makes no call. It is zero for a pool that has no reading yet.
+func (s poolSpace) estimate() spaceEstimate {
+	s.usage.mu.Lock()
+	r := cmp.Or(s.pool.state().space, new(spaceReading))
+	s.usage.mu.Unlock()
+	return s.usage.estimate(*r, time.Now())
 }
 
-// last returns the balance without a scan.
-func (s space) last(ctx context.Context) (balance, error) {
-	_, err := s.state().firstSpace.Get(ctx, func() (figure, error) { return s.read(ctx, s.add(0, 0), false) })
-	return s.known(), err
+// estimateWithoutScan takes libvirt's last reading, the first time.
+func (s poolSpace) estimateWithoutScan(ctx context.Context) (spaceEstimate, error) {
+	_, err := s.pool.state().firstSpace.Get(ctx, func() (spaceReading, error) { return s.read(ctx, s.usage.add(0, 0), false) })
+	return s.estimate(), err
 }
 
-// scan returns a fresh balance. It reports false if libvirt will not scan, as while it copies a volume of the pool.
-func (s space) scan(ctx context.Context, patience time.Duration) (b balance, fresh bool, err error) {
-	spent := s.add(0, 0)
-	if s.rescan(ctx, patience) != nil {
-		return b, false, ctx.Err()
+// scan returns a fresh estimate. It reports false if libvirt will not scan, as while it copies a volume of the pool.
+func (s poolSpace) scan(ctx context.Context, patience time.Duration) (e spaceEstimate, fresh bool, err error) {
+	written := s.usage.add(0, 0)
+	if s.pool.refresh(ctx, patience) != nil {
+		return e, false, ctx.Err()
 	}
-	f, err := s.read(ctx, spent, true)
-	return s.balance(f, time.Now()), err == nil, err
+	r, err := s.read(ctx, written, true)
+	return s.usage.estimate(r, time.Now()), err == nil, err
 }
 
-func (s space) read(ctx context.Context, spent int64, scanned bool) (figure, error) {
-	described, err := s.describe(ctx)
+func (s poolSpace) read(ctx context.Context, written int64, scanned bool) (spaceReading, error) {
+	described, err := s.pool.describe(ctx)
 	if err != nil {
-		return figure{}, err
+		return spaceReading{}, err
 	}
-	f := figure{capacity: int64(described.Capacity), available: int64(described.Available), spent: spent}
+	r := spaceReading{capacity: int64(described.Capacity), available: int64(described.Available), written: written}
 	if scanned {
-		f.scanned = time.Now()
+		r.scannedAt = time.Now()
 	}
-	s.note(f)
-	return f, nil
+	s.keepIfNewer(r)
+	return r, nil
 }
 
 // mayStream books the bytes if they can go down a stream with no further care.
-func (s space) mayStream(ctx context.Context, bytes int64, patience time.Duration) (may bool, err error) {
-	switch b := s.known(); {
-	case b.sure >= b.floor()+bytes:
+func (s poolSpace) mayStream(ctx context.Context, bytes int64, patience time.Duration) (may bool, err error) {
+	switch e := s.estimate(); {
+	case e.sure >= e.reading.streamingFloor()+bytes:
 		may = true
-	case b.scanned.IsZero() || b.ample():
-		b, may, err = s.scan(ctx, patience)
-		may = may && b.ample()
+	case e.reading.scannedAt.IsZero() || e.ample():
+		e, may, err = s.scan(ctx, patience)
+		may = may && e.ample()
 	}
 	if may {
-		s.add(bytes, 0)
+		s.usage.add(bytes, 0)
 	}
 	return may, err
 }
@@ -167,28 +169,28 @@ const (
 )
 
 // admit judges bytes that bring an upload's data to total. The caller holds the lock that makes uploads take turns, and books them.
-func (s space) admit(ctx context.Context, bytes int64, total uint64) (admission, error) {
-	b, err := s.last(ctx)
+func (s poolSpace) admit(ctx context.Context, bytes int64, total uint64) (admission, error) {
+	e, err := s.estimateWithoutScan(ctx)
 	if err != nil {
 		return refused, err
 	}
-	free := b.sure
-	if free < b.reserve(total)+bytes {
+	free := e.sure
+	if free < e.reading.keepFree(total)+bytes {
 		// A copy stops libvirt from scanning, and is worth waiting for only if it could leave too little.
 		var fresh bool
 		patience := copyTime
-		if b.likely-b.expected >= b.floor()+bytes {
+		if e.likely-e.expected >= e.reading.streamingFloor()+bytes {
 			patience = 0
 		}
-		switch b, fresh, err = s.scan(ctx, patience); {
+		switch e, fresh, err = s.scan(ctx, patience); {
 		case err != nil:
 			return refused, err
-		case fresh && b.capacity > 0 && b.available < b.reserve(total)+bytes:
+		case fresh && e.reading.capacity > 0 && e.reading.available < e.reading.keepFree(total)+bytes:
 			return refused, nil
 		}
-		free = b.available - b.expected
+		free = e.reading.available - e.expected
 	}
-	if (free-b.doubtful())/4 >= bytes {
+	if (free-e.reading.rootReserve())/4 >= bytes {
 		return willFit, nil
 	}
 	return mayFail, nil

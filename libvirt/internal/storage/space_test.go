@@ -14,7 +14,7 @@ import (
 )
 
 // smallPool makes a pool on a file system of its own.
-func smallPool(t *testing.T, size string) (s space, directory string) {
+func smallPool(t *testing.T, size string) (s poolSpace, directory string) {
 	t.Helper()
 	h, directory := anotherRun(t), t.TempDir()
 	labtest.Run(t, "mount", "-t", "tmpfs", "-o", "size="+size, "tmpfs", directory)
@@ -24,9 +24,9 @@ func smallPool(t *testing.T, size string) (s space, directory string) {
 	return p.space(), directory
 }
 
-func uploadTo(t *testing.T, s space, name, format string, fill func(*sink) error) error {
-	_, err := makeVolume(t.Context(), s.host, s.Name, name, func(string) {}, func(d *draft) (*xmlgen.Volume, error) {
-		return d.upload(t.Context(), format, 0, fill)
+func uploadTo(t *testing.T, s poolSpace, name, format string, fill func(*sink) error) error {
+	_, err := buildVolume(t.Context(), s.pool.host, s.pool.Name, name, func(string) {}, func(b *volumeBuilder) (*xmlgen.Volume, error) {
+		return b.upload(t.Context(), format, 0, fill)
 	})
 	return err
 }
@@ -64,7 +64,7 @@ func TestContentIsKeptHoweverShortSpaceIs(t *testing.T) {
 		must(t, uploadTo(t, s, name, format, func(to *sink) error {
 			for rest := content; len(rest) > 0; {
 				// A copy on the host comes and goes, and with it the room to stream.
-				done := s.expect(uint64(random.IntN(2)) << 30)
+				done := s.usage.expect(uint64(random.IntN(2)) << 30)
 				size := min(len(rest), 1<<20)
 				err := image.Sparsely(to, rest[:size])
 				if done(); err != nil {
@@ -86,7 +86,7 @@ func TestWhatFitsIsWritten(t *testing.T) {
 	for start := 0; start < len(sparse); start += 1 << 20 {
 		clear(sparse[start+128<<10 : start+1<<20])
 	}
-	must(t, uploadTo(t, s, "sparse", xmlgen.FormatRaw, func(to *sink) error { return pourInto(to, sparse) }))
+	must(t, uploadTo(t, s, "sparse", xmlgen.FormatRaw, func(to *sink) error { return writeInto(to, sparse) }))
 	requireContent(t, directory+"/sparse", sparse)
 	// Half a mebibyte is left.
 	must(t, uploadTo(t, s, "seed", xmlgen.FormatRaw, func(to *sink) error { return to.Data(noise(440 << 10)) }))
@@ -98,40 +98,40 @@ func TestAnotherWriterIsNoticed(t *testing.T) {
 	for _, size := range []string{"100M", "400M"} {
 		s, directory := smallPool(t, size)
 		err := uploadTo(t, s, "disk", xmlgen.FormatRaw, func(to *sink) error {
-			must(t, pourInto(to, noise(2<<20)))
+			must(t, writeInto(to, noise(2<<20)))
 			labtest.Run(t, "sh", "-c", `fallocate -l $(($(df -B1 --output=avail "$0" | tail -1) - 5000000)) "$0/theirs"`, directory)
-			// Only a figure's age can tell of them.
-			s.mu.Lock()
-			aged := *s.state().space
-			aged.scanned = aged.scanned.Add(-time.Second)
-			s.state().space = &aged
-			s.mu.Unlock()
-			return pourInto(to, noise(20<<20))
+			// Only a reading's age can tell of them.
+			s.usage.mu.Lock()
+			aged := *s.pool.state().space
+			aged.scannedAt = aged.scannedAt.Add(-time.Second)
+			s.pool.state().space = &aged
+			s.usage.mu.Unlock()
+			return writeInto(to, noise(20<<20))
 		})
 		requireRefused(t, err, directory+"/disk")
 		must(t, os.Remove(directory+"/theirs"))
 	}
 }
 
-// The figure stands for a large disk whose last free blocks are kept for root.
+// The reading stands for a large disk whose last free blocks are kept for root.
 func TestDaemonSurvivesWritesThatFail(t *testing.T) {
 	t.Parallel()
 	s, directory := smallPool(t, "3M")
 	content := noise(8 << 20)
 	for round := range 10 {
-		s.note(figure{capacity: 1 << 50, available: 1 << 44, scanned: time.Now()})
+		s.keepIfNewer(spaceReading{capacity: 1 << 50, available: 1 << 44, scannedAt: time.Now()})
 		clear(content[round<<18:][:image.BlockSize])
-		requireRefused(t, uploadTo(t, s, "disk", xmlgen.FormatRaw, func(to *sink) error { return pourInto(to, content) }), directory+"/disk")
+		requireRefused(t, uploadTo(t, s, "disk", xmlgen.FormatRaw, func(to *sink) error { return writeInto(to, content) }), directory+"/disk")
 	}
 }
 
-func TestBalanceCountsOurWritesAndTime(t *testing.T) {
-	now, a := time.Now(), &account{spent: 30, expected: 5}
-	scanned := figure{available: 3 * othersRate, spent: 10, scanned: now.Add(-2 * time.Second)}
-	if b := a.balance(scanned, now); b.likely != 3*othersRate-20 || b.sure != othersRate-25 {
-		t.Errorf("the balance is %+v", b)
+func TestEstimateCountsOurWritesAndTime(t *testing.T) {
+	now, u := time.Now(), &spaceUsage{written: 30, expected: 5}
+	scanned := spaceReading{available: 3 * othersRate, written: 10, scannedAt: now.Add(-2 * time.Second)}
+	if e := u.estimate(scanned, now); e.likely != 3*othersRate-20 || e.sure != othersRate-25 {
+		t.Errorf("the estimate is %+v", e)
 	}
-	if b := a.balance(figure{available: 1 << 40}, now); b.sure != 0 {
-		t.Errorf("a figure of unknown age vouches for %d bytes", b.sure)
+	if e := u.estimate(spaceReading{available: 1 << 40}, now); e.sure != 0 {
+		t.Errorf("a reading of unknown age is sure of %d bytes", e.sure)
 	}
 }

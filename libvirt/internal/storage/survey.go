@@ -60,39 +60,39 @@ func readLayer(ctx context.Context, h *Host, handle libvirt.StorageVol) (layer, 
 	if converted, err := wasConverted(ctx, h, volume); err != nil {
 		return layer{}, err
 	} else if !converted {
-		volume = corrected(h, volume)
+		volume = correctByState(h, volume)
 	}
 	return layer{volume, text}, nil
 }
 
-// A survey knows the backing file of every volume on a host. Each volume is read once, however many are deleted.
-type survey struct {
+// A backingIndex knows the backing file of every volume on a host. Each volume is read once, however many are deleted.
+type backingIndex struct {
 	host *Host
 	// volumes are by key.
 	volumes concurrent.Map[string, layer]
 
 	// updating is held while the pools are listed. It guards taken, and the names of the pools that were scanned.
 	updating concurrent.Mutex
-	taken    time.Time
+	listedAt time.Time
 	scanned  []string
 }
 
-// surveyLife is how long deletions share one listing of the pools.
-const surveyLife = 2 * time.Second
+// listingLife is how long deletions share one listing of the pools.
+const listingLife = 2 * time.Second
 
-func (s *survey) read(ctx context.Context, handle libvirt.StorageVol) (layer, error) {
-	volume, err := readLayer(ctx, s.host, handle)
+func (x *backingIndex) read(ctx context.Context, handle libvirt.StorageVol) (layer, error) {
+	volume, err := readLayer(ctx, x.host, handle)
 	if err == nil {
-		s.volumes.Store(handle.Key, volume)
+		x.volumes.Store(handle.Key, volume)
 	} else if session.IsNotFound(err, session.Volume) {
-		s.volumes.Delete(handle.Key)
+		x.volumes.Delete(handle.Key)
 	}
 	return volume, err
 }
 
 // overlaysOnName lists the volumes whose backing file has the name, in whatever directory.
-func (s *survey) overlaysOnName(name string) (overlays []layer) {
-	for _, known := range s.volumes.All {
+func (x *backingIndex) overlaysOnName(name string) (overlays []layer) {
+	for _, known := range x.volumes.All {
 		if path.Base(known.volume.BackingPath()) == name {
 			overlays = append(overlays, known)
 		}
@@ -102,20 +102,20 @@ func (s *survey) overlaysOnName(name string) (overlays []layer) {
 
 // update lists every pool. To see overlays that were made without libvirt, it first scans directory pools and
 // the named one, once each. A scan of any other could hang on someone else's storage, or stop their pool.
-func (s *survey) update(ctx context.Context, ownPool string) error {
-	unlock, err := s.updating.Lock(ctx)
+func (x *backingIndex) update(ctx context.Context, ownPool string) error {
+	unlock, err := x.updating.Lock(ctx)
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	if time.Since(s.taken) < surveyLife && slices.Contains(s.scanned, ownPool) {
+	if time.Since(x.listedAt) < listingLife && slices.Contains(x.scanned, ownPool) {
 		return nil
 	}
 	var pools, directories []pool
 	var listing, group errgroup.Group
-	listing.Go(func() (err error) { pools, err = listPools(ctx, s.host, 0); return })
+	listing.Go(func() (err error) { pools, err = listPools(ctx, x.host, 0); return })
 	listing.Go(func() (err error) {
-		directories, err = listPools(ctx, s.host, libvirt.ConnectListStoragePoolsDir)
+		directories, err = listPools(ctx, x.host, libvirt.ConnectListStoragePoolsDir)
 		return
 	})
 	if err := listing.Wait(); err != nil {
@@ -125,33 +125,33 @@ func (s *survey) update(ctx context.Context, ownPool string) error {
 	var scanning []string
 	for _, p := range pools {
 		directory := slices.Contains(directories, p)
-		if !slices.Contains(s.scanned, p.Name) && (directory || p.Name == ownPool) {
+		if !slices.Contains(x.scanned, p.Name) && (directory || p.Name == ownPool) {
 			scanning = append(scanning, p.Name)
-			group.Go(func() error { return s.scanPool(ctx, p, directory) })
+			group.Go(func() error { return x.scanPool(ctx, p, directory) })
 		} else {
-			group.Go(func() error { return s.addVolumes(ctx, p) })
+			group.Go(func() error { return x.addVolumes(ctx, p) })
 		}
 	}
 	if err := group.Wait(); err != nil {
 		return fmt.Errorf("looking for volumes that depend on it: %w", err)
 	}
-	s.scanned = append(s.scanned, scanning...)
-	s.taken = time.Now()
+	x.scanned = append(x.scanned, scanning...)
+	x.listedAt = time.Now()
 	return nil
 }
 
-func (s *survey) scanPool(ctx context.Context, p pool, directory bool) error {
-	err := p.glance(ctx)
+func (x *backingIndex) scanPool(ctx context.Context, p pool, directory bool) error {
+	err := p.refreshOrWarn(ctx)
 	if directory && session.Is(err, libvirt.ErrOperationInvalid) {
-		return s.addInactivePool(ctx, p)
+		return x.addInactivePool(ctx, p)
 	} else if err != nil {
-		return unlessVanished(err)
+		return ignoreVanished(err)
 	}
-	return s.addVolumes(ctx, p)
+	return x.addVolumes(ctx, p)
 }
 
 // addInactivePool starts a directory pool just to look inside. Starting any other kind would mount or log in to something.
-func (s *survey) addInactivePool(ctx context.Context, p pool) error {
+func (x *backingIndex) addInactivePool(ctx context.Context, p pool) error {
 	unlock, err := p.state().powerLock.Lock(ctx)
 	if err != nil {
 		return err
@@ -159,26 +159,26 @@ func (s *survey) addInactivePool(ctx context.Context, p pool) error {
 	defer unlock()
 	brief, cancel := session.Cleanup(ctx)
 	defer cancel()
-	if p.activate(brief) != nil {
-		return s.addVolumes(ctx, p)
+	if p.startOnce(brief) != nil {
+		return x.addVolumes(ctx, p)
 	}
-	err = s.addVolumes(ctx, p)
+	err = x.addVolumes(ctx, p)
 	return errors.Join(err, p.stop(brief))
 }
 
-func (s *survey) addVolumes(ctx context.Context, p pool) error {
-	handles, err := p.volumes(ctx)
+func (x *backingIndex) addVolumes(ctx context.Context, p pool) error {
+	handles, err := p.listVolumes(ctx)
 	var group errgroup.Group
 	group.SetLimit(session.ParallelReads)
 	for _, handle := range handles {
-		if _, known := s.volumes.Load(handle.Key); known || strings.HasPrefix(handle.Name, scratchPrefix) {
+		if _, known := x.volumes.Load(handle.Key); known || strings.HasPrefix(handle.Name, scratchPrefix) {
 			continue
 		}
 		group.Go(func() error {
-			_, err := s.read(ctx, handle)
-			if err = unlessVanished(err); session.IsAnswer(err) {
+			_, err := x.read(ctx, handle)
+			if err = ignoreVanished(err); session.IsAnswer(err) {
 				// One file that libvirt chokes on must not block every deletion on the host.
-				if _, raw := leastLength(ctx, s.host, handle.Key); !raw {
+				if _, raw := leastLength(ctx, x.host, handle.Key); !raw {
 					report.Warnf(ctx, "A volume could not be checked", "libvirt cannot say whether %s has a backing file: %v", handle.Key, err)
 				}
 				return nil
@@ -186,13 +186,13 @@ func (s *survey) addVolumes(ctx context.Context, p pool) error {
 			return err
 		})
 	}
-	return errors.Join(unlessVanished(err), group.Wait())
+	return errors.Join(ignoreVanished(err), group.Wait())
 }
 
-// glance scans a pool that may be someone else's. libvirt stops a pool whose scan fails, so that is undone and is only a warning.
-func (p pool) glance(ctx context.Context) error {
-	failure := whileRefused(ctx, libvirt.ErrInternalError, settleTime, func() error {
-		err := p.refresh(ctx)
+// refreshOrWarn scans a pool that may be someone else's. libvirt stops a pool whose scan fails, so that is undone and is only a warning.
+func (p pool) refreshOrWarn(ctx context.Context) error {
+	failure := retryWhileRefused(ctx, libvirt.ErrInternalError, settleTime, func() error {
+		err := p.refreshOnce(ctx)
 		if session.Is(err, libvirt.ErrInternalError) {
 			// This is both how libvirt refuses a scan during a copy, and how many scans fail.
 			if active, unknown := session.Read(ctx, p.host, p.isActive); !active && unknown == nil {
@@ -218,8 +218,8 @@ func (p pool) glance(ctx context.Context) error {
 	return nil
 }
 
-// unlessVanished drops the errors of a pool or volume that went away while it was being read.
-func unlessVanished(err error) error {
+// ignoreVanished drops the errors of a pool or volume that went away while it was being read.
+func ignoreVanished(err error) error {
 	if session.Is(err, libvirt.ErrOperationInvalid) || lacksDirectory(err) {
 		return nil
 	}

@@ -35,7 +35,7 @@ func (b Base) IsSet() bool { return b.Key != "" || b.Name != "" }
 // Find describes the base volume.
 func (b Base) Find(ctx context.Context, h *Host) (volume *xmlgen.Volume, err error) {
 	if b.Key != "" {
-		if volume, err = inAnyPool(ctx, h, b.Key); session.IsNotFound(err, session.Volume) {
+		if volume, err = findInPools(ctx, h, b.Key); session.IsNotFound(err, session.Volume) {
 			err = report.Errorf("base_volume_id", "no pool on %s holds a volume %q; use the id of a libvirt_volume on that host (%w)", h, b.Key, err)
 		}
 	} else if volume, err = FindName(ctx, h, b.Pool, b.Name); session.Is(err, libvirt.ErrNoStoragePool) {
@@ -48,15 +48,15 @@ func (b Base) Find(ctx context.Context, h *Host) (volume *xmlgen.Volume, err err
 
 // CreateVolume makes a volume. It calls created if it leaves one on the host, even with an error.
 func CreateVolume(ctx context.Context, h *Host, spec VolumeSpec, created func(key string)) (*xmlgen.Volume, error) {
-	return makeVolume(ctx, h, spec.Pool, spec.Name, created, func(d *draft) (volume *xmlgen.Volume, err error) {
-		d.stylesheet = spec.XSLT
+	return buildVolume(ctx, h, spec.Pool, spec.Name, created, func(b *volumeBuilder) (volume *xmlgen.Volume, err error) {
+		b.stylesheet = spec.XSLT
 		switch {
 		case spec.Source.Location != "":
-			volume, err = d.fromSource(ctx, spec)
+			volume, err = b.fromImage(ctx, spec)
 		case spec.Base.IsSet():
-			volume, err = d.fromBase(ctx, spec)
+			volume, err = b.fromBase(ctx, spec)
 		default:
-			volume, err = d.blank(ctx, xmlgen.VolumeDef{Format: cmp.Or(spec.Format, xmlgen.FormatQCOW2), Capacity: max(spec.Size, 1)})
+			volume, err = b.createBlank(ctx, xmlgen.VolumeDef{Format: cmp.Or(spec.Format, xmlgen.FormatQCOW2), Capacity: max(spec.Size, 1)})
 		}
 		if err != nil || !volume.IsRawFile() {
 			return volume, err
@@ -68,78 +68,78 @@ func CreateVolume(ctx context.Context, h *Host, spec VolumeSpec, created func(ke
 	})
 }
 
-func (d *draft) blank(ctx context.Context, def xmlgen.VolumeDef) (_ *xmlgen.Volume, err error) {
-	if d.files && def.Format == xmlgen.FormatQCOW2 && d.stylesheet == "" {
-		err = d.create(ctx, def)
+func (b *volumeBuilder) createBlank(ctx context.Context, def xmlgen.VolumeDef) (_ *xmlgen.Volume, err error) {
+	if b.files && def.Format == xmlgen.FormatQCOW2 && b.stylesheet == "" {
+		err = b.create(ctx, def)
 	} else {
 		// Other volumes have their space allocated, which some file systems do by writing it.
-		err = d.createSlowly(ctx, def, false, d.creation)
+		err = b.createSlowly(ctx, def, false, b.pool.createCall)
 	}
 	if err != nil {
 		return nil, err
 	}
-	return d.volume(ctx, d.name)
+	return b.describe(ctx)
 }
 
-func (d *draft) fromBase(ctx context.Context, spec VolumeSpec) (*xmlgen.Volume, error) {
-	base, err := finished(ctx, d.host, func() (*xmlgen.Volume, error) { return spec.Base.Find(ctx, d.host) })
+func (b *volumeBuilder) fromBase(ctx context.Context, spec VolumeSpec) (*xmlgen.Volume, error) {
+	base, err := findWhole(ctx, b.host, func() (*xmlgen.Volume, error) { return spec.Base.Find(ctx, b.host) })
 	if err == nil {
-		base, err = trusted(ctx, d.host, base)
+		base, err = correctByHost(ctx, b.host, base)
 	}
 	if err != nil {
 		return nil, err
 	}
 	warnIfVHDX(ctx, base)
 	warnIfMistaken(ctx, base)
-	if err := cmp.Or(fits(spec.Size, base.Capacity, "base volume"), refuseExtents(ctx, d.host, base)); err != nil {
+	if err := cmp.Or(checkSize(spec.Size, base.Capacity, "base volume"), refuseExtents(ctx, b.host, base)); err != nil {
 		return nil, err
 	}
 	if !spec.Clone {
-		if layers, err := d.canLayer(ctx, base, spec.Size); err != nil {
+		if layers, err := b.canLayer(ctx, base, spec.Size); err != nil {
 			return nil, err
 		} else if layers {
-			return d.overlay(ctx, base, cmp.Or(spec.Format, xmlgen.FormatQCOW2), spec.Size)
+			return b.createOverlay(ctx, base, cmp.Or(spec.Format, xmlgen.FormatQCOW2), spec.Size)
 		}
 		report.Warnf(ctx, "The volume is a full copy", "Pool %q cannot hold %q as an overlay on %s, so it was copied. Set clone = true in new volumes to say so.",
-			d.Name, d.name, base.Path)
+			b.pool.Name, b.name, base.Path)
 	}
 	format := xmlgen.FormatRaw
-	if d.files {
+	if b.files {
 		if format, err = copyFormat(xmlgen.DriverFormat(base.Format), spec.Format, spec.Size, base.Capacity); err != nil {
 			return nil, err
 		}
 	}
-	volume, err := d.clone(ctx, base, format, spec.Size)
+	volume, err := b.clone(ctx, base, format, spec.Size)
 	if err != nil {
 		return nil, err
 	}
-	if d.files && xmlgen.DriverFormat(format) == xmlgen.FormatRaw && !xmlgen.RestylesFormat(d.stylesheet) {
-		volume = takeAsRaw(d.host, volume)
+	if b.files && xmlgen.DriverFormat(format) == xmlgen.FormatRaw && !xmlgen.RestylesFormat(b.stylesheet) {
+		volume = takeAsRaw(b.host, volume)
 	}
-	return d.grow(ctx, volume, spec.Size)
+	return b.grow(ctx, volume, spec.Size)
 }
 
 // clone copies a volume that a guest may have written to. libvirt reads the original as what its last scan took it for.
-func (d *draft) clone(ctx context.Context, original *xmlgen.Volume, format string, size uint64) (volume *xmlgen.Volume, err error) {
-	if kind, err := d.kind(ctx); err != nil || kind == xmlgen.PoolZFS || !original.IsRawFile() {
-		return d.copy(ctx, original, format, size)
+func (b *volumeBuilder) clone(ctx context.Context, original *xmlgen.Volume, format string, size uint64) (volume *xmlgen.Volume, err error) {
+	if poolType, err := b.pool.poolType(ctx); err != nil || poolType == xmlgen.PoolZFS || !original.IsRawFile() {
+		return b.copyVolume(ctx, original, format, size)
 	}
 	if original.MistakenFor == "" {
-		volume, failure := d.copy(ctx, original, format, size)
+		volume, failure := b.copyVolume(ctx, original, format, size)
 		// A scan may have come just before the copy.
-		now, err := describe(ctx, d.host, handleOf(original))
+		now, err := describeVolume(ctx, b.host, handleOf(original))
 		if err != nil || !now.HasHeader() && now.MistakenFor == "" {
 			return volume, cmp.Or(failure, err)
 		}
-		if err := d.removeVolume(ctx); err != nil {
+		if err := b.deleteVolume(ctx); err != nil {
 			return nil, err
 		}
 	}
 	// Only an overlay can tell qemu-img the format of the file beneath.
-	err = d.staging(ctx, func(stage *draft) error {
-		view, err := stage.overlay(ctx, original, xmlgen.FormatQCOW2, 0)
+	err = b.withStaged(ctx, func(stage *volumeBuilder) error {
+		view, err := stage.createOverlay(ctx, original, xmlgen.FormatQCOW2, 0)
 		if err == nil {
-			volume, err = d.copy(ctx, view, format, size)
+			volume, err = b.copyVolume(ctx, view, format, size)
 		}
 		return err
 	})
@@ -148,90 +148,90 @@ func (d *draft) clone(ctx context.Context, original *xmlgen.Volume, format strin
 
 // canLayer reports whether the pool can hold an overlay on the base. In a logical pool that is an LVM snapshot,
 // which is in its origin's group and has its size. Other pools of devices would ignore the base.
-func (d *draft) canLayer(ctx context.Context, base *xmlgen.Volume, size uint64) (bool, error) {
-	kind, err := d.kind(ctx)
-	canSnapshot := kind == xmlgen.PoolLogical && base.Pool == d.Name && len(base.Backing) == 0 && size <= base.Capacity
-	return d.files || canSnapshot, err
+func (b *volumeBuilder) canLayer(ctx context.Context, base *xmlgen.Volume, size uint64) (bool, error) {
+	poolType, err := b.pool.poolType(ctx)
+	canSnapshot := poolType == xmlgen.PoolLogical && base.Pool == b.pool.Name && len(base.Backing) == 0 && size <= base.Capacity
+	return b.files || canSnapshot, err
 }
 
-func (d *draft) overlay(ctx context.Context, base *xmlgen.Volume, format string, size uint64) (*xmlgen.Volume, error) {
-	if d.files && !xmlgen.CanOverlay(format, base.Format) {
+func (b *volumeBuilder) createOverlay(ctx context.Context, base *xmlgen.Volume, format string, size uint64) (*xmlgen.Volume, error) {
+	if b.files && !xmlgen.CanOverlay(format, base.Format) {
 		return nil, report.Errorf("format", "a %s volume cannot be an overlay on a %s one; use qcow2, or set clone = true for a full copy", format, base.Format)
 	}
-	return d.blank(ctx, xmlgen.VolumeDef{
+	return b.createBlank(ctx, xmlgen.VolumeDef{
 		Format: format, Capacity: max(size, base.Capacity), Backing: &xmlgen.BackingFile{Path: base.Path, Format: base.Format},
 	})
 }
 
-// fits refuses a size that would cut content off. Content that is that size but for rounding passes.
-func fits(size, needed uint64, what string) error {
-	if size != 0 && roundUp(size) < needed {
+// checkSize refuses a size that would cut content off. Content that is that size but for rounding passes.
+func checkSize(size, needed uint64, what string) error {
+	if size != 0 && roundUpToKiB(size) < needed {
 		return report.Errorf("size", "%d bytes is smaller than the %s, which needs at least %d; raise size or remove it", size, what, needed)
 	}
 	return nil
 }
 
-// copy makes the volume an independent copy of another, on the host.
-func (d *draft) copy(ctx context.Context, original *xmlgen.Volume, format string, size uint64) (*xmlgen.Volume, error) {
-	if kind, err := d.kind(ctx); err != nil {
+// copyVolume makes the volume an independent copy of another, on the host.
+func (b *volumeBuilder) copyVolume(ctx context.Context, original *xmlgen.Volume, format string, size uint64) (*xmlgen.Volume, error) {
+	if poolType, err := b.pool.poolType(ctx); err != nil {
 		return nil, err
-	} else if kind == xmlgen.PoolZFS {
-		return d.relay(ctx, original, size)
+	} else if poolType == xmlgen.PoolZFS {
+		return b.copyThroughClient(ctx, original, size)
 	}
-	defer heartbeat(ctx, func() string { return fmt.Sprintf("Copying %s to %s on the host", original.Path, d.name) })()
-	def := xmlgen.VolumeDef{Format: format, Capacity: original.Capacity, Sparse: d.files}
-	if !d.files {
+	defer logProgress(ctx, func() string { return fmt.Sprintf("Copying %s to %s on the host", original.Path, b.name) })()
+	def := xmlgen.VolumeDef{Format: format, Capacity: original.Capacity, Sparse: b.files}
+	if !b.files {
 		def.Capacity = max(size, original.Capacity)
 	}
-	err := d.createSlowly(ctx, def, true, func(text string) session.Call {
+	err := b.createSlowly(ctx, def, true, func(text string) session.Call {
 		return func(l *libvirt.Libvirt) (err error) {
-			if d.files && format == xmlgen.FormatRaw && original.Format == xmlgen.FormatRaw {
-				_, err = l.StorageVolCreateXMLFrom(d.StoragePool, text, handleOf(original), libvirt.StorageVolCreateReflink)
+			if b.files && format == xmlgen.FormatRaw && original.Format == xmlgen.FormatRaw {
+				_, err = l.StorageVolCreateXMLFrom(b.pool.StoragePool, text, handleOf(original), libvirt.StorageVolCreateReflink)
 				// Few file systems share blocks, and libvirt has no fallback.
 				if err == nil || session.IsDropped(err) {
 					return err
 				}
 			}
-			_, err = l.StorageVolCreateXMLFrom(d.StoragePool, text, handleOf(original), 0)
+			_, err = l.StorageVolCreateXMLFrom(b.pool.StoragePool, text, handleOf(original), 0)
 			return err
 		}
 	})
 	if err != nil {
 		return nil, err
 	}
-	return d.volume(ctx, d.name)
+	return b.describe(ctx)
 }
 
-func (d *draft) grow(ctx context.Context, volume *xmlgen.Volume, size uint64) (*xmlgen.Volume, error) {
+func (b *volumeBuilder) grow(ctx context.Context, volume *xmlgen.Volume, size uint64) (*xmlgen.Volume, error) {
 	if size <= volume.Capacity {
 		return volume, nil
 	}
-	if err := withdraw(ctx, d.host, volume.Path); err != nil {
+	if err := stopCopyingFrom(ctx, b.host, volume.Path); err != nil {
 		return nil, err
 	}
-	if err := resize(ctx, d.host, volume, size); err != nil {
+	if err := resize(ctx, b.host, volume, size); err != nil {
 		return nil, err
 	}
-	return d.volume(ctx, d.name)
+	return b.describe(ctx)
 }
 
-// roundUp gives the size that libvirt makes an image, which counts in KiB.
-func roundUp(size uint64) uint64 { return (size + 1023) &^ 1023 }
+// roundUpToKiB gives the size that libvirt makes an image, which counts in KiB.
+func roundUpToKiB(size uint64) uint64 { return (size + 1023) &^ 1023 }
 
 // RoundsTo reports whether a volume asked to be one size comes out as the other.
 // A device grows by extents, and a vpc file by cylinders, which are no larger.
 func RoundsTo(asked, actual uint64, file bool, format string) bool {
 	const extent = 4 << 20
-	return asked <= actual && (actual <= roundUp(asked) || (!file || format == xmlgen.FormatVPC) && actual-asked < extent)
+	return asked <= actual && (actual <= roundUpToKiB(asked) || (!file || format == xmlgen.FormatVPC) && actual-asked < extent)
 }
 
 func resize(ctx context.Context, h *Host, volume *xmlgen.Volume, size uint64) (err error) {
 	if volume.IsRawFile() {
 		// Even if libvirt has it right, a scan could come first.
-		err = extend(ctx, h, volume, roundUp(size))
+		err = growRawFile(ctx, h, volume, roundUpToKiB(size))
 	} else {
-		err = whileRefused(ctx, libvirt.ErrOperationInvalid, settleTime, func() error {
-			return h.Write(ctx, func(l *libvirt.Libvirt) error { return l.StorageVolResize(handleOf(volume), roundUp(size), 0) }, nil)
+		err = retryWhileRefused(ctx, libvirt.ErrOperationInvalid, settleTime, func() error {
+			return h.Write(ctx, func(l *libvirt.Libvirt) error { return l.StorageVolResize(handleOf(volume), roundUpToKiB(size), 0) }, nil)
 		})
 	}
 	switch {
@@ -264,18 +264,18 @@ func Grow(ctx context.Context, h *Host, key string, size uint64, inGuest GrowInG
 		if err := CheckGrowth(before.Format, before.Path); err != nil {
 			return nil, err
 		}
-		if done, err := inGuest(ctx, &before.VolumeRef, roundUp(size)); done || err != nil {
+		if done, err := inGuest(ctx, &before.VolumeRef, roundUpToKiB(size)); done || err != nil {
 			return before, err
 		}
 	}
-	if err := withdraw(ctx, h, before.Path); err != nil {
+	if err := stopCopyingFrom(ctx, h, before.Path); err != nil {
 		return nil, err
 	}
-	return before, revisit(ctx, h, before, func(volume *xmlgen.Volume) error { return resize(ctx, h, volume, size) })
+	return before, withFoundVolume(ctx, h, before, func(volume *xmlgen.Volume) error { return resize(ctx, h, volume, size) })
 }
 
-// heartbeat logs a long job's status now and at intervals, until it is stopped.
-func heartbeat(ctx context.Context, status func() string) (stop func()) {
+// logProgress logs a long job's status now and at intervals, until it is stopped.
+func logProgress(ctx context.Context, status func() string) (stop func()) {
 	const interval = 10 * time.Second
 	report.Progressf(ctx, "%s", status())
 	ctx, stop = context.WithCancel(ctx)
