@@ -147,3 +147,9 @@ func FindCached(ctx context.Context, h *Host, nameOrUUID string) (*Info, error) 
 	}
 	return info, err
 }
+
+// Declares reports whether an entry belongs to the network's own configuration, and not to a guest.
+func (n *Info) Declares(r xmlgen.Reservation) bool {
+	_, declared := n.mark.Owner(n.Reservations(), r)
+	return declared
+}

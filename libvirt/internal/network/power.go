@@ -9,7 +9,6 @@ import (
 
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/session"
-	"terraform-provider-libvirt/xmlgen"
 )
 
 // Start starts the network unless it is active, and then reconnects the guests that were running on it.
@@ -71,27 +70,6 @@ func setActive(ctx context.Context, h *Host, handle libvirt.Network, active bool
 	}, nil)
 	if err != nil {
 		return fmt.Errorf("%s network %q: %w", verb, handle.Name, err)
-	}
-	return nil
-}
-
-// define stores the XML, which has a UUID, with the mark. A network that exists needs a redefiner instead.
-func define(ctx context.Context, h *Host, text string, mark xmlgen.NetworkMark) error {
-	text, err := xmlgen.MarkNetwork(text, mark)
-	if err != nil {
-		return err
-	}
-	unlock, err := h.defineLock.Lock(ctx)
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	err = h.Write(ctx, func(l *libvirt.Libvirt) error {
-		_, err := l.NetworkDefineXML(text)
-		return err
-	}, nil)
-	if err != nil {
-		return fmt.Errorf("defining the network: %w", err)
 	}
 	return nil
 }

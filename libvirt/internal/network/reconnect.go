@@ -59,15 +59,6 @@ func bringUp(ctx context.Context, h *Host, handle libvirt.Network, r reconnectio
 	return transit.replugThrough(ctx, h, nics, r.renew || resumed, createErr)
 }
 
-// replugThrough replugs the NICs, and then destroys the transit network. A failure to create that matters only if a NIC fails.
-func (t transitNetwork) replugThrough(ctx context.Context, h *Host, nics []replug, renew bool, createErr error) error {
-	err := replugAll(ctx, h, nics, renew)
-	if err != nil {
-		err = fmt.Errorf("%w:\n\n%w\n\nShutting a guest down and starting it reconnects it", errOffline, errors.Join(createErr, err))
-	}
-	return errors.Join(err, t.destroy(ctx, h))
-}
-
 func (n *Info) replugTarget(direct bool) xmlgen.ReplugTarget {
 	spec := n.spec()
 	return xmlgen.ReplugTarget{Network: n.Name, Bridge: spec.Bridge, NewBridge: spec.OwnsBridge(), Direct: direct, Via: string(transitNetworkOf(n.Name))}

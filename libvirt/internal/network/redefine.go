@@ -100,3 +100,24 @@ func setMark(ctx context.Context, h *Host, handle libvirt.Network, mark xmlgen.N
 	}
 	return (&redefiner{handle: handle}).define(ctx, h, "", mark)
 }
+
+// define stores the XML, which has a UUID, with the mark. A network that exists needs a redefiner instead.
+func define(ctx context.Context, h *Host, text string, mark xmlgen.NetworkMark) error {
+	text, err := xmlgen.MarkNetwork(text, mark)
+	if err != nil {
+		return err
+	}
+	unlock, err := h.defineLock.Lock(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	err = h.Write(ctx, func(l *libvirt.Libvirt) error {
+		_, err := l.NetworkDefineXML(text)
+		return err
+	}, nil)
+	if err != nil {
+		return fmt.Errorf("defining the network: %w", err)
+	}
+	return nil
+}

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/digitalocean/go-libvirt"
@@ -118,49 +120,8 @@ func (p pool) targetPath(ctx context.Context) (string, error) {
 	})
 }
 
-func (p pool) isActive(l *libvirt.Libvirt) (bool, error) {
-	active, err := l.StoragePoolIsActive(p.StoragePool)
-	return active != 0, err
-}
-
-// start makes the pool active, whoever else is starting it.
-func (p pool) start(ctx context.Context) error {
-	unlock, err := p.state().powerLock.Lock(ctx)
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	var refusal error
-	_, err = poll.Within(ctx, settleTime, func() (bool, error) {
-		if active, err := session.Read(ctx, p.host, p.isActive); active || err != nil {
-			refusal = nil
-			return true, err
-		}
-		refusal = p.startOnce(ctx)
-		return !session.Is(refusal, libvirt.ErrOperationInvalid), nil
-	})
-	if err = errors.Join(err, refusal); err != nil {
-		return fmt.Errorf("starting pool %q: %w", p.Name, err)
-	}
-	return nil
-}
-
 // settleTime is how long another client may take to finish something quick.
 const settleTime = 3 * time.Second
-
-func (p pool) startOnce(ctx context.Context) error {
-	return p.host.Write(ctx, func(l *libvirt.Libvirt) error { return l.StoragePoolCreate(p.StoragePool, 0) }, p.isActive)
-}
-
-func (p pool) stop(ctx context.Context) error {
-	err := retryWhileRefused(ctx, libvirt.ErrInternalError, settleTime, func() error {
-		return p.host.Write(ctx, func(l *libvirt.Libvirt) error { return l.StoragePoolDestroy(p.StoragePool) }, nil)
-	})
-	if session.Is(err, libvirt.ErrOperationInvalid, libvirt.ErrNoStoragePool) {
-		return nil
-	}
-	return err
-}
 
 // retryWhileRefused repeats a call that libvirt refuses for as long as another job runs.
 func retryWhileRefused(ctx context.Context, code libvirt.ErrorNumber, patience time.Duration, call func() error) (err error) {
@@ -173,47 +134,8 @@ func retryWhileRefused(ctx context.Context, code libvirt.ErrorNumber, patience t
 	return err
 }
 
-// withActive makes a call that needs the pool active. It costs nothing extra when the pool is.
-func (p pool) withActive(ctx context.Context, call func() error) error {
-	if err := call(); !session.Is(err, libvirt.ErrOperationInvalid) {
-		return err
-	}
-	if err := p.start(ctx); err != nil {
-		return err
-	}
-	return call()
-}
-
 // copyTime bounds a wait for a copy or an allocation, during which libvirt will not scan the pool.
 const copyTime = time.Hour
-
-// refresh has libvirt scan the pool's storage. Concurrent callers share one scan.
-func (p pool) refresh(ctx context.Context, patience time.Duration) error {
-	asked, state := time.Now(), p.state()
-	unlock, err := state.scanLock.Lock(ctx)
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	if state.scannedAt.After(asked) {
-		return nil
-	}
-	var began time.Time
-	err = p.withActive(ctx, func() error {
-		return retryWhileRefused(ctx, libvirt.ErrInternalError, patience, func() error {
-			began = time.Now()
-			return p.refreshOnce(ctx)
-		})
-	})
-	if err == nil {
-		state.scannedAt = began
-	}
-	return err
-}
-
-func (p pool) refreshOnce(ctx context.Context) error {
-	return p.host.Write(ctx, func(l *libvirt.Libvirt) error { return l.StoragePoolRefresh(p.StoragePool, 0) }, nil)
-}
 
 func (p pool) listVolumes(ctx context.Context) ([]libvirt.StorageVol, error) {
 	return session.Read(ctx, p.host, func(l *libvirt.Libvirt) ([]libvirt.StorageVol, error) {
@@ -224,22 +146,6 @@ func (p pool) listVolumes(ctx context.Context) ([]libvirt.StorageVol, error) {
 
 // lacksDirectory reports whether a pool failed to start or scan because its directory is gone.
 func lacksDirectory(err error) bool { return session.Errno(err) == session.ENOENT }
-
-// StartPoolsOf readies the paths for a guest: it starts the inactive pools that hold them.
-func StartPoolsOf(ctx context.Context, h *Host, paths []string) error {
-	if len(paths) == 0 {
-		return nil
-	}
-	inactive, err := inactivePoolsByPath(ctx, h)
-	for _, file := range paths {
-		if p, ok := inactive[path.Dir(file)]; ok {
-			delete(inactive, path.Dir(file))
-			err = errors.Join(err, p.start(ctx))
-		}
-		err = errors.Join(err, stopCopyingFrom(ctx, h, file))
-	}
-	return err
-}
 
 // ReadPool describes the pool with the UUID.
 func ReadPool(ctx context.Context, h *Host, id string) (*xmlgen.Pool, error) {
@@ -295,4 +201,95 @@ func Autostarts(ctx context.Context, h *Host, described *xmlgen.Pool) (bool, err
 func (p pool) autostarts(l *libvirt.Libvirt) (bool, error) {
 	autostart, err := l.StoragePoolGetAutostart(p.StoragePool)
 	return autostart != 0, err
+}
+
+// contents scans the pool. It returns the names of its volumes, and apart from them the half-made ones with their markers.
+func (p pool) contents(ctx context.Context) (names []string, leftovers []libvirt.StorageVol, err error) {
+	if err := p.refresh(ctx, copyTime); err != nil {
+		return nil, nil, err
+	}
+	var volumes []libvirt.StorageVol
+	err = p.withActive(ctx, func() (err error) {
+		volumes, err = p.listVolumes(ctx)
+		return err
+	})
+	names, leftovers = splitLeftovers(volumes, func(volume libvirt.StorageVol) bool {
+		// A volume that cannot be checked counts as someone else's.
+		halfMade, _ := isHalfMade(ctx, p.host, volume)
+		return halfMade
+	})
+	return names, leftovers, err
+}
+
+// splitLeftovers asks only about volumes that have a marker. Half-made ones come first, to be deleted before their markers.
+func splitLeftovers(volumes []libvirt.StorageVol, isHalfMade func(libvirt.StorageVol) bool) (names []string, leftovers []libvirt.StorageVol) {
+	present := map[string]bool{}
+	for _, volume := range volumes {
+		present[volume.Name] = true
+	}
+	for _, volume := range volumes {
+		halfMade := present[markerName(volume.Name)] && isHalfMade(volume)
+		switch {
+		case strings.HasPrefix(volume.Name, scratchPrefix):
+			leftovers = append(leftovers, volume)
+		case halfMade:
+			leftovers = slices.Insert(leftovers, 0, volume)
+		case volume.Name != "lost+found":
+			names = append(names, volume.Name)
+		}
+	}
+	slices.Sort(names)
+	return names, leftovers
+}
+
+// lockDirectory keeps pools from being made on a directory meanwhile, and stops a transient one that a killed run left.
+func lockDirectory(ctx context.Context, h *Host, directory string) (unlock func(), err error) {
+	if unlock, err = h.directoryLocks.Lock(ctx, directory); err != nil {
+		return nil, err
+	}
+	transient, err := poolNamed(ctx, h, scratchName("view", directory))
+	if err == nil {
+		err = transient.stop(ctx)
+	}
+	if err = session.IgnoreNotFound(err, session.Pool); err != nil {
+		unlock()
+		return nil, err
+	}
+	return unlock, nil
+}
+
+// withPoolAt calls use with the directory's pool. Where it has none, a transient pool stands in for that time.
+func withPoolAt(ctx context.Context, h *Host, directory string, use func(pool) error) error {
+	unlock, err := lockDirectory(ctx, h, directory)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	p, err := poolAt(ctx, h, directory)
+	if err == nil {
+		return use(p)
+	} else if !session.IsNotFound(err, session.Pool) {
+		return err
+	}
+
+	name := scratchName("view", directory)
+	text, err := xmlgen.Pool{Name: name, Type: xmlgen.PoolDir, Path: directory}.XML()
+	if err != nil {
+		return err
+	}
+	brief, cancel := session.Cleanup(ctx)
+	defer cancel()
+	if err := h.Write(brief, func(l *libvirt.Libvirt) error {
+		_, err := l.StoragePoolCreateXML(text, 0)
+		return err
+	}, nil); err != nil {
+		return err
+	}
+	if p, err = poolNamed(brief, h, name); err != nil {
+		return err
+	}
+	err = use(p)
+	undo, cancel := session.Cleanup(ctx)
+	defer cancel()
+	return errors.Join(err, p.stop(undo))
 }

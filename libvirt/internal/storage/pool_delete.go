@@ -147,16 +147,6 @@ func (p pool) refuseDeactivation(ctx context.Context) error {
 		"and \"vgchange -ay %[2]s\" on the host, and try again", p.Name, described.Group, others)
 }
 
-// whileStopped makes a call that needs the pool inactive, though another client may start it to look inside.
-func (p pool) whileStopped(ctx context.Context, call session.Call) error {
-	return retryWhileRefused(ctx, libvirt.ErrOperationInvalid, settleTime, func() error {
-		if err := p.stop(ctx); err != nil {
-			return err
-		}
-		return p.host.Write(ctx, call, nil)
-	})
-}
-
 // refuseUnlisted refuses a volume group with space in use. libvirt lists neither thin pools nor inactive volumes.
 func (p pool) refuseUnlisted(ctx context.Context, poolType string) error {
 	if poolType != xmlgen.PoolLogical {

@@ -98,25 +98,3 @@ func (p pool) redefineAs(ctx context.Context, name string) error {
 	}
 	return fmt.Errorf("the pool keeps its name: %w", err)
 }
-
-// startAndAutostart sets autostart last, so that a refresh can tell a rename that has not ended.
-func (p pool) startAndAutostart(ctx context.Context, active, autostart bool) error {
-	if active {
-		if err := p.start(ctx); err != nil {
-			return err
-		}
-	}
-	if !autostart {
-		return nil
-	}
-	return p.host.Write(ctx, func(l *libvirt.Libvirt) error { return l.StoragePoolSetAutostart(p.StoragePool, 1) }, nil)
-}
-
-// Preview describes the pool that a spec would make, after its stylesheet.
-func (spec PoolSpec) Preview(ctx context.Context) (*xmlgen.Pool, error) {
-	text, err := render(ctx, spec.Pool, spec.XSLT)
-	if err != nil {
-		return nil, err
-	}
-	return xmlgen.ReadPool(text)
-}

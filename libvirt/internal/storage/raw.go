@@ -178,11 +178,3 @@ func LacksRecord(ctx context.Context, h *Host, file string) (bool, error) {
 	}
 	return true, nil
 }
-
-// ignoreRefusal drops an error that is the daemon's answer, and keeps one that is a failure to ask.
-func ignoreRefusal(err error) error {
-	if session.IsAnswer(err) {
-		return nil
-	}
-	return err
-}

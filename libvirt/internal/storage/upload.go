@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/digitalocean/go-libvirt"
 
@@ -180,4 +181,36 @@ func (b *volumeBuilder) writeFailed(cause error) error {
 
 func (b *volumeBuilder) poolFull() error {
 	return report.Errorf("pool", "the content does not fit in the free space of pool %q; make room, or choose another pool", b.pool.Name)
+}
+
+// uploadWithMarker is upload for content that may take any time. fill writes to the second of its sinks.
+func (b *volumeBuilder) uploadWithMarker(ctx context.Context, format string, room uint64, fill func(*sink, image.Sink) error) (*xmlgen.Volume, error) {
+	if b.isStage {
+		return b.upload(ctx, format, room, func(s *sink) error { return fill(s, s) })
+	}
+	if err := b.writeMarker(ctx, 0); err != nil {
+		return nil, err
+	}
+	named := &markerNameSink{markerName: []byte(markerName(b.name))}
+	volume, err := b.upload(ctx, format, room, func(s *sink) error {
+		named.Sink = s
+		return fill(s, named)
+	})
+	if err == nil && named.original != nil {
+		return b.restoreFirstBlock(ctx, named.original)
+	}
+	return volume, err
+}
+
+// logProgress logs a long job's status now and at intervals, until it is stopped.
+func logProgress(ctx context.Context, status func() string) (stop func()) {
+	const interval = 10 * time.Second
+	report.Progressf(ctx, "%s", status())
+	ctx, stop = context.WithCancel(ctx)
+	go func() {
+		for poll.Sleep(ctx, interval) == nil {
+			report.Progressf(ctx, "%s", status())
+		}
+	}()
+	return stop
 }

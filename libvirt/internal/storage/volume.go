@@ -1,288 +1,162 @@
 package storage
 
 import (
-	"cmp"
 	"context"
+	"crypto/sha256"
 	"fmt"
-	"time"
+	"sync/atomic"
 
 	"github.com/digitalocean/go-libvirt"
 
-	"terraform-provider-libvirt/libvirt/internal/image"
 	"terraform-provider-libvirt/libvirt/internal/poll"
-	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/xmlgen"
 )
 
-// VolumeSpec is a volume as configured. It has a Source, a Base or neither.
-type VolumeSpec struct {
-	Pool, Name, Format, XSLT string
-	// Size is in bytes. Zero means that of the source or base.
-	Size   uint64
-	Source image.Source
-	Base   Base
-	// Clone copies the base instead of layering on it.
-	Clone bool
+// scratchPrefix starts the names of the provider's short-lived volumes and pools.
+const scratchPrefix = "terraform-scratch-"
+
+func scratchName(purpose, subject string) string {
+	return fmt.Sprintf("%s%s-%.12x", scratchPrefix, purpose, sha256.Sum256([]byte(subject)))
 }
 
-// Base names a base volume, by key or by pool and name.
-type Base struct{ Key, Pool, Name string }
+func volumeExists(ctx context.Context, h *Host, handle libvirt.StorageVol) (bool, error) {
+	return session.Read(ctx, h, isListed(handle))
+}
 
-// IsSet reports whether it names any volume.
-func (b Base) IsSet() bool { return b.Key != "" || b.Name != "" }
-
-// Find describes the base volume.
-func (b Base) Find(ctx context.Context, h *Host) (volume *xmlgen.Volume, err error) {
-	if b.Key != "" {
-		if volume, err = findInPools(ctx, h, b.Key); session.IsNotFound(err, session.Volume) {
-			err = report.Errorf("base_volume_id", "no pool on %s holds a volume %q; use the id of a libvirt_volume on that host (%w)", h, b.Key, err)
-		}
-	} else if volume, err = FindName(ctx, h, b.Pool, b.Name); session.Is(err, libvirt.ErrNoStoragePool) {
-		err = report.Errorf("base_volume_pool", "%s has no pool named %q (%w)", h, b.Pool, err)
-	} else if session.IsNotFound(err, session.Volume) {
-		err = report.Errorf("base_volume_name", "pool %q has no volume %q; if it is in another pool, set base_volume_pool (%w)", b.Pool, b.Name, err)
+func isListed(handle libvirt.StorageVol) session.TookEffect {
+	return func(l *libvirt.Libvirt) (bool, error) {
+		_, err := l.StorageVolGetPath(handle)
+		return err == nil, session.IgnoreNotFound(err, session.Volume)
 	}
-	return volume, err
 }
 
-// CreateVolume makes a volume. It calls created if it leaves one on the host, even with an error.
-func CreateVolume(ctx context.Context, h *Host, spec VolumeSpec, created func(key string)) (*xmlgen.Volume, error) {
-	return buildVolume(ctx, h, spec.Pool, spec.Name, created, func(b *volumeBuilder) (volume *xmlgen.Volume, err error) {
-		b.stylesheet = spec.XSLT
-		switch {
-		case spec.Source.Location != "":
-			volume, err = b.fromImage(ctx, spec)
-		case spec.Base.IsSet():
-			volume, err = b.fromBase(ctx, spec)
-		default:
-			volume, err = b.createBlank(ctx, xmlgen.VolumeDef{Format: cmp.Or(spec.Format, xmlgen.FormatQCOW2), Capacity: max(spec.Size, 1)})
-		}
-		if err != nil || !volume.IsRawFile() {
-			return volume, err
-		}
-		ending, cancel := session.Cleanup(ctx)
-		defer cancel()
-		raw := takeAsRaw(h, volume)
-		return raw, writeRecord(ending, h, volume)
+// handleIn names a volume without a look-up: libvirt goes by pool and name, and only insists that there is a key.
+func handleIn(pool, name string) libvirt.StorageVol {
+	return libvirt.StorageVol{Pool: pool, Name: name, Key: name}
+}
+
+// createEmpty makes a volume that holds nothing, at that length if it is a file.
+func (p pool) createEmpty(ctx context.Context, name string, length uint64) error {
+	files, err := p.holdsFiles(ctx)
+	if err != nil {
+		return err
+	}
+	def := xmlgen.VolumeDef{Name: name, Format: xmlgen.FormatRaw, Capacity: length, Sparse: files}
+	if !files {
+		def.Capacity = 1
+	}
+	text, err := def.XML()
+	if err != nil {
+		return err
+	}
+	brief, cancel := session.Cleanup(ctx)
+	defer cancel()
+	return p.withActive(brief, func() error {
+		return p.asAllowedOwner(brief, text, func(text string) error { return p.createQuickly(brief, name, text) })
 	})
 }
 
-func (b *volumeBuilder) createBlank(ctx context.Context, def xmlgen.VolumeDef) (_ *xmlgen.Volume, err error) {
-	if b.files && def.Format == xmlgen.FormatQCOW2 && b.stylesheet == "" {
-		err = b.create(ctx, def)
-	} else {
-		// Other volumes have their space allocated, which some file systems do by writing it.
-		err = b.createSlowly(ctx, def, false, b.pool.createCall)
+// createQuickly makes a volume on the shared connection.
+func (p pool) createQuickly(ctx context.Context, name, text string) error {
+	var cutOff atomic.Bool
+	err := p.host.Write(ctx, p.createCall(text), func(l *libvirt.Libvirt) (bool, error) {
+		cutOff.Store(true)
+		return isListed(p.volumeHandle(name))(l)
+	})
+	if err != nil || !cutOff.Load() {
+		return err
 	}
-	if err != nil {
-		return nil, err
-	}
-	return b.describe(ctx)
+	// libvirt lists a volume while it is still building it, but lets nobody read it until then.
+	return poll.Until(ctx, func() (bool, error) {
+		_, err := p.host.Download(ctx, p.volumeHandle(name), 0, 1)
+		if session.Is(err, libvirt.ErrOperationInvalid) || session.IsDropped(err) {
+			return false, nil
+		} else if session.Is(err, libvirt.ErrNoSupport) {
+			return true, nil
+		}
+		return true, err
+	})
 }
 
-func (b *volumeBuilder) fromBase(ctx context.Context, spec VolumeSpec) (*xmlgen.Volume, error) {
-	base, err := findWhole(ctx, b.host, func() (*xmlgen.Volume, error) { return spec.Base.Find(ctx, b.host) })
-	if err == nil {
-		base, err = correctByHost(ctx, b.host, base)
+func (p pool) createCall(text string) session.Call {
+	return func(l *libvirt.Libvirt) error {
+		_, err := l.StorageVolCreateXML(p.StoragePool, text, 0)
+		return err
 	}
-	if err != nil {
-		return nil, err
-	}
-	warnIfVHDX(ctx, base)
-	warnIfMistaken(ctx, base)
-	if err := cmp.Or(checkSize(spec.Size, base.Capacity, "base volume"), refuseExtents(ctx, b.host, base)); err != nil {
-		return nil, err
-	}
-	if !spec.Clone {
-		if layers, err := b.canLayer(ctx, base, spec.Size); err != nil {
-			return nil, err
-		} else if layers {
-			return b.createOverlay(ctx, base, cmp.Or(spec.Format, xmlgen.FormatQCOW2), spec.Size)
-		}
-		report.Warnf(ctx, "The volume is a full copy", "Pool %q cannot hold %q as an overlay on %s, so it was copied. Set clone = true in new volumes to say so.",
-			b.pool.Name, b.name, base.Path)
-	}
-	format := xmlgen.FormatRaw
-	if b.files {
-		if format, err = copyFormat(xmlgen.DriverFormat(base.Format), spec.Format, spec.Size, base.Capacity); err != nil {
-			return nil, err
-		}
-	}
-	volume, err := b.clone(ctx, base, format, spec.Size)
-	if err != nil {
-		return nil, err
-	}
-	if b.files && xmlgen.DriverFormat(format) == xmlgen.FormatRaw && !xmlgen.RestylesFormat(b.stylesheet) {
-		volume = takeAsRaw(b.host, volume)
-	}
-	return b.grow(ctx, volume, spec.Size)
 }
 
-// clone copies a volume that a guest may have written to. libvirt reads the original as what its last scan took it for.
-func (b *volumeBuilder) clone(ctx context.Context, original *xmlgen.Volume, format string, size uint64) (volume *xmlgen.Volume, err error) {
-	if poolType, err := b.pool.poolType(ctx); err != nil || poolType == xmlgen.PoolZFS || !original.IsRawFile() {
-		return b.copyVolume(ctx, original, format, size)
-	}
-	if original.MistakenFor == "" {
-		volume, failure := b.copyVolume(ctx, original, format, size)
-		// A scan may have come just before the copy.
-		now, err := describeVolume(ctx, b.host, handleOf(original))
-		if err != nil || !now.HasHeader() && now.MistakenFor == "" {
-			return volume, cmp.Or(failure, err)
-		}
-		if err := b.deleteVolume(ctx); err != nil {
-			return nil, err
-		}
-	}
-	// Only an overlay can tell qemu-img the format of the file beneath.
-	err = b.withStaged(ctx, func(stage *volumeBuilder) error {
-		view, err := stage.createOverlay(ctx, original, xmlgen.FormatQCOW2, 0)
-		if err == nil {
-			volume, err = b.copyVolume(ctx, view, format, size)
-		}
+func handleOf(volume *xmlgen.Volume) libvirt.StorageVol {
+	return libvirt.StorageVol{Pool: volume.Pool, Name: volume.Name, Key: volume.Key}
+}
+
+func (p pool) volumeHandle(name string) libvirt.StorageVol { return handleIn(p.Name, name) }
+
+func volumeXML(ctx context.Context, h *Host, handle libvirt.StorageVol) (string, error) {
+	return session.Read(ctx, h, func(l *libvirt.Libvirt) (string, error) { return l.StorageVolGetXMLDesc(handle, 0) })
+}
+
+func (p pool) describeVolume(ctx context.Context, name string) (volume *xmlgen.Volume, err error) {
+	err = p.withActive(ctx, func() (err error) {
+		volume, err = describeVolume(ctx, p.host, p.volumeHandle(name))
 		return err
 	})
 	return volume, err
 }
 
-// canLayer reports whether the pool can hold an overlay on the base. In a logical pool that is an LVM snapshot,
-// which is in its origin's group and has its size. Other pools of devices would ignore the base.
-func (b *volumeBuilder) canLayer(ctx context.Context, base *xmlgen.Volume, size uint64) (bool, error) {
-	poolType, err := b.pool.poolType(ctx)
-	canSnapshot := poolType == xmlgen.PoolLogical && base.Pool == b.pool.Name && len(base.Backing) == 0 && size <= base.Capacity
-	return b.files || canSnapshot, err
+func describeVolume(ctx context.Context, h *Host, handle libvirt.StorageVol) (*xmlgen.Volume, error) {
+	found, err := describeLayer(ctx, h, handle)
+	return found.volume, err
 }
 
-func (b *volumeBuilder) createOverlay(ctx context.Context, base *xmlgen.Volume, format string, size uint64) (*xmlgen.Volume, error) {
-	if b.files && !xmlgen.CanOverlay(format, base.Format) {
-		return nil, report.Errorf("format", "a %s volume cannot be an overlay on a %s one; use qcow2, or set clone = true for a full copy", format, base.Format)
-	}
-	return b.createBlank(ctx, xmlgen.VolumeDef{
-		Format: format, Capacity: max(size, base.Capacity), Backing: &xmlgen.BackingFile{Path: base.Path, Format: base.Format},
-	})
+// A layer is a volume as it was read, with the XML for what few callers need of it.
+type layer struct {
+	volume *xmlgen.Volume
+	xml    string
 }
 
-// checkSize refuses a size that would cut content off. Content that is that size but for rounding passes.
-func checkSize(size, needed uint64, what string) error {
-	if size != 0 && roundUpToKiB(size) < needed {
-		return report.Errorf("size", "%d bytes is smaller than the %s, which needs at least %d; raise size or remove it", size, what, needed)
+// describeLayer is readLayer that also describes a raw file which libvirt cannot.
+func describeLayer(ctx context.Context, h *Host, handle libvirt.StorageVol) (layer, error) {
+	found, err := readLayer(ctx, h, handle)
+	if session.Is(err, libvirt.ErrSystemError, libvirt.ErrInternalError) {
+		found.volume, err = describeUnreadable(ctx, h, handle, err)
 	}
-	return nil
+	return found, err
 }
 
-// copyVolume makes the volume an independent copy of another, on the host.
-func (b *volumeBuilder) copyVolume(ctx context.Context, original *xmlgen.Volume, format string, size uint64) (*xmlgen.Volume, error) {
-	if poolType, err := b.pool.poolType(ctx); err != nil {
-		return nil, err
-	} else if poolType == xmlgen.PoolZFS {
-		return b.copyThroughClient(ctx, original, size)
-	}
-	defer logProgress(ctx, func() string { return fmt.Sprintf("Copying %s to %s on the host", original.Path, b.name) })()
-	def := xmlgen.VolumeDef{Format: format, Capacity: original.Capacity, Sparse: b.files}
-	if !b.files {
-		def.Capacity = max(size, original.Capacity)
-	}
-	err := b.createSlowly(ctx, def, true, func(text string) session.Call {
-		return func(l *libvirt.Libvirt) (err error) {
-			if b.files && format == xmlgen.FormatRaw && original.Format == xmlgen.FormatRaw {
-				_, err = l.StorageVolCreateXMLFrom(b.pool.StoragePool, text, handleOf(original), libvirt.StorageVolCreateReflink)
-				// Few file systems share blocks, and libvirt has no fallback.
-				if err == nil || session.IsDropped(err) {
-					return err
-				}
-			}
-			_, err = l.StorageVolCreateXMLFrom(b.pool.StoragePool, text, handleOf(original), 0)
-			return err
-		}
-	})
+func readLayer(ctx context.Context, h *Host, handle libvirt.StorageVol) (layer, error) {
+	text, err := volumeXML(ctx, h, handle)
 	if err != nil {
-		return nil, err
+		return layer{}, err
 	}
-	return b.describe(ctx)
+	volume, err := xmlgen.ReadVolume(handle.Pool, text)
+	if err != nil {
+		return layer{}, err
+	}
+	if converted, err := wasConverted(ctx, h, volume); err != nil {
+		return layer{}, err
+	} else if !converted {
+		volume = correctByState(h, volume)
+	}
+	return layer{volume, text}, nil
 }
 
-func (b *volumeBuilder) grow(ctx context.Context, volume *xmlgen.Volume, size uint64) (*xmlgen.Volume, error) {
-	if size <= volume.Capacity {
-		return volume, nil
-	}
-	if err := stopCopyingFrom(ctx, b.host, volume.Path); err != nil {
-		return nil, err
-	}
-	if err := resize(ctx, b.host, volume, size); err != nil {
-		return nil, err
-	}
-	return b.describe(ctx)
+func noVolume(keyOrName string) error {
+	return libvirt.Error{Code: uint32(libvirt.ErrNoStorageVol), Message: fmt.Sprintf("the host has no volume %q", keyOrName)}
 }
 
-// roundUpToKiB gives the size that libvirt makes an image, which counts in KiB.
-func roundUpToKiB(size uint64) uint64 { return (size + 1023) &^ 1023 }
-
-// RoundsTo reports whether a volume asked to be one size comes out as the other.
-// A device grows by extents, and a vpc file by cylinders, which are no larger.
-func RoundsTo(asked, actual uint64, file bool, format string) bool {
-	const extent = 4 << 20
-	return asked <= actual && (actual <= roundUpToKiB(asked) || (!file || format == xmlgen.FormatVPC) && actual-asked < extent)
-}
-
-func resize(ctx context.Context, h *Host, volume *xmlgen.Volume, size uint64) (err error) {
-	if volume.IsRawFile() {
-		// Even if libvirt has it right, a scan could come first.
-		err = growRawFile(ctx, h, volume, roundUpToKiB(size))
-	} else {
-		err = retryWhileRefused(ctx, libvirt.ErrOperationInvalid, settleTime, func() error {
-			return h.Write(ctx, func(l *libvirt.Libvirt) error { return l.StorageVolResize(handleOf(volume), roundUpToKiB(size), 0) }, nil)
-		})
-	}
-	switch {
-	case session.Is(err, libvirt.ErrNoSupport):
-		return report.Errorf("size", "libvirt cannot grow volumes in pool %q. Grow %s on the host, with lvextend for instance, and apply again", volume.Pool, volume.Path)
-	case err != nil:
-		return report.Errorf("size", "growing %s to %d bytes: %w", volume.Path, size, err)
-	}
-	return nil
-}
-
-// CheckGrowth refuses to grow a file in a format that QEMU cannot resize.
-func CheckGrowth(format, file string) error {
-	if xmlgen.CanGrow(format) {
+// ignoreVanished drops the errors of a pool or volume that went away while it was being read.
+func ignoreVanished(err error) error {
+	if session.Is(err, libvirt.ErrOperationInvalid) || lacksDirectory(err) {
 		return nil
 	}
-	return report.Errorf("size", "%s is a %s volume, which cannot be grown. Put size back. For a larger copy, "+
-		"stop its guest and declare another volume with this one as its base, clone = true and the new size", file, format)
+	return session.IgnoreNotFound(err, session.Volume)
 }
 
-// GrowInGuest grows a volume through the running guest that has it. It reports false if none does.
-type GrowInGuest func(ctx context.Context, ref *xmlgen.VolumeRef, bytes uint64) (done bool, err error)
-
-// Grow makes a volume at least size bytes, and returns it as it was before. It never shrinks one.
-func Grow(ctx context.Context, h *Host, key string, size uint64, inGuest GrowInGuest) (before *xmlgen.Volume, err error) {
-	if before, err = Find(ctx, h, key); err != nil || size <= before.Capacity {
-		return before, err
+// ignoreRefusal drops an error that is the daemon's answer, and keeps one that is a failure to ask.
+func ignoreRefusal(err error) error {
+	if session.IsAnswer(err) {
+		return nil
 	}
-	if before.File {
-		if err := CheckGrowth(before.Format, before.Path); err != nil {
-			return nil, err
-		}
-		if done, err := inGuest(ctx, &before.VolumeRef, roundUpToKiB(size)); done || err != nil {
-			return before, err
-		}
-	}
-	if err := stopCopyingFrom(ctx, h, before.Path); err != nil {
-		return nil, err
-	}
-	return before, withFoundVolume(ctx, h, before, func(volume *xmlgen.Volume) error { return resize(ctx, h, volume, size) })
-}
-
-// logProgress logs a long job's status now and at intervals, until it is stopped.
-func logProgress(ctx context.Context, status func() string) (stop func()) {
-	const interval = 10 * time.Second
-	report.Progressf(ctx, "%s", status())
-	ctx, stop = context.WithCancel(ctx)
-	go func() {
-		for poll.Sleep(ctx, interval) == nil {
-			report.Progressf(ctx, "%s", status())
-		}
-	}()
-	return stop
+	return err
 }

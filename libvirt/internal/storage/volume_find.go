@@ -2,38 +2,15 @@ package storage
 
 import (
 	"context"
-	"fmt"
 	"path"
 	"strings"
+	"time"
 
 	"github.com/digitalocean/go-libvirt"
 
 	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/xmlgen"
 )
-
-func handleOf(volume *xmlgen.Volume) libvirt.StorageVol {
-	return libvirt.StorageVol{Pool: volume.Pool, Name: volume.Name, Key: volume.Key}
-}
-
-func (p pool) volumeHandle(name string) libvirt.StorageVol { return handleIn(p.Name, name) }
-
-func volumeXML(ctx context.Context, h *Host, handle libvirt.StorageVol) (string, error) {
-	return session.Read(ctx, h, func(l *libvirt.Libvirt) (string, error) { return l.StorageVolGetXMLDesc(handle, 0) })
-}
-
-func describeVolume(ctx context.Context, h *Host, handle libvirt.StorageVol) (*xmlgen.Volume, error) {
-	found, err := describeLayer(ctx, h, handle)
-	return found.volume, err
-}
-
-func (p pool) describeVolume(ctx context.Context, name string) (volume *xmlgen.Volume, err error) {
-	err = p.withActive(ctx, func() (err error) {
-		volume, err = describeVolume(ctx, p.host, p.volumeHandle(name))
-		return err
-	})
-	return volume, err
-}
 
 // findVolume scans the pool only if libvirt does not know the volume.
 func (p pool) findVolume(ctx context.Context, name string) (*xmlgen.Volume, error) {
@@ -47,10 +24,6 @@ func (p pool) findVolume(ctx context.Context, name string) (*xmlgen.Volume, erro
 		return nil, noVolume(name)
 	}
 	return volume, err
-}
-
-func noVolume(keyOrName string) error {
-	return libvirt.Error{Code: uint32(libvirt.ErrNoStorageVol), Message: fmt.Sprintf("the host has no volume %q", keyOrName)}
 }
 
 // findListed describes a volume that libvirt lists in an active pool. That takes two calls, or one once its directory's pool is known.
@@ -215,4 +188,47 @@ func FindStored(ctx context.Context, h *Host, key, poolName, name string) (*xmlg
 		return nil, noVolume(key)
 	}
 	return volume, err
+}
+
+// Glimpse describes a volume for a plan's warnings: it starts and scans nothing, and returns nil if libvirt lists none.
+// A fresh volume is one that this process has made, which costs no request and is as it was made.
+func Glimpse(ctx context.Context, h *Host, name Base) (volume *xmlgen.Volume, fresh bool, err error) {
+	if known := h.backing.lookUp(name); known != nil && JustMade(ctx, h, known.Key) {
+		return known, true, nil
+	}
+	if name.Key != "" {
+		volume, err = findListed(ctx, h, name.Key)
+	} else {
+		volume, err = describeVolume(ctx, h, handleIn(name.Pool, name.Name))
+	}
+	return volume, false, ignoreRefusal(err)
+}
+
+// JustMade reports whether this process made the volume, which then has no past.
+func JustMade(_ context.Context, h *Host, key string) bool {
+	_, made := h.finishedAt.Load(key)
+	return made
+}
+
+// findWhole returns what find finds, once that is whole. It waits for a volume that this process is making,
+// and refuses any other half-made one. One that this process has made costs no further call.
+func findWhole(ctx context.Context, h *Host, find func() (*xmlgen.Volume, error)) (*xmlgen.Volume, error) {
+	asked := time.Now()
+	volume, err := find()
+	if err != nil {
+		return nil, err
+	}
+	unlock, err := h.volumeLocks.Lock(ctx, volumeName{volume.Pool, volume.Name})
+	if err != nil {
+		return nil, err
+	}
+	unlock()
+	if at, made := h.finishedAt.Load(volume.Key); made && at.Before(asked) {
+		return volume, nil
+	}
+	if err := session.IgnoreNotFound(refuseIfHalfMade(ctx, h, volume), session.Volume); err != nil {
+		return nil, err
+	}
+	// It may have been finished or abandoned since the first look.
+	return find()
 }

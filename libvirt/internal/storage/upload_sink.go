@@ -61,3 +61,19 @@ func (s *sink) progress(source string, length uint64) string {
 func tailOf(buffer, data []byte) []byte {
 	return append(buffer[:0], data[max(0, len(data)-image.BlockSize):]...)
 }
+
+// A piece is a buffer of data, or else a hole.
+type piece struct {
+	data []byte
+	hole uint64
+}
+
+func (p piece) length() uint64 { return uint64(len(p.data)) + p.hole }
+
+func (p piece) writeTo(stream sparseWriter) error {
+	if p.data == nil {
+		return stream.Skip(p.hole)
+	}
+	_, err := stream.Write(p.data)
+	return err
+}

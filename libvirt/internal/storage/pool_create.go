@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"slices"
-	"strings"
 
 	"github.com/digitalocean/go-libvirt"
 	"github.com/google/uuid"
@@ -176,41 +174,11 @@ func (p pool) build(ctx context.Context, poolType string) error {
 	return nil
 }
 
-// contents scans the pool. It returns the names of its volumes, and apart from them the half-made ones with their markers.
-func (p pool) contents(ctx context.Context) (names []string, leftovers []libvirt.StorageVol, err error) {
-	if err := p.refresh(ctx, copyTime); err != nil {
-		return nil, nil, err
+// Preview describes the pool that a spec would make, after its stylesheet.
+func (spec PoolSpec) Preview(ctx context.Context) (*xmlgen.Pool, error) {
+	text, err := render(ctx, spec.Pool, spec.XSLT)
+	if err != nil {
+		return nil, err
 	}
-	var volumes []libvirt.StorageVol
-	err = p.withActive(ctx, func() (err error) {
-		volumes, err = p.listVolumes(ctx)
-		return err
-	})
-	names, leftovers = splitLeftovers(volumes, func(volume libvirt.StorageVol) bool {
-		// A volume that cannot be checked counts as someone else's.
-		halfMade, _ := isHalfMade(ctx, p.host, volume)
-		return halfMade
-	})
-	return names, leftovers, err
-}
-
-// splitLeftovers asks only about volumes that have a marker. Half-made ones come first, to be deleted before their markers.
-func splitLeftovers(volumes []libvirt.StorageVol, isHalfMade func(libvirt.StorageVol) bool) (names []string, leftovers []libvirt.StorageVol) {
-	present := map[string]bool{}
-	for _, volume := range volumes {
-		present[volume.Name] = true
-	}
-	for _, volume := range volumes {
-		halfMade := present[markerName(volume.Name)] && isHalfMade(volume)
-		switch {
-		case strings.HasPrefix(volume.Name, scratchPrefix):
-			leftovers = append(leftovers, volume)
-		case halfMade:
-			leftovers = slices.Insert(leftovers, 0, volume)
-		case volume.Name != "lost+found":
-			names = append(names, volume.Name)
-		}
-	}
-	slices.Sort(names)
-	return names, leftovers
+	return xmlgen.ReadPool(text)
 }

@@ -3,6 +3,7 @@ package network
 import (
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 
 	"github.com/digitalocean/go-libvirt"
@@ -57,4 +58,13 @@ func (t transitNetwork) destroy(ctx context.Context, h *Host) error {
 		err = setActive(ctx, h, handle, false)
 	}
 	return session.IgnoreNotFound(err, session.Network)
+}
+
+// replugThrough replugs the NICs, and then destroys the transit network. A failure to create that matters only if a NIC fails.
+func (t transitNetwork) replugThrough(ctx context.Context, h *Host, nics []replug, renew bool, createErr error) error {
+	err := replugAll(ctx, h, nics, renew)
+	if err != nil {
+		err = fmt.Errorf("%w:\n\n%w\n\nShutting a guest down and starting it reconnects it", errOffline, errors.Join(createErr, err))
+	}
+	return errors.Join(err, t.destroy(ctx, h))
 }

@@ -2,6 +2,7 @@ package storage
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -197,4 +198,14 @@ func (b *volumeBuilder) restoreFirstBlock(ctx context.Context, original []byte) 
 	group.Go(func() (err error) { volume, err = b.describe(ctx); return err })
 	err = group.Wait()
 	return volume, err
+}
+
+func refuseIfHalfMade(ctx context.Context, h *Host, volume *xmlgen.Volume) error {
+	if hasMarker, err := volumeExists(ctx, h, markerOf(handleOf(volume))); !hasMarker || err != nil {
+		return err
+	}
+	if ours, err := isHalfMade(ctx, h, handleOf(volume)); err != nil || !ours {
+		return cmp.Or(err, unprovenLeftover(volume))
+	}
+	return fmt.Errorf("%s is half-made: an apply is writing it, or was killed. Applying that configuration again makes it anew", volume.Path)
 }

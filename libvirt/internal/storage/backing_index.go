@@ -2,7 +2,6 @@ package storage
 
 import (
 	"context"
-	"encoding/xml"
 	"errors"
 	"fmt"
 	"path"
@@ -18,52 +17,6 @@ import (
 	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/xmlgen"
 )
-
-// A layer is a volume as it was read, with the XML for what few callers need of it.
-type layer struct {
-	volume *xmlgen.Volume
-	xml    string
-}
-
-// fileTimes are those of a volume's file and of its backing file. They are empty where the host does not say.
-type fileTimes struct {
-	Changed         string `xml:"target>timestamps>ctime"`
-	BackingModified string `xml:"backingStore>timestamps>mtime"`
-	BackingChanged  string `xml:"backingStore>timestamps>ctime"`
-}
-
-func (l layer) times() (times fileTimes, err error) {
-	if l.xml != "" {
-		err = xml.Unmarshal([]byte(xmlgen.WellFormed(l.xml)), &times)
-	}
-	return times, err
-}
-
-// describeLayer is readLayer that also describes a raw file which libvirt cannot.
-func describeLayer(ctx context.Context, h *Host, handle libvirt.StorageVol) (layer, error) {
-	found, err := readLayer(ctx, h, handle)
-	if session.Is(err, libvirt.ErrSystemError, libvirt.ErrInternalError) {
-		found.volume, err = describeUnreadable(ctx, h, handle, err)
-	}
-	return found, err
-}
-
-func readLayer(ctx context.Context, h *Host, handle libvirt.StorageVol) (layer, error) {
-	text, err := volumeXML(ctx, h, handle)
-	if err != nil {
-		return layer{}, err
-	}
-	volume, err := xmlgen.ReadVolume(handle.Pool, text)
-	if err != nil {
-		return layer{}, err
-	}
-	if converted, err := wasConverted(ctx, h, volume); err != nil {
-		return layer{}, err
-	} else if !converted {
-		volume = correctByState(h, volume)
-	}
-	return layer{volume, text}, nil
-}
 
 // A backingIndex knows the backing file of every volume on a host. Each volume is read once, however many are deleted.
 type backingIndex struct {
@@ -189,39 +142,11 @@ func (x *backingIndex) addVolumes(ctx context.Context, p pool) error {
 	return errors.Join(ignoreVanished(err), group.Wait())
 }
 
-// refreshOrWarn scans a pool that may be someone else's. libvirt stops a pool whose scan fails, so that is undone and is only a warning.
-func (p pool) refreshOrWarn(ctx context.Context) error {
-	failure := retryWhileRefused(ctx, libvirt.ErrInternalError, settleTime, func() error {
-		err := p.refreshOnce(ctx)
-		if session.Is(err, libvirt.ErrInternalError) {
-			// This is both how libvirt refuses a scan during a copy, and how many scans fail.
-			if active, unknown := session.Read(ctx, p.host, p.isActive); !active && unknown == nil {
-				return libvirt.Error{Code: uint32(libvirt.ErrOperationFailed), Message: err.Error()}
-			}
+func (x *backingIndex) lookUp(name Base) *xmlgen.Volume {
+	for key, known := range x.volumes.All {
+		if key == name.Key || name.Key == "" && known.volume.Pool == name.Pool && known.volume.Name == name.Name {
+			return known.volume
 		}
-		return err
-	})
-	switch {
-	case !session.IsAnswer(failure), session.Is(failure, libvirt.ErrOperationInvalid, libvirt.ErrNoStoragePool):
-		return failure
-	case session.Is(failure, libvirt.ErrInternalError):
-		// A copy is in progress, and libvirt's own list is complete but for strays.
-		return ctx.Err()
 	}
-	undo, cancel := session.Cleanup(ctx)
-	defer cancel()
-	outcome := "It is running again."
-	if p.start(undo) != nil {
-		outcome = "libvirt stopped it, and it would not start again. Mend its storage, then run \"virsh pool-start\" on it."
-	}
-	report.Warnf(ctx, "A pool could not be scanned", "Scanning pool %q on %s failed: %v. %s", p.Name, p.host, failure, outcome)
 	return nil
-}
-
-// ignoreVanished drops the errors of a pool or volume that went away while it was being read.
-func ignoreVanished(err error) error {
-	if session.Is(err, libvirt.ErrOperationInvalid) || lacksDirectory(err) {
-		return nil
-	}
-	return session.IgnoreNotFound(err, session.Volume)
 }

@@ -57,22 +57,6 @@ type fileRange struct {
 	done chan struct{}
 }
 
-// A piece is a buffer of data, or else a hole.
-type piece struct {
-	data []byte
-	hole uint64
-}
-
-func (p piece) length() uint64 { return uint64(len(p.data)) + p.hole }
-
-func (p piece) writeTo(stream sparseWriter) error {
-	if p.data == nil {
-		return stream.Skip(p.hole)
-	}
-	_, err := stream.Write(p.data)
-	return err
-}
-
 // newRangeWriter takes over a stream that is at the position.
 func (b *volumeBuilder) newRangeWriter(ctx context.Context, first session.UploadStream, position uint64) *rangeWriter {
 	w := &rangeWriter{volume: b, first: first, position: position, heldBack: first.HeldBack, runBegan: time.Now()}

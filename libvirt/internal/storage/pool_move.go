@@ -8,64 +8,10 @@ import (
 	"path"
 	"strings"
 
-	"github.com/digitalocean/go-libvirt"
-
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/xmlgen"
 )
-
-// lockDirectory keeps pools from being made on a directory meanwhile, and stops a transient one that a killed run left.
-func lockDirectory(ctx context.Context, h *Host, directory string) (unlock func(), err error) {
-	if unlock, err = h.directoryLocks.Lock(ctx, directory); err != nil {
-		return nil, err
-	}
-	transient, err := poolNamed(ctx, h, scratchName("view", directory))
-	if err == nil {
-		err = transient.stop(ctx)
-	}
-	if err = session.IgnoreNotFound(err, session.Pool); err != nil {
-		unlock()
-		return nil, err
-	}
-	return unlock, nil
-}
-
-// withPoolAt calls use with the directory's pool. Where it has none, a transient pool stands in for that time.
-func withPoolAt(ctx context.Context, h *Host, directory string, use func(pool) error) error {
-	unlock, err := lockDirectory(ctx, h, directory)
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	p, err := poolAt(ctx, h, directory)
-	if err == nil {
-		return use(p)
-	} else if !session.IsNotFound(err, session.Pool) {
-		return err
-	}
-
-	name := scratchName("view", directory)
-	text, err := xmlgen.Pool{Name: name, Type: xmlgen.PoolDir, Path: directory}.XML()
-	if err != nil {
-		return err
-	}
-	brief, cancel := session.Cleanup(ctx)
-	defer cancel()
-	if err := h.Write(brief, func(l *libvirt.Libvirt) error {
-		_, err := l.StoragePoolCreateXML(text, 0)
-		return err
-	}, nil); err != nil {
-		return err
-	}
-	if p, err = poolNamed(brief, h, name); err != nil {
-		return err
-	}
-	err = use(p)
-	undo, cancel := session.Cleanup(ctx)
-	defer cancel()
-	return errors.Join(err, p.stop(undo))
-}
 
 // sharedDirectory reports whether two hosts see the same files at a path. Names, sizes and times cannot tell,
 // so it makes an empty file on one host and looks for it on the other.

@@ -1,0 +1,193 @@
+package storage
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/digitalocean/go-libvirt"
+
+	"terraform-provider-libvirt/libvirt/internal/image"
+	"terraform-provider-libvirt/libvirt/internal/report"
+	"terraform-provider-libvirt/libvirt/internal/session"
+	"terraform-provider-libvirt/xmlgen"
+)
+
+// VolumeSpec is a volume as configured. It has a Source, a Base or neither.
+type VolumeSpec struct {
+	Pool, Name, Format, XSLT string
+	// Size is in bytes. Zero means that of the source or base.
+	Size   uint64
+	Source image.Source
+	Base   Base
+	// Clone copies the base instead of layering on it.
+	Clone bool
+}
+
+// Base names a base volume, by key or by pool and name.
+type Base struct{ Key, Pool, Name string }
+
+// IsSet reports whether it names any volume.
+func (b Base) IsSet() bool { return b.Key != "" || b.Name != "" }
+
+// Find describes the base volume.
+func (b Base) Find(ctx context.Context, h *Host) (volume *xmlgen.Volume, err error) {
+	if b.Key != "" {
+		if volume, err = findInPools(ctx, h, b.Key); session.IsNotFound(err, session.Volume) {
+			err = report.Errorf("base_volume_id", "no pool on %s holds a volume %q; use the id of a libvirt_volume on that host (%w)", h, b.Key, err)
+		}
+	} else if volume, err = FindName(ctx, h, b.Pool, b.Name); session.Is(err, libvirt.ErrNoStoragePool) {
+		err = report.Errorf("base_volume_pool", "%s has no pool named %q (%w)", h, b.Pool, err)
+	} else if session.IsNotFound(err, session.Volume) {
+		err = report.Errorf("base_volume_name", "pool %q has no volume %q; if it is in another pool, set base_volume_pool (%w)", b.Pool, b.Name, err)
+	}
+	return volume, err
+}
+
+// CreateVolume makes a volume. It calls created if it leaves one on the host, even with an error.
+func CreateVolume(ctx context.Context, h *Host, spec VolumeSpec, created func(key string)) (*xmlgen.Volume, error) {
+	return buildVolume(ctx, h, spec.Pool, spec.Name, created, func(b *volumeBuilder) (volume *xmlgen.Volume, err error) {
+		b.stylesheet = spec.XSLT
+		switch {
+		case spec.Source.Location != "":
+			volume, err = b.fromImage(ctx, spec)
+		case spec.Base.IsSet():
+			volume, err = b.fromBase(ctx, spec)
+		default:
+			volume, err = b.createBlank(ctx, xmlgen.VolumeDef{Format: cmp.Or(spec.Format, xmlgen.FormatQCOW2), Capacity: max(spec.Size, 1)})
+		}
+		if err != nil || !volume.IsRawFile() {
+			return volume, err
+		}
+		ending, cancel := session.Cleanup(ctx)
+		defer cancel()
+		raw := takeAsRaw(h, volume)
+		return raw, writeRecord(ending, h, volume)
+	})
+}
+
+func (b *volumeBuilder) createBlank(ctx context.Context, def xmlgen.VolumeDef) (_ *xmlgen.Volume, err error) {
+	if b.files && def.Format == xmlgen.FormatQCOW2 && b.stylesheet == "" {
+		err = b.create(ctx, def)
+	} else {
+		// Other volumes have their space allocated, which some file systems do by writing it.
+		err = b.createSlowly(ctx, def, false, b.pool.createCall)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return b.describe(ctx)
+}
+
+func (b *volumeBuilder) fromBase(ctx context.Context, spec VolumeSpec) (*xmlgen.Volume, error) {
+	base, err := findWhole(ctx, b.host, func() (*xmlgen.Volume, error) { return spec.Base.Find(ctx, b.host) })
+	if err == nil {
+		base, err = correctByHost(ctx, b.host, base)
+	}
+	if err != nil {
+		return nil, err
+	}
+	warnIfVHDX(ctx, base)
+	warnIfMistaken(ctx, base)
+	if err := cmp.Or(checkSize(spec.Size, base.Capacity, "base volume"), refuseExtents(ctx, b.host, base)); err != nil {
+		return nil, err
+	}
+	if !spec.Clone {
+		if layers, err := b.canLayer(ctx, base, spec.Size); err != nil {
+			return nil, err
+		} else if layers {
+			return b.createOverlay(ctx, base, cmp.Or(spec.Format, xmlgen.FormatQCOW2), spec.Size)
+		}
+		report.Warnf(ctx, "The volume is a full copy", "Pool %q cannot hold %q as an overlay on %s, so it was copied. Set clone = true in new volumes to say so.",
+			b.pool.Name, b.name, base.Path)
+	}
+	format := xmlgen.FormatRaw
+	if b.files {
+		if format, err = copyFormat(xmlgen.DriverFormat(base.Format), spec.Format, spec.Size, base.Capacity); err != nil {
+			return nil, err
+		}
+	}
+	volume, err := b.clone(ctx, base, format, spec.Size)
+	if err != nil {
+		return nil, err
+	}
+	if b.files && xmlgen.DriverFormat(format) == xmlgen.FormatRaw && !xmlgen.RestylesFormat(b.stylesheet) {
+		volume = takeAsRaw(b.host, volume)
+	}
+	return b.grow(ctx, volume, spec.Size)
+}
+
+// clone copies a volume that a guest may have written to. libvirt reads the original as what its last scan took it for.
+func (b *volumeBuilder) clone(ctx context.Context, original *xmlgen.Volume, format string, size uint64) (volume *xmlgen.Volume, err error) {
+	if poolType, err := b.pool.poolType(ctx); err != nil || poolType == xmlgen.PoolZFS || !original.IsRawFile() {
+		return b.copyVolume(ctx, original, format, size)
+	}
+	if original.MistakenFor == "" {
+		volume, failure := b.copyVolume(ctx, original, format, size)
+		// A scan may have come just before the copy.
+		now, err := describeVolume(ctx, b.host, handleOf(original))
+		if err != nil || !now.HasHeader() && now.MistakenFor == "" {
+			return volume, cmp.Or(failure, err)
+		}
+		if err := b.deleteVolume(ctx); err != nil {
+			return nil, err
+		}
+	}
+	// Only an overlay can tell qemu-img the format of the file beneath.
+	err = b.withStaged(ctx, func(stage *volumeBuilder) error {
+		view, err := stage.createOverlay(ctx, original, xmlgen.FormatQCOW2, 0)
+		if err == nil {
+			volume, err = b.copyVolume(ctx, view, format, size)
+		}
+		return err
+	})
+	return volume, err
+}
+
+// canLayer reports whether the pool can hold an overlay on the base. In a logical pool that is an LVM snapshot,
+// which is in its origin's group and has its size. Other pools of devices would ignore the base.
+func (b *volumeBuilder) canLayer(ctx context.Context, base *xmlgen.Volume, size uint64) (bool, error) {
+	poolType, err := b.pool.poolType(ctx)
+	canSnapshot := poolType == xmlgen.PoolLogical && base.Pool == b.pool.Name && len(base.Backing) == 0 && size <= base.Capacity
+	return b.files || canSnapshot, err
+}
+
+func (b *volumeBuilder) createOverlay(ctx context.Context, base *xmlgen.Volume, format string, size uint64) (*xmlgen.Volume, error) {
+	if b.files && !xmlgen.CanOverlay(format, base.Format) {
+		return nil, report.Errorf("format", "a %s volume cannot be an overlay on a %s one; use qcow2, or set clone = true for a full copy", format, base.Format)
+	}
+	return b.createBlank(ctx, xmlgen.VolumeDef{
+		Format: format, Capacity: max(size, base.Capacity), Backing: &xmlgen.BackingFile{Path: base.Path, Format: base.Format},
+	})
+}
+
+// copyVolume makes the volume an independent copy of another, on the host.
+func (b *volumeBuilder) copyVolume(ctx context.Context, original *xmlgen.Volume, format string, size uint64) (*xmlgen.Volume, error) {
+	if poolType, err := b.pool.poolType(ctx); err != nil {
+		return nil, err
+	} else if poolType == xmlgen.PoolZFS {
+		return b.copyThroughClient(ctx, original, size)
+	}
+	defer logProgress(ctx, func() string { return fmt.Sprintf("Copying %s to %s on the host", original.Path, b.name) })()
+	def := xmlgen.VolumeDef{Format: format, Capacity: original.Capacity, Sparse: b.files}
+	if !b.files {
+		def.Capacity = max(size, original.Capacity)
+	}
+	err := b.createSlowly(ctx, def, true, func(text string) session.Call {
+		return func(l *libvirt.Libvirt) (err error) {
+			if b.files && format == xmlgen.FormatRaw && original.Format == xmlgen.FormatRaw {
+				_, err = l.StorageVolCreateXMLFrom(b.pool.StoragePool, text, handleOf(original), libvirt.StorageVolCreateReflink)
+				// Few file systems share blocks, and libvirt has no fallback.
+				if err == nil || session.IsDropped(err) {
+					return err
+				}
+			}
+			_, err = l.StorageVolCreateXMLFrom(b.pool.StoragePool, text, handleOf(original), 0)
+			return err
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	return b.describe(ctx)
+}
