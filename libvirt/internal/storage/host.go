@@ -36,9 +36,11 @@ type Host struct {
 	sharedDirectories concurrent.Cache[directoryOnHost, bool]
 
 	// finishedAt holds when this process finished each volume that it made, by key.
-	finishedAt  concurrent.Map[string, time.Time]
-	copySources copySources
-	usage       spaceUsage
+	finishedAt concurrent.Map[string, time.Time]
+	// copySources are by path.
+	copySources concurrent.Map[string, *copySource]
+	// usage counts what this process writes against the free space of every pool.
+	usage spaceUsage
 	// rangeBuffers are shared by all uploads that use several channels.
 	rangeBuffers concurrent.Once[chan []byte]
 
@@ -49,7 +51,11 @@ type Host struct {
 	// imageSnapshots holds what a refresh found in each image, by path.
 	imageSnapshots concurrent.Cache[string, []ImageSnapshot]
 
-	raw         rawFiles
+	// rawLengths holds the least length of each file that is known to be raw, by path.
+	rawLengths concurrent.Map[string, uint64]
+	// rawMistaken holds whether libvirt took such a file for something else, and rawNotISO those that were not made from an ISO.
+	rawMistaken, rawNotISO concurrent.Map[string, bool]
+	// attachments are read from the guests once. A guest that this process takes a disk from before that calls KeepRaw.
 	attachments concurrent.Once[attachments]
 	// secrets holds the UUIDs of the host's secrets, which spares each volume without a record a request.
 	secrets concurrent.Once[*concurrent.Map[libvirt.UUID, bool]]

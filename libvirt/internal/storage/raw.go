@@ -6,7 +6,6 @@ import (
 
 	"github.com/digitalocean/go-libvirt"
 
-	"terraform-provider-libvirt/libvirt/internal/concurrent"
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/xmlgen"
@@ -19,29 +18,19 @@ import (
 //   - The file's record on the host. A guest's apply needs that, since Terraform makes no call for an unchanged volume.
 //   - The definition of a guest that writes to the file as raw, for a file without a record.
 
-// rawFiles is what this process has learnt about a host's raw files, by path.
-type rawFiles struct {
-	// lengths holds the least length of each file that is known to be raw.
-	lengths concurrent.Map[string, uint64]
-	// mistaken holds, for each of those that was described, whether libvirt took it for something else.
-	mistaken concurrent.Map[string, bool]
-	// notISO holds those that were not made from an ISO image.
-	notISO concurrent.Map[string, bool]
-}
-
 // KnowRaw tells this process that a file is a raw disk of at least that length.
 func KnowRaw(_ context.Context, h *Host, file string, length uint64) {
-	h.raw.lengths.Store(file, length)
+	h.rawLengths.Store(file, length)
 }
 
 // KnowNoISO adds to KnowRaw that an ISO's signature in the file is a guest's.
 func KnowNoISO(_ context.Context, h *Host, file string) {
-	h.raw.notISO.Store(file, true)
+	h.rawNotISO.Store(file, true)
 }
 
 // wasConverted reports whether a file that only state calls raw really is an image: guests have it as one, and none as raw.
 func wasConverted(ctx context.Context, h *Host, volume *xmlgen.Volume) (bool, error) {
-	if _, known := h.raw.lengths.Load(volume.Path); !known || !volume.HasHeader() || JustMade(ctx, h, volume.Key) {
+	if _, known := h.rawLengths.Load(volume.Path); !known || !volume.HasHeader() || JustMade(ctx, h, volume.Key) {
 		return false, nil
 	}
 	if _, err := readRecord(ctx, h, volume.Path); !session.Is(err, libvirt.ErrNoSecret) {
@@ -53,23 +42,23 @@ func wasConverted(ctx context.Context, h *Host, volume *xmlgen.Volume) (bool, er
 
 // correctByState puts right what libvirt says of a file that this process knows to be raw.
 func correctByState(h *Host, volume *xmlgen.Volume) *xmlgen.Volume {
-	length, known := h.raw.lengths.Load(volume.Path)
+	length, known := h.rawLengths.Load(volume.Path)
 	if !known {
 		return volume
 	}
 	if volume.Length >= length {
 		volume = volume.AsRaw()
-		if _, notISO := h.raw.notISO.Load(volume.Path); notISO {
+		if _, notISO := h.rawNotISO.Load(volume.Path); notISO {
 			volume.Format = xmlgen.FormatRaw
 		}
 	}
-	h.raw.mistaken.Store(volume.Path, volume.MistakenFor != "")
+	h.rawMistaken.Store(volume.Path, volume.MistakenFor != "")
 	return volume
 }
 
 // takeAsRaw is for a file that was just made raw from content that may start like an image.
 func takeAsRaw(h *Host, volume *xmlgen.Volume) *xmlgen.Volume {
-	h.raw.lengths.Store(volume.Path, volume.Length)
+	h.rawLengths.Store(volume.Path, volume.Length)
 	return volume.AsRaw()
 }
 
@@ -113,7 +102,6 @@ func (s sourceSet) has(volume *xmlgen.Volume) bool {
 	return s[volume.Path] || s[path.Join(volume.Pool, volume.Name)]
 }
 
-// attachmentsOn reads the guests once. A guest that this process takes a disk from before that calls KeepRaw.
 func attachmentsOn(ctx context.Context, h *Host) (attachments, error) {
 	return h.attachments.Get(ctx, func() (attachments, error) {
 		found := attachments{raw: sourceSet{}, images: sourceSet{}}
@@ -153,10 +141,10 @@ func KeepRaw(ctx context.Context, h *Host, source xmlgen.DiskSource) (err error)
 // LacksRecord reports whether libvirt mistakes a file that KnowRaw was told of, and nothing on the host says better.
 // After a refresh, it costs requests only for such a mistake.
 func LacksRecord(ctx context.Context, h *Host, file string) (bool, error) {
-	if _, known := h.raw.lengths.Load(file); !known {
+	if _, known := h.rawLengths.Load(file); !known {
 		return false, nil
 	}
-	if mistaken, described := h.raw.mistaken.Load(file); described && !mistaken {
+	if mistaken, described := h.rawMistaken.Load(file); described && !mistaken {
 		return false, nil
 	}
 	volume, err := findListed(ctx, h, file)

@@ -37,7 +37,7 @@ func describeUnreadable(ctx context.Context, h *Host, handle libvirt.StorageVol,
 
 // leastLength is the length that a raw file has at least, by what this process knows or else by its record.
 func leastLength(ctx context.Context, h *Host, file string) (length uint64, raw bool) {
-	if length, known := h.raw.lengths.Load(file); known {
+	if length, known := h.rawLengths.Load(file); known {
 		return length, true
 	}
 	record, err := readRecord(ctx, h, file)

@@ -62,7 +62,7 @@ func writeRecord(ctx context.Context, h *Host, volume *xmlgen.Volume) error {
 
 // RecordRaw gives a file that KnowRaw was told of a record, or brings that up to date.
 func RecordRaw(ctx context.Context, h *Host, file string) error {
-	if _, known := h.raw.lengths.Load(file); !known {
+	if _, known := h.rawLengths.Load(file); !known {
 		return nil
 	}
 	volume, err := Find(ctx, h, file)
@@ -74,8 +74,8 @@ func RecordRaw(ctx context.Context, h *Host, file string) error {
 
 // ForgetRaw drops all that says that the file is raw. It goes with the file, and before another takes the path.
 func ForgetRaw(ctx context.Context, h *Host, file string) error {
-	h.raw.lengths.Delete(file)
-	h.raw.notISO.Delete(file)
+	h.rawLengths.Delete(file)
+	h.rawNotISO.Delete(file)
 	secrets, err := secretsOf(ctx, h)
 	if err != nil {
 		return err

@@ -23,7 +23,6 @@ const (
 type fileWriter struct {
 	volume *volumeBuilder
 	ctx    context.Context
-	space  poolSpace
 	// holdsEmptyImage is set while the file is still the empty qcow2 image that it was created as. magic replaces that image's.
 	holdsEmptyImage bool
 	magic           []byte
@@ -53,7 +52,7 @@ func (w *fileWriter) Write(data []byte) (int, error) {
 func (w *fileWriter) writePart(data []byte) error {
 	w.data += uint64(len(data))
 	if w.streaming != nil {
-		may, err := w.space.mayStream(w.ctx, int64(len(data)), scanPatience)
+		may, err := w.volume.pool.mayStream(w.ctx, int64(len(data)), scanPatience)
 		if may {
 			return w.stream(piece{data: data})
 		}
@@ -96,13 +95,13 @@ func (w *fileWriter) flushLast() error {
 	} else if !small || w.data > w.gathered.data {
 		return w.flush()
 	}
-	known, err := w.space.estimateWithoutScan(w.ctx)
+	known, err := w.volume.pool.spaceWithoutScan(w.ctx)
 	if err != nil {
 		return err
 	} else if known.likely < known.reading.streamingFloor() {
 		return w.flush()
 	}
-	w.space.usage.add(int64(one.data), 0)
+	w.volume.host.usage.add(int64(one.data), 0)
 	return w.sendAlone(one.pieces)
 }
 
@@ -113,7 +112,7 @@ func (w *fileWriter) flush() error {
 	if isFirst := w.data == next.data; isFirst {
 		patience = scanPatience
 	}
-	may, err := w.space.mayStream(w.ctx, int64(next.data), patience)
+	may, err := w.volume.pool.mayStream(w.ctx, int64(next.data), patience)
 	if err != nil {
 		return err
 	} else if !may {
@@ -155,7 +154,7 @@ func (w *fileWriter) sendInTurn(next batch) error {
 		return err
 	}
 	defer unlockOthers()
-	verdict, err := w.space.admit(w.ctx, int64(next.data), w.data)
+	verdict, err := w.volume.pool.admit(w.ctx, int64(next.data), w.data)
 	parts := [][]piece{next.pieces}
 	switch {
 	case err != nil:
@@ -168,7 +167,7 @@ func (w *fileWriter) sendInTurn(next batch) error {
 		parts = next.split()
 	}
 	// Booked any earlier, the bytes would seem to be in the reading of a scan that missed them.
-	defer w.space.usage.add(int64(next.data), 0)
+	defer w.volume.host.usage.add(int64(next.data), 0)
 	for _, part := range parts {
 		if err := w.sendAlone(part); err != nil {
 			return err

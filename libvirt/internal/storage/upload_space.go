@@ -81,22 +81,14 @@ func (u *spaceUsage) add(written, expected int64) int64 {
 	return u.written
 }
 
-// keepIfNewer keeps a reading, unless the pool has a newer one.
-func (s poolSpace) keepIfNewer(r spaceReading) {
-	s.usage.mu.Lock()
-	defer s.usage.mu.Unlock()
-	if state := s.pool.state(); state.space == nil || r.scannedAt.After(state.space.scannedAt) {
+// keepSpaceIfNewer keeps a reading, unless the pool has a newer one.
+func (p pool) keepSpaceIfNewer(r spaceReading) {
+	p.host.usage.mu.Lock()
+	defer p.host.usage.mu.Unlock()
+	if state := p.state(); state.space == nil || r.scannedAt.After(state.space.scannedAt) {
 		state.space = &r
 	}
 }
-
-// A poolSpace is one pool's view of its host's spaceUsage.
-type poolSpace struct {
-	pool  pool
-	usage *spaceUsage
-}
-
-func (p pool) space() poolSpace { return poolSpace{p, &p.host.usage} }
 
 // expect tells uploads that libvirt may take so many bytes of the pool at any instant, until done is called.
 func (u *spaceUsage) expect(bytes uint64) (done func()) {
@@ -106,32 +98,32 @@ func (u *spaceUsage) expect(bytes uint64) (done func()) {
 	return func() { u.add(amount, -amount) }
 }
 
-// estimate makes no call. It is zero for a pool that has no reading yet.
-func (s poolSpace) estimate() spaceEstimate {
-	s.usage.mu.Lock()
-	r := cmp.Or(s.pool.state().space, new(spaceReading))
-	s.usage.mu.Unlock()
-	return s.usage.estimate(*r, time.Now())
+// knownSpace makes no call. It is zero for a pool that has no reading yet.
+func (p pool) knownSpace() spaceEstimate {
+	p.host.usage.mu.Lock()
+	r := cmp.Or(p.state().space, new(spaceReading))
+	p.host.usage.mu.Unlock()
+	return p.host.usage.estimate(*r, time.Now())
 }
 
-// estimateWithoutScan takes libvirt's last reading, the first time.
-func (s poolSpace) estimateWithoutScan(ctx context.Context) (spaceEstimate, error) {
-	_, err := s.pool.state().firstSpace.Get(ctx, func() (spaceReading, error) { return s.read(ctx, s.usage.add(0, 0), false) })
-	return s.estimate(), err
+// spaceWithoutScan takes libvirt's last reading, the first time.
+func (p pool) spaceWithoutScan(ctx context.Context) (spaceEstimate, error) {
+	_, err := p.state().firstSpace.Get(ctx, func() (spaceReading, error) { return p.readSpace(ctx, p.host.usage.add(0, 0), false) })
+	return p.knownSpace(), err
 }
 
-// scan returns a fresh estimate. It reports false if libvirt will not scan, as while it copies a volume of the pool.
-func (s poolSpace) scan(ctx context.Context, patience time.Duration) (e spaceEstimate, fresh bool, err error) {
-	written := s.usage.add(0, 0)
-	if s.pool.refresh(ctx, patience) != nil {
+// scanSpace returns a fresh estimate. It reports false if libvirt will not scan, as while it copies a volume of the pool.
+func (p pool) scanSpace(ctx context.Context, patience time.Duration) (e spaceEstimate, fresh bool, err error) {
+	written := p.host.usage.add(0, 0)
+	if p.refresh(ctx, patience) != nil {
 		return e, false, ctx.Err()
 	}
-	r, err := s.read(ctx, written, true)
-	return s.usage.estimate(r, time.Now()), err == nil, err
+	r, err := p.readSpace(ctx, written, true)
+	return p.host.usage.estimate(r, time.Now()), err == nil, err
 }
 
-func (s poolSpace) read(ctx context.Context, written int64, scanned bool) (spaceReading, error) {
-	described, err := s.pool.describe(ctx)
+func (p pool) readSpace(ctx context.Context, written int64, scanned bool) (spaceReading, error) {
+	described, err := p.describe(ctx)
 	if err != nil {
 		return spaceReading{}, err
 	}
@@ -139,21 +131,21 @@ func (s poolSpace) read(ctx context.Context, written int64, scanned bool) (space
 	if scanned {
 		r.scannedAt = time.Now()
 	}
-	s.keepIfNewer(r)
+	p.keepSpaceIfNewer(r)
 	return r, nil
 }
 
 // mayStream books the bytes if they can go down a stream with no further care.
-func (s poolSpace) mayStream(ctx context.Context, bytes int64, patience time.Duration) (may bool, err error) {
-	switch e := s.estimate(); {
+func (p pool) mayStream(ctx context.Context, bytes int64, patience time.Duration) (may bool, err error) {
+	switch e := p.knownSpace(); {
 	case e.sure >= e.reading.streamingFloor()+bytes:
 		may = true
 	case e.reading.scannedAt.IsZero() || e.ample():
-		e, may, err = s.scan(ctx, patience)
+		e, may, err = p.scanSpace(ctx, patience)
 		may = may && e.ample()
 	}
 	if may {
-		s.usage.add(bytes, 0)
+		p.host.usage.add(bytes, 0)
 	}
 	return may, err
 }
@@ -169,8 +161,8 @@ const (
 )
 
 // admit judges bytes that bring an upload's data to total. The caller holds the lock that makes uploads take turns, and books them.
-func (s poolSpace) admit(ctx context.Context, bytes int64, total uint64) (admission, error) {
-	e, err := s.estimateWithoutScan(ctx)
+func (p pool) admit(ctx context.Context, bytes int64, total uint64) (admission, error) {
+	e, err := p.spaceWithoutScan(ctx)
 	if err != nil {
 		return refused, err
 	}
@@ -182,7 +174,7 @@ func (s poolSpace) admit(ctx context.Context, bytes int64, total uint64) (admiss
 		if e.likely-e.expected >= e.reading.streamingFloor()+bytes {
 			patience = 0
 		}
-		switch e, fresh, err = s.scan(ctx, patience); {
+		switch e, fresh, err = p.scanSpace(ctx, patience); {
 		case err != nil:
 			return refused, err
 		case fresh && e.reading.capacity > 0 && e.reading.available < e.reading.keepFree(total)+bytes:

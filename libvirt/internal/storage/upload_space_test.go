@@ -14,18 +14,18 @@ import (
 )
 
 // smallPool makes a pool on a file system of its own.
-func smallPool(t *testing.T, size string) (s poolSpace, directory string) {
+func smallPool(t *testing.T, size string) (p pool, directory string) {
 	t.Helper()
 	h, directory := anotherRun(t), t.TempDir()
 	labtest.Run(t, "mount", "-t", "tmpfs", "-o", "size="+size, "tmpfs", directory)
 	t.Cleanup(func() { labtest.Run(t, "umount", "--lazy", directory) })
 	p, err := poolNamed(t.Context(), h, startPool(t, directory))
 	must(t, err)
-	return p.space(), directory
+	return p, directory
 }
 
-func uploadTo(t *testing.T, s poolSpace, name, format string, fill func(*sink) error) error {
-	_, err := buildVolume(t.Context(), s.pool.host, s.pool.Name, name, func(string) {}, func(b *volumeBuilder) (*xmlgen.Volume, error) {
+func uploadTo(t *testing.T, p pool, name, format string, fill func(*sink) error) error {
+	_, err := buildVolume(t.Context(), p.host, p.Name, name, func(string) {}, func(b *volumeBuilder) (*xmlgen.Volume, error) {
 		return b.upload(t.Context(), format, 0, fill)
 	})
 	return err
@@ -48,7 +48,7 @@ func requireRefused(t *testing.T, err error, file string) {
 
 func TestContentIsKeptHoweverShortSpaceIs(t *testing.T) {
 	t.Parallel()
-	s, directory := smallPool(t, "1G")
+	p, directory := smallPool(t, "1G")
 	random, source := rand.New(rand.NewPCG(5, 6)), noise(12<<20)
 	for round := range 24 {
 		content := bytes.Clone(source[:1+random.IntN(len(source)>>random.IntN(8))])
@@ -61,10 +61,10 @@ func TestContentIsKeptHoweverShortSpaceIs(t *testing.T) {
 			// No format has this version, so libvirt reads no further.
 			format, _ = xmlgen.FormatQCOW2, copy(content, "QFI\xfb\x00\x00\x00\x63")
 		}
-		must(t, uploadTo(t, s, name, format, func(to *sink) error {
+		must(t, uploadTo(t, p, name, format, func(to *sink) error {
 			for rest := content; len(rest) > 0; {
 				// A copy on the host comes and goes, and with it the room to stream.
-				done := s.usage.expect(uint64(random.IntN(2)) << 30)
+				done := p.host.usage.expect(uint64(random.IntN(2)) << 30)
 				size := min(len(rest), 1<<20)
 				err := image.Sparsely(to, rest[:size])
 				if done(); err != nil {
@@ -81,31 +81,31 @@ func TestContentIsKeptHoweverShortSpaceIs(t *testing.T) {
 
 func TestWhatFitsIsWritten(t *testing.T) {
 	t.Parallel()
-	s, directory := smallPool(t, "10M")
+	p, directory := smallPool(t, "10M")
 	sparse := noise(76 << 20)
 	for start := 0; start < len(sparse); start += 1 << 20 {
 		clear(sparse[start+128<<10 : start+1<<20])
 	}
-	must(t, uploadTo(t, s, "sparse", xmlgen.FormatRaw, func(to *sink) error { return writeInto(to, sparse) }))
+	must(t, uploadTo(t, p, "sparse", xmlgen.FormatRaw, func(to *sink) error { return writeInto(to, sparse) }))
 	requireContent(t, directory+"/sparse", sparse)
 	// Half a mebibyte is left.
-	must(t, uploadTo(t, s, "seed", xmlgen.FormatRaw, func(to *sink) error { return to.Data(noise(440 << 10)) }))
-	requireRefused(t, uploadTo(t, s, "more", xmlgen.FormatRaw, func(to *sink) error { return to.Data(noise(70 << 10)) }), directory+"/more")
+	must(t, uploadTo(t, p, "seed", xmlgen.FormatRaw, func(to *sink) error { return to.Data(noise(440 << 10)) }))
+	requireRefused(t, uploadTo(t, p, "more", xmlgen.FormatRaw, func(to *sink) error { return to.Data(noise(70 << 10)) }), directory+"/more")
 }
 
 func TestAnotherWriterIsNoticed(t *testing.T) {
 	t.Parallel()
 	for _, size := range []string{"100M", "400M"} {
-		s, directory := smallPool(t, size)
-		err := uploadTo(t, s, "disk", xmlgen.FormatRaw, func(to *sink) error {
+		p, directory := smallPool(t, size)
+		err := uploadTo(t, p, "disk", xmlgen.FormatRaw, func(to *sink) error {
 			must(t, writeInto(to, noise(2<<20)))
 			labtest.Run(t, "sh", "-c", `fallocate -l $(($(df -B1 --output=avail "$0" | tail -1) - 5000000)) "$0/theirs"`, directory)
 			// Only a reading's age can tell of them.
-			s.usage.mu.Lock()
-			aged := *s.pool.state().space
+			p.host.usage.mu.Lock()
+			aged := *p.state().space
 			aged.scannedAt = aged.scannedAt.Add(-time.Second)
-			s.pool.state().space = &aged
-			s.usage.mu.Unlock()
+			p.state().space = &aged
+			p.host.usage.mu.Unlock()
 			return writeInto(to, noise(20<<20))
 		})
 		requireRefused(t, err, directory+"/disk")
@@ -116,12 +116,12 @@ func TestAnotherWriterIsNoticed(t *testing.T) {
 // The reading stands for a large disk whose last free blocks are kept for root.
 func TestDaemonSurvivesWritesThatFail(t *testing.T) {
 	t.Parallel()
-	s, directory := smallPool(t, "3M")
+	p, directory := smallPool(t, "3M")
 	content := noise(8 << 20)
 	for round := range 10 {
-		s.keepIfNewer(spaceReading{capacity: 1 << 50, available: 1 << 44, scannedAt: time.Now()})
+		p.keepSpaceIfNewer(spaceReading{capacity: 1 << 50, available: 1 << 44, scannedAt: time.Now()})
 		clear(content[round<<18:][:image.BlockSize])
-		requireRefused(t, uploadTo(t, s, "disk", xmlgen.FormatRaw, func(to *sink) error { return writeInto(to, content) }), directory+"/disk")
+		requireRefused(t, uploadTo(t, p, "disk", xmlgen.FormatRaw, func(to *sink) error { return writeInto(to, content) }), directory+"/disk")
 	}
 }
 

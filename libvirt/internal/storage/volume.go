@@ -36,6 +36,12 @@ func handleIn(pool, name string) libvirt.StorageVol {
 	return libvirt.StorageVol{Pool: pool, Name: name, Key: name}
 }
 
+func (p pool) volumeHandle(name string) libvirt.StorageVol { return handleIn(p.Name, name) }
+
+func handleOf(volume *xmlgen.Volume) libvirt.StorageVol {
+	return libvirt.StorageVol{Pool: volume.Pool, Name: volume.Name, Key: volume.Key}
+}
+
 // createEmpty makes a volume that holds nothing, at that length if it is a file.
 func (p pool) createEmpty(ctx context.Context, name string, length uint64) error {
 	files, err := p.holdsFiles(ctx)
@@ -85,12 +91,6 @@ func (p pool) createCall(text string) session.Call {
 		return err
 	}
 }
-
-func handleOf(volume *xmlgen.Volume) libvirt.StorageVol {
-	return libvirt.StorageVol{Pool: volume.Pool, Name: volume.Name, Key: volume.Key}
-}
-
-func (p pool) volumeHandle(name string) libvirt.StorageVol { return handleIn(p.Name, name) }
 
 func volumeXML(ctx context.Context, h *Host, handle libvirt.StorageVol) (string, error) {
 	return session.Read(ctx, h, func(l *libvirt.Libvirt) (string, error) { return l.StorageVolGetXMLDesc(handle, 0) })

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"sync"
 
 	"golang.org/x/sync/semaphore"
 
@@ -26,27 +25,16 @@ type copySource struct {
 
 const allCopies = 1 << 30
 
-type copySources struct {
-	mu     sync.Mutex
-	byPath map[string]*copySource
-}
-
-func (c *copySources) add(volume *xmlgen.Volume, identity string, grown bool) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.byPath == nil {
-		c.byPath = map[string]*copySource{}
-	}
-	if volume.Modified != "" && c.byPath[volume.Path] == nil {
-		c.byPath[volume.Path] = &copySource{volume: volume, identity: identity, grown: grown, copies: semaphore.NewWeighted(allCopies)}
+func addCopySource(h *Host, volume *xmlgen.Volume, identity string, grown bool) {
+	if volume.Modified != "" {
+		h.copySources.LoadOrStore(volume.Path, &copySource{volume: volume, identity: identity, grown: grown, copies: semaphore.NewWeighted(allCopies)})
 	}
 }
 
-// acquire returns a source for a volume of the size, if there is one. The caller releases one of its copies.
-func (c *copySources) acquire(identity string, size uint64) *copySource {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for _, candidate := range c.byPath {
+// acquireCopySource returns a source for a volume of the size, if there is one.
+// The caller holds the image's lock, and later releases one of the source's copies.
+func acquireCopySource(h *Host, identity string, size uint64) *copySource {
+	for _, candidate := range h.copySources.All {
 		smallEnough := !candidate.grown || candidate.volume.Capacity <= roundUpToKiB(size)
 		if candidate.identity == identity && smallEnough && candidate.copies.TryAcquire(1) {
 			return candidate
@@ -55,26 +43,18 @@ func (c *copySources) acquire(identity string, size uint64) *copySource {
 	return nil
 }
 
-func (c *copySources) drop(file string) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	delete(c.byPath, file)
-}
-
 // stopCopyingFrom must come before a volume is changed or given to a guest. It lets the volumes that waited for
 // its upload finish their copies, during which QEMU could not open it anyway.
 func stopCopyingFrom(ctx context.Context, h *Host, file string) error {
-	h.copySources.mu.Lock()
-	leaving := h.copySources.byPath[file]
-	h.copySources.mu.Unlock()
-	if leaving == nil {
+	leaving, found := h.copySources.Load(file)
+	if !found {
 		return nil
 	}
 	unlock, err := h.imageLocks.Lock(ctx, leaving.identity)
 	if err != nil {
 		return err
 	}
-	h.copySources.drop(file)
+	h.copySources.Delete(file)
 	unlock()
 	if err = leaving.copies.Acquire(ctx, allCopies); err == nil {
 		leaving.copies.Release(allCopies)
@@ -99,7 +79,7 @@ func (b *volumeBuilder) fromImage(ctx context.Context, spec VolumeSpec) (*xmlgen
 		grown = true
 	}
 	if volume, err = b.grow(ctx, volume, spec.Size); err == nil && copyable {
-		b.host.copySources.add(volume, source.Identity(), grown)
+		addCopySource(b.host, volume, source.Identity(), grown)
 	}
 	return volume, err
 }
@@ -112,11 +92,11 @@ func (b *volumeBuilder) copyOrUpload(ctx context.Context, source *image.Resolved
 		}
 		var from *copySource
 		if b.files {
-			from = b.host.copySources.acquire(source.Identity(), spec.Size)
+			from = acquireCopySource(b.host, source.Identity(), spec.Size)
 		}
 		if from == nil {
 			if volume, copyable, err = b.uploadImage(ctx, source, spec); err == nil && copyable {
-				b.host.copySources.add(volume, source.Identity(), false)
+				addCopySource(b.host, volume, source.Identity(), false)
 			}
 			unlock()
 			return volume, copyable, false, err
@@ -128,7 +108,7 @@ func (b *volumeBuilder) copyOrUpload(ctx context.Context, source *image.Resolved
 			return volume, true, from.grown, err
 		}
 		report.Progressf(ctx, "Cannot copy %s from %s: %v", b.name, from.volume.Path, err)
-		b.host.copySources.drop(from.volume.Path)
+		b.host.copySources.Delete(from.volume.Path)
 		if err := b.deleteAllButMarker(ctx); err != nil {
 			return nil, false, false, err
 		}
