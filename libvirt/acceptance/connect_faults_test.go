@@ -9,12 +9,6 @@ import (
 	"terraform-provider-libvirt/scripts/labtest"
 )
 
-// Numbers from remote_protocol.x.
-const (
-	callVolumeCreate = 93
-	callVolumeDelete = 94
-)
-
 func TestApplyAndDestroySurviveLostReplies(t *testing.T) {
 	t.Parallel()
 	w := labtest.NewWorkspace(t)

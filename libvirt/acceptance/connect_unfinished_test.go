@@ -15,12 +15,6 @@ import (
 // libvirt lists a volume, and calls a guest active, before the request that makes it so has ended.
 // These tests cut the link in that moment.
 
-// Numbers from remote_protocol.x.
-const (
-	callVolumePath        = 100
-	callDomainMemoryStats = 159
-)
-
 func TestCutOffVolumeIsAwaited(t *testing.T) {
 	t.Parallel()
 	w, host := labtest.NewWorkspace(t), labtest.SecondHost(t)
@@ -65,8 +59,7 @@ func TestCutOffStartThatFailsIsNoSuccess(t *testing.T) {
 	if err := syscall.Mkfifo(kernel, 0o600); err != nil {
 		t.Fatal(err)
 	}
-	relay := labtest.NewRelay(t, "kvm-a:16509", labtest.Link{})
-	w.Env = append(w.Env, "LIBVIRT_DEFAULT_URI="+relay.TCPURI())
+	relay := throughRelay(t, w)
 	apply := startApply(t, w.Config(guestHCL(`kernel = "`+kernel+`"`)))
 	soon(t, "the guest is starting", func() bool {
 		state, _ := labtest.A.TryVirsh("domstate", "--reason", w.Name)

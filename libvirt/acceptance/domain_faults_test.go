@@ -12,8 +12,6 @@ import (
 	"terraform-provider-libvirt/scripts/labtest"
 )
 
-const callDomainSetAutostart = 29
-
 // waitingGuest has no system. Its wait ends when the test puts its MAC into the host's ARP table.
 func waitingGuest(subnet, more string) string {
 	return natHCL("a", subnet) + guestHCL(noNetworkBoot+fmt.Sprintf(`

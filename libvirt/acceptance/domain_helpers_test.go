@@ -254,9 +254,9 @@ type runningApply struct {
 	output *strings.Builder
 }
 
-func startApply(t *testing.T, w *labtest.Workspace) runningApply {
+func startApply(t *testing.T, w *labtest.Workspace, args ...string) runningApply {
 	t.Helper()
-	apply := runningApply{w.Command("apply", "-auto-approve"), new(strings.Builder)}
+	apply := runningApply{w.Command(append([]string{"apply", "-auto-approve"}, args...)...), new(strings.Builder)}
 	apply.Stdout, apply.Stderr, apply.SysProcAttr = apply.output, apply.output, &syscall.SysProcAttr{Setpgid: true}
 	if err := apply.Start(); err != nil {
 		t.Fatal(err)

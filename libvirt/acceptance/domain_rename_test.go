@@ -5,17 +5,9 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
-	"syscall"
 	"testing"
 
 	"terraform-provider-libvirt/scripts/labtest"
-)
-
-const (
-	callStartGuest  = 9
-	callPowerOff    = 12
-	callRenameGuest = 358
 )
 
 // namedGuestHCL is a small guest named NAME-suffix, from one line.
@@ -28,30 +20,6 @@ func guestNamed(t *testing.T, w *labtest.Workspace, suffix string) vm {
 }
 
 func (v vm) nvramInUse() string { return v.live().root.FindElement("os/nvram").Text() }
-
-// killBeforeCall kills an apply at its first call of a procedure, which never reaches the daemon.
-func killBeforeCall(t *testing.T, w *labtest.Workspace, relay *labtest.Relay, procedure uint32) {
-	t.Helper()
-	reached, killed := make(chan struct{}), make(chan struct{})
-	hold := sync.OnceFunc(func() { close(reached); <-killed })
-	relay.HoldCalls(func(called uint32) {
-		if called == procedure {
-			hold()
-		}
-	})
-	defer close(killed)
-	defer relay.HoldCalls(nil)
-	apply, ended := startApply(t, w), make(chan error, 1)
-	go func() { ended <- apply.Wait() }()
-	select {
-	case <-reached:
-		apply.signal(syscall.SIGKILL)
-		<-ended
-		relay.Cut()
-	case err := <-ended:
-		t.Fatalf("the apply ended before call %d: %v\n%s", procedure, err, apply.output)
-	}
-}
 
 func TestRenameKeepsFirmwareState(t *testing.T) {
 	w, _ := domainWorkspace(t)
@@ -103,8 +71,7 @@ func TestRenameKeepsFirmwareState(t *testing.T) {
 
 func TestRenameSurvivesKills(t *testing.T) {
 	w, _ := domainWorkspace(t)
-	relay, subnet := labtest.NewRelay(t, "127.0.0.1:16509", labtest.Link{}), labtest.Subnet(t)
-	w.Env = append(w.Env, "LIBVIRT_DEFAULT_URI="+relay.TCPURI())
+	relay, subnet := throughRelay(t, w), labtest.Subnet(t)
 	config := func(suffix, more string) *labtest.Workspace {
 		nic := func(last int, more string) string {
 			return fmt.Sprintf(`network_interface { network_id = libvirt_network.a.id; addresses = ["%s.%d"]; %s }; `, subnet, last, more)

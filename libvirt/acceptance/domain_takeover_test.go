@@ -65,9 +65,9 @@ func TestTakeoverFromRunningClassic(t *testing.T) {
 		files[name+".xml"] = w.guest(name).stored().text + "\n"
 	}
 	labtest.Run(t, "mkdir", "-p", fixture)
-	generalise := strings.NewReplacer(w.Name, "NAME", w.subnet+".", "SUBNET.", "registry.opentofu.org/", "", "registry.terraform.io/", "")
+	generalise := strings.NewReplacer(w.Name, "NAME", w.subnet+".", "SUBNET.")
 	for name, content := range files {
-		if err := os.WriteFile(filepath.Join(fixture, name), []byte(generalise.Replace(content)), 0o644); err != nil {
+		if err := os.WriteFile(filepath.Join(fixture, name), []byte(generalise.Replace(withoutRegistry(content))), 0o644); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -100,6 +100,16 @@ func TestTakeoverOfCPUAsAMap(t *testing.T) {
 	w.RequireEmptyPlan("-var=edited=true")
 }
 
+// withoutRegistry makes the provider's address in a state suit both tools.
+func withoutRegistry(state string) string {
+	return strings.NewReplacer("registry.opentofu.org/", "", "registry.terraform.io/", "").Replace(state)
+}
+
+// forAnyVersion replaces the version of whichever tool wrote a state, which an older one would refuse.
+func forAnyVersion(state string) string {
+	return regexp.MustCompile(`"terraform_version": ?"[^"]*"`).ReplaceAllString(state, `"terraform_version":"1.0.0"`)
+}
+
 func (w takeover) restore(fixture string) {
 	t := w.t
 	state := contentOf(t, fixture+"/state.json")
@@ -107,10 +117,8 @@ func (w takeover) restore(fixture string) {
 	for _, match := range regexp.MustCompile(`"id": ?"([0-9a-f-]{36})"`).FindAllStringSubmatch(state, -1) {
 		renames = append(renames, match[1], uuid.NewString())
 	}
-	// The state's version is that of whichever tool wrote it, which an older one would refuse.
-	state = regexp.MustCompile(`"terraform_version": ?"[^"]*"`).ReplaceAllString(state, `"terraform_version":"1.0.0"`)
 	rename := strings.NewReplacer(renames...)
-	w.WriteFile("terraform.tfstate", rename.Replace(state))
+	w.WriteFile("terraform.tfstate", rename.Replace(forAnyVersion(state)))
 
 	for _, name := range []string{"root", "scsi", "spare", "other"} {
 		labtest.A.Virsh(t, "vol-create-as", "default", w.Name+"-"+name, "1048576", "--format", "qcow2")

@@ -21,22 +21,6 @@ import (
 	"terraform-provider-libvirt/scripts/labtest"
 )
 
-// Procedures, by their numbers in remote_protocol.x.
-const (
-	callPoolRefresh   = 83
-	callVolumeXML     = 99
-	callVolumeCopy    = 125
-	storageLabAddress = "127.0.0.1:16509"
-)
-
-// throughRelay makes the workspace reach host A through a relay that counts.
-func throughRelay(t *testing.T, w *labtest.Workspace) *labtest.Relay {
-	t.Helper()
-	relay := labtest.NewRelay(t, storageLabAddress, labtest.Link{})
-	w.Env = append(w.Env, "LIBVIRT_DEFAULT_URI="+relay.TCPURI())
-	return relay
-}
-
 // A mirror serves files with validators and ranges, and counts the bytes of their bodies.
 type mirror struct {
 	*httptest.Server

@@ -132,11 +132,9 @@ func TestKilledApplyConvergesByPastedImportBlocks(t *testing.T) {
 	guest := vm{t, labtest.A, w.Name}
 	image := filepath.Join(w.Dir, "base.qcow2")
 	labtest.Run(t, "qemu-img", "create", "-q", "-f", "qcow2", image, "8M")
-	relay := labtest.NewRelay(t, "127.0.0.1:16509", labtest.Link{})
-	w.Env = append(w.Env, "LIBVIRT_DEFAULT_URI="+relay.TCPURI())
+	relay := throughRelay(t, w.Workspace)
 	w.config(fmt.Sprintf(killedStack, labtest.A, image))
 
-	const callNetworkDefine = 41
 	var reached atomic.Bool
 	killed := make(chan struct{})
 	release := sync.OnceFunc(func() { close(killed) })
@@ -158,7 +156,7 @@ func TestKilledApplyConvergesByPastedImportBlocks(t *testing.T) {
 	requireSnapshots := func() {
 		t.Helper()
 		for _, path := range []string{"/var/lib/libvirt/images/NAME-root", `/var/lib/libvirt/NAME/NAME "it's" ${data} %{x}`} {
-			w.require(labtest.Run(t, "qemu-img", "snapshot", "-l", "-U", w.expand(path)), "first")
+			w.require(snapshotsInImage(t, w.expand(path)), "first")
 		}
 	}
 	requireSnapshots()

@@ -9,12 +9,6 @@ import (
 	"terraform-provider-libvirt/scripts/labtest"
 )
 
-// The numbers of two steps of a migration in remote_protocol.x.
-const (
-	migrateFinishProcedure  = 306
-	migrateConfirmProcedure = 307
-)
-
 func TestMigrationOfAStack(t *testing.T) {
 	p := newHostPair(t)
 	guest, subnet := vm{t, labtest.A, p.Name}, labtest.Subnet(t)
@@ -82,7 +76,7 @@ resource "libvirt_cloudinit_disk" "seed" {
 	pid, mac := guest.pid(), guest.live().at("devices/interface/mac")
 
 	// The link fails when the guest has been sent and is paused. Its pool and volumes have moved by then.
-	p.toB.CutBeforeCall(migrateFinishProcedure)
+	p.toB.CutBeforeCall(callMigrateFinish)
 	p.on("b", stack(`description = "moved"`)).ApplyFails("the guest stays on qemu:///system")
 	requireOn(labtest.A, labtest.B)
 	guest.requirePID(pid)
@@ -94,7 +88,7 @@ resource "libvirt_cloudinit_disk" "seed" {
 	// The way back ends with the state that an apply killed before saving it would leave.
 	stateFile := filepath.Join(p.Dir, "terraform.tfstate")
 	state := contentOf(t, stateFile)
-	p.toB.CutBeforeCall(migrateConfirmProcedure)
+	p.toB.CutBeforeCall(callMigrateConfirm)
 	labtest.RequireText(t, p.on("a", stack(`description = "moved"`)).Run("apply", "-auto-approve"), "0 added, 5 changed, 0 destroyed")
 	requireOn(labtest.A, labtest.B)
 	current := contentOf(t, stateFile)

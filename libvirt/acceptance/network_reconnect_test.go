@@ -11,9 +11,6 @@ import (
 	"terraform-provider-libvirt/scripts/labtest"
 )
 
-// The number of virDomainUpdateDeviceFlags in remote_protocol.x.
-const updateDeviceProcedure = 174
-
 // masters asks the kernel for the bridge of each of a guest's taps, and gives "none" for one that is on none.
 func (w netspace) masters(guest string) string {
 	w.t.Helper()
@@ -158,9 +155,9 @@ func TestReconnectionSurvivesAKill(t *testing.T) {
 	w.Env = append(w.Env, "LIBVIRT_DEFAULT_URI="+relay.TCPURI())
 	killAfter := func(updates int) {
 		t.Helper()
-		updates += relay.Traffic().Calls[updateDeviceProcedure]
+		updates += relay.Traffic().Calls[callUpdateDevice]
 		apply := startApply(t, w.Workspace)
-		for deadline := time.Now().Add(3 * time.Minute); relay.Traffic().Calls[updateDeviceProcedure] < updates; time.Sleep(time.Millisecond) {
+		for deadline := time.Now().Add(3 * time.Minute); relay.Traffic().Calls[callUpdateDevice] < updates; time.Sleep(time.Millisecond) {
 			if time.Now().After(deadline) {
 				t.Fatal("the apply did not update the NICs")
 			}

@@ -20,13 +20,12 @@ const classicNetworks = "testdata/classic-networks"
 func restoreClassicNetworks(w netspace, release string, started ...string) (names []string) {
 	w.t.Helper()
 	state, networks := contentOf(w.t, filepath.Join(classicNetworks, release, "state.json")), contentOf(w.t, filepath.Join(classicNetworks, release, "networks.xml"))
-	// Without its registry, the provider's address suits both tools.
-	renames := []string{"virbr", "NAME", "registry.opentofu.org/", ""}
+	renames := []string{"virbr", "NAME"}
 	for _, match := range regexp.MustCompile(`<uuid>(.*)</uuid>`).FindAllStringSubmatch(networks, -1) {
 		renames = append(renames, match[1], uuid.NewString())
 	}
 	rename := strings.NewReplacer(renames...)
-	w.WriteFile("terraform.tfstate", w.expand(rename.Replace(state)))
+	w.WriteFile("terraform.tfstate", w.expand(rename.Replace(withoutRegistry(state))))
 	for xml := range strings.SplitSeq(strings.TrimSuffix(strings.TrimSpace(rename.Replace(networks)), "</network>"), "</network>") {
 		w.define("net-define", xml+"</network>")
 		names = append(names, regexp.MustCompile(`<name>(.*)</name>`).FindStringSubmatch(xml)[1])

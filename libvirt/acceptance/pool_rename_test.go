@@ -9,12 +9,6 @@ import (
 	"terraform-provider-libvirt/scripts/labtest"
 )
 
-const (
-	callDefinePool    = 77
-	callStartPool     = 78
-	callPoolAutostart = 90
-)
-
 func namedPoolHCL(w *labtest.Workspace, label, suffix, directory string) string {
 	return fmt.Sprintf("resource \"libvirt_pool\" %q {\nname = \"NAME-%s\"\ntype = \"dir\"\ntarget { path = \"%s/%s\" }\n}\n", label, suffix, w.Dir, directory)
 }
@@ -85,8 +79,7 @@ func TestPoolWithAnUnknownPathIsKept(t *testing.T) {
 func TestPoolRenameKeepsGuestsThatNameIt(t *testing.T) {
 	t.Parallel()
 	w := labtest.NewWorkspace(t)
-	relay := labtest.NewRelay(t, "127.0.0.1:16509", labtest.Link{})
-	w.Env = append(w.Env, "LIBVIRT_DEFAULT_URI="+relay.TCPURI())
+	relay := throughRelay(t, w)
 	config := func(suffix string, size int, more string) *labtest.Workspace {
 		return w.Config(namedPoolHCL(w, "p", suffix, "pool") + more +
 			volumeOf("one", inRenamedPool+fmt.Sprint("size = ", size)) + volumeOf("two", inRenamedPool+"size = 1048576") +

@@ -29,12 +29,6 @@ resource "libvirt_domain" "guest" {
   network_interface { network_name = "default" }
 }`
 
-// Procedures, by their numbers in remote_protocol.x.
-const (
-	callCapabilities   = 7
-	callVolumeDownload = 209
-)
-
 // A destroy reads every volume and guest on its host once, so the test needs a host that no other test fills.
 func TestFleetCostsFewCalls(t *testing.T) {
 	t.Parallel()

@@ -15,7 +15,7 @@ func namedSnapshotHCL(label, name, body string) string {
 // snapshotsInDisk lists what the guest's disk "data" really holds.
 func snapshotsInDisk(t *testing.T, guest vm) string {
 	t.Helper()
-	return labtest.Run(t, "qemu-img", "snapshot", "-l", "-U", "/var/lib/libvirt/images/"+guest.name+"-data")
+	return snapshotsInImage(t, "/var/lib/libvirt/images/"+guest.name+"-data")
 }
 
 func TestSnapshotsOfARunningGuestTakeAnyName(t *testing.T) {

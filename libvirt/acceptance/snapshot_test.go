@@ -44,7 +44,7 @@ func TestSnapshotReverts(t *testing.T) {
 	write("fourth")
 	w.Config(machine).Run("apply", "-auto-approve")
 	requireWords("memory=fourth disk=fourth")
-	labtest.RejectText(t, guest.virsh("snapshot-list")+labtest.Run(t, "qemu-img", "snapshot", "-l", "-U", "/var/lib/libvirt/images/"+w.Name+"-data"), "whole", "disks")
+	labtest.RejectText(t, guest.virsh("snapshot-list")+snapshotsInImage(t, "/var/lib/libvirt/images/"+w.Name+"-data"), "whole", "disks")
 	guest.virsh("snapshot-create-as", "unmanaged")
 	w.Destroy()
 }

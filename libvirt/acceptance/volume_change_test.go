@@ -132,7 +132,7 @@ import {
   id = "%[1]s/pool/overlay"
 }`
 	w.Config(imports, w.Dir, "", labtest.A.Virsh(t, "pool-uuid", w.Name)).Run("plan", "-generate-config-out=generated.tf")
-	labtest.RequireText(t, string(fileBytes(t, filepath.Join(w.Dir, "generated.tf"))), `base_volume_id = "`+inOwnPool(w, "base"))
+	labtest.RequireText(t, contentOf(t, filepath.Join(w.Dir, "generated.tf")), `base_volume_id = "`+inOwnPool(w, "base"))
 	labtest.RequireText(t, w.Apply(), "3 imported, 0 added, 0 changed, 0 destroyed")
 
 	for _, file := range []string{"generated.tf", "terraform.tfstate"} {

@@ -26,8 +26,8 @@ func TestClassicStorageIsTakenOver(t *testing.T) {
 			labtest.Run(t, "qemu-img", append(onBase, inOwnPool(w, "by-name"))...)
 			labtest.Run(t, "qemu-img", "create", "-f", "qcow2", inOwnPool(w, "rounded"), "2930K")
 			here := strings.NewReplacer("NAME", w.Name, "DIR", w.Dir, "POOL_UUID", labtest.A.Virsh(t, "pool-uuid", w.Name))
-			w.WriteFile("terraform.tfstate", here.Replace(string(fileBytes(t, filepath.Join(fixtures, release+".json")))))
-			config := here.Replace(string(fileBytes(t, filepath.Join(fixtures, "main.tf"))))
+			w.WriteFile("terraform.tfstate", here.Replace(contentOf(t, filepath.Join(fixtures, release+".json"))))
+			config := here.Replace(contentOf(t, filepath.Join(fixtures, "main.tf")))
 
 			w.Config(config).RequireEmptyPlan("-refresh=false")
 			labtest.RejectText(t, w.RequireEmptyPlan(), "grown outside")

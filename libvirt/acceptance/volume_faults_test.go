@@ -4,9 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -37,12 +35,12 @@ func awaitFile(t *testing.T, file string, length int64) {
 
 // startUpload starts an apply, in a process group of its own, and returns when half of an 8 MiB image is written.
 // The stream is idle then: killing the client of a busy one can deadlock libvirtd 11.3.
-func startUpload(t *testing.T, w *labtest.Workspace, web *mirror, volume string) (*exec.Cmd, *strings.Builder) {
+func startUpload(t *testing.T, w *labtest.Workspace, web *mirror, volume string, args ...string) runningApply {
 	t.Helper()
 	web.holding.Store(true)
-	apply := startApply(t, w)
+	apply := startApply(t, w, args...)
 	awaitFile(t, volume, 4*mebibyte)
-	return apply.Cmd, apply.output
+	return apply
 }
 
 func TestStoppedUploadConverges(t *testing.T) {
@@ -58,10 +56,9 @@ func TestStoppedUploadConverges(t *testing.T) {
 			w, web := labtest.NewWorkspace(t), newMirror(t, map[string][]byte{"big": content})
 			w.Config(ownPool, w.Dir).Run("apply", "-auto-approve")
 			w.Config(oneDownload, w.Dir, web.URL)
-			apply, output := startUpload(t, w, web, inOwnPool(w, "big"))
-			if err := syscall.Kill(-apply.Process.Pid, c.signal); err != nil || apply.Wait() == nil {
-				t.Fatalf("the apply was not stopped: %v\n%s", err, output)
-			}
+			apply := startUpload(t, w, web, inOwnPool(w, "big"))
+			apply.signal(c.signal)
+			apply.fails(t)
 			web.release()
 			if c.signal == syscall.SIGINT {
 				requireFiles(t, inOwnPool(w, ""))
@@ -93,10 +90,10 @@ resource "libvirt_volume" "small" {
   depends_on = [terraform_data.once_uploading]
   provisioner "local-exec" { command = "touch done" }
 }`, w.Dir, web.URL)
-	apply, output := startUpload(t, w, web, inOwnPool(w, "big"))
+	apply := startUpload(t, w, web, inOwnPool(w, "big"))
 	awaitFile(t, filepath.Join(w.Dir, "done"), 0)
 	if web.release(); apply.Wait() != nil {
-		t.Fatal(output)
+		t.Fatal(apply.output)
 	}
 	w.Destroy()
 }
@@ -134,10 +131,10 @@ func TestUploadSurvivesADaemonRestart(t *testing.T) {
 	t.Cleanup(func() { _ = os.RemoveAll(directory) })
 	w.Env = append(w.Env, "LIBVIRT_DEFAULT_URI="+string(host))
 	w.Config(oneDownload, directory, web.URL)
-	apply, output := startUpload(t, w, web, directory+"/pool/big")
+	apply := startUpload(t, w, web, directory+"/pool/big")
 	labtest.RestartSecondDaemon(t)
 	if web.release(); apply.Wait() != nil {
-		t.Fatal(output)
+		t.Fatal(apply.output)
 	}
 	requireBytes(t, directory+"/pool/big", content)
 	requireFiles(t, directory+"/pool", "big")

@@ -5,7 +5,6 @@ import (
 	"path/filepath"
 	"syscall"
 	"testing"
-	"time"
 
 	"terraform-provider-libvirt/scripts/labtest"
 )
@@ -16,10 +15,9 @@ func TestMarkerCondemnsOnlyItsOwnVolume(t *testing.T) {
 	w, web := labtest.NewWorkspace(t), newMirror(t, map[string][]byte{"big": content})
 	w.Config(ownPool, w.Dir).Run("apply", "-auto-approve")
 	w.Config(oneDownload, w.Dir, web.URL)
-	apply, output := startUpload(t, w, web, inOwnPool(w, "big"))
-	if err := syscall.Kill(-apply.Process.Pid, syscall.SIGKILL); err != nil || apply.Wait() == nil {
-		t.Fatalf("the apply was not stopped: %v\n%s", err, output)
-	}
+	apply := startUpload(t, w, web, inOwnPool(w, "big"))
+	apply.signal(syscall.SIGKILL)
+	apply.fails(t)
 	web.release()
 	markers, _ := filepath.Glob(inOwnPool(w, "terraform-scratch-unfinished-*"))
 	if len(markers) != 1 {
@@ -56,23 +54,20 @@ func TestVolumeFilledInOneGoIsRedoneAfterAKill(t *testing.T) {
 			t.Parallel()
 			w := labtest.NewWorkspace(t)
 			w.Config(ownPool, w.Dir).Run("apply", "-auto-approve")
-			// The delay leaves time to kill the apply between making the volume and removing its marker.
-			relay := labtest.NewRelay(t, storageLabAddress, labtest.Link{RoundTrip: 150 * time.Millisecond})
 			w.Config(ownPool+resource+"\nname = \"v\"\npool = libvirt_pool.own.name\n}", w.Dir)
-			w.Env = append(w.Env, "LIBVIRT_DEFAULT_URI="+relay.TCPURI())
-			apply := w.Command("apply", "-auto-approve", "-refresh=false")
-			apply.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-			if err := apply.Start(); err != nil {
-				t.Fatal(err)
-			}
-			awaitFile(t, inOwnPool(w, "v"), 1)
-			relay.Close()
-			_, _ = syscall.Kill(-apply.Process.Pid, syscall.SIGKILL), apply.Wait()
-			w.Env = w.Env[:len(w.Env)-1]
+			// The first deletion is that of the marker.
+			killBeforeCall(t, w, throughRelay(t, w), callVolumeDelete, "-refresh=false")
+			w.Env = nil
 			if files, _ := os.ReadDir(inOwnPool(w, "")); len(files) != 2 {
-				t.Skip("the machine is so busy that the volume was finished before the apply could be killed")
+				t.Fatalf("the pool should hold the volume and its marker, and holds %v", files)
 			}
+			// A second link keeps the first file's inode from being used again.
+			first := filepath.Join(w.Dir, "first")
+			labtest.Run(t, "ln", inOwnPool(w, "v"), first)
 			w.Apply()
+			if links := labtest.Run(t, "stat", "--format=%h", first); links != "1" {
+				t.Error("the volume was not made again")
+			}
 			requireFiles(t, inOwnPool(w, ""), "v")
 			w.Destroy()
 		})
