@@ -30,16 +30,21 @@ const Bridge = "labbr0"
 // NamePrefix starts every name that Name returns.
 const NamePrefix = "t-"
 
+// Inside reports whether this process runs on the lab's first host.
+func Inside() bool {
+	dir := os.Getenv("LIBVIRT_LAB")
+	_, err := os.Stat(filepath.Join(dir, "ready"))
+	// The host name proves that qemu:///system is the lab's daemon and not the machine's own.
+	name, _ := os.Hostname()
+	return dir != "" && err == nil && name == "kvm-a"
+}
+
 // Require skips the test outside the lab, and returns the lab's directory.
 // Both hosts see its subdirectory "shared".
 func Require(t testing.TB) string {
 	t.Helper()
-	dir := os.Getenv("LIBVIRT_LAB")
-	// The host name proves that qemu:///system is the lab's daemon and not the machine's own.
-	if _, err := os.Stat(filepath.Join(dir, "ready")); dir != "" && err == nil {
-		if name, _ := os.Hostname(); name == "kvm-a" {
-			return dir
-		}
+	if Inside() {
+		return os.Getenv("LIBVIRT_LAB")
 	}
 	if os.Getenv("LIBVIRT_LAB_REQUIRED") != "" {
 		t.Fatal("LIBVIRT_LAB_REQUIRED is set, but the test is not running in the lab")
