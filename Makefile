@@ -12,6 +12,7 @@ MIRROR :=
 ARCHIVE :=
 URI :=
 IMAGE :=
+COMMIT :=
 RUN :=
 TARGETS :=
 DIST := dist
@@ -19,16 +20,16 @@ DIST := dist
 binary := bin/terraform-provider-libvirt
 release := $(or $(patsubst v%,%,$(shell git describe --tags --abbrev=0 --match 'v[0-9]*' 2>/dev/null)),0.1.0)
 destination = --as "$$AS" --version "$$VERSION" --mirror "$$MIRROR"
-export AS VERSION MIRROR ARCHIVE URI IMAGE RUN
+export AS VERSION MIRROR ARCHIVE URI IMAGE RUN COMMIT
 acceptance := go test -vet=off -count=1 -timeout 30m -parallel 4 ./libvirt/acceptance
 
 machine := LIBVIRT_LAB_SYSTEM=machine
 
 # The short sets cover each kind of resource, and what differs most between the two tools, or between versions of libvirt.
-on_terraform := ^Test(SharedConfig|InstallFromArchive|SwitchInCI|ExamplesAreValid|PlanSaysWhatIsLost|Protection$$|StoppedGuestKeepsOverlays)|Generate
-on_machine := ^Test(SharedConfig|LiveChanges|SnapshotReverts|MigrationOfAStack|TakeoverFromFixtures|DomainFollowsItsNetwork)
+on_terraform := ^Test(SharedConfig|InstallFromArchive|SwitchInCI|ExamplesAreValid|PlanSaysWhatIsLost|Protection$$|StoppedGuestKeepsOverlays|UpgradeFromRelease)|Generate
+on_machine := ^Test(SharedConfig|LiveChanges|SnapshotReverts|MigrationOfAStack|TakeoverFromFixtures|UpgradeFromRelease|DomainFollowsItsNetwork)
 
-.PHONY: bench build install uninstall dist demo test test-machine test-host test-terraform test-cloud-init lint api-check docs docs-check setup tofu clean help
+.PHONY: bench build install uninstall dist demo unit test test-machine test-host test-terraform test-cloud-init lint api-check record-release docs docs-check setup tofu clean help
 .NOTPARALLEL:
 
 build: ## build bin/terraform-provider-libvirt
@@ -47,6 +48,10 @@ dist: ## build the release archives in dist/ [VERSION=1.2.3 TARGETS='linux_amd64
 demo: build ## boot a guest, print its address and clean up [URI=qemu+ssh://host/system IMAGE=file-or-url]
 	@scripts/setup $(if $(and $(URI),$(IMAGE)),,packages) cli
 	@$(if $(URI),,$(machine) scripts/with-lab tiny) scripts/demo "$$URI" "$$IMAGE"
+
+unit: ## run the tests that need no root, no lab and nothing installed [RUN=pattern]
+	go test -vet=off -run "$$RUN" $$(go list ./... | grep -v '/acceptance$$')
+	@echo 'Skipped: all tests that need the lab, which has a real libvirtd. Run make test for those.'
 
 test: setup ## run all tests on Debian 13's libvirt, and a short set on the machine's own [RUN=pattern]
 	scripts/with-lab tiny scripts/test -run "$$RUN"
@@ -79,6 +84,10 @@ lint: ## run golangci-lint and go vet
 api-check: ## fail if an exported Go name of the release is lost or changed
 	@scripts/setup apidiff
 	scripts/api
+
+record-release: ## record a release's Go names, schema and fixtures, which later commits must keep working [COMMIT=tag-or-hash]
+	@scripts/setup packages tofu apidiff
+	$(machine) scripts/record-release "$$COMMIT"
 
 docs: build ## generate the reference pages in website/docs and the snapshot of the schema
 	@scripts/setup cli tfplugindocs
