@@ -27,7 +27,8 @@ func TestSeparateRunsCreateNetworksAtOnce(t *testing.T) {
 		var all sync.WaitGroup
 		for name, h := range hosts {
 			all.Go(func() {
-				id, err := Create(t.Context(), h, xmlgen.Network{Name: name, Mode: "none"}, false, "")
+				var id string
+				err := CreateNetwork(t.Context(), h, xmlgen.Network{Name: name, Mode: "none"}, false, "", func(made string) { id = made })
 				if err == nil {
 					err = Delete(t.Context(), h, id, "")
 				}

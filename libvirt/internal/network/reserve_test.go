@@ -3,9 +3,11 @@ package network
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
+	"github.com/digitalocean/go-libvirt"
 	"golang.org/x/sync/errgroup"
 
 	"terraform-provider-libvirt/libvirt/internal/session"
@@ -28,7 +30,7 @@ func newNetwork(t *testing.T) (h *Host, name, subnet string) {
 		Name: name, Mode: "open", Addresses: []string{subnet + ".0/24", "fd00:b" + strings.TrimPrefix(subnet, "10.100.") + "::/64"},
 		DHCP: xmlgen.DHCP{Hosts: []xmlgen.Reservation{{MAC: "52:54:00:00:01:00", IP: subnet + ".200", Name: "declared"}}},
 	}
-	if _, err := Create(t.Context(), h, spec, false, ""); err != nil {
+	if err := CreateNetwork(t.Context(), h, spec, false, "", func(string) {}); err != nil {
 		t.Fatal(err)
 	}
 	return h, name, subnet
@@ -94,4 +96,48 @@ func TestReservationsRespectEachOther(t *testing.T) {
 	}
 	labtest.RequireText(t, labtest.A.Virsh(t, "net-dumpxml", name), fmt.Sprintf(`name='declared' ip='%[1]s.200'/>
 		<host mac='52:54:00:00:00:01' name='a' ip='%[1]s.6'/> <host mac='52:54:00:00:00:02' ip='%[1]s.7'/> </dhcp>`, subnet))
+}
+
+func TestOnlyTheDefinitionsThatLackAChangeAreWritten(t *testing.T) {
+	const (
+		live, stored = libvirt.NetworkUpdateAffectLive, libvirt.NetworkUpdateAffectConfig
+		held         = `<host mac="52:54:00:00:00:01" ip="10.0.0.5"/>`
+		older        = `<host mac="52:54:00:00:00:01" ip="10.0.0.6"/>`
+		anothers     = `<host mac="52:54:00:00:00:02" ip="10.0.0.5"/>`
+	)
+	type flags = []libvirt.NetworkUpdateFlags
+	r := xmlgen.Reservation{Network: "lan", MAC: "52:54:00:00:00:01", IP: "10.0.0.5"}
+	for name, c := range map[string]struct {
+		edit         editor
+		stored, live string
+		stopped      bool
+		declared     string
+		want         flags
+		refusal      string
+	}{
+		"new":                    {edit: reserving(r), want: flags{affectBoth}},
+		"new while stopped":      {edit: reserving(r), stopped: true, want: flags{stored}},
+		"there already":          {edit: reserving(r), stored: held, live: held},
+		"only stored":            {edit: reserving(r), stored: held, want: flags{live}},
+		"only live":              {edit: reserving(r), live: held, want: flags{stored}},
+		"different changes":      {edit: reserving(r), live: older, want: flags{live, stored}},
+		"another's":              {edit: reserving(r), stored: anothers, live: anothers, refusal: "is reserved for"},
+		"another's only live":    {edit: reserving(r), live: anothers, refusal: "may need a restart"},
+		"declared":               {edit: reserving(r), stored: held, live: held, declared: "10.0.0.5"},
+		"declared otherwise":     {edit: reserving(r), stored: older, live: older, declared: "10.0.0.6", refusal: "a dhcp.host block"},
+		"released":               {edit: unreserving(r), stored: held, live: held, want: flags{affectBoth}},
+		"released but declared":  {edit: unreserving(r), stored: held, live: held, declared: "10.0.0.5"},
+		"released but another's": {edit: unreserving(r), stored: anothers, live: anothers},
+	} {
+		n := definitions{stored: networkOf(t, subnetWith(c.stored)), live: networkOf(t, subnetWith(c.live)), active: !c.stopped}
+		n.stored.mark.Declared = strings.Fields(c.declared)
+		writes, err := n.neededWrites(c.edit)
+		var got flags
+		for _, w := range writes {
+			got = append(got, w.affects)
+		}
+		if !slices.Equal(got, c.want) || (err != nil) != (c.refusal != "") || !strings.Contains(fmt.Sprint(err), c.refusal) {
+			t.Errorf("%s gave %+v, %v", name, writes, err)
+		}
+	}
 }

@@ -45,3 +45,32 @@ func TestRawFileTakenForPloopIsExplained(t *testing.T) {
 	labtest.RequireText(t, fmt.Sprint(Delete(t.Context(), h, disk, unused)), "starts like a ploop image")
 	must(t, os.Remove(disk), Delete(t.Context(), h, disk, unused))
 }
+
+func TestStateOverrulesAHeaderThatAGuestCanHaveWritten(t *testing.T) {
+	const length = 4096
+	for name, c := range map[string]struct {
+		known             uint64
+		notISO            bool
+		probed            string
+		want, mistakenFor string
+	}{
+		"not known":               {0, false, "qcow2", "qcow2", ""},
+		"raw":                     {length, false, "qcow2", "raw", "qcow2"},
+		"grown by hand":           {length - 1, false, "qcow2", "raw", "qcow2"},
+		"another, shorter file":   {length + 1, false, "qcow2", "qcow2", ""},
+		"made from an ISO":        {length, false, "iso", "iso", ""},
+		"an ISO in a guest's use": {length, true, "iso", "raw", ""},
+	} {
+		h := NewHost(nil)
+		if c.known > 0 {
+			h.rawLengths.Store("/disk", c.known)
+		}
+		if c.notISO {
+			h.rawNotISO.Store("/disk", true)
+		}
+		got := correctByState(h, &xmlgen.Volume{VolumeRef: xmlgen.VolumeRef{Path: "/disk", Format: c.probed, File: true}, Length: length})
+		if got.Format != c.want || got.MistakenFor != c.mistakenFor {
+			t.Errorf("%s gave %+v", name, got)
+		}
+	}
+}

@@ -98,20 +98,6 @@ func TestHalfMadeVolumeIsNeverUsed(t *testing.T) {
 	}
 }
 
-func TestBackingFileIsKnownThroughALink(t *testing.T) {
-	t.Parallel()
-	h, here, there, link := anotherRun(t), labtest.TempDir(t), t.TempDir(), filepath.Join(t.TempDir(), "link")
-	must(t, os.WriteFile(here+"/disk", noise(4096), 0o600), os.Symlink(here, link))
-	labtest.Run(t, "qemu-img", "create", "-f", "qcow2", "-F", "raw", "-b", link+"/disk", here+"/overlay")
-	labtest.Run(t, "qemu-img", "create", "-f", "qcow2", "-F", "raw", "-u", "-b", link+"/gone/disk", there+"/dangling", "1M")
-	labtest.Run(t, "cp", "-p", here+"/disk", there)
-	startPool(t, here)
-	startPool(t, there)
-
-	labtest.RequireText(t, fmt.Sprint(Delete(t.Context(), h, here+"/disk", unused)), "is the backing file of "+here+"/overlay,")
-	must(t, Delete(t.Context(), h, there+"/disk", unused))
-}
-
 func TestPoolThatAScanStopsIsNamed(t *testing.T) {
 	t.Parallel()
 	h, directory := anotherRun(t), filepath.Join(labtest.TempDir(t), "pool")

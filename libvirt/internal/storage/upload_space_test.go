@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/digitalocean/go-libvirt"
+
 	"terraform-provider-libvirt/libvirt/internal/image"
 	"terraform-provider-libvirt/scripts/labtest"
 	"terraform-provider-libvirt/xmlgen"
@@ -133,5 +135,68 @@ func TestEstimateCountsOurWritesAndTime(t *testing.T) {
 	}
 	if e := u.estimate(spaceReading{available: 1 << 40}, now); e.sure != 0 {
 		t.Errorf("a reading of unknown age is sure of %d bytes", e.sure)
+	}
+}
+
+// poolWithSpace has just been scanned. Its host cannot be asked.
+func poolWithSpace(t *testing.T, capacity, available int64) pool {
+	p := pool{host: NewHost(nil)}
+	r := spaceReading{capacity: capacity, available: available, scannedAt: time.Now()}
+	p.keepSpaceIfNewer(r)
+	_, err := p.state().firstSpace.Get(t.Context(), func() (spaceReading, error) { return r, nil })
+	must(t, err)
+	return p
+}
+
+func TestWritesAndCopiesCountAgainstEveryPool(t *testing.T) {
+	const free = 1 << 50
+	p := poolWithSpace(t, 0, free)
+	other := pool{p.host, libvirt.StoragePool{UUID: libvirt.UUID{1}}}
+	other.keepSpaceIfNewer(spaceReading{available: 1000})
+	if may, err := p.mayStream(t.Context(), 100, 0); !may || err != nil {
+		t.Fatalf("an empty pool gave %t, %v", may, err)
+	}
+	done := p.host.usage.expect(20)
+	if e := other.knownSpace(); e.likely != 900 || e.expected != 20 {
+		t.Errorf("during a copy, the estimate is %+v", e)
+	}
+	done()
+	if e := other.knownSpace(); e.likely != 880 || e.expected != 0 {
+		t.Errorf("after a copy, the estimate is %+v", e)
+	}
+	p.keepSpaceIfNewer(spaceReading{available: 1})
+	if e := p.knownSpace(); e.likely != free-120 {
+		t.Errorf("a reading of unknown age replaced a scan's: %+v", e)
+	}
+}
+
+func TestBatchInRootsReserveMayFail(t *testing.T) {
+	// The amounts dwarf what others could write while the test runs.
+	const capacity, reserve = 20 << 50, 1 << 50
+	for available, want := range map[int64]admission{2 * reserve: willFit, reserve: mayFail, reserve / 2: mayFail} {
+		p := poolWithSpace(t, capacity, available)
+		if got, err := p.admit(t.Context(), mostBatch, mostBatch); got != want || err != nil {
+			t.Errorf("with %d bytes free, got %d, %v", available, got, err)
+		}
+		if may, err := p.mayStream(t.Context(), mostBatch, 0); may != (want == willFit) || err != nil {
+			t.Errorf("with %d bytes free, streaming gave %t, %v", available, may, err)
+		}
+	}
+}
+
+func TestSmallUploadsAndSmallPoolsKeepLessFree(t *testing.T) {
+	for _, c := range []struct {
+		capacity int64
+		data     uint64
+		want     int64
+	}{
+		{1 << 40, smallUpload, 64 << 10},
+		{1 << 40, smallUpload + 1, 64 << 20},
+		{100 << 20, smallUpload + 1, 1 << 20},
+		{100 << 10, 1, 1 << 10},
+	} {
+		if got := (spaceReading{capacity: c.capacity}).keepFree(c.data); got != c.want {
+			t.Errorf("%+v gave %d", c, got)
+		}
 	}
 }

@@ -2,8 +2,12 @@ package storage
 
 import (
 	"bytes"
+	"fmt"
 	"slices"
 	"testing"
+
+	"github.com/digitalocean/go-libvirt"
+	"github.com/google/uuid"
 
 	"terraform-provider-libvirt/libvirt/internal/image"
 	"terraform-provider-libvirt/xmlgen"
@@ -49,6 +53,21 @@ func TestMarkerNameChangesOnlyTheFirstBlock(t *testing.T) {
 		}
 		if copy(got, s.original); !bytes.Equal(got, content) {
 			t.Errorf("%d bytes were not restored", len(content))
+		}
+	}
+}
+
+// Later releases must find what this one leaves on a host.
+func TestNamesOnTheHostNeverChange(t *testing.T) {
+	images := pool{StoragePool: libvirt.StoragePool{Name: "images"}}
+	for got, want := range map[string]string{
+		markerName("disk"):                        "terraform-scratch-unfinished-1044dec7206e8d7c9fbb4ae8",
+		images.stagingName(markerName("disk")):    "terraform-scratch-staged-58460521d3f229c12c4b8672",
+		withNameHash(uuid.Nil, "images").String(): "00000000-0000-0000-0000-000086512fad",
+		fmt.Sprint(markerLength(1<<30 - 1)):       "49197",
+	} {
+		if got != want {
+			t.Errorf("got %s, want %s", got, want)
 		}
 	}
 }

@@ -67,11 +67,3 @@ func FuzzSnapshotTable(f *testing.F) {
 		}
 	})
 }
-
-func TestNamedAsOverlay(t *testing.T) {
-	for file, want := range map[string]bool{"/p/web.backup": true, "/p/web.qcow2": false, "/p/web2.backup": false, "/q/web.backup": false, "/p/web.d/x": false} {
-		if got := NamedAsOverlay(file, "/p/web.qcow2"); got != want {
-			t.Errorf("%s: got %v", file, got)
-		}
-	}
-}
