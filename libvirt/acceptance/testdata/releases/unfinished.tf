@@ -24,6 +24,7 @@ resource "libvirt_domain" "unfinished" {
   type             = "qemu"
   memory           = 32
   shutdown_timeout = 1
+  cloudinit        = "/var/lib/libvirt/NAME/seed.iso;0b5e7c9a-3f1d-4c58-9a27-6d4e8f0a1b2c"
 
   disk { volume_id = "/var/lib/libvirt/NAME/checked" }
   network_interface {

@@ -1,11 +1,11 @@
 <domain type='qemu'>
   <name>t-release-running</name>
-  <uuid>751eab49-0137-4efe-932e-e6c4ec648b84</uuid>
+  <uuid>e98982a8-7c53-4826-80f0-5890654468f9</uuid>
   <metadata>
     <tf:managed xmlns:tf="urn:terraform-provider-libvirt:1" generation="1" shutdown-timeout="1">
       <tf:text>kept in the mark</tf:text>
-      <tf:reservation network="t-release" mac="52:54:00:15:bd:7e" ip="10.101.0.10" name="running"/>
-      <tf:fixed mac="52:54:00:15:bd:7e" ip="10.101.0.10"/>
+      <tf:reservation network="t-release" mac="52:54:00:ca:43:87" ip="10.101.0.10" name="running"/>
+      <tf:fixed mac="52:54:00:ca:43:87" ip="10.101.0.10"/>
     </tf:managed>
   </metadata>
   <memory unit='KiB'>65536</memory>
@@ -58,13 +58,13 @@
       <address type='pci' domain='0x0000' bus='0x00' slot='0x05' function='0x0'/>
     </controller>
     <interface type='network'>
-      <mac address='52:54:00:15:bd:7e'/>
+      <mac address='52:54:00:ca:43:87'/>
       <source network='t-release'/>
       <model type='virtio'/>
       <address type='pci' domain='0x0000' bus='0x00' slot='0x03' function='0x0'/>
     </interface>
     <interface type='bridge'>
-      <mac address='52:54:00:08:38:46'/>
+      <mac address='52:54:00:89:0e:87'/>
       <source bridge='labbr0'/>
       <model type='virtio'/>
       <address type='pci' domain='0x0000' bus='0x00' slot='0x04' function='0x0'/>

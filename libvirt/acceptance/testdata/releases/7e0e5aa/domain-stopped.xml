@@ -1,6 +1,6 @@
 <domain type='qemu'>
   <name>t-release-stopped</name>
-  <uuid>4bd8a0e0-28f0-4032-84e8-cb30f6acc6a9</uuid>
+  <uuid>bbe32ab8-b96d-4f01-adbb-57fb0a00b5e6</uuid>
   <metadata>
     <tf:managed xmlns:tf="urn:terraform-provider-libvirt:1" no-restart="true"/>
   </metadata>
@@ -125,7 +125,7 @@
       <address type='pci' domain='0x0000' bus='0x03' slot='0x00' function='0x0'/>
     </controller>
     <interface type='network'>
-      <mac address='52:54:00:56:fa:8a'/>
+      <mac address='52:54:00:db:cb:f6'/>
       <source network='t-release'/>
       <model type='virtio'/>
       <filterref filter='t-release'/>

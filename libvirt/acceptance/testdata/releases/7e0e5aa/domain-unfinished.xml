@@ -1,10 +1,10 @@
 <domain type='qemu'>
   <name>t-release-unfinished</name>
-  <uuid>81594584-323f-4786-a7f3-f726fb5dc7b6</uuid>
+  <uuid>6aef3f1f-1cdd-4e17-9679-5e6bdd7e57c9</uuid>
   <metadata>
-    <tf:managed xmlns:tf="urn:terraform-provider-libvirt:1" unfinished="true" fingerprint="67479e73a7391ca4d123c068d8aad584" shutdown-timeout="1">
-      <tf:reservation network="t-release" mac="52:54:00:04:bb:97" ip="10.101.0.11" name="t-release-unfinished"/>
-      <tf:fixed mac="52:54:00:04:bb:97" ip="10.101.0.11"/>
+    <tf:managed xmlns:tf="urn:terraform-provider-libvirt:1" unfinished="true" fingerprint="bf3c79a9437daccae0e5a51f4365a93e" shutdown-timeout="1">
+      <tf:reservation network="t-release" mac="52:54:00:3b:af:5d" ip="10.101.0.11" name="t-release-unfinished"/>
+      <tf:fixed mac="52:54:00:3b:af:5d" ip="10.101.0.11"/>
     </tf:managed>
   </metadata>
   <memory unit='KiB'>32768</memory>
@@ -34,15 +34,26 @@
       <target dev='vda' bus='virtio'/>
       <address type='pci' domain='0x0000' bus='0x00' slot='0x05' function='0x0'/>
     </disk>
+    <disk type='file' device='cdrom'>
+      <driver name='qemu' type='raw'/>
+      <source file='/var/lib/libvirt/t-release/seed.iso'/>
+      <target dev='hdd' bus='ide'/>
+      <readonly/>
+      <serial>cloudinit</serial>
+      <address type='drive' controller='0' bus='1' target='0' unit='1'/>
+    </disk>
     <controller type='usb' index='0' model='piix3-uhci'>
       <address type='pci' domain='0x0000' bus='0x00' slot='0x01' function='0x2'/>
     </controller>
     <controller type='pci' index='0' model='pci-root'/>
+    <controller type='ide' index='0'>
+      <address type='pci' domain='0x0000' bus='0x00' slot='0x01' function='0x1'/>
+    </controller>
     <controller type='virtio-serial' index='0'>
       <address type='pci' domain='0x0000' bus='0x00' slot='0x04' function='0x0'/>
     </controller>
     <interface type='network'>
-      <mac address='52:54:00:04:bb:97'/>
+      <mac address='52:54:00:3b:af:5d'/>
       <source network='t-release'/>
       <model type='virtio'/>
       <address type='pci' domain='0x0000' bus='0x00' slot='0x03' function='0x0'/>

@@ -1,5 +1,5 @@
 <filter name='t-release' chain='root'>
-  <uuid>5bbc099f-f446-4a7b-99c9-e19b1ba43937</uuid>
+  <uuid>5a855214-23f7-4eed-b7b1-bead0b4e89ac</uuid>
   <rule action='accept' direction='out' priority='100' statematch='false'>
     <udp srcportstart='68' dstportstart='67'/>
   </rule>

@@ -1,13 +1,13 @@
 <network>
   <name>t-release</name>
-  <uuid>1e7b572f-900a-45cb-af4b-c6c2686669ff</uuid>
+  <uuid>385c4446-435c-48ef-9532-6d829865dfb3</uuid>
   <metadata>
     <tf:managed xmlns:tf="urn:terraform-provider-libvirt:1">
       <tf:declared>10.101.0.5</tf:declared>
     </tf:managed>
   </metadata>
   <bridge name='t-release' stp='on' delay='0'/>
-  <mac address='52:54:00:e1:e9:27'/>
+  <mac address='52:54:00:fb:43:70'/>
   <domain name='release.test'/>
   <dns enable='yes'>
     <host ip='10.101.0.5'>
@@ -18,8 +18,8 @@
     <dhcp>
       <range start='10.101.0.2' end='10.101.0.254'/>
       <host mac='52:54:00:aa:cc:01' ip='10.101.0.5'/>
-      <host mac='52:54:00:15:bd:7e' name='running' ip='10.101.0.10'/>
-      <host mac='52:54:00:04:bb:97' name='t-release-unfinished' ip='10.101.0.11'/>
+      <host mac='52:54:00:ca:43:87' name='running' ip='10.101.0.10'/>
+      <host mac='52:54:00:3b:af:5d' name='t-release-unfinished' ip='10.101.0.11'/>
     </dhcp>
   </ip>
 </network>

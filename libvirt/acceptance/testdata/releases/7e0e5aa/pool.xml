@@ -1,9 +1,9 @@
 <pool type='dir'>
   <name>t-release</name>
-  <uuid>4da2bdf8-8fef-427c-a213-026e2c50673e</uuid>
+  <uuid>6599f0a0-4f2d-470c-bfe7-2944c49cfaf7</uuid>
   <capacity unit='bytes'>270553174016</capacity>
-  <allocation unit='bytes'>17820164096</allocation>
-  <available unit='bytes'>252733009920</available>
+  <allocation unit='bytes'>18290544640</allocation>
+  <available unit='bytes'>252262629376</available>
   <source>
   </source>
   <target>
