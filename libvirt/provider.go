@@ -5,12 +5,12 @@ import (
 	"github.com/hashicorp/terraform-plugin-go/tfprotov5"
 	"github.com/hashicorp/terraform-plugin-sdk/v2/helper/schema"
 
-	domainresource "terraform-provider-libvirt/libvirt/internal/resources/domain"
-	networkresource "terraform-provider-libvirt/libvirt/internal/resources/network"
+	"terraform-provider-libvirt/libvirt/internal/resources/domain"
+	"terraform-provider-libvirt/libvirt/internal/resources/network"
 	"terraform-provider-libvirt/libvirt/internal/resources/node"
 	"terraform-provider-libvirt/libvirt/internal/resources/pool"
 	"terraform-provider-libvirt/libvirt/internal/resources/securitygroup"
-	seedresource "terraform-provider-libvirt/libvirt/internal/resources/seed"
+	"terraform-provider-libvirt/libvirt/internal/resources/seed"
 	"terraform-provider-libvirt/libvirt/internal/resources/snapshot"
 	"terraform-provider-libvirt/libvirt/internal/resources/volume"
 	"terraform-provider-libvirt/libvirt/internal/session"
@@ -19,46 +19,32 @@ import (
 
 func resources() map[string]tfkit.Resource {
 	return map[string]tfkit.Resource{
-		// Storage.
-		"libvirt_pool":   pool.Resource(),
-		"libvirt_volume": volume.Resource(),
-
-		// Configuration volumes.
-		"libvirt_cloudinit":      seedresource.CloudInitResource(),
-		"libvirt_cloudinit_disk": seedresource.CloudInitDiskResource(),
-		"libvirt_combustion":     seedresource.CombustionResource(),
-		"libvirt_ignition":       seedresource.IgnitionResource(),
-
-		// Networks.
-		"libvirt_network":        networkresource.Resource(),
+		"libvirt_pool":           pool.Resource(),
+		"libvirt_volume":         volume.Resource(),
+		"libvirt_cloudinit":      seed.CloudInitResource(),
+		"libvirt_cloudinit_disk": seed.CloudInitDiskResource(),
+		"libvirt_combustion":     seed.CombustionResource(),
+		"libvirt_ignition":       seed.IgnitionResource(),
+		"libvirt_network":        network.Resource(),
 		"libvirt_security_group": securitygroup.Resource(),
-
-		// Guests.
-		"libvirt_domain":   domainresource.Resource(),
-		"libvirt_snapshot": snapshot.Resource(),
+		"libvirt_domain":         domain.Resource(),
+		"libvirt_snapshot":       snapshot.Resource(),
 	}
 }
 
 func dataSources() map[string]tfkit.DataSource {
 	return map[string]tfkit.DataSource{
-		// Storage.
-		"libvirt_pool":   pool.DataSource(),
-		"libvirt_volume": volume.DataSource(),
-
-		// Networks.
-		"libvirt_network":                          networkresource.DataSource(),
-		"libvirt_network_dns_host_template":        networkresource.DNSHostDataSource(),
-		"libvirt_network_dns_srv_template":         networkresource.DNSSRVDataSource(),
-		"libvirt_network_dnsmasq_options_template": networkresource.DnsmasqOptionDataSource(),
-
-		// Hosts.
-		"libvirt_hosts":            node.HostsDataSource(),
-		"libvirt_node_info":        node.InfoDataSource(),
-		"libvirt_node_devices":     node.DevicesDataSource(),
-		"libvirt_node_device_info": node.DeviceInfoDataSource(),
-
-		// Guests.
-		"libvirt_domain": domainresource.DataSource(),
+		"libvirt_pool":                             pool.DataSource(),
+		"libvirt_volume":                           volume.DataSource(),
+		"libvirt_network":                          network.DataSource(),
+		"libvirt_network_dns_host_template":        network.DNSHostDataSource(),
+		"libvirt_network_dns_srv_template":         network.DNSSRVDataSource(),
+		"libvirt_network_dnsmasq_options_template": network.DnsmasqOptionDataSource(),
+		"libvirt_hosts":                            node.HostsDataSource(),
+		"libvirt_node_info":                        node.InfoDataSource(),
+		"libvirt_node_devices":                     node.DevicesDataSource(),
+		"libvirt_node_device_info":                 node.DeviceInfoDataSource(),
+		"libvirt_domain":                           domain.DataSource(),
 	}
 }
 

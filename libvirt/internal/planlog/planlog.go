@@ -52,3 +52,11 @@ func (l *Log) AddStop(ctx context.Context, id, name string) {
 		report.Announcef(ctx, "takes several guests down at once, among them %s", report.Names(slices.Collect(maps.Values(l.stopped))))
 	}
 }
+
+// Guests names guests in an announcement: "guest `a`", or "guests `a` and `b`".
+func Guests(names []string) string {
+	if len(names) > 1 {
+		return "guests " + report.Names(names)
+	}
+	return "guest " + report.Names(names)
+}

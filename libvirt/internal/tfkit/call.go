@@ -13,6 +13,7 @@ import (
 	"terraform-provider-libvirt/libvirt/internal/session"
 )
 
+// An Operation is a create, read, update, delete or import.
 type Operation func(context.Context, *Call) error
 
 // A Call is one operation on one resource or data source.
@@ -28,10 +29,8 @@ type Call struct {
 	ForGood bool
 }
 
-func (c *Call) Config() Raw { return Raw{c.GetRawConfig()} }
-
-func (c *Call) State() Raw { return Raw{c.GetRawState()} }
-
+func (c *Call) Config() Raw  { return Raw{c.GetRawConfig()} }
+func (c *Call) State() Raw   { return Raw{c.GetRawState()} }
 func (c *Call) Planned() Raw { return Raw{c.GetRawPlan()} }
 
 // Values are attributes on their way into state.
@@ -73,15 +72,10 @@ func (c *Call) Follow(host *hosts.Host) error {
 	return c.SetAll(Values{"host": c.Hosts.NameOf(host), "host_uri": host.String()})
 }
 
+func (c *Call) storeHostURI() error { return c.Set("host_uri", c.Host.String()) }
+
 func (c *Call) useNamedHost() (err error) {
 	c.Host, err = c.Hosts.Named(c.Get("host").(string))
-	return err
-}
-
-func (c *Call) useHoldingHost() (err error) {
-	name, _ := c.GetChange("host")
-	uri, _ := c.GetChange("host_uri")
-	c.Host, err = c.Hosts.Holding(name.(string), uri.(string))
 	return err
 }
 
@@ -99,7 +93,7 @@ func (r Resource) runCreate(ctx context.Context, c *Call) error {
 	if err := c.useNamedHost(); err != nil {
 		return err
 	}
-	if err := c.Set("host_uri", c.Host.String()); err != nil {
+	if err := c.storeHostURI(); err != nil {
 		return err
 	}
 	err := r.Create(ctx, c)
@@ -114,20 +108,20 @@ func (r Resource) runCreate(ctx context.Context, c *Call) error {
 	return err
 }
 
-func (r Resource) runRead(ctx context.Context, c *Call) error {
+func (r Resource) runRead(ctx context.Context, c *Call) (err error) {
 	c.refreshed.Store(c.Id(), true)
 	if c.Hosts.Unknown {
 		// State stands until the host is known: it is not gone.
 		return nil
 	}
-	if err := c.useHoldingHost(); err != nil {
-		return fmt.Errorf("%w\n\nState has it on %s. To rename a host, keep its URI the same for one apply", err, c.Get("host_uri"))
-	}
 	stored := c.Get("host_uri").(string)
-	if err := c.Set("host_uri", c.Host.String()); err != nil {
+	if c.Host, err = c.Hosts.Holding(c.Get("host").(string), stored); err != nil {
+		return fmt.Errorf("%w\n\nState has it on %s. To rename a host, keep its URI the same for one apply", err, stored)
+	}
+	if err := c.storeHostURI(); err != nil {
 		return err
 	}
-	err := r.Read(ctx, c)
+	err = r.Read(ctx, c)
 	if c.Id() == "" && stored != "" && stored != c.Host.String() {
 		report.Warnf(ctx, "Object is not at the host's new URI", "%q was on %s, and is not on %s, so it leaves state. If it still exists, "+
 			"do not apply: first add the old URI to the provider's hosts, under any name.", c.Get("name"), stored, c.Host)
@@ -138,7 +132,7 @@ func (r Resource) runRead(ctx context.Context, c *Call) error {
 func (r Resource) runUpdate(ctx context.Context, c *Call) (err error) {
 	// An update that fails half-way may store what it did with Partial(false).
 	c.Partial(true)
-	if c.Move, err = c.Hosts.MoveOf(ctx, c.State().String("host"), c.State().String("host_uri"), c.Get("host").(string)); err != nil {
+	if c.Move, err = c.moveOf(ctx, c.State(), c.Get("host").(string)); err != nil {
 		return err
 	}
 	if err := c.useNamedHost(); err != nil {
@@ -153,14 +147,14 @@ func (r Resource) runUpdate(ctx context.Context, c *Call) (err error) {
 		}
 	}
 	c.Partial(false)
-	return c.Set("host_uri", c.Host.String())
+	return c.storeHostURI()
 }
 
-func (r Resource) runDelete(ctx context.Context, c *Call) error {
+func (r Resource) runDelete(ctx context.Context, c *Call) (err error) {
 	if c.State().Bool("protection") {
 		return errProtected
 	}
-	if err := c.useHoldingHost(); err != nil {
+	if c.Host, err = c.HostOf(c.State()); err != nil {
 		return err
 	}
 	return r.Delete(ctx, c)

@@ -23,8 +23,7 @@ type Plan struct {
 }
 
 func (p *Plan) Config() Raw { return Raw{p.GetRawConfig()} }
-
-func (p *Plan) State() Raw { return Raw{p.GetRawState()} }
+func (p *Plan) State() Raw  { return Raw{p.GetRawState()} }
 
 // IsReplaced reports whether an attribute changes whose rule is to replace the resource. Suppressed differences do not count.
 func (p *Plan) IsReplaced(rules xmlgen.Rules) bool {
@@ -36,6 +35,7 @@ func (p *Plan) MayDiffer(changed bool, attributes ...string) bool {
 	return changed || !p.Config().Knows(attributes...)
 }
 
+// ChangesAnything reports whether the plan is an update so far.
 func (p *Plan) ChangesAnything() bool {
 	return slices.ContainsFunc(p.GetChangedKeysPrefix(""), p.HasChange)
 }
@@ -46,10 +46,6 @@ func (p *Plan) DiffersOnceKnown(changed bool, attribute string) (bool, error) {
 	if !changed || !p.Config().Knows(attribute) {
 		return false, nil
 	}
-	// After an import a stylesheet is only recorded, whenever it becomes known.
-	if attribute == "xml" && p.State().Bool("imported") {
-		return true, nil
-	}
 	if _, refreshed := p.refreshed.Load(p.Id()); refreshed || !TerraformRefreshes() {
 		return true, nil
 	}
@@ -58,13 +54,18 @@ func (p *Plan) DiffersOnceKnown(changed bool, attribute string) (bool, error) {
 }
 
 // KeepUnset stops computed attributes that older state lacks from showing as a change when nothing refreshed them.
-func (p *Plan) KeepUnset(attributes ...string) (err error) {
-	for _, name := range attributes {
-		if p.State().Get(name).IsNull() && p.Config().Get(name).IsNull() && !p.HasChange(name) {
-			err = errors.Join(err, p.Clear(name))
-		}
-	}
-	return err
+func (p *Plan) KeepUnset(attributes ...string) error {
+	return forEach(p.Clear, slices.DeleteFunc(attributes, func(name string) bool {
+		return !p.State().Get(name).IsNull() || !p.Config().Get(name).IsNull() || p.HasChange(name)
+	}))
+}
+
+// Keep plans no change for computed attributes, and SetUnknown plans that apply decides them.
+func (p *Plan) Keep(attributes ...string) error       { return forEach(p.Clear, attributes) }
+func (p *Plan) SetUnknown(attributes ...string) error { return forEach(p.SetNewComputed, attributes) }
+
+func forEach(plan func(attribute string) error, attributes []string) error {
+	return errors.Join(MapEach(attributes, plan)...)
 }
 
 // MayMove reports whether the object gets a host that is not known until apply.
@@ -93,7 +94,7 @@ func (r Resource) planHost(ctx context.Context, p *Plan) (err error) {
 	if p.Host, err = p.Hosts.Named(name); err != nil || p.Id() == "" {
 		return err
 	}
-	if p.Move, err = p.Hosts.MoveOf(ctx, p.State().String("host"), p.State().String("host_uri"), name); err != nil {
+	if p.Move, err = p.moveOf(ctx, p.State(), name); err != nil {
 		return err
 	}
 	if stored := p.State().String("host_uri"); !p.HasChange("host") && (stored == "" || stored == p.Host.String()) {
@@ -119,16 +120,16 @@ func (r Resource) planUnknownHost(p *Plan) error {
 
 // planOwner makes a change of the provider's owner an update, so that it reaches the host.
 func (r Resource) planOwner(ctx context.Context, p *Plan) error {
-	recorded := p.State().String("owner")
+	stored := p.State().String("owner")
 	switch {
 	case !r.Owned:
 		return nil
 	case p.ownerUnknown:
 		return p.SetNewComputed("owner")
-	case p.Id() != "" && recorded == p.Owner:
+	case p.Id() != "" && stored == p.Owner:
 		return p.Clear("owner")
-	case recorded != "":
-		report.Announcef(ctx, "takes `%s` over from the owner `%s`", p.State().String("name"), recorded)
+	case stored != "":
+		report.Announcef(ctx, "takes `%s` over from the owner `%s`", p.State().String("name"), stored)
 	}
 	return p.SetNew("owner", p.Owner)
 }

@@ -68,6 +68,15 @@ func settingsOf(meta any) *Settings {
 	return &Settings{Hosts: hosts.Registry{Unknown: true}}
 }
 
+// HostOf returns the host that holds an object in state.
+func (s *Settings) HostOf(state Raw) (*hosts.Host, error) {
+	return s.Hosts.Holding(state.String("host"), state.String("host_uri"))
+}
+
+func (s *Settings) moveOf(ctx context.Context, state Raw, wanted string) (*hosts.Move, error) {
+	return s.Hosts.MoveOf(ctx, state.String("host"), state.String("host_uri"), wanted)
+}
+
 func providerSchema() Attributes {
 	return Attributes{
 		"uri": OptionalString("libvirt URI of the default host, such as `qemu+ssh://user@host/system`. " +

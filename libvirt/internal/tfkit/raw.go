@@ -13,10 +13,8 @@ type Raw struct{ Value cty.Value }
 
 // ConfigOf and StateOf are for the SDK's callbacks that get no more than its data.
 func ConfigOf(d *schema.ResourceData) Raw { return Raw{d.GetRawConfig()} }
-
-func StateOf(d *schema.ResourceData) Raw { return Raw{d.GetRawState()} }
-
-func (r Raw) IsNull() bool { return r.Value == cty.NilVal || r.Value.IsNull() }
+func StateOf(d *schema.ResourceData) Raw  { return Raw{d.GetRawState()} }
+func (r Raw) IsNull() bool                { return r.Value == cty.NilVal || r.Value.IsNull() }
 
 // IsKnown reports whether the value and everything in it is known.
 func (r Raw) IsKnown() bool { return r.IsNull() || r.Value.IsWhollyKnown() }
@@ -45,11 +43,7 @@ func (r Raw) List() []Raw {
 	if !r.IsReadable() || !r.Value.CanIterateElements() {
 		return nil
 	}
-	var items []Raw
-	for _, item := range r.Value.AsValueSlice() {
-		items = append(items, Raw{item})
-	}
-	return items
+	return MapEach(r.Value.AsValueSlice(), func(item cty.Value) Raw { return Raw{item} })
 }
 
 func (r Raw) At(index int) Raw {
@@ -62,18 +56,12 @@ func (r Raw) At(index int) Raw {
 func (r Raw) Items(name string) []Raw { return r.Get(name).List() }
 
 // Block returns a block of which there is at most one.
-func (r Raw) Block(name string) Raw { return r.Get(name).At(0) }
-
-func (r Raw) Text() string { return as(r, "") }
-
-func (r Raw) String(name string) string { return r.Get(name).Text() }
-
-func (r Raw) Strings(name string) []string { return MapEach(r.Items(name), Raw.Text) }
-
-func (r Raw) Int(name string) int { return as(r.Get(name), 0) }
-
-func (r Raw) Bool(name string) bool { return r.BoolOr(name, false) }
-
+func (r Raw) Block(name string) Raw               { return r.Get(name).At(0) }
+func (r Raw) Text() string                        { return as(r, "") }
+func (r Raw) String(name string) string           { return r.Get(name).Text() }
+func (r Raw) Strings(name string) []string        { return MapEach(r.Items(name), Raw.Text) }
+func (r Raw) Int(name string) int                 { return as(r.Get(name), 0) }
+func (r Raw) Bool(name string) bool               { return r.BoolOr(name, false) }
 func (r Raw) BoolOr(name string, unset bool) bool { return as(r.Get(name), unset) }
 
 func (r Raw) StringMap(name string) map[string]string {

@@ -54,11 +54,15 @@ func (r Resource) runRemoval(ctx context.Context, removing *Removal) (err error)
 		return report.Errorf("protection", "%q is protected, and this plan would %s it%s. If that is meant, first apply protection = false on its own",
 			removing.State.String("name"), verb, why)
 	}
-	if err := removing.refuseOthers(removing.State); err != nil || r.PlanRemoval == nil {
+	// Another owner may have taken the object over, while this state still lists it. Delete asks the host again.
+	if !removing.ownerUnknown {
+		err = report.CheckOwner("it", removing.State.String("owner"), removing.Owner)
+	}
+	if err != nil || r.PlanRemoval == nil {
 		return err
 	}
 	if !removing.Hosts.Unknown {
-		if removing.Host, err = removing.Hosts.Holding(removing.State.String("host"), removing.State.String("host_uri")); err != nil {
+		if removing.Host, err = removing.HostOf(removing.State); err != nil {
 			return err
 		}
 	}
@@ -90,12 +94,4 @@ func (r Resource) forcing(paths []string, config Raw) []string {
 	}
 	slices.Sort(names)
 	return slices.Compact(names)
-}
-
-// refuseOthers keeps an object that another owner has taken over, while this state still lists it. Delete asks the host again.
-func (s *Settings) refuseOthers(state Raw) error {
-	if s.ownerUnknown {
-		return nil
-	}
-	return report.CheckOwner("it", state.String("owner"), s.Owner)
 }

@@ -1,4 +1,4 @@
-// Package tfkit is what resources share of the SDK: their wrapper, raw values, schemas, validators, diagnostics and the server.
+// Package tfkit is what resources share of the SDK: their wrapper, raw values, schemas, diagnostics and the server.
 package tfkit
 
 import (
@@ -25,8 +25,8 @@ type Resource struct {
 	// CreateTimeout defaults to defaultTimeout.
 	CreateTimeout time.Duration
 
-	// Create calls SetId as soon as anything exists. read calls SetId("") if the object has vanished.
-	// update may be nil if only host and timeouts change in place.
+	// Create calls SetId as soon as anything exists. Read calls SetId("") if the object has vanished.
+	// Update may be nil if only host and timeouts change in place.
 	Create, Read, Update, Delete Operation
 	// Import turns what the user typed, in Id, into the resource's ID. A read follows it.
 	Import Operation

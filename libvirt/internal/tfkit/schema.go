@@ -72,10 +72,8 @@ func ComputedBlocks(description string, nested Attributes, options ...Option) *s
 	return OptionalBlocks(description, nested, append(options, readOnly)...)
 }
 
-func required(s *schema.Schema) { s.Required, s.Optional = true, false }
-
-func readOnly(s *schema.Schema) { s.Computed, s.Optional = true, false }
-
+func required(s *schema.Schema)  { s.Required, s.Optional = true, false }
+func readOnly(s *schema.Schema)  { s.Computed, s.Optional = true, false }
 func ofStrings(s *schema.Schema) { s.Elem = &schema.Schema{Type: schema.TypeString} }
 
 func ofMaps(s *schema.Schema) {
@@ -84,12 +82,9 @@ func ofMaps(s *schema.Schema) {
 
 // OrComputed lets the provider set an optional attribute that the configuration leaves unset.
 func OrComputed(s *schema.Schema) { s.Computed = true }
-
-func ForceNew(s *schema.Schema) { s.ForceNew = true }
-
-func Sensitive(s *schema.Schema) { s.Sensitive = true }
-
-func AsSet(s *schema.Schema) { s.Type = schema.TypeSet }
+func ForceNew(s *schema.Schema)   { s.ForceNew = true }
+func Sensitive(s *schema.Schema)  { s.Sensitive = true }
+func AsSet(s *schema.Schema)      { s.Type = schema.TypeSet }
 
 // Default is for classic's attributes only: a new default would differ from state that lacks the attribute.
 func Default(value any) Option {

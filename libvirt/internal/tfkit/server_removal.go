@@ -56,7 +56,7 @@ func (c *secondCalls) deliver() (warnings []*tfprotov5.Diagnostic) {
 	return warnings
 }
 
-// PlanRemoval lets a resource warn of, or refuse, a plan that destroys or replaces it.
+// planRemoval lets a resource warn of, or refuse, a plan that destroys or replaces it.
 func (s *server) planRemoval(ctx context.Context, req *tfprotov5.PlanResourceChangeRequest, resp *tfprotov5.PlanResourceChangeResponse) error {
 	r := s.resources[req.TypeName]
 	isSecond := isNull(req.PriorState) && len(req.PriorPrivate) > 0

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/google/uuid"
 	"github.com/hashicorp/go-cty/cty"
 	"github.com/hashicorp/terraform-plugin-sdk/v2/diag"
 	"github.com/hashicorp/terraform-plugin-sdk/v2/helper/schema"
@@ -50,13 +49,18 @@ func ParsedBy[T any](parse func(string) (T, error)) Option {
 	})
 }
 
-func OneOf(allowed ...string) Option {
-	return Check(func(value string) error {
-		if !slices.Contains(allowed, value) {
-			return fmt.Errorf("%q is not one of: %s", value, strings.Join(allowed, ", "))
+// Matching refuses a text for which the test fails. The complaint follows the quoted text.
+func Matching(test func(string) bool, complaint string) Option {
+	return Check(func(text string) error {
+		if !test(text) {
+			return fmt.Errorf("%q %s", text, complaint)
 		}
 		return nil
 	})
+}
+
+func OneOf(allowed ...string) Option {
+	return Matching(func(text string) bool { return slices.Contains(allowed, text) }, "is not one of: "+strings.Join(allowed, ", "))
 }
 
 func Between(least, most int) Option {
@@ -101,23 +105,14 @@ func CheckText(text string) error {
 	return nil
 }
 
-func CheckUUID(id string) error {
-	if uuid.Validate(id) != nil {
-		return fmt.Errorf("%q is not a UUID; use the resource's id attribute", id)
-	}
-	return nil
-}
+// IsIP accepts an address of either family, without a zone.
+var IsIP = Matching(func(text string) bool {
+	ip, err := netip.ParseAddr(text)
+	return err == nil && ip.Zone() == ""
+}, "is not an IP address such as 192.168.122.10 or fd00::10")
 
-func CheckIP(address string) error {
-	if ip, err := netip.ParseAddr(address); err != nil || ip.Zone() != "" {
-		return fmt.Errorf("%q is not an IP address such as 192.168.122.10 or fd00::10", address)
-	}
-	return nil
-}
-
-func CheckCIDR(cidr string) error {
-	if _, err := netip.ParsePrefix(cidr); err != nil {
-		return fmt.Errorf("%q is not a CIDR such as 10.0.1.0/24 or fd00::/64", cidr)
-	}
-	return nil
-}
+// IsCIDR accepts a subnet of either family.
+var IsCIDR = Matching(func(text string) bool {
+	_, err := netip.ParsePrefix(text)
+	return err == nil
+}, "is not a CIDR such as 10.0.1.0/24 or fd00::/64")

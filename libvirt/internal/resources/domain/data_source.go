@@ -2,11 +2,13 @@ package domain
 
 import (
 	"context"
+	"errors"
 
 	"terraform-provider-libvirt/libvirt/internal/domain"
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/libvirt/internal/tfkit"
+	"terraform-provider-libvirt/xmlgen"
 )
 
 func DataSource() tfkit.DataSource {
@@ -46,13 +48,13 @@ func readData(ctx context.Context, c *tfkit.Call) error {
 		return err
 	}
 
-	spec, found := observed.Spec, addressValues(observed)
-	var nics []tfkit.Values
-	for _, nic := range spec.NICs {
-		nics = append(nics, tfkit.Values{"mac": nic.MAC, "network_name": nic.NetworkName, "bridge": nic.Bridge, "addresses": nic.Addresses})
-	}
-	found["network_interface"], found["description"], found["state"] = nics, spec.Description, observed.Power
-	found["running"], found["autostart"], found["vcpu"], found["memory"] = spec.Running, spec.Autostart, spec.VCPU, spec.Memory
 	c.SetId(id)
-	return c.SetAll(found)
+	spec := observed.Spec
+	nics := tfkit.MapEach(spec.NICs, func(nic xmlgen.NIC) any {
+		return tfkit.Values{"mac": nic.MAC, "network_name": nic.NetworkName, "bridge": nic.Bridge, "addresses": nic.Addresses}
+	})
+	return errors.Join(c.SetAll(addressValues(observed)), c.SetAll(tfkit.Values{
+		"description": spec.Description, "state": observed.Power, "running": spec.Running, "autostart": spec.Autostart,
+		"vcpu": spec.VCPU, "memory": spec.Memory, "network_interface": nics,
+	}))
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"maps"
 
 	"terraform-provider-libvirt/libvirt/internal/domain"
 	"terraform-provider-libvirt/libvirt/internal/tfkit"
@@ -84,14 +85,12 @@ func addressValues(observed *domain.Observed) tfkit.Values {
 
 func store(c *tfkit.Call, observed *domain.Observed) error {
 	stored := tfkit.Encode(observed.Spec)
-	for name, value := range addressValues(observed) {
-		stored[name] = value
-	}
+	maps.Copy(stored, addressValues(observed))
 	stored["pending_restart"], stored["restart_reasons"] = observed.PendingRestart, []string{}
 	return c.SetAll(stored)
 }
 
-// MendState reads domains from before classic 0.6.11, whose cpu was a map and not a block.
+// mendState reads domains from before classic 0.6.11, whose cpu was a map and not a block.
 func mendState(attributes map[string]json.RawMessage) {
 	if cpu := attributes["cpu"]; bytes.HasPrefix(cpu, []byte("{")) {
 		attributes["cpu"] = json.RawMessage("[" + string(cpu) + "]")

@@ -12,9 +12,9 @@ import (
 	"terraform-provider-libvirt/xmlgen"
 )
 
-func searchFor(h hosts.Registry, state tfkit.Raw) (domain.Search, error) {
-	last, err := h.Holding(state.String("host"), state.String("host_uri"))
-	search := domain.Search{ID: state.String("id"), Last: last, Others: h.Besides(last), WasRunning: state.Bool("running")}
+func searchFor(s *tfkit.Settings, state tfkit.Raw) (domain.Search, error) {
+	last, err := s.HostOf(state)
+	search := domain.Search{ID: state.String("id"), Last: last, Others: s.Hosts.Besides(last), WasRunning: state.Bool("running")}
 	// A stylesheet may give guests on two hosts one UUID.
 	if strings.Contains(state.Stylesheet(), "uuid") {
 		search.Name = state.String("name")
@@ -28,7 +28,7 @@ func movedUnseen(to *hosts.Host) error {
 
 // follow points the call, and state, at the host that has the guest.
 func follow(ctx context.Context, c *tfkit.Call) error {
-	search, err := searchFor(c.Hosts, c.State())
+	search, err := searchFor(c.Settings, c.State())
 	if err != nil {
 		return err
 	}
@@ -51,7 +51,7 @@ func follow(ctx context.Context, c *tfkit.Call) error {
 
 // settle ends any interrupted move, and returns the host that has the guest.
 func settle(ctx context.Context, c *tfkit.Call) (*hosts.Host, error) {
-	search, err := searchFor(c.Hosts, c.State())
+	search, err := searchFor(c.Settings, c.State())
 	if err != nil {
 		return nil, err
 	}
@@ -81,8 +81,8 @@ func move(ctx context.Context, c *tfkit.Call) (before, after *xmlgen.Domain, err
 	if moved {
 		// State keeps the new host, with the old values, whatever becomes of the other changes.
 		c.Partial(false)
-		err = errors.Join(err, c.Set("host_uri", c.Host.String()),
-			store(c, &domain.Observed{Spec: before, IPs: c.State().Strings("ip_addresses"), PendingRestart: c.State().Bool("pending_restart")}))
+		unchanged := &domain.Observed{Spec: before, IPs: c.State().Strings("ip_addresses"), PendingRestart: c.State().Bool("pending_restart")}
+		err = errors.Join(err, c.Set("host_uri", c.Host.String()), store(c, unchanged))
 	}
 	if err != nil {
 		return nil, nil, err

@@ -12,23 +12,18 @@ import (
 	"terraform-provider-libvirt/xmlgen"
 )
 
-// plan makes a new guest of one that changes both its name and a disk, as blue-green configurations do.
-// What is unknown counts as changed, because apply cannot turn an update into a replacement.
 func plan(ctx context.Context, p *tfkit.Plan) error {
-	if p.Id() != "" && p.HasChange("name") && swapsDisk(p.State(), p.Config()) {
-		return p.ForceNew("name")
-	}
-	return planWithHost(ctx, p)
-}
-
-// planWithHost adds to the domain's plan what its host calls for.
-func planWithHost(ctx context.Context, p *tfkit.Plan) error {
-	if p.Id() == "" {
+	switch {
+	case p.Id() == "":
 		return errors.Join(planChange(ctx, p), planNewDisks(ctx, p))
-	} else if p.Hosts.Unknown {
+	case p.HasChange("name") && swapsDisk(p.State(), p.Config()):
+		// A guest that changes both its name and a disk is a new one, as in blue-green configurations.
+		// What is unknown counts as changed, because apply cannot turn an update into a replacement.
+		return p.ForceNew("name")
+	case p.Hosts.Unknown:
 		return planChange(ctx, p)
 	}
-	search, err := searchFor(p.Hosts, p.State())
+	search, err := searchFor(p.Settings, p.State())
 	if err != nil {
 		return err
 	}
@@ -63,7 +58,8 @@ func planNewDisks(ctx context.Context, p *tfkit.Plan) error {
 	if p.Host == nil {
 		return nil
 	}
-	if refusal, refused := errors.AsType[*report.Error](domain.CheckNewDisks(ctx, p.Host, nil, decode(p.Config()))); refused {
+	err := domain.CheckNewDisks(ctx, p.Host, nil, decode(p.Config()))
+	if refusal, refused := errors.AsType[*report.Error](err); refused {
 		return refusal
 	}
 	return nil
@@ -88,31 +84,20 @@ func planChange(ctx context.Context, p *tfkit.Plan) error {
 		return p.ForceNew("fw_cfg_name")
 	}
 	// State from classic lacks these, which the SDK would plan as values to come.
-	for _, name := range []string{"ip_addresses", "restart_reasons", "cpu", "nvram"} {
-		if len(p.Config().Items(name)) == 0 && p.Config().Knows(name) {
-			if err := p.Clear(name); err != nil {
-				return err
-			}
-		}
+	unset := slices.DeleteFunc([]string{"ip_addresses", "restart_reasons", "cpu", "nvram"}, func(name string) bool {
+		return len(p.Config().Items(name)) > 0 || !p.Config().Knows(name)
+	})
+	if err := p.Keep(unset...); err != nil {
+		return err
 	}
 
-	policy, wasPending := decodePolicy(p.Config()), p.State().Bool("pending_restart")
-	var outlook domain.Outlook
-	if p.Hosts.Unknown {
-		outlook = domain.Outlook{Undecided: true, Loss: domain.LossInUpdate(ctx, nil, before, after)}
-	} else {
-		host, err := p.Hosts.Holding(p.State().String("host"), p.State().String("host_uri"))
-		if err != nil {
-			return err
-		}
-		proposal := domain.Proposal{ID: p.Id(), Before: before, After: after, WasPending: wasPending, Outcomes: outcomesOf(before, after, p.Config())}
-		if outlook, err = domain.Plan(ctx, host, proposal); err != nil {
-			return err
-		}
+	outlook, err := outlookOf(ctx, p, before, after)
+	if err != nil {
+		return err
 	}
 	if outlook.Vanished {
 		// Only a changed attribute can force a replacement, which this one needs for its Delete.
-		return errors.Join(p.SetNew("pending_restart", !wasPending), p.ForceNew("pending_restart"))
+		return errors.Join(p.SetNew("pending_restart", !p.State().Bool("pending_restart")), p.ForceNew("pending_restart"))
 	}
 	if !isReplaced(p) {
 		announceLoss(ctx, p, outlook.Loss)
@@ -120,37 +105,49 @@ func planChange(ctx context.Context, p *tfkit.Plan) error {
 			return err
 		}
 	}
+	return planComputed(p, outlook)
+}
 
+// outlookOf asks the guest's host what the change needs.
+func outlookOf(ctx context.Context, p *tfkit.Plan, before, after *xmlgen.Domain) (domain.Outlook, error) {
+	if p.Hosts.Unknown {
+		return domain.Outlook{Undecided: true, Loss: domain.LossInUpdate(ctx, nil, before, after)}, nil
+	}
+	host, err := p.HostOf(p.State())
+	if err != nil {
+		return domain.Outlook{}, err
+	}
+	return domain.Plan(ctx, host, domain.Proposal{
+		ID: p.Id(), Before: before, After: after, WasPending: p.State().Bool("pending_restart"), Outcomes: outcomesOf(before, after, p.Config()),
+	})
+}
+
+// addressInputs are the attributes that can change a guest's addresses without a restart.
+var addressInputs = []string{"network_interface", "running", "qemu_agent"}
+
+// planComputed sets the computed attributes, if there is an update.
+func planComputed(p *tfkit.Plan, outlook domain.Outlook) (err error) {
+	policy := decodePolicy(p.Config())
 	differs := len(p.GetChangedKeysPrefix("")) > 0 || policy != decodePolicy(p.State())
 	restarts := len(outlook.Reasons) > 0 && !policy.NoRestart
 	if !differs && !restarts && !outlook.Unfinished && !outlook.Readdressed {
 		return nil
 	}
 	undecided := !policy.NoRestart && outlook.Undecided || restarts && !p.Config().Knows("restart_on_change")
-	moves := outlook.Readdressed || p.MayDiffer(p.HasChanges(addressInputs...), addressInputs...)
-	return planComputed(p, outlook, restarts, undecided, moves)
-}
-
-// addressInputs are the attributes that can change a guest's addresses without a restart.
-var addressInputs = []string{"network_interface", "running", "qemu_agent"}
-
-// planComputed sets the computed attributes of an update.
-func planComputed(p *tfkit.Plan, outlook domain.Outlook, restarts, undecided, moves bool) error {
-	var errs []error
+	readdressed := outlook.Readdressed || p.MayDiffer(p.HasChanges(addressInputs...), addressInputs...)
 	switch {
 	case undecided:
-		errs = append(errs, p.SetNewComputed("restart_reasons"))
+		err = p.SetUnknown("restart_reasons", "ip_address", "ip_addresses")
 	case restarts:
-		errs = append(errs, p.SetNew("restart_reasons", outlook.Reasons))
+		err = errors.Join(p.SetNew("restart_reasons", outlook.Reasons), p.SetUnknown("ip_address", "ip_addresses"))
+	case readdressed:
+		err = p.SetUnknown("ip_address", "ip_addresses")
 	}
-	if undecided || restarts || moves {
-		errs = append(errs, p.SetNewComputed("ip_address"), p.SetNewComputed("ip_addresses"))
+	if len(outlook.Reasons) > 0 && !restarts && restartInputsKnown(p.Config()) && !p.State().Bool("pending_restart") {
+		return errors.Join(err, p.SetNew("pending_restart", true))
 	}
 	// Being unknown, it also makes Terraform call the update when no attribute differs by then: a replaced volume keeps its ID.
-	if len(outlook.Reasons) > 0 && !restarts && restartInputsKnown(p.Config()) && !p.State().Bool("pending_restart") {
-		return errors.Join(append(errs, p.SetNew("pending_restart", true))...)
-	}
-	return errors.Join(append(errs, p.SetNewComputed("pending_restart"))...)
+	return errors.Join(err, p.SetUnknown("pending_restart"))
 }
 
 // checkMachine needs the plan, because cpu and machine keep their values from state when they are unset.

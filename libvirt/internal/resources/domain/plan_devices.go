@@ -15,7 +15,7 @@ var (
 	unknownStrings = cty.UnknownVal(cty.List(cty.String))
 )
 
-// MendPlan says what the SDK cannot: values inside blocks, and a false that becomes null.
+// mendPlan says what the SDK cannot: values inside blocks, and a false that becomes null.
 func mendPlan(ctx context.Context, m *tfkit.Mending) {
 	if m.ChangesNothing() {
 		return
@@ -70,7 +70,7 @@ func planDevices(state, config tfkit.Raw, attributes map[string]cty.Value) {
 		return config.Knows(name) || len(state.Items(name))+len(config.Items(name)) <= 2
 	}
 	mend("disk", xmlgen.PairDisks(written.Disks, before.Disks), func(i int, was tfkit.Raw, into map[string]cty.Value) {
-		if len(setAmong(config.Get("disk").At(i), "wwn")) > 0 {
+		if isSet(config.Get("disk").At(i), "wwn") {
 			return
 		}
 		into["wwn"] = cty.StringVal(was.String("wwn"))
@@ -97,10 +97,10 @@ func planDevices(state, config tfkit.Raw, attributes map[string]cty.Value) {
 }
 
 func planNIC(config, was tfkit.Raw, stays, starts bool, into map[string]cty.Value) {
-	onNetwork := len(setAmong(config, "network_name", "network_id")) > 0
+	onNetwork := isSet(config, "network_name", "network_id")
 	keep := func(name string, isKept bool, otherwise cty.Value) {
 		switch {
-		case len(setAmong(config, name)) > 0:
+		case isSet(config, name):
 		case isKept:
 			into[name] = was.Get(name).Value
 		default:
@@ -117,7 +117,7 @@ func planNIC(config, was tfkit.Raw, stays, starts bool, into map[string]cty.Valu
 	reserves := len(config.Strings("addresses")) > 0 || config.Bool("wait_for_lease") || !config.Knows("wait_for_lease", "addresses")
 	keep("hostname", stays && (was.String("hostname") != "" || !reserves), ifOnNetwork)
 
-	sameMAC := len(setAmong(config, "mac")) == 0 || config.Knows("mac") && xmlgen.SameMAC(config.String("mac"), was.String("mac"))
+	sameMAC := !isSet(config, "mac") || config.Knows("mac") && xmlgen.SameMAC(config.String("mac"), was.String("mac"))
 	switch {
 	case len(config.Strings("addresses")) > 0 || !config.Knows("addresses"):
 		into["addresses"] = config.Get("addresses").Value
@@ -134,7 +134,7 @@ func planChosen(state, config tfkit.Raw, attributes map[string]cty.Value) {
 	before, after := decode(state), decode(planned)
 	reopen := func(name, attribute string, isChosen bool) {
 		block := planned.Block(name)
-		if isChosen && block.IsReadable() && len(setAmong(config.Block(name), attribute)) == 0 {
+		if isChosen && block.IsReadable() && !isSet(config.Block(name), attribute) {
 			fields := block.Value.AsValueMap()
 			fields[attribute] = unknownString
 			attributes[name] = cty.ListVal([]cty.Value{cty.ObjectVal(fields)})

@@ -44,7 +44,7 @@ func planFaults(ctx context.Context, p *tfkit.Plan, before, after *xmlgen.Domain
 	}
 
 	if after.CloudInitBus == "ide" && lacksIDE(after) {
-		noEffect(ctx, "cloudinit_bus", "this machine type has no IDE, so the drive is on its usual bus")
+		warnOfNoEffect(ctx, "cloudinit_bus", "this machine type has no IDE, so the drive is on its usual bus")
 	}
 
 	var errs []error
@@ -121,11 +121,12 @@ func diskFaults(spec *xmlgen.Domain, config tfkit.Raw) (found faults) {
 				"QEMU cannot write to such a URL; set readonly = true or cdrom = true, or make it the source of a libvirt_volume")
 		}
 
-		sharesWrites := func(other xmlgen.Disk) bool {
+		writesToo := func(other xmlgen.Disk) bool {
 			return other.Source() == disk.Source() && !other.IsCDROM() && !other.ReadOnly
 		}
-		found.add(isHardDisk && !disk.ReadOnly && cmp.Or(disk.VolumeID, disk.File) != "" && config.Knows("disk") && slices.ContainsFunc(spec.Disks[:i], sharesWrites),
-			atStart, at, "an earlier disk has the same source, which QEMU opens only once for writing; remove one of them")
+		writesFile := isHardDisk && !disk.ReadOnly && cmp.Or(disk.VolumeID, disk.File) != ""
+		found.add(writesFile && config.Knows("disk") && slices.ContainsFunc(spec.Disks[:i], writesToo), atStart, at,
+			"an earlier disk has the same source, which QEMU opens only once for writing; remove one of them")
 	}
 	return found
 }

@@ -2,6 +2,11 @@ package domain
 
 import (
 	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/hashicorp/terraform-plugin-sdk/v2/helper/schema"
 
 	"terraform-provider-libvirt/libvirt/internal/tfkit"
 	"terraform-provider-libvirt/xmlgen"
@@ -64,11 +69,11 @@ func bootAttributes() tfkit.Attributes {
 			"dev": tfkit.OptionalStrings("Any of `hd`, `cdrom`, `network` and `fd`.", tfkit.OneOf("hd", "cdrom", "network", "fd")),
 		}),
 		"cloudinit": tfkit.OptionalText("ID of a `libvirt_cloudinit_disk`, which the guest gets as a CD.",
-			tfkit.Check(checkConfigVolumeID), tfkit.SameWhen(xmlgen.SameConfigVolume)),
+			isConfigVolumeID, tfkit.SameWhen(xmlgen.SameConfigVolume)),
 		"cloudinit_bus": tfkit.OptionalText("Bus of the drive for `cloudinit`: `scsi`, `sata` or `ide`. Defaults to `ide` on `pc`, `sata` on `q35`, and otherwise `scsi`. "+
 			"Debian's `genericcloud` image cannot see `sata`. Without `cloudinit`, the drive is empty.", tfkit.OneOf("scsi", "sata", "ide")),
 		"coreos_ignition": tfkit.OptionalText("ID of a `libvirt_ignition` or `libvirt_combustion`.",
-			tfkit.Check(checkConfigVolumeID), tfkit.SameWhen(xmlgen.SameConfigVolume), tfkit.ForceNew),
+			isConfigVolumeID, tfkit.SameWhen(xmlgen.SameConfigVolume), tfkit.ForceNew),
 		"fw_cfg_name": tfkit.OptionalText("Name under which the firmware offers `coreos_ignition`. Defaults to `"+xmlgen.DefaultFwCfgName+"`.",
 			tfkit.Default(xmlgen.DefaultFwCfgName), suppressing(fwCfgNameIsUnchanged)),
 	}
@@ -94,4 +99,41 @@ func lifecycleAttributes() tfkit.Attributes {
 		"pending_restart": tfkit.ComputedBool("Whether the guest runs with an older definition than the stored one."),
 		"restart_reasons": tfkit.ComputedStrings("In a plan, the attributes for which apply will restart the guest. It is empty in state."),
 	}
+}
+
+// suppressing hides a difference that the configuration as a whole shows to be none.
+func suppressing(isNone func(key string, state, config tfkit.Raw) bool) tfkit.Option {
+	return func(s *schema.Schema) {
+		s.DiffSuppressFunc = func(key, _, _ string, d *schema.ResourceData) bool {
+			state := tfkit.StateOf(d)
+			return d.Id() != "" && !state.IsNull() && isNone(key, state, tfkit.ConfigOf(d))
+		}
+	}
+}
+
+// typeIsUnchanged lets an unset type stand for whichever the guest has, and state from before the attribute for any.
+func typeIsUnchanged(_ string, state, config tfkit.Raw) bool {
+	return config.Get("type").IsNull() || state.String("type") == ""
+}
+
+// machineIsUnchanged lets an alias stand for the version that it meant when the guest was made.
+func machineIsUnchanged(_ string, state, config tfkit.Raw) bool {
+	return isAliasOf(config.String("machine"), state.String("machine"))
+}
+
+func isAliasOf(alias, machine string) bool {
+	return alias != "" && alias == xmlgen.MachineFamily(machine)
+}
+
+// fwCfgNameIsUnchanged allows for state from before the attribute.
+func fwCfgNameIsUnchanged(_ string, state, config tfkit.Raw) bool {
+	return state.String("fw_cfg_name") == "" && config.Get("fw_cfg_name").IsNull()
+}
+
+// addressesAreHeld hides the observed addresses beside the configured ones. planChange checks the reservations.
+func addressesAreHeld(key string, state, config tfkit.Raw) bool {
+	index, _ := strconv.Atoi(strings.Split(key, ".")[1])
+	was, is := state.Get("network_interface").At(index), config.Get("network_interface").At(index)
+	isNew := func(ip string) bool { return !slices.Contains(was.Strings("addresses"), ip) }
+	return !was.IsNull() && !is.IsNull() && is.Knows("addresses") && !slices.ContainsFunc(is.Strings("addresses"), isNew)
 }

@@ -67,7 +67,7 @@ func nicSchema() *schema.Schema {
 	return tfkit.OptionalBlocks("Network card. The first of `network_name`, `network_id`, `bridge`, `vepa`, `private`, `macvtap`, "+
 		"`passthrough` and `user` that is set says what it is plugged into.", tfkit.Attributes{
 		"network_name": tfkit.OptionalText("Name of a libvirt network.", tfkit.OrComputed),
-		"network_id":   tfkit.OptionalText("ID of a `libvirt_network`.", tfkit.OrComputed, tfkit.Check(tfkit.CheckUUID)),
+		"network_id":   tfkit.OptionalText("ID of a `libvirt_network`.", tfkit.OrComputed, isUUID),
 		"bridge":       tfkit.OptionalText("Name of a bridge on the host."),
 		"vepa":         tfkit.OptionalText("NIC of the host, for macvtap in VEPA mode."),
 		"private":      tfkit.OptionalText("NIC of the host, for macvtap in private mode."),
@@ -78,11 +78,11 @@ func nicSchema() *schema.Schema {
 		"mac": tfkit.OptionalText("MAC address. Defaults to a random one that starts with `52:54:00`.", tfkit.OrComputed, tfkit.ParsedBy(xmlgen.ParseMAC), tfkit.SameWhen(xmlgen.SameMAC)),
 		"addresses": tfkit.OptionalStrings("Fixed addresses, which are reserved in the network's DHCP. "+
 			"Unset, it shows the addresses that the NIC has: IPv4 first and link-local last.",
-			tfkit.OrComputed, tfkit.Check(tfkit.CheckIP), suppressing(addressesAreHeld)),
+			tfkit.OrComputed, tfkit.IsIP, suppressing(addressesAreHeld)),
 		"hostname":       tfkit.OptionalText("Name in the NIC's DHCP reservation. Defaults to the domain's name.", tfkit.OrComputed),
 		"wait_for_lease": tfkit.OptionalBool("Wait after a start until the NIC has a usable address, and reserve a leased one. Defaults to false."),
 
-		"model":          tfkit.OptionalText("Model, such as `e1000e` or `rtl8139`. Defaults to `virtio`.", tfkit.Check(checkModel)),
+		"model":          tfkit.OptionalText("Model, such as `e1000e` or `rtl8139`. Defaults to `virtio`.", isModel),
 		"mtu":            tfkit.OptionalInt("MTU in bytes. Defaults to the network's.", tfkit.Between(68, 65535)),
 		"vlan":           tfkit.OptionalInt("VLAN tag. It needs Open vSwitch, or libvirt 11.0 for a Linux bridge.", tfkit.Between(1, 4094)),
 		"virtualport":    tfkit.OptionalText("`openvswitch` if `bridge` is an Open vSwitch bridge.", tfkit.OneOf("openvswitch")),
@@ -91,7 +91,7 @@ func nicSchema() *schema.Schema {
 			"host_port":  tfkit.RequiredInt("Port on the host.", tfkit.Between(1, mostPort)),
 			"guest_port": tfkit.RequiredInt("Port in the guest.", tfkit.Between(1, mostPort)),
 			"protocol":   tfkit.OptionalText("`tcp` or `udp`. Defaults to `tcp`.", tfkit.OneOf("tcp", "udp")),
-			"address":    tfkit.OptionalText("IPv4 address of the host to listen on. Defaults to `127.0.0.1`.", tfkit.Check(checkIPv4)),
+			"address":    tfkit.OptionalText("IPv4 address of the host to listen on. Defaults to `127.0.0.1`.", isIPv4),
 		}),
 	})
 }

@@ -10,36 +10,27 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/google/uuid"
+
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/tfkit"
 	"terraform-provider-libvirt/xmlgen"
 )
 
-func checkConfigVolumeID(id string) error {
-	if key, _, found := strings.Cut(id, ";"); !found || key == "" {
-		return fmt.Errorf("%q is not the ID of a cloud-init disk or ignition file; use that resource's id attribute", id)
-	}
-	return nil
-}
-
-func checkIPv4(address string) error {
-	if ip, err := netip.ParseAddr(address); err != nil || !ip.Is4() {
-		return fmt.Errorf("%q is not an IPv4 address such as 127.0.0.1, or 0.0.0.0 for all", address)
-	}
-	return nil
-}
-
 var (
-	modelName = regexp.MustCompile(`^[\w-]+$`)
+	isConfigVolumeID = tfkit.Matching(regexp.MustCompile(`^[^;]+;`).MatchString,
+		"is not the ID of a cloud-init disk or ignition file; use that resource's id attribute")
+	isUUID  = tfkit.Matching(func(id string) bool { return uuid.Validate(id) == nil }, "is not a UUID; use the resource's id attribute")
+	isIPv4  = tfkit.Matching(parsesAsIPv4, "is not an IPv4 address such as 127.0.0.1, or 0.0.0.0 for all")
+	isModel = tfkit.Matching(regexp.MustCompile(`^[\w-]+$`).MatchString, "is not the name of a model, such as virtio or e1000e")
+
 	serialID  = regexp.MustCompile(`^[\w .+-]+$`)
 	wwnDigits = regexp.MustCompile(`^(0x)?[[:xdigit:]]{16}$`)
 )
 
-func checkModel(model string) error {
-	if !modelName.MatchString(model) {
-		return fmt.Errorf("%q is not the name of a model, such as virtio or e1000e", model)
-	}
-	return nil
+func parsesAsIPv4(address string) bool {
+	ip, err := netip.ParseAddr(address)
+	return err == nil && ip.Is4()
 }
 
 func checkSerial(serial string) error {
@@ -51,7 +42,7 @@ func checkSerial(serial string) error {
 	return nil
 }
 
-func noEffect(ctx context.Context, attribute, why string) {
+func warnOfNoEffect(ctx context.Context, attribute, why string) {
 	report.Warnf(ctx, "Attribute has no effect", "%s: %s.", attribute, why)
 }
 
@@ -64,7 +55,7 @@ func validate(ctx context.Context, config tfkit.Raw) error {
 		}
 	}
 	if len(config.Items("nvram")) > 0 && !spec.NamesFirmware() && config.Knows("firmware", "secure_boot") {
-		noEffect(ctx, "nvram", "it applies only together with firmware")
+		warnOfNoEffect(ctx, "nvram", "it applies only together with firmware")
 	}
 	if spec.WaitFor != nil && spec.WaitFor.Port != 0 && len(spec.NICs) == 0 && config.Knows("network_interface") {
 		return report.Errorf("wait_for.0.port", "the guest has no network_interface to be reached through; add one")
@@ -83,12 +74,14 @@ func setAmong(block tfkit.Raw, names ...string) []string {
 	})
 }
 
+func isSet(block tfkit.Raw, anyOf ...string) bool { return len(setAmong(block, anyOf...)) > 0 }
+
 // warnOfLosers says which of several sources wins. An unknown one may yet be empty.
 func warnOfLosers(ctx context.Context, path string, block tfkit.Raw, sources []string) {
 	known := slices.DeleteFunc(slices.Clone(sources), func(name string) bool { return !block.Knows(name) })
 	for _, loser := range known[min(1, len(known)):] {
 		if loser != "network_id" {
-			noEffect(ctx, path+"."+loser, known[0]+" takes precedence")
+			warnOfNoEffect(ctx, path+"."+loser, known[0]+" takes precedence")
 		}
 	}
 }
@@ -97,7 +90,7 @@ func validateDisks(ctx context.Context, spec *xmlgen.Domain, config tfkit.Raw) e
 	var orders []int
 	for i, disk := range spec.Disks {
 		path, block := fmt.Sprintf("disk.%d", i), config.Get("disk").At(i)
-		sources := setAmong(block, "volume_id", "url", "file", "block_device")
+		sources := setAmong(block, diskSources...)
 		warnOfLosers(ctx, path, block, sources)
 		warnOfSource(ctx, path, disk)
 		switch bus := disk.EffectiveBus(); {
@@ -111,9 +104,9 @@ func validateDisks(ctx context.Context, spec *xmlgen.Domain, config tfkit.Raw) e
 		case disk.IO == "native" && disk.Cache != "none" && disk.Cache != "directsync":
 			return report.Errorf(path+".io", `"native" needs cache = "none" or "directsync"`)
 		case disk.SCSI && bus != "scsi":
-			noEffect(ctx, path+".scsi", `a name ending in .iso takes precedence; set bus = "scsi"`)
+			warnOfNoEffect(ctx, path+".scsi", `a name ending in .iso takes precedence; set bus = "scsi"`)
 		case disk.WWN != "" && bus != "scsi":
-			noEffect(ctx, path+".wwn", "it applies only to SCSI disks")
+			warnOfNoEffect(ctx, path+".wwn", "it applies only to SCSI disks")
 		case disk.WWN != "" && !wwnDigits.MatchString(disk.WWN):
 			return report.Errorf(path+".wwn", "%q is not 16 hexadecimal digits", disk.WWN)
 		}
@@ -132,10 +125,10 @@ func warnOfSource(ctx context.Context, path string, disk xmlgen.Disk) {
 	if address, err := xmlgen.ParseDiskURL(disk.URL); err == nil {
 		name = address.Path
 		if address.User != nil {
-			noEffect(ctx, path+".url", "libvirt takes no user or password in it; use a signed URL, or add an auth element with a stylesheet")
+			warnOfNoEffect(ctx, path+".url", "libvirt takes no user or password in it; use a signed URL, or add an auth element with a stylesheet")
 		}
 		if address.RawQuery != "" && !xmlgen.TakesQuery(address) {
-			noEffect(ctx, path+".url", "libvirt passes a query on only for http and https")
+			warnOfNoEffect(ctx, path+".url", "libvirt passes a query on only for http and https")
 		}
 	}
 	if strings.HasSuffix(name, ".vhdx") {
@@ -149,15 +142,16 @@ func validateNICs(ctx context.Context, spec *xmlgen.Domain, config tfkit.Raw) er
 		path, block := fmt.Sprintf("network_interface.%d", i), config.Get("network_interface").At(i)
 		sources := setAmong(block, "network_name", "network_id", "bridge", "vepa", "private", "macvtap", "passthrough", "user")
 		warnOfLosers(ctx, path, block, sources)
-		onNetwork := len(setAmong(block, "network_name", "network_id")) > 0
+		onNetwork := isSet(block, "network_name", "network_id")
 
 		if nic.MAC != "" && slices.ContainsFunc(spec.NICs[:i], func(other xmlgen.NIC) bool { return xmlgen.SameMAC(other.MAC, nic.MAC) }) {
 			return report.Errorf(path+".mac", "another NIC of this guest has %s too; give each its own", nic.MAC)
 		}
+		v4 := slices.DeleteFunc(slices.Clone(nic.Addresses), func(ip string) bool { return !parsesAsIPv4(ip) })
 		if len(nic.Addresses) > 0 && !onNetwork {
-			noEffect(ctx, path+".addresses", "only a libvirt network can reserve addresses, so the guest must configure them itself")
-		} else if v4 := slices.DeleteFunc(slices.Clone(nic.Addresses), func(ip string) bool { return checkIPv4(ip) != nil }); len(v4) > 1 {
-			noEffect(ctx, path+".addresses", "DHCP gives a NIC one IPv4 address, so only the last, "+v4[len(v4)-1]+", is reserved")
+			warnOfNoEffect(ctx, path+".addresses", "only a libvirt network can reserve addresses, so the guest must configure them itself")
+		} else if len(v4) > 1 {
+			warnOfNoEffect(ctx, path+".addresses", "DHCP gives a NIC one IPv4 address, so only the last, "+v4[len(v4)-1]+", is reserved")
 		}
 		if !block.IsKnown() {
 			continue
@@ -172,7 +166,7 @@ func validateNICs(ctx context.Context, spec *xmlgen.Domain, config tfkit.Raw) er
 		case nic.IsUser() && nic.WaitForLease && config.Knows("qemu_agent") && !spec.QemuAgent:
 			return report.Errorf(path+".wait_for_lease", "only the guest agent knows a user NIC's address; set qemu_agent = true, or use wait_for { port }")
 		case nic.Hostname != "" && (!onNetwork || len(nic.Addresses) == 0 && !nic.WaitForLease):
-			noEffect(ctx, path+".hostname", "it names a DHCP reservation, which needs a libvirt network and addresses or wait_for_lease")
+			warnOfNoEffect(ctx, path+".hostname", "it names a DHCP reservation, which needs a libvirt network and addresses or wait_for_lease")
 		}
 	}
 	return nil
@@ -196,24 +190,24 @@ func warnOfDisplay(ctx context.Context, spec *xmlgen.Domain, config tfkit.Raw) {
 	for i, console := range spec.Consoles {
 		path := fmt.Sprintf("console.%d", i)
 		if _, err := strconv.ParseUint(console.TargetPort, 10, 16); err != nil && console.TargetPort != "" {
-			noEffect(ctx, path+".target_port", "it is not a number from 0 to 65535")
+			warnOfNoEffect(ctx, path+".target_port", "it is not a number from 0 to 65535")
 		}
 		if config.Get("console").At(i).IsKnown() && console.Type != "pty" && console.Type != "tcp" && console.SourcePath == "" {
-			noEffect(ctx, path+".type", "without source_path the console is a pty")
+			warnOfNoEffect(ctx, path+".type", "without source_path the console is a pty")
 		}
 	}
 	if g := spec.Graphics; g != nil && config.Knows("graphics") {
 		if !slices.Contains([]string{"", "none", "address", "network", "socket"}, g.ListenType) {
-			noEffect(ctx, "graphics.0.listen_type", "it is not address, network or socket, so it means none")
+			warnOfNoEffect(ctx, "graphics.0.listen_type", "it is not address, network or socket, so it means none")
 		}
 		if g.ListenType != "address" && g.ListenAddress != "" && g.ListenAddress != xmlgen.DefaultListenAddress {
-			noEffect(ctx, "graphics.0.listen_address", `it applies only with listen_type = "address"`)
+			warnOfNoEffect(ctx, "graphics.0.listen_address", `it applies only with listen_type = "address"`)
 		}
 		if g.Type != "vnc" && g.ListenType == "address" && !config.Block("graphics").BoolOr("autoport", true) && spec.XSLT() == "" {
-			noEffect(ctx, "graphics.0.listen_type", "with autoport = false SPICE has no port, so it listens nowhere")
+			warnOfNoEffect(ctx, "graphics.0.listen_type", "with autoport = false SPICE has no port, so it listens nowhere")
 		}
 		if g.WebSocket != 0 && g.Type != "vnc" {
-			noEffect(ctx, "graphics.0.websocket", `it applies only with type = "vnc"`)
+			warnOfNoEffect(ctx, "graphics.0.websocket", `it applies only with type = "vnc"`)
 		}
 	}
 }

@@ -63,19 +63,16 @@ func faultsOf(ctx context.Context, n xmlgen.Network) []xmlgen.NetworkFault {
 }
 
 func planUnknown(ctx context.Context, p *tfkit.Plan, prior, wanted xmlgen.Network) error {
-	var errs []error
+	var err error
 	unknown := []string{"pending_restart", "inherited", "unapplied"}
 	if p.Config().BoolOr("restart_on_change", true) {
 		unknown = append(unknown, "restart_reasons")
-		errs = append(errs, announceRestart(ctx, p, "may restart", prior, possibleRestartReasons(p.Config(), prior, wanted)))
+		err = announceRestart(ctx, p, "may restart", prior, possibleRestartReasons(p.Config(), prior, wanted))
 	}
 	if !p.Config().Knows("mode") && p.Config().Get("bridge").IsNull() {
 		unknown = append(unknown, "bridge")
 	}
-	for _, name := range unknown {
-		errs = append(errs, p.SetNewComputed(name))
-	}
-	return errors.Join(errs...)
+	return errors.Join(err, p.SetUnknown(unknown...))
 }
 
 // planDefaults plans what the configuration leaves unset, where the SDK would keep state or apply a default.

@@ -7,6 +7,7 @@ import (
 
 	"terraform-provider-libvirt/libvirt/internal/hosts"
 	"terraform-provider-libvirt/libvirt/internal/network"
+	"terraform-provider-libvirt/libvirt/internal/planlog"
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/libvirt/internal/tfkit"
@@ -30,17 +31,13 @@ func nameUsers(users network.Users, connected bool) string {
 			names = append(names, user.Name)
 		}
 	}
-	noun := "guest "
 	switch {
 	case len(names) == 0:
 		return ""
-	case len(names) > 1:
-		noun = "guests "
+	case connected:
+		return "running " + planlog.Guests(names)
 	}
-	if connected {
-		noun = "running " + noun
-	}
-	return noun + report.Names(names)
+	return planlog.Guests(names)
 }
 
 func planRemoval(ctx context.Context, r *tfkit.Removal) error {
@@ -51,7 +48,8 @@ func planRemoval(ctx context.Context, r *tfkit.Removal) error {
 	if err := users.RefuseRemoval(r.Owner); err != nil {
 		return err
 	}
-	named := strings.Join(slices.DeleteFunc([]string{nameUsers(users, true), nameUsers(users, false)}, func(s string) bool { return s == "" }), " and by ")
+	groups := []string{nameUsers(users, true), nameUsers(users, false)}
+	named := strings.Join(slices.DeleteFunc(groups, func(group string) bool { return group == "" }), " and by ")
 	if r.Config.IsNull() {
 		report.Announcef(ctx, "destroys network `%s`, used by %s", r.State.String("name"), named)
 	} else {

@@ -22,9 +22,7 @@ func Resource() tfkit.Resource {
 		Create:      create,
 		Read:        read,
 		Update:      update,
-		Delete: func(ctx context.Context, c *tfkit.Call) error {
-			return network.Delete(ctx, c.Host.Networks, c.Id(), c.Owner)
-		},
+		Delete:      remove,
 		Import:      importID,
 		Plan:        plan,
 		PlanRemoval: planRemoval,
@@ -105,6 +103,10 @@ func update(ctx context.Context, c *tfkit.Call) error {
 	}
 	wanted.Unapplied = change.StillUnapplied()
 	return readAndStore(ctx, c, wanted)
+}
+
+func remove(ctx context.Context, c *tfkit.Call) error {
+	return network.Delete(ctx, c.Host.Networks, c.Id(), c.Owner)
 }
 
 func importID(ctx context.Context, c *tfkit.Call) error {

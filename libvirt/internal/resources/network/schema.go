@@ -1,11 +1,16 @@
 package network
 
 import (
+	"context"
+	"fmt"
 	"net/netip"
+	"regexp"
 	"strings"
+	"unicode"
 
 	"github.com/hashicorp/terraform-plugin-sdk/v2/helper/schema"
 
+	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/tfkit"
 	"terraform-provider-libvirt/xmlgen"
 )
@@ -15,16 +20,16 @@ func attributes() tfkit.Attributes {
 		"name": tfkit.RequiredString("Name of the network, unique on its host.", tfkit.ForceNew, tfkit.IsName),
 		"mode": tfkit.OptionalString("How guests reach the outside: `nat`, `route`, `open` (routed, with no firewall rules), "+
 			"`none` (isolated) or `bridge` (a bridge that the host already has).",
-			tfkit.Default(xmlgen.ModeNAT), tfkit.Check(checkMode), tfkit.SameWhen(strings.EqualFold)),
+			tfkit.Default(xmlgen.ModeNAT), isMode, tfkit.SameWhen(strings.EqualFold)),
 		"bridge": tfkit.OptionalString("Name of the bridge. Mode `bridge` needs it; otherwise libvirt picks one.",
-			tfkit.OrComputed, tfkit.Check(checkBridgeName)),
+			tfkit.OrComputed, isBridgeName),
 		"domain": optionalDNSName("DNS domain of the guests."),
 		"mtu":    tfkit.OptionalInt("MTU of the bridge, in bytes.", tfkit.Between(68, 65535)),
 		"addresses": tfkit.OptionalStrings("Subnets, in CIDR form. The host takes the first address of each. "+
-			"DHCP serves one subnet per address family.", tfkit.Check(tfkit.CheckCIDR), tfkit.SameWhen(sameSubnet)),
+			"DHCP serves one subnet per address family.", tfkit.IsCIDR, tfkit.SameWhen(sameSubnet)),
 		"autostart": tfkit.OptionalBool("Whether the network starts when the host boots.", tfkit.OrComputed),
 		"routes": tfkit.OptionalBlocks("Static routes that the host gets while the network runs.", tfkit.Attributes{
-			"cidr":    tfkit.RequiredString("Destination.", tfkit.Check(tfkit.CheckCIDR)),
+			"cidr":    tfkit.RequiredString("Destination.", tfkit.IsCIDR),
 			"gateway": requiredIP("Next hop, in one of the network's subnets."),
 		}),
 		"dhcp": dhcpSchema(),
@@ -56,13 +61,12 @@ func dhcpSchema() *schema.Schema {
 		"host": tfkit.OptionalBlocks("Reservations. Those that domains make with `addresses` are separate, and stay.", tfkit.Attributes{
 			"ip":   requiredIP("Address to reserve."),
 			"mac":  tfkit.OptionalString("MAC address of the guest. Give this, `name` or both.", tfkit.ParsedBy(xmlgen.ParseMAC)),
-			"name": tfkit.OptionalString("Host name of the guest.", tfkit.Check(checkDHCPName)),
+			"name": tfkit.OptionalString("Host name of the guest.", isDHCPName),
 		}),
 	}, tfkit.OrComputed)
 }
 
 func dnsSchema() *schema.Schema {
-	hosts := tfkit.OptionalBlocks("Address records.", tfkit.Attributes{"ip": optionalIP("Address."), "hostname": optionalDNSName("One of its names.")}, tfkit.AsSet)
 	return tfkit.OptionalBlock("The DNS server, which is on by default.", tfkit.Attributes{
 		"enabled":    tfkit.OptionalBool("Whether the network answers DNS queries.", tfkit.Default(true)),
 		"local_only": tfkit.OptionalBool("Whether queries under `domain` are never forwarded."),
@@ -70,19 +74,20 @@ func dnsSchema() *schema.Schema {
 			"address": optionalIP("Address of the server. Without it, queries under `domain` are not forwarded."),
 			"domain":  optionalDNSName("Domain that this entry is for. Without it, all."),
 		}),
-		"hosts": hosts,
-		"srvs":  tfkit.OptionalBlocks("Service records.", srvAttributes(tfkit.OptionalString)),
+		"hosts": tfkit.OptionalBlocks("Address records.", tfkit.Attributes{
+			"ip":       optionalIP("Address."),
+			"hostname": optionalDNSName("One of its names."),
+		}, tfkit.AsSet),
+		"srvs": tfkit.OptionalBlocks("Service records.", srvAttributes(tfkit.OptionalString)),
 	}, tfkit.OrComputed)
 }
 
 // srvAttributes takes the constructor of the attributes that only the data source requires.
 func srvAttributes(key tfkit.Constructor) tfkit.Attributes {
-	number := func(description string) *schema.Schema {
-		return tfkit.OptionalString(description, tfkit.ParsedBy(xmlgen.ParseSRVNumber))
-	}
+	number := tfkit.OptionalString.With(tfkit.ParsedBy(xmlgen.ParseSRVNumber))
 	return tfkit.Attributes{
-		"service":  key("Service, without its leading underscore.", tfkit.Check(checkSRVLabel)),
-		"protocol": key("Protocol, such as `tcp`.", tfkit.Check(checkSRVLabel)),
+		"service":  key("Service, without its leading underscore.", isSRVLabel),
+		"protocol": key("Protocol, such as `tcp`.", isSRVLabel),
 		"domain":   optionalDNSName("Domain of the record."),
 		"target":   optionalDNSName("Host that offers the service."),
 		"port":     number("Port on the target."),
@@ -100,12 +105,68 @@ func dnsmasqOptionAttributes(key tfkit.Constructor) tfkit.Attributes {
 
 var (
 	optionalDNSName = tfkit.OptionalString.With(tfkit.Check(checkDNSName))
-	optionalIP      = tfkit.OptionalString.With(tfkit.Check(tfkit.CheckIP))
-	requiredIP      = tfkit.RequiredString.With(tfkit.Check(tfkit.CheckIP))
+	optionalIP      = tfkit.OptionalString.With(tfkit.IsIP)
+	requiredIP      = tfkit.RequiredString.With(tfkit.IsIP)
 )
 
 func sameSubnet(a, b string) bool {
 	first, errFirst := netip.ParsePrefix(a)
 	second, errSecond := netip.ParsePrefix(b)
 	return errFirst == nil && errSecond == nil && first.Masked() == second.Masked()
+}
+
+// validate warns of what classic accepted to no effect. Errors wait for the plan, which knows what the host already has.
+func validate(ctx context.Context, config tfkit.Raw) error {
+	n := decode(config).Spec
+	records := len(n.DNS.Forwarders)+len(n.DNS.Hosts)+len(n.DNS.SRVs) > 0
+	for _, idle := range []struct {
+		when        bool
+		what, cause string
+	}{
+		{!n.OwnsBridge() && len(n.Addresses) > 0, "addresses", "libvirt gives out no addresses in mode " + n.Mode},
+		{!n.OwnsBridge() && records, "dns", "libvirt serves no DNS in mode " + n.Mode},
+		{n.DNS.Off && records, "dns", "its forwarders, hosts and srvs are not served while enabled is false"},
+		{n.DNS.LocalOnly && n.Domain == "" && config.Knows("domain"), "dns.local_only", "the network has no domain"},
+	} {
+		if idle.when {
+			report.Warnf(ctx, "Setting has no effect", "%s has no effect, because %s.", idle.what, idle.cause)
+		}
+	}
+	for _, name := range n.UnservedNames() {
+		report.Warnf(ctx, "Name has no effect", "%s: %s.", name.Attribute, name.Cause)
+	}
+	return nil
+}
+
+var (
+	// isMode also lets through the modes that an imported network can have.
+	isMode = tfkit.Matching(regexp.MustCompile(`^(?i:nat|route|open|none|bridge|private|vepa|passthrough|hostdev)$`).MatchString,
+		"is not one of: nat, route, open, none, bridge")
+	isBridgeName = tfkit.Matching(func(name string) bool {
+		return len(name) <= 15 && !strings.ContainsAny(name, "/: ") && tfkit.CheckName(name) == nil
+	}, "cannot name a Linux interface; use at most 15 bytes, without spaces, colons or slashes")
+	// isDHCPName lets through names that are only too long or badly hyphenated, since their networks start.
+	isDHCPName = tfkit.Check(func(name string) error {
+		if !xmlgen.LooksLikeHostName(name) {
+			return fmt.Errorf("dnsmasq would not take %q as a host name; use letters, digits and hyphens, as in web-1", name)
+		}
+		return nil
+	})
+	isSRVLabel = tfkit.Matching(regexp.MustCompile(`^[A-Za-z0-9_+/*-]+$`).MatchString,
+		"has a character that libvirt refuses here; use letters, digits and hyphens")
+)
+
+// checkLine keeps a value on its own line of dnsmasq's configuration.
+func checkLine(text string) error {
+	if strings.ContainsAny(text, "\r\n") {
+		return fmt.Errorf("%q contains a line break; give each option a block of its own", text)
+	}
+	return tfkit.CheckText(text)
+}
+
+func checkDNSName(name string) error {
+	if strings.ContainsFunc(name, unicode.IsControl) || strings.ContainsAny(name, `#"`) {
+		return fmt.Errorf("%q is not a DNS name such as db.example.com", name)
+	}
+	return tfkit.CheckText(name)
 }

@@ -8,10 +8,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"terraform-provider-libvirt/libvirt/internal/host"
-	"terraform-provider-libvirt/libvirt/internal/report"
-	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/libvirt/internal/tfkit"
-	"terraform-provider-libvirt/xmlgen"
 )
 
 func HostsDataSource() tfkit.DataSource {
@@ -108,54 +105,4 @@ func DevicesDataSource() tfkit.DataSource {
 			return c.SetAll(tfkit.Values{"devices": names})
 		},
 	}
-}
-
-func DeviceInfoDataSource() tfkit.DataSource {
-	return tfkit.DataSource{
-		Description: "One of the host's devices.",
-		Schema: tfkit.Attributes{
-			"name":   tfkit.RequiredString("Name of the device, as `libvirt_node_devices` lists it."),
-			"xml":    tfkit.ComputedString("libvirt's XML for the device."),
-			"path":   tfkit.ComputedString("Its path in sysfs."),
-			"parent": tfkit.ComputedString("Name of its parent device."),
-			"devnode": tfkit.ComputedBlocks("Its device files.", tfkit.Attributes{
-				"type": tfkit.ComputedString("`dev` for the file, `link` for a link to it."),
-				"path": tfkit.ComputedString("Path of the file."),
-			}, tfkit.AsSet),
-			"capability": tfkit.OptionalBlock("What the device is. The provider fills this in.", capabilityAttributes(), tfkit.OrComputed),
-		},
-		Read: readDevice,
-	}
-}
-
-func readDevice(ctx context.Context, c *tfkit.Call) error {
-	name := c.Get("name").(string)
-	device, text, err := host.ReadDevice(ctx, c.Host.Host, name)
-	if session.IsNotFound(err, session.NodeDevice) {
-		return report.Errorf("name", "%s has no device %q; libvirt_node_devices lists those it has", c.Host, name)
-	} else if err != nil {
-		return err
-	}
-	capability := tfkit.Values{"features": device.Features}
-	// Configurations written for classic know the computer by its empty type.
-	if device.Type != "system" {
-		capability["type"] = device.Type
-	}
-	for name, fact := range device.Facts {
-		capability[name] = fact
-	}
-	for name, group := range device.Groups {
-		capability[name] = group
-	}
-	if device.IOMMU != nil {
-		capability["iommu_group"] = []any{tfkit.Values{"number": device.IOMMU.Number, "addresses": device.IOMMU.Addresses}}
-	} else if device.Type == "pci" {
-		// As in classic, iommu_group[0] exists for every PCI device.
-		capability["iommu_group"] = []any{tfkit.Values{"number": "0"}}
-	}
-	c.SetId(tfkit.ChecksumID(text))
-	return c.SetAll(tfkit.Values{
-		"xml": text, "path": device.Path, "parent": device.Parent, "capability": []any{capability},
-		"devnode": tfkit.MapEach(device.DevNodes, func(file xmlgen.DevNode) any { return tfkit.Values{"type": file.Type, "path": file.Path} }),
-	})
 }

@@ -11,14 +11,11 @@ import (
 
 func decode(r tfkit.Raw) storage.PoolSpec {
 	source := r.Block("source")
-	spec := storage.PoolSpec{XSLT: r.Stylesheet(), Pool: xmlgen.Pool{
+	return storage.PoolSpec{XSLT: r.Stylesheet(), Pool: xmlgen.Pool{
 		UUID: r.String("id"), Name: r.String("name"), Type: r.String("type"),
 		Path: cmp.Or(r.String("path"), r.Block("target").String("path")), Group: source.String("name"),
+		Devices: tfkit.MapEach(source.Items("device"), func(device tfkit.Raw) string { return device.String("path") }),
 	}}
-	for _, device := range source.Items("device") {
-		spec.Devices = append(spec.Devices, device.String("path"))
-	}
-	return spec
 }
 
 func samePath(a, b string) bool { return path.Clean(a) == path.Clean(b) }

@@ -21,39 +21,9 @@ func plan(ctx context.Context, p *tfkit.Plan) error {
 		return checkNewPath(decode(p.Config()))
 	}
 	before, after := decode(p.State()), decode(p.Config())
-	var replacing, unreadable []string
-	if p.MayDiffer(before.Type != after.Type, "type") || before.Type != xmlgen.PoolDir && p.MayDiffer(before.Name != after.Name, "name") {
-		replacing = append(replacing, "name", "type")
-	}
-	// libvirt derives a logical pool's path from its group.
-	spelling := "path"
-	if p.Config().Knows("path") && p.Config().String("path") == "" {
-		spelling = "target"
-	}
-	if moved, err := p.DiffersOnceKnown(after.Type == xmlgen.PoolDir && !samePath(before.Path, after.Path), spelling); err != nil {
+	changes := changesOf(p, before, after)
+	if replaced, err := changes.Force(); replaced || err != nil {
 		return err
-	} else if moved {
-		replacing = append(replacing, "path", "target.0.path")
-	}
-	if after.Type == xmlgen.PoolLogical {
-		if p.MayDiffer(cmp.Or(before.Group, before.Name) != cmp.Or(after.Group, after.Name), "source") {
-			replacing = append(replacing, "source", "source.0.name")
-		} else if !slices.Equal(before.Devices, after.Devices) {
-			unreadable = append(unreadable, "source", "source.0.device")
-		}
-	}
-	restyled, err := p.DiffersOnceKnown(before.XSLT != after.XSLT, "xml")
-	if err != nil {
-		return err
-	}
-	if restyled {
-		unreadable = append(unreadable, "xml", "xml.0.xslt")
-	}
-	if !p.State().Bool("imported") {
-		replacing, unreadable = append(replacing, unreadable...), nil
-	}
-	if len(replacing) > 0 {
-		return p.ReplaceFor(replacing)
 	}
 
 	if p.Move != nil {
@@ -61,15 +31,36 @@ func plan(ctx context.Context, p *tfkit.Plan) error {
 			return report.Errorf("host", "%w", err)
 		}
 	}
-	err = errors.Join(p.KeepUnset("imported", "host_uri"), p.Clear("target"), planRename(ctx, p))
-	for name := range sizes {
-		if p.Move != nil || p.MayMove() {
-			err = errors.Join(err, p.SetNewComputed(name))
-		} else {
-			err = errors.Join(err, p.Clear(name))
-		}
+	planSizes := p.Keep
+	if p.Move != nil || p.MayMove() {
+		planSizes = p.SetUnknown
 	}
-	return errors.Join(err, p.PlanImported(unreadable))
+	err := errors.Join(p.KeepUnset("imported", "host_uri"), p.Keep("target"), planSizes("capacity", "allocation", "available"), planRename(ctx, p))
+	return errors.Join(err, changes.PlanImported())
+}
+
+// changesOf finds the attributes that call for a new pool.
+func changesOf(p *tfkit.Plan, before, after storage.PoolSpec) *tfkit.Changes {
+	c := &tfkit.Changes{Plan: p}
+	// Only a directory pool can be renamed.
+	renamed := before.Type != xmlgen.PoolDir && p.MayDiffer(before.Name != after.Name, "name")
+	c.Replace(renamed || p.MayDiffer(before.Type != after.Type, "type"), "name", "type")
+
+	spelling := "path"
+	if p.Config().Knows("path") && p.Config().String("path") == "" {
+		spelling = "target"
+	}
+	// libvirt derives a logical pool's path from its group.
+	moved := after.Type == xmlgen.PoolDir && !samePath(before.Path, after.Path)
+	c.Replace(c.OnceKnown(moved, spelling), "path", "target.0.path")
+
+	if after.Type == xmlgen.PoolLogical {
+		otherGroup := p.MayDiffer(cmp.Or(before.Group, before.Name) != cmp.Or(after.Group, after.Name), "source")
+		c.Replace(otherGroup, "source", "source.0.name")
+		c.ReplaceUnlessImported(!otherGroup && !slices.Equal(before.Devices, after.Devices), "source", "source.0.device")
+	}
+	c.AddStylesheet()
+	return c
 }
 
 // checkNewPath refuses a relative path, which only a pool that exists may keep.

@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/hashicorp/terraform-plugin-sdk/v2/helper/schema"
-
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/libvirt/internal/storage"
@@ -17,44 +15,18 @@ import (
 )
 
 func Resource() tfkit.Resource {
-	all := tfkit.Attributes{
-		"name": tfkit.RequiredString("Name of the pool, unique on its host.", tfkit.IsName),
-		"type": tfkit.RequiredString("`dir` for a directory, or `logical` for an LVM volume group.", tfkit.ForceNew, tfkit.OneOf(xmlgen.PoolDir, xmlgen.PoolLogical)),
-		"path": tfkit.OptionalString("Older spelling of `target.path`.", tfkit.Check(tfkit.CheckText), func(s *schema.Schema) {
-			s.Deprecated = "Use target { path = ... } instead. Moving the path there changes nothing on the host."
-			s.DiffSuppressFunc = func(_, before, after string, d *schema.ResourceData) bool {
-				return before != "" && samePath(before, cmp.Or(after, decode(tfkit.ConfigOf(d)).Path))
-			}
-		}),
-		"target": tfkit.OptionalBlock("Where the pool's volumes appear on the host.", tfkit.Attributes{
-			"path": tfkit.OptionalString("Absolute path of the directory, which is made if it is missing. Required for `dir`.", tfkit.OrComputed, tfkit.Check(tfkit.CheckText)),
-		}, tfkit.OrComputed),
-		"source": tfkit.OptionalBlock("The volume group of a `logical` pool.", tfkit.Attributes{
-			"name": tfkit.OptionalString("Name of the volume group. Defaults to the pool's.", tfkit.IsName),
-			"device": tfkit.OptionalBlocks("Devices to make the volume group from. With any, the group is created and deleted with the pool; with none, it must exist.", tfkit.Attributes{
-				"path": tfkit.OptionalString("Path of the block device, which must be empty.", tfkit.Check(checkHostPath)),
-			}),
-		}),
-		"xml":      tfkit.XMLBlock(),
-		"imported": tfkit.ImportedAttribute(),
-	}
-	for name, description := range sizes {
-		all[name] = tfkit.OptionalInt(description, tfkit.OrComputed)
-	}
 	return tfkit.Resource{
 		Description: "A storage pool: a directory or an LVM volume group that holds volumes. It starts with the host.",
-		Schema:      all,
+		Schema:      attributes(),
 		Rules:       xmlgen.PoolRules,
 		Create:      create,
 		Read:        read,
 		Update:      update,
-		Delete: func(ctx context.Context, c *tfkit.Call) error {
-			return storage.DeletePool(ctx, c.Host.Storage, decode(c.State()))
-		},
-		Import:   importID,
-		Plan:     plan,
-		Validate: validate,
-		Movable:  true,
+		Delete:      remove,
+		Import:      importID,
+		Plan:        plan,
+		Validate:    validate,
+		Movable:     true,
 	}
 }
 
@@ -124,6 +96,10 @@ func update(ctx context.Context, c *tfkit.Call) error {
 	return read(ctx, c)
 }
 
+func remove(ctx context.Context, c *tfkit.Call) error {
+	return storage.DeletePool(ctx, c.Host.Storage, decode(c.State()))
+}
+
 func importID(ctx context.Context, c *tfkit.Call) error {
 	pool, err := storage.FindPool(ctx, c.Host.Storage, c.Id())
 	switch {
@@ -137,10 +113,7 @@ func importID(ctx context.Context, c *tfkit.Call) error {
 	c.SetId(pool.UUID)
 	state := tfkit.Values{"imported": true}
 	if pool.Type == xmlgen.PoolLogical {
-		var devices []any
-		for _, device := range pool.Devices {
-			devices = append(devices, tfkit.Values{"path": device})
-		}
+		devices := tfkit.MapEach(pool.Devices, func(path string) any { return tfkit.Values{"path": path} })
 		state["source"] = []any{tfkit.Values{"name": pool.Group, "device": devices}}
 	}
 	return c.SetAll(state)

@@ -17,21 +17,15 @@ func Resource() tfkit.Resource {
 	return tfkit.Resource{
 		Description: "A stateful firewall for guests' NICs, kept as a libvirt network filter. A NIC names it in `security_group`. " +
 			"DHCP, ARP and IPv6 neighbour discovery are always allowed.",
-		Schema: tfkit.Attributes{
-			"name":    tfkit.RequiredString("Name of the group, unique among the host's network filters.", tfkit.ForceNew),
-			"ingress": permissionBlocks("ingress", "Connections that may be opened to the guest. All others are dropped.", "from"),
-			"egress":  permissionBlocks("egress", "Connections that the guest may open. Without any such block, all.", "to"),
-			"deviations": tfkit.ComputedStrings("Edits to the filter by hand that no `ingress` or `egress` block can express. " +
-				"An apply undoes them."),
-		},
+		Schema:   attributes(),
 		Rules:    xmlgen.SecurityGroupRules,
 		Create:   create,
 		Read:     read,
 		Update:   update,
-		Delete:   func(ctx context.Context, c *tfkit.Call) error { return nwfilter.Delete(ctx, c.Host.Host, c.Id()) },
+		Delete:   remove,
 		Import:   importID,
-		Plan:     func(_ context.Context, p *tfkit.Plan) error { return p.SetNew("deviations", []string{}) },
-		Validate: func(_ context.Context, config tfkit.Raw) error { return validate(config) },
+		Plan:     plan,
+		Validate: validate,
 	}
 }
 
@@ -59,6 +53,13 @@ func update(ctx context.Context, c *tfkit.Call) error {
 	}
 	return readAndStore(ctx, c, group)
 }
+
+func remove(ctx context.Context, c *tfkit.Call) error {
+	return nwfilter.Delete(ctx, c.Host.Host, c.Id())
+}
+
+// plan undoes edits by hand.
+func plan(_ context.Context, p *tfkit.Plan) error { return p.SetNew("deviations", []string{}) }
 
 func importID(ctx context.Context, c *tfkit.Call) error {
 	status, err := nwfilter.Read(ctx, c.Host.Host, c.Id(), xmlgen.SecurityGroup{})

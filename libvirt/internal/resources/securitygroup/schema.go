@@ -1,6 +1,7 @@
 package securitygroup
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"regexp"
@@ -12,6 +13,16 @@ import (
 	"terraform-provider-libvirt/xmlgen"
 )
 
+func attributes() tfkit.Attributes {
+	return tfkit.Attributes{
+		"name":    tfkit.RequiredString("Name of the group, unique among the host's network filters.", tfkit.ForceNew),
+		"ingress": permissionBlocks("ingress", "Connections that may be opened to the guest. All others are dropped.", "from"),
+		"egress":  permissionBlocks("egress", "Connections that the guest may open. Without any such block, all.", "to"),
+		"deviations": tfkit.ComputedStrings("Edits to the filter by hand that no `ingress` or `egress` block can express. " +
+			"An apply undoes them."),
+	}
+}
+
 func permissionBlocks(name, description, preposition string) *schema.Schema {
 	s := tfkit.OptionalBlocks(description, tfkit.Attributes{
 		"protocol": tfkit.RequiredString("`tcp`, `udp`, `sctp`, `icmp` (which includes ICMPv6), `icmpv6`, `esp`, `ah` or `all`."),
@@ -19,7 +30,7 @@ func permissionBlocks(name, description, preposition string) *schema.Schema {
 			tfkit.Between(0, 65535)),
 		"to_port": tfkit.OptionalInt("Last destination port. Defaults to `from_port`.", tfkit.Between(0, 65535)),
 		"cidrs": tfkit.OptionalStrings("IPv4 and IPv6 networks that connections may go "+preposition+". Defaults to anywhere.",
-			tfkit.Check(tfkit.CheckCIDR)),
+			tfkit.IsCIDR),
 	})
 	s.DiffSuppressFunc = func(_, _, _ string, d *schema.ResourceData) bool {
 		config, state := tfkit.ConfigOf(d), tfkit.StateOf(d)
@@ -32,7 +43,7 @@ func permissionBlocks(name, description, preposition string) *schema.Schema {
 // libvirt writes a filter's name into XML without escaping it.
 var filterName = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.+-]*$`)
 
-func validate(config tfkit.Raw) error {
+func validate(_ context.Context, config tfkit.Raw) error {
 	if name := config.Get("name"); name.IsReadable() && !filterName.MatchString(name.Text()) {
 		return report.Errorf("name", "%q cannot name a network filter; use letters, digits, dots, hyphens and underscores", name.Text())
 	}

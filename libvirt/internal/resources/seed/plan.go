@@ -5,6 +5,7 @@ import (
 
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/resources/volumekit"
+	"terraform-provider-libvirt/libvirt/internal/seed"
 	"terraform-provider-libvirt/libvirt/internal/storage"
 	"terraform-provider-libvirt/libvirt/internal/tfkit"
 	"terraform-provider-libvirt/xmlgen"
@@ -41,4 +42,16 @@ func planRemoval(ctx context.Context, r *tfkit.Removal) error {
 	}
 	volumekit.LogStops(ctx, r, users)
 	return err
+}
+
+func planCloudInitDisk(ctx context.Context, p *tfkit.Plan) error {
+	state, config := p.State(), p.Config()
+	before, after := decodeCloudInitDisk(state), decodeCloudInitDisk(config)
+	edited := !config.Knows("user_data") || !seed.SameText(before.UserData, after.UserData)
+	if !state.IsNull() && edited && config.Knows("meta_data") && seed.InstanceID(before.MetaData) == seed.InstanceID(after.MetaData) {
+		report.Warnf(ctx, "User data changes, but the instance ID does not",
+			"cloud-init runs most of %q only once for each instance ID, so a guest that has booted from it will ignore the change. "+
+				"Set a new instance-id in meta_data and restart the guest, which also regenerates its SSH host keys, or replace its root volume.", state.String("name"))
+	}
+	return plan(ctx, p)
 }

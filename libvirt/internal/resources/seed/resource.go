@@ -19,95 +19,128 @@ import (
 	"terraform-provider-libvirt/xmlgen"
 )
 
-// A kind is a kind of volume whose whole content is in the configuration.
+// A kind is what differs between the seeds, each a volume whose whole content is in the configuration.
 // Its ID is the volume's key, a semicolon, and a UUID that tells one content from the next.
 type kind struct {
-	description string
 	// content holds the attributes that make up the volume. Each of them replaces it.
 	content  tfkit.Attributes
 	validate func(ctx context.Context, config tfkit.Raw) error
 	render   func(config tfkit.Raw) ([]byte, error)
 	// parse turns a volume back into attributes. Without it there is no import.
 	parse func(data []byte) (map[string]string, error)
+	// hasFingerprint is set if a refresh reads the content back, whenever the volume's fingerprint has changed.
+	hasFingerprint bool
 }
 
-func (v kind) resource() tfkit.Resource {
+// CloudInitResource is libvirt_cloudinit.
+func CloudInitResource() tfkit.Resource {
+	return kind{content: cloudInitAttributes(), validate: validateCloudInit, render: renderCloudInit}.resource(
+		"A NoCloud ISO made from a host name, a key and cloud-config. Each new one has a new instance ID. " +
+			"`libvirt_cloudinit_disk` gives control of every file, and can be imported.")
+}
+
+// CloudInitDiskResource is libvirt_cloudinit_disk.
+func CloudInitDiskResource() tfkit.Resource {
+	disk := kind{content: cloudInitDiskAttributes(), validate: validateCloudInitDisk, render: renderCloudInitDisk, parse: parseCloudInitDisk, hasFingerprint: true}
+	r := disk.resource("A NoCloud ISO that configures a guest with cloud-init. Give its `id` to a domain's `cloudinit`.")
+	r.Plan = planCloudInitDisk
+	return r
+}
+
+// IgnitionResource is libvirt_ignition.
+func IgnitionResource() tfkit.Resource {
+	return textOrFile("Ignition JSON, stored without any byte order mark", validateIgnition, renderIgnition).resource(
+		"An Ignition configuration, which Fedora CoreOS, Flatcar and others read at first boot. Give its `id` to a domain's `coreos_ignition`.")
+}
+
+// CombustionResource is libvirt_combustion.
+func CombustionResource() tfkit.Resource {
+	return textOrFile("The script, byte for byte", validateCombustion, renderCombustion).resource(
+		"A Combustion script, which openSUSE MicroOS and SLE Micro run at first boot. Give its `id` to a domain's `coreos_ignition`, " +
+			"and set `fw_cfg_name` to `opt/org.opensuse.combustion/script`.")
+}
+
+func (k kind) resource(description string) tfkit.Resource {
 	r := tfkit.Resource{
-		Description: v.description,
-		Schema: tfkit.Attributes{
-			"name": tfkit.RequiredString("Name of the volume, unique in its pool.", tfkit.ForceNew, tfkit.IsName),
-			"pool": tfkit.OptionalString("Name of the pool. Defaults to `default`.", tfkit.Default(volumekit.DefaultPool), tfkit.IsName),
-		},
-		Rules: xmlgen.Rules{
-			"name": xmlgen.VolumeRules["name"],
-			"pool": xmlgen.VolumeRules["pool"],
-			"host": {Class: xmlgen.Replace, Note: "Where both hosts see the same file, it is kept."},
-		},
-		Create: func(ctx context.Context, c *tfkit.Call) error {
-			_, err := v.create(ctx, c)
-			return err
-		},
-		Read: func(ctx context.Context, c *tfkit.Call) error {
-			_, err := find(ctx, c)
-			return err
-		},
-		Update: update,
-		Delete: func(ctx context.Context, c *tfkit.Call) error {
-			return volumekit.Delete(ctx, c, xmlgen.VolumeKey(c.Id()))
-		},
+		Description: description,
+		Schema:      k.attributes(),
+		Rules:       k.rules(),
+		Create:      k.create,
+		Read:        k.read,
+		Update:      update,
+		Delete:      remove,
+		Validate:    k.validateAll,
 		Plan:        plan,
 		PlanRemoval: planRemoval,
 		Movable:     true,
-		Validate: func(ctx context.Context, config tfkit.Raw) error {
-			if name := config.String("name"); strings.Contains(name, ";") {
-				return report.Errorf("name", "%q contains a semicolon, which ends the volume's key in the resource's ID; remove it", name)
-			}
-			return v.validate(ctx, config)
-		},
 	}
-	for name, attribute := range v.content {
-		if attribute.DiffSuppressFunc == nil {
-			tfkit.SameWhen(seed.SameText)(attribute)
-		}
-		attribute.ForceNew = true
-		r.Schema[name] = attribute
-		r.Rules[name] = xmlgen.Rule{Class: xmlgen.Replace}
-	}
-	if v.parse != nil {
-		r.Import = v.importID
+	if k.parse != nil {
+		r.Import = k.importID
 	}
 	return r
 }
 
-func (v kind) create(ctx context.Context, c *tfkit.Call) (*xmlgen.Volume, error) {
-	data, err := v.render(c.Config())
+func (k kind) create(ctx context.Context, c *tfkit.Call) error {
+	data, err := k.render(c.Config())
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if len(data) > seed.MaxSize {
-		return nil, fmt.Errorf("its content is larger than %d MiB; let the guest download the large parts", seed.MaxSize>>20)
+		return fmt.Errorf("its content is larger than %d MiB; let the guest download the large parts", seed.MaxSize>>20)
 	}
-	volume, err := storage.Put(ctx, c.Host.Storage, c.Get("pool").(string), c.Get("name").(string), data, func(key string) {
-		c.SetId(key + ";" + uuid.NewString())
-	})
-	if v.parse == nil {
-		err = report.WithDeleteAdvice(err)
+	created := func(key string) { c.SetId(key + ";" + uuid.NewString()) }
+	volume, err := storage.Put(ctx, c.Host.Storage, c.Get("pool").(string), c.Get("name").(string), data, created)
+	switch {
+	case k.parse == nil:
+		return report.WithDeleteAdvice(err)
+	case err != nil || !k.hasFingerprint:
+		return err
 	}
-	return volume, err
+	return c.Set("fingerprint", fingerprint(volume))
 }
 
-// find returns nil for a volume that has vanished, and takes it out of state.
-func find(ctx context.Context, c *tfkit.Call) (*xmlgen.Volume, error) {
-	return volumekit.Find(ctx, c, xmlgen.VolumeKey(c.Id()))
+func (k kind) read(ctx context.Context, c *tfkit.Call) error {
+	volume, err := volumekit.Find(ctx, c, xmlgen.VolumeKey(c.Id()))
+	if volume == nil || !k.hasFingerprint {
+		return err
+	}
+	// The download needs a connection of its own, and is spared while the volume is unwritten.
+	stored := c.Get("fingerprint").(string)
+	if stored == fingerprint(volume) && volume.Modified != "" {
+		return nil
+	}
+	switch err = k.download(ctx, c, volume); {
+	case !errors.Is(err, errForeignContent):
+	case strings.HasPrefix(stored, fmt.Sprintf("%d@", volume.Length)):
+		// At its old length it is the same file, damaged. No configuration has this text, so the plan replaces it.
+		err = c.Set("meta_data", "(the ISO is damaged)")
+	default:
+		report.Warnf(ctx, "A volume no longer holds a cloud-init ISO", "%s may now be someone else's, so it has left state and will not be deleted: %k. "+
+			"Delete it by hand, or choose another name.", volume.Path, err)
+		c.SetId("")
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	return c.Set("fingerprint", fingerprint(volume))
 }
 
-func (v kind) importID(ctx context.Context, c *tfkit.Call) error {
+func update(ctx context.Context, c *tfkit.Call) error {
+	return volumekit.CheckPool(ctx, c, xmlgen.VolumeKey(c.Id()))
+}
+
+func remove(ctx context.Context, c *tfkit.Call) error {
+	return volumekit.Delete(ctx, c, xmlgen.VolumeKey(c.Id()))
+}
+
+func (k kind) importID(ctx context.Context, c *tfkit.Call) error {
 	id, suffix, _ := strings.Cut(c.Id(), ";")
 	volume, err := volumekit.FindForImport(ctx, c, id)
 	if err != nil {
 		return err
 	}
-	if err := v.download(ctx, c, volume); err != nil {
+	if err := k.download(ctx, c, volume); err != nil {
 		return fmt.Errorf("%s cannot be imported as this resource, but can as a libvirt_volume: %w", volume.Path, err)
 	}
 	// The UUID is fixed because a plan imports anew each time.
@@ -119,7 +152,7 @@ func (v kind) importID(ctx context.Context, c *tfkit.Call) error {
 var errForeignContent = errors.New("its content is of another kind")
 
 // download reads the volume's content into state.
-func (v kind) download(ctx context.Context, c *tfkit.Call, volume *xmlgen.Volume) error {
+func (k kind) download(ctx context.Context, c *tfkit.Call, volume *xmlgen.Volume) error {
 	if volume.File && volume.Length > seed.MaxSize {
 		return fmt.Errorf("%w: it is larger than %d MiB", errForeignContent, seed.MaxSize>>20)
 	}
@@ -127,7 +160,7 @@ func (v kind) download(ctx context.Context, c *tfkit.Call, volume *xmlgen.Volume
 	if err != nil {
 		return err
 	}
-	texts, err := v.parse(data)
+	texts, err := k.parse(data)
 	if err != nil {
 		return fmt.Errorf("%w: %w", errForeignContent, err)
 	}
@@ -141,11 +174,4 @@ func (v kind) download(ctx context.Context, c *tfkit.Call, volume *xmlgen.Volume
 		}
 	}
 	return c.SetAll(changed)
-}
-
-func update(ctx context.Context, c *tfkit.Call) error {
-	if c.Move == nil {
-		return volumekit.CheckKeptPool(ctx, c, xmlgen.VolumeKey(c.Id()))
-	}
-	return volumekit.CheckNewPool(ctx, c, xmlgen.VolumeKey(c.Id()))
 }

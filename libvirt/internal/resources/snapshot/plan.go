@@ -4,9 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
-
-	"github.com/google/uuid"
 
 	"terraform-provider-libvirt/libvirt/internal/domain"
 	"terraform-provider-libvirt/libvirt/internal/hosts"
@@ -15,19 +12,6 @@ import (
 	"terraform-provider-libvirt/libvirt/internal/tfkit"
 	"terraform-provider-libvirt/xmlgen"
 )
-
-func validate(_ context.Context, config tfkit.Raw) error {
-	if id := config.Get("domain_id"); id.IsReadable() && uuid.Validate(id.Text()) != nil {
-		return report.Errorf("domain_id", "%q is not a UUID; use the id of a libvirt_domain", id.Text())
-	}
-	// QEMU also numbers snapshots, and would take such a name for another one's number.
-	if name := config.String("name"); name != "" && (strings.Trim(name, "0123456789") == "" || strings.ContainsAny(name[:1], ".-")) {
-		return report.Errorf("name", "%q is only digits, or starts with a dot or a hyphen; start it with a letter", name)
-	} else if len(name) > domain.MaxSnapshotName {
-		return report.Errorf("name", "it has %d bytes, and libvirt makes a file's name of it; use at most %d", len(name), domain.MaxSnapshotName)
-	}
-	return nil
-}
 
 func plan(ctx context.Context, p *tfkit.Plan) error {
 	if p.Id() == "" || p.IsReplaced(xmlgen.SnapshotRules) {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	"terraform-provider-libvirt/libvirt/internal/domain"
 	"terraform-provider-libvirt/libvirt/internal/hosts"
@@ -18,19 +17,16 @@ import (
 func Resource() tfkit.Resource {
 	return tfkit.Resource{
 		Description: "A state of a guest to go back to, kept inside its qcow2 disks. Deleting it keeps the guest's current data.",
-		Schema: tfkit.Attributes{
-			"domain_id":   tfkit.RequiredString("ID of the `libvirt_domain`.", tfkit.ForceNew, tfkit.SameWhen(strings.EqualFold)),
-			"name":        tfkit.RequiredString("Name of the snapshot, unique for its domain.", tfkit.ForceNew, tfkit.IsName),
-			"description": tfkit.OptionalText("Description that tools such as virt-manager show."),
-			"memory": tfkit.OptionalBool("Also keep the guest's memory, so that a revert resumes it instead of booting it. "+
-				"Defaults to whether the guest runs.", tfkit.OrComputed, tfkit.ForceNew),
-			"revert_trigger": tfkit.OptionalString("Any text. Changing it to anything but empty reverts the guest, which discards all that it has written since the snapshot."),
-			"imported":       tfkit.ImportedAttribute(),
-		},
-		Rules:  xmlgen.SnapshotRules,
-		Create: create, Read: read, Update: update, Delete: remove,
-		Import: importID, Plan: plan, Validate: validate,
-		Movable: true,
+		Schema:      attributes(),
+		Rules:       xmlgen.SnapshotRules,
+		Create:      create,
+		Read:        read,
+		Update:      update,
+		Delete:      remove,
+		Import:      importID,
+		Validate:    validate,
+		Plan:        plan,
+		Movable:     true,
 	}
 }
 

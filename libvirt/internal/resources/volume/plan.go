@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"path"
-	"strings"
 
 	"terraform-provider-libvirt/libvirt/internal/domain"
 	"terraform-provider-libvirt/libvirt/internal/hosts"
@@ -54,15 +53,12 @@ func planChange(ctx context.Context, p *tfkit.Plan) error {
 	if err := p.KeepUnset("path", "imported", "format", "size", "host_uri", "initial_mtime"); err != nil {
 		return err
 	}
-	replacing, unreadable, err := changesOf(ctx, p, before, after)
+	changes, err := changesOf(ctx, p, before, after)
 	if err != nil {
 		return err
 	}
-	if !p.State().Bool("imported") {
-		replacing, unreadable = append(replacing, unreadable...), nil
-	}
-	if len(replacing) > 0 {
-		return p.ReplaceFor(replacing)
+	if replaced, err := changes.Force(); replaced || err != nil {
+		return err
 	}
 
 	// Only now may anything be refused, since a refusal would also block a replacement.
@@ -74,7 +70,8 @@ func planChange(ctx context.Context, p *tfkit.Plan) error {
 	if p.HasChange("format") {
 		err = p.Clear("format")
 	}
-	return errors.Join(err, planSize(ctx, p, before.Size, after.Size), p.PlanImported(unreadable))
+	err = errors.Join(err, planSize(ctx, p, before.Size, after.Size))
+	return errors.Join(err, changes.PlanImported())
 }
 
 // checkNew refuses formats that libvirt lacks before a replacement has deleted anything.
@@ -92,52 +89,40 @@ func checkNew(ctx context.Context, p *tfkit.Plan, spec storage.VolumeSpec) error
 	return refusal
 }
 
-// changesOf lists the attributes that call for a new volume. The unreadable ones are those that import cannot fill.
-func changesOf(ctx context.Context, p *tfkit.Plan, before, after storage.VolumeSpec) (replacing, unreadable []string, err error) {
-	add := func(list *[]string, changed bool, attributes ...string) {
-		if p.MayDiffer(changed, attributes...) {
-			*list = append(*list, attributes...)
-		}
+// changesOf finds the attributes that call for a new volume.
+func changesOf(ctx context.Context, p *tfkit.Plan, before, after storage.VolumeSpec) (*tfkit.Changes, error) {
+	leaves, err := volumekit.LeavesPool(ctx, p, p.Id())
+	if err != nil {
+		return nil, err
 	}
-	add(&replacing, before.Name != after.Name, "name")
-	if leaves, err := volumekit.LeavesPool(ctx, p, p.Id()); err != nil {
-		return nil, nil, err
-	} else if leaves {
-		replacing = append(replacing, "pool")
-	}
-	if after.Source.Location == "" {
-		add(&replacing, after.Format != "" && before.Format != "" && !sameFormat(before.Format, after.Format), "format")
+	c, was, is := &tfkit.Changes{Plan: p}, before.Source, after.Source
+	c.Replace(leaves, "pool")
+	c.Replace(p.MayDiffer(before.Name != after.Name, "name"), "name")
+	if is.Location == "" {
+		reformatted := after.Format != "" && before.Format != "" && !sameFormat(before.Format, after.Format)
+		c.Replace(p.MayDiffer(reformatted, "format"), "format")
 	} else {
-		add(&unreadable, before.Source.KeepPacked != after.Source.KeepPacked, "decompress")
+		c.ReplaceUnlessImported(p.MayDiffer(was.KeepPacked != is.KeepPacked, "decompress"), "decompress")
 	}
-	add(&unreadable, before.Source.Location != after.Source.Location, "source")
-	add(&unreadable, before.Clone != after.Clone, "clone")
-	was, is := before.Source.Checksum, after.Source.Checksum
-	if changed, err := p.DiffersOnceKnown(was != "" && is != "" && !image.SameChecksum(was, is), "checksum"); err != nil {
-		return nil, nil, err
-	} else if changed {
-		replacing = append(replacing, "checksum")
-	}
-	if changed, err := p.DiffersOnceKnown(before.XSLT != after.XSLT, "xml"); err != nil {
-		return nil, nil, err
-	} else if changed {
-		unreadable = append(unreadable, "xml", "xml.0.xslt")
-	}
+	c.ReplaceUnlessImported(p.MayDiffer(was.Location != is.Location, "source"), "source")
+	c.ReplaceUnlessImported(p.MayDiffer(before.Clone != after.Clone, "clone"), "clone")
+	otherChecksum := was.Checksum != "" && is.Checksum != "" && !image.SameChecksum(was.Checksum, is.Checksum)
+	c.Replace(c.OnceKnown(otherChecksum, "checksum"), "checksum")
+	c.AddStylesheet()
 
 	base := []string{"base_volume_id", "base_volume_name", "base_volume_pool"}
 	sameBase, err := keepsBase(ctx, p, before, after)
 	switch {
 	case sameBase || err != nil || !p.MayDiffer(before.Base != after.Base, base...):
 	case after.Clone || !p.MayDiffer(after.Base.IsSet(), base...):
-		unreadable = append(unreadable, base...)
+		c.ReplaceUnlessImported(true, base...)
 	case !p.Config().Knows(base...):
-		replacing = append(replacing, base...)
+		c.Replace(true, base...)
 	default:
-		var same bool
-		same, err = isBackedBy(ctx, p, after.Base)
-		add(&replacing, !same, base...)
+		sameBase, err = isBackedBy(ctx, p, after.Base)
+		c.Replace(!sameBase, base...)
 	}
-	return replacing, unreadable, err
+	return c, err
 }
 
 func isBackedBy(ctx context.Context, p *tfkit.Plan, wanted storage.Base) (bool, error) {
@@ -153,7 +138,7 @@ func isBackedBy(ctx context.Context, p *tfkit.Plan, wanted storage.Base) (bool, 
 }
 
 func planSize(ctx context.Context, p *tfkit.Plan, before, after uint64) error {
-	format, file := p.State().String("format"), path.IsAbs(p.Id()) && !strings.HasPrefix(p.Id(), "/dev/")
+	format, file := p.State().String("format"), volumekit.DirectoryOf(p.Id()) != ""
 	switch {
 	case !p.Config().Knows("size"):
 		return p.SetNewComputed("initial_mtime")
@@ -190,8 +175,8 @@ func keepsBase(ctx context.Context, p *tfkit.Plan, before, after storage.VolumeS
 	if p.Config().Get(attribute).IsNull() {
 		attribute = "pool"
 	}
-	if before.Base.Name == "" || p.MayDiffer(before.Base.Name != after.Base.Name || after.Base.Key != "", "base_volume_name", "base_volume_id") ||
-		!p.MayDiffer(before.Base.Pool != after.Base.Pool, attribute) {
+	otherVolume := p.MayDiffer(before.Base.Name != after.Base.Name || after.Base.Key != "", "base_volume_name", "base_volume_id")
+	if before.Base.Name == "" || otherVolume || !p.MayDiffer(before.Base.Pool != after.Base.Pool, attribute) {
 		return false, nil
 	}
 	directory := volumekit.DirectoryOf(p.Id())

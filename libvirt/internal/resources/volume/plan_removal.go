@@ -10,6 +10,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"terraform-provider-libvirt/libvirt/internal/domain"
+	"terraform-provider-libvirt/libvirt/internal/planlog"
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/resources/volumekit"
 	"terraform-provider-libvirt/libvirt/internal/session"
@@ -99,11 +100,7 @@ func guestsByPower(users []domain.VolumeUser) string {
 	}
 	var groups []string
 	for _, power := range slices.Sorted(maps.Keys(names)) {
-		noun := "guest"
-		if len(names[power]) > 1 {
-			noun = "guests"
-		}
-		groups = append(groups, power+" "+noun+" "+report.Names(names[power]))
+		groups = append(groups, power+" "+planlog.Guests(names[power]))
 	}
 	return strings.Join(groups, " and ")
 }

@@ -2,12 +2,42 @@ package volume
 
 import (
 	"context"
+	"math"
 	"slices"
 
+	"terraform-provider-libvirt/libvirt/internal/image"
 	"terraform-provider-libvirt/libvirt/internal/report"
+	"terraform-provider-libvirt/libvirt/internal/resources/volumekit"
 	"terraform-provider-libvirt/libvirt/internal/tfkit"
 	"terraform-provider-libvirt/xmlgen"
 )
+
+func attributes() tfkit.Attributes {
+	return tfkit.Attributes{
+		"name": tfkit.RequiredString("Name of the volume, unique in its pool.", tfkit.ForceNew, tfkit.IsName),
+		"pool": tfkit.OptionalString("Name of the pool. Defaults to `default`.", tfkit.Default(volumekit.DefaultPool), tfkit.IsName),
+		"source": tfkit.OptionalString("Image to fill the volume with: an HTTP(S) URL, a `file://` URL, or a path on the machine that runs Terraform.",
+			tfkit.Check(image.CheckLocation)),
+		"checksum": tfkit.OptionalString("Checksum of `source` as published: `sha256:…`, `sha512:…`, or the URL of a checksum list in GNU or BSD form.",
+			tfkit.Check(image.CheckChecksum), tfkit.SameWhen(image.SameChecksum)),
+		"decompress": tfkit.OptionalString("`auto` (the default) unpacks a gzip, xz, zstd or bzip2 `source`; `none` stores it as it is.",
+			tfkit.OneOf("auto", "none")),
+		"size": tfkit.OptionalInt("Size in bytes that the guest sees. Defaults to that of the source or base, and cannot be less.",
+			tfkit.OrComputed, tfkit.Between(1, math.MaxInt)),
+		"format": tfkit.OptionalString("Disk format, such as `qcow2` or `raw`. Defaults to `qcow2`, for a clone to its base's, and with `source` to what the content is. "+
+			"A VMDK, VDI, VHD (`vpc`), QED or qcow source is converted to it; any other stays as it is. Volumes in a logical pool are always raw.",
+			tfkit.OrComputed),
+		"base_volume_id":   tfkit.OptionalString("ID of the volume to layer this one on."),
+		"base_volume_name": tfkit.OptionalString("Name of the volume to layer this one on, instead of `base_volume_id`.", tfkit.IsName),
+		"base_volume_pool": tfkit.OptionalString("Pool of `base_volume_name`. Defaults to `pool`.", tfkit.IsName),
+		"clone":            tfkit.OptionalBool("Make a full copy of the base volume instead of an overlay. With `base_volume_id` it is still replaced when that volume is."),
+		"xml":              tfkit.XMLBlock(),
+		"path":             tfkit.ComputedString("Path of the volume on the host."),
+		"initial_mtime": tfkit.ComputedString("When the provider finished writing the file, by the host's clock. " +
+			"While the file still has that time and no guest can write to it, a plan erases it without a warning."),
+		"imported": tfkit.ImportedAttribute(),
+	}
+}
 
 func validate(ctx context.Context, config tfkit.Raw) error {
 	spec := decode(config)

@@ -76,12 +76,19 @@ func LeavesPool(ctx context.Context, p *tfkit.Plan, key string) (bool, error) {
 	return !stays, err
 }
 
-// CheckKeptPool requires a volume that the plan kept to be in the pool that it now names.
-func CheckKeptPool(ctx context.Context, c *tfkit.Call, key string) error {
-	if c.Move != nil || !c.HasChange("pool") {
+// CheckPool requires a volume that the plan kept to be in the pool that it now names, on the host that it now names.
+func CheckPool(ctx context.Context, c *tfkit.Call, key string) error {
+	name := c.Get("pool").(string)
+	if c.Move != nil {
+		there, err := storage.FindName(ctx, c.Host.Storage, name, c.Get("name").(string))
+		if session.IsNotFound(err, session.Volume) || err == nil && there.Key != key {
+			return report.Errorf("pool", "%s has no pool %q that holds %s; declare one on that directory first", c.Host, name, key)
+		}
+		return err
+	}
+	if !c.HasChange("pool") {
 		return nil
 	}
-	name := c.Get("pool").(string)
 	// Only a pool that exists will do by now, so the log is an empty one.
 	pool, err := awaitPool(ctx, c.Host, name, new(planlog.Log), poolApplyPatience)
 	switch {
@@ -93,14 +100,4 @@ func CheckKeptPool(ctx context.Context, c *tfkit.Call, key string) error {
 		return report.Errorf("pool", "pool %q has turned out not to hold %s, which was left as it is. Make a new plan, which replaces the volume", name, key)
 	}
 	return nil
-}
-
-// CheckNewPool requires a volume that moves to be in its configured pool on the new host.
-func CheckNewPool(ctx context.Context, c *tfkit.Call, key string) error {
-	pool := c.Get("pool").(string)
-	there, err := storage.FindName(ctx, c.Host.Storage, pool, c.Get("name").(string))
-	if session.IsNotFound(err, session.Volume) || err == nil && there.Key != key {
-		return report.Errorf("pool", "%s has no pool %q that holds %s; declare one on that directory first", c.Host, pool, key)
-	}
-	return err
 }

@@ -14,6 +14,7 @@ import (
 	"terraform-provider-libvirt/xmlgen"
 )
 
+// DefaultPool holds a volume that names none.
 const DefaultPool = "default"
 
 // Find describes the resource's volume. It returns nil for one that has vanished, and takes that out of state.
@@ -65,6 +66,7 @@ func Users(ctx context.Context, r *tfkit.Removal, key string) (*xmlgen.Volume, [
 	return volume, users, err
 }
 
+// LogStops logs the guests that must stop to give a volume up.
 func LogStops(ctx context.Context, r *tfkit.Removal, users []domain.VolumeUser) {
 	for _, user := range users {
 		if user.Stops {

@@ -1,0 +1,131 @@
+package seed
+
+import (
+	"context"
+	"maps"
+	"strings"
+
+	"terraform-provider-libvirt/libvirt/internal/report"
+	"terraform-provider-libvirt/libvirt/internal/resources/volumekit"
+	"terraform-provider-libvirt/libvirt/internal/seed"
+	"terraform-provider-libvirt/libvirt/internal/tfkit"
+	"terraform-provider-libvirt/xmlgen"
+)
+
+func (k kind) attributes() tfkit.Attributes {
+	all := tfkit.Attributes{
+		"name": tfkit.RequiredString("Name of the volume, unique in its pool.", tfkit.ForceNew, tfkit.IsName),
+		"pool": tfkit.OptionalString("Name of the pool. Defaults to `default`.", tfkit.Default(volumekit.DefaultPool), tfkit.IsName),
+	}
+	if k.hasFingerprint {
+		all["fingerprint"] = tfkit.ComputedString("Length and modification time of the volume. A refresh downloads the ISO only when they have changed.")
+	}
+	maps.Copy(all, k.content)
+	return all
+}
+
+func (k kind) rules() xmlgen.Rules {
+	rules := xmlgen.Rules{
+		"name": xmlgen.VolumeRules["name"],
+		"pool": xmlgen.VolumeRules["pool"],
+		"host": {Class: xmlgen.Replace, Note: "Where both hosts see the same file, it is kept."},
+	}
+	for name := range k.content {
+		rules[name] = xmlgen.Rule{Class: xmlgen.Replace}
+	}
+	return rules
+}
+
+var optionalContent = tfkit.OptionalString.With(tfkit.ForceNew, tfkit.SameWhen(seed.SameText))
+
+func cloudInitAttributes() tfkit.Attributes {
+	return tfkit.Attributes{
+		"local_hostname": optionalContent("Host name of the guest."),
+		"user_data": optionalContent("Cloud-config YAML. A missing `#cloud-config` line is added. " +
+			"The text is otherwise unchanged, unless `ssh_authorized_key` is merged into it."),
+		"ssh_authorized_key": optionalContent("Public SSH key for the default user. `ssh_authorized_keys` in `user_data` outranks it."),
+	}
+}
+
+func cloudInitDiskAttributes() tfkit.Attributes {
+	return tfkit.Attributes{
+		"user_data": optionalContent("The `user-data` file, byte for byte. " +
+			"A guest that has booted runs new user data only under a new `instance-id` in `meta_data`."),
+		"meta_data":      optionalContent("The `meta-data` file, byte for byte. No `instance-id` is added."),
+		"network_config": optionalContent("The `network-config` file, byte for byte."),
+		"vendor_data":    optionalContent("The `vendor-data` file, byte for byte. The disk has none if this is empty."),
+	}
+}
+
+// textOrFile is the kind with the one attribute content. Import stores the text, so a path to that same text is no change.
+func textOrFile(what string, validate func(context.Context, tfkit.Raw) error, render func(seed.Content) ([]byte, error)) kind {
+	same := func(before, after string) bool {
+		if before == "" {
+			return false
+		}
+		data, err := render(seed.Content(after))
+		return err == nil && seed.SameText(before, string(data))
+	}
+	content := tfkit.RequiredString(what+", or the path of a file that holds it on the machine that runs Terraform. "+
+		"An edit to that file goes unnoticed unless you use `file()`.", tfkit.ForceNew, tfkit.SameWhen(same))
+	return kind{
+		content: tfkit.Attributes{"content": content}, validate: validate, parse: parseContent,
+		render: func(config tfkit.Raw) ([]byte, error) { return render(contentOf(config)) },
+	}
+}
+
+func (k kind) validateAll(ctx context.Context, config tfkit.Raw) error {
+	if name := config.String("name"); strings.Contains(name, ";") {
+		return report.Errorf("name", "%q contains a semicolon, which ends the volume's key in the resource's ID; remove it", name)
+	}
+	return k.validate(ctx, config)
+}
+
+func validateCloudInit(_ context.Context, config tfkit.Raw) error {
+	_, err := decodeCloudInit(config)
+	return err
+}
+
+func validateCloudInitDisk(ctx context.Context, config tfkit.Raw) error {
+	for _, name := range []string{"user_data", "vendor_data"} {
+		if found := seed.BeforeHeader(config.String(name)); found != "" {
+			report.Warnf(ctx, "cloud-init may ignore "+name, "%s starts with %s, and reaches the guest as it is. "+
+				"cloud-init needs a line such as #cloud-config at the very start. Remove what is before it.", name, found)
+		}
+	}
+	return nil
+}
+
+func validateIgnition(ctx context.Context, config tfkit.Raw) error {
+	content := contentOf(config)
+	if !config.Knows("content") {
+		return nil
+	}
+	if content.IsMissingFile() {
+		report.Warnf(ctx, "content names no file", "Creating the volume will fail unless %q exists by then.", content)
+		return nil
+	}
+	data, err := renderIgnition(content)
+	if err != nil {
+		return err
+	}
+	if err := seed.CheckIgnition(data); err != nil {
+		report.Warnf(ctx, "Ignition will reject content", "%q is uploaded as it is, but %v.", content, err)
+	}
+	return nil
+}
+
+func validateCombustion(ctx context.Context, config tfkit.Raw) error {
+	content := contentOf(config)
+	data, err := renderCombustion(content)
+	firstLine, _, _ := strings.Cut(string(data), "\n")
+	switch before := seed.BeforeHeader(string(data)); {
+	case content.IsMissingFile():
+		report.Warnf(ctx, "content names no file", "Unless that file exists when the volume is created, the path itself becomes the script.")
+	case before != "":
+		report.Warnf(ctx, "The script may not run", "content starts with %s, which hides its #! line. Remove what is before that line.", before)
+	case strings.HasPrefix(firstLine, "#!") && strings.HasSuffix(firstLine, "\r"):
+		report.Warnf(ctx, "The script may not run", "content has CRLF line ends, which a shell does not understand. Save it with LF.")
+	}
+	return err
+}
