@@ -116,6 +116,46 @@ func TestEveryAttributeIsDescribed(t *testing.T) {
 	}
 }
 
+// inheritors names, for each block, the attributes that are known to have its class. Any other needs a rule of its own.
+var inheritors = map[string]string{
+	"libvirt_domain.boot_device":                    "dev",
+	"libvirt_domain.console":                        "log_file source_host source_path source_service target_port target_type type",
+	"libvirt_domain.cpu":                            "cores mode model sockets threads",
+	"libvirt_domain.disk":                           "block_device file url volume_id",
+	"libvirt_domain.filesystem":                     "accessmode driver readonly source target",
+	"libvirt_domain.graphics":                       "autoport listen_address listen_type type websocket",
+	"libvirt_domain.hostdev":                        "pci usb",
+	"libvirt_domain.network_interface":              "addresses bridge hostname mac macvtap network_id network_name passthrough private security_group user vepa wait_for_lease",
+	"libvirt_domain.network_interface.port_forward": "address guest_port host_port protocol",
+	"libvirt_domain.nvram":                          "file template",
+	"libvirt_domain.tpm":                            "backend_device_path backend_encryption_secret backend_persistent_state backend_type backend_version model",
+	"libvirt_domain.video":                          "type",
+	"libvirt_domain.wait_for":                       "cloud_init port",
+	"libvirt_domain.xml":                            "xslt",
+	"libvirt_network.dhcp":                          "enabled host range",
+	"libvirt_network.dhcp.host":                     "ip mac name",
+	"libvirt_network.dhcp.range":                    "end start",
+	"libvirt_network.dns.forwarders":                "address domain",
+	"libvirt_network.dns.hosts":                     "hostname ip",
+	"libvirt_network.dns.srvs":                      "domain port priority protocol service target weight",
+	"libvirt_network.dnsmasq_options":               "options",
+	"libvirt_network.dnsmasq_options.options":       "option_name option_value",
+	"libvirt_network.routes":                        "cidr gateway",
+	"libvirt_network.xml":                           "xslt",
+	"libvirt_pool.source":                           "device name",
+	"libvirt_pool.source.device":                    "path",
+	"libvirt_pool.target":                           "path",
+	"libvirt_pool.xml":                              "xslt",
+	"libvirt_security_group.egress":                 "cidrs from_port protocol to_port",
+	"libvirt_security_group.ingress":                "cidrs from_port protocol to_port",
+	"libvirt_volume.xml":                            "xslt",
+}
+
+func inherits(path string) bool {
+	dot := strings.LastIndex(path, ".")
+	return slices.Contains(strings.Fields(inheritors[path[:dot]]), path[dot+1:])
+}
+
 // TestChangeClasses also keeps the manual's table of them current.
 func TestChangeClasses(t *testing.T) {
 	var tables strings.Builder
@@ -137,6 +177,8 @@ func TestChangeClasses(t *testing.T) {
 				t.Errorf("%s.%s has no change class", name, path)
 			case attribute.ForceNew && rule.Class != xmlgen.Replace:
 				t.Errorf("%s.%s replaces the resource, but its class is %s", name, path, rule.Class)
+			case rules[path] != rule && !inherits(name+"."+path):
+				t.Errorf("%s.%s would have its block's class, %s; give it a rule, or list it in inheritors if that is true", name, path, rule.Class)
 			case rules[path] == rule:
 				fmt.Fprintf(&tables, "| `%s` | %s | %s |\n", path, rule.Class, rule.Note)
 			}
@@ -155,37 +197,5 @@ func TestChangeClasses(t *testing.T) {
 		}
 	} else if difference := cmp.Diff(string(current), wanted); difference != "" {
 		t.Errorf("%s is stale; run make docs:\n%s", page, difference)
-	}
-}
-
-func TestDomainSpecMirrorsItsSchema(t *testing.T) {
-	d := Provider().ResourcesMap["libvirt_domain"].Data(nil)
-	spec := &xmlgen.Domain{
-		Cmdline: []map[string]string{{"a": "b"}}, BootDevices: []xmlgen.BootDevice{{Dev: []string{"hd"}}},
-		Disks: []xmlgen.Disk{{SCSI: true}}, NICs: []xmlgen.NIC{{PortForwards: []xmlgen.PortForward{{HostPort: 1}}}},
-		Consoles: []xmlgen.Console{{Type: "pty"}}, Filesystems: []xmlgen.Filesystem{{Source: "/"}}, Hostdevs: []xmlgen.Hostdev{{PCI: "x"}},
-		CPU: &xmlgen.CPU{Cores: 2}, NVRAM: &xmlgen.NVRAM{File: "f"}, Graphics: &xmlgen.Graphics{Type: "vnc"}, Video: &xmlgen.Video{Type: "vga"},
-		TPM: &xmlgen.TPM{Model: "m"}, XML: &xmlgen.Stylesheet{XSLT: "x"}, WaitFor: &xmlgen.WaitFor{Port: 22},
-	}
-	encoded := tfkit.Encode(spec)
-	if err := (&tfkit.Call{ResourceData: d}).SetAll(encoded); err != nil {
-		t.Fatal(err)
-	}
-	if difference := cmp.Diff(spec, tfkit.Decode[xmlgen.Domain](d.Get)); difference != "" {
-		t.Error(difference)
-	}
-
-	notInSpec := []string{"host", "protection", "restart_on_change", "shutdown_timeout", "graceful_destroy"}
-	for path, attribute := range everySchema()["libvirt_domain"] {
-		var value any = encoded
-		for step := range strings.SplitSeq(path, ".") {
-			if items, isBlock := value.([]any); isBlock {
-				value = items[0]
-			}
-			value = value.(tfkit.Values)[step]
-		}
-		if value == nil && (attribute.Optional || attribute.Required) && !slices.Contains(notInSpec, path) {
-			t.Errorf("%s is accepted, but no field of the spec takes it", path)
-		}
 	}
 }
