@@ -97,7 +97,10 @@ func planChange(ctx context.Context, p *tfkit.Plan) error {
 	}
 	if outlook.Vanished {
 		// Only a changed attribute can force a replacement, which this one needs for its Delete.
-		return errors.Join(p.SetNew("pending_restart", !p.State().Bool("pending_restart")), p.ForceNew("pending_restart"))
+		if err := p.SetNew("pending_restart", !p.State().Bool("pending_restart")); err != nil {
+			return err
+		}
+		return p.ForceNew("pending_restart")
 	}
 	if !isReplaced(p) {
 		announceLoss(ctx, p, outlook.Loss)

@@ -32,7 +32,7 @@ func plan(ctx context.Context, p *tfkit.Plan) error {
 		return err
 	}
 	if madeByClassic(p.State()) && p.Host != nil && len(prior.Spec.Differences(wanted.Spec)) > 0 {
-		// Without a refresh, state may lack records that classic applied and then forgot.
+		// Without a refresh, state may lack DNS entries that classic applied and did not store.
 		status, err := network.Read(ctx, p.Host.Networks, p.Id(), prior.Record)
 		if err != nil {
 			return session.IgnoreNotFound(err, session.Network)

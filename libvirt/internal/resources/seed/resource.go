@@ -148,7 +148,7 @@ func (k kind) importID(ctx context.Context, c *tfkit.Call) error {
 	return c.SetAll(tfkit.Values{"name": volume.Name, "pool": volume.Pool})
 }
 
-// errForeignContent marks a volume that was read, or was too large to, and is not of the expected kind.
+// errForeignContent is for a volume that was read, or was too large to, and is not of the expected kind.
 var errForeignContent = errors.New("its content is of another kind")
 
 // download reads the volume's content into state.

@@ -187,7 +187,7 @@ func keepsBase(ctx context.Context, p *tfkit.Plan, before, after storage.VolumeS
 	case before.Clone:
 		pool, err := storage.FindPool(ctx, p.Host.Storage, before.Base.Pool)
 		if err != nil {
-			// The old pool has had its rename, and a copy does not record where it came from.
+			// The old pool has had its rename, and a copy does not say where it came from.
 			return true, session.IgnoreNotFound(err, session.Pool)
 		}
 		directory = volumekit.DirectoryOf(pool.Path + "/")
