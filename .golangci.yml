@@ -135,7 +135,7 @@ linters:
             - { pkg: terraform-provider-libvirt/libvirt/internal/session$, desc: "a session builds on the wire" }
         helpers:
           list-mode: lax
-          files: ["**/internal/{concurrent,image,poll,report,seed,xslt}/**", "!$test"]
+          files: ["**/internal/{concurrent,diskplan,image,poll,report,seed,xslt}/**", "!$test"]
           allow:
             - terraform-provider-libvirt/libvirt/internal/concurrent
             - terraform-provider-libvirt/libvirt/internal/poll

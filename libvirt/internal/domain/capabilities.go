@@ -6,49 +6,33 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/digitalocean/go-libvirt"
-
+	"terraform-provider-libvirt/libvirt/internal/guest"
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/xmlgen"
 )
 
-type offersKey struct{ emulator, arch, machine, domainType string }
-
-// offersFor reads the domain capabilities of a platform. If the host refuses, they are unknown: defining the domain gives the better error.
-func (h *Host) offersFor(ctx context.Context, emulator string, p *xmlgen.Platform) (xmlgen.Offers, error) {
-	return h.offers.Get(ctx, offersKey{emulator, p.Arch, p.Machine, p.Type}, func() (xmlgen.Offers, error) {
-		text, err := session.SlowRead(ctx, h, func(l *libvirt.Libvirt) (string, error) {
-			return l.ConnectGetDomainCapabilities(optional(emulator), optional(p.Arch), optional(p.Machine), optional(p.Type), 0)
-		})
-		if err != nil {
-			return xmlgen.Offers{}, session.IgnoreRefusal(err)
-		}
-		return xmlgen.ReadOffers(text)
-	})
-}
-
 // chooseCPU gives a CPU to a definition that names none. It goes by the definition, whose type or machine a stylesheet may have changed.
-func chooseCPU(ctx context.Context, h *Host, definition *xmlgen.Definition, arch string) error {
+func chooseCPU(ctx context.Context, h *guest.Host, definition *xmlgen.Definition, arch string) error {
 	defined := definition.Spec()
 	p := &xmlgen.Platform{Type: defined.Type, Arch: cmp.Or(defined.Arch, arch), Machine: defined.Machine}
-	offered, err := h.offersFor(ctx, defined.Emulator, p)
+	offered, err := h.Offers(ctx, defined.Emulator, p)
 	definition.ChooseCPU(p.Arch, offered.CPUModes)
 	return err
 }
 
 // fitMachineToEFI allows for distributions whose only UEFI builds are for q35. mayChoose says that the machine is ours to change.
-func fitMachineToEFI(ctx context.Context, h *Host, spec *xmlgen.Domain, p *xmlgen.Platform, emulation xmlgen.Emulation, mayChoose bool) error {
+func fitMachineToEFI(ctx context.Context, h *guest.Host, spec *xmlgen.Domain, p *xmlgen.Platform, emulation xmlgen.Emulation, mayChoose bool) error {
 	if !spec.ChoosesEFI() {
 		return nil
 	}
-	offered, err := h.offersFor(ctx, spec.Emulator, p)
+	offered, err := h.Offers(ctx, spec.Emulator, p)
 	if err != nil || offered.Firmware == nil || slices.Contains(offered.Firmware, xmlgen.EFI) {
 		return err
 	}
 	q35 := *p
 	q35.Machine, _ = emulation.Canonical("q35")
-	switch offered, err = h.offersFor(ctx, spec.Emulator, &q35); {
+	switch offered, err = h.Offers(ctx, spec.Emulator, &q35); {
 	case err != nil:
 		return err
 	case !slices.Contains(offered.Firmware, xmlgen.EFI):
@@ -67,4 +51,23 @@ func cannotStart(ctx context.Context, spec *xmlgen.Domain, attribute, why string
 	}
 	report.Warnf(ctx, "Guest may not start", "%s: %s.", attribute, why)
 	return nil
+}
+
+// passtSince is the first libvirt that does not ignore a NIC's backend type.
+const passtSince session.Version = 9_000_000
+
+// choosePasst decides how the first forwarded ports of a guest get to it.
+func choosePasst(ctx context.Context, h *guest.Host, spec *xmlgen.Domain, p *xmlgen.Platform) error {
+	if !slices.ContainsFunc(spec.NICs, func(nic xmlgen.NIC) bool { return len(nic.PortForwards) > 0 }) {
+		return nil
+	}
+	if version, err := h.Version(ctx); err != nil || version < passtSince {
+		return err
+	}
+	offered, err := h.Offers(ctx, spec.Emulator, p)
+	if err != nil || offered.NICBackends != nil && !slices.Contains(offered.NICBackends, "passt") {
+		return err
+	}
+	p.Passt, err = h.PasstRuns(ctx, p)
+	return err
 }

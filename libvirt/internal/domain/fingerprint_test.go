@@ -28,3 +28,16 @@ func TestFingerprintSurvivesOnlyTheImportOfASeed(t *testing.T) {
 		}
 	}
 }
+
+// A new field of the spec that is not left out while unset would change every fingerprint.
+func TestAReleasedFingerprintStillMatches(t *testing.T) {
+	spec := &xmlgen.Domain{
+		Name: "web", Memory: 512, VCPU: 1, CloudInit: "/pool/seed.iso;11111111-2222-3333-4444-555555555555",
+		Disks: []xmlgen.Disk{{DiskSource: xmlgen.DiskSource{VolumeID: "/pool/web"}}}, NICs: []xmlgen.NIC{{NICSource: xmlgen.NICSource{NetworkName: "lan"}}},
+		Consoles: []xmlgen.Console{{}}, Filesystems: []xmlgen.Filesystem{{}}, Hostdevs: []xmlgen.Hostdev{{}},
+		CPU: &xmlgen.CPU{}, NVRAM: &xmlgen.NVRAM{}, Graphics: &xmlgen.Graphics{}, Video: &xmlgen.Video{}, TPM: &xmlgen.TPM{}, WaitFor: &xmlgen.WaitFor{},
+	}
+	if !madeFrom("9eb93f00e1953a542736352a393056b9", spec) {
+		t.Errorf("the spec is hashed as %s", specText(spec))
+	}
+}

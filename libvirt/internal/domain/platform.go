@@ -7,9 +7,10 @@ import (
 	"os"
 	"strings"
 
-	"github.com/digitalocean/go-libvirt"
 	"libvirt.org/go/libvirtxml"
 
+	"terraform-provider-libvirt/libvirt/internal/domain/disks"
+	"terraform-provider-libvirt/libvirt/internal/guest"
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/libvirt/internal/xslt"
@@ -27,7 +28,7 @@ const (
 )
 
 // basePlatform holds what is the same for every rendering of a domain with that architecture.
-func basePlatform(ctx context.Context, h *Host, arch string) (*xmlgen.Platform, *libvirtxml.Caps, error) {
+func basePlatform(ctx context.Context, h *guest.Host, arch string) (*xmlgen.Platform, *libvirtxml.Caps, error) {
 	caps, err := h.Capabilities(ctx)
 	if err != nil {
 		return nil, nil, err
@@ -45,7 +46,7 @@ func basePlatform(ctx context.Context, h *Host, arch string) (*xmlgen.Platform, 
 }
 
 // newPlatform chooses the type and machine of a new domain, and stores them in the spec.
-func newPlatform(ctx context.Context, h *Host, spec *xmlgen.Domain, typeIsSet bool) (*xmlgen.Platform, error) {
+func newPlatform(ctx context.Context, h *guest.Host, spec *xmlgen.Domain, typeIsSet bool) (*xmlgen.Platform, error) {
 	p, caps, err := basePlatform(ctx, h, spec.Arch)
 	if err != nil {
 		return nil, err
@@ -88,7 +89,7 @@ func canonicalMachine(emulation xmlgen.Emulation, spec *xmlgen.Domain) (string, 
 
 // storedPlatform renders a spec as the stored definition was rendered. An alias still stands for
 // the machine version that it meant at the time, whatever it means after an upgrade of QEMU.
-func storedPlatform(ctx context.Context, h *Host, spec *xmlgen.Domain, stored *xmlgen.Definition) (*xmlgen.Platform, xmlgen.Emulation, error) {
+func storedPlatform(ctx context.Context, h *guest.Host, spec *xmlgen.Domain, stored *xmlgen.Definition) (*xmlgen.Platform, xmlgen.Emulation, error) {
 	actual := stored.Spec()
 	p, caps, err := basePlatform(ctx, h, actual.Arch)
 	if err != nil {
@@ -104,18 +105,18 @@ func storedPlatform(ctx context.Context, h *Host, spec *xmlgen.Domain, stored *x
 	}
 	if spec.Graphics != nil && spec.DefaultsToSPICE() && !stored.HasSPICE() {
 		// It is no drift if the display fell back.
-		offered, err := h.offersFor(ctx, spec.Emulator, p)
+		offered, err := h.Offers(ctx, spec.Emulator, p)
 		if err != nil {
 			return nil, emulation, err
 		}
 		p.Graphics = offered.Graphics
 	}
-	p.Volumes, err = attachedVolumes(ctx, h, spec, stored)
+	p.Volumes, err = disks.Attached(ctx, h, spec, stored)
 	return p, emulation, err
 }
 
 // probeFeatures asks the host about what the spec needs, and fails if the host is too old for it.
-func probeFeatures(ctx context.Context, h *Host, spec *xmlgen.Domain, p *xmlgen.Platform) error {
+func probeFeatures(ctx context.Context, h *guest.Host, spec *xmlgen.Domain, p *xmlgen.Platform) error {
 	if spec.ChoosesEFI() {
 		if err := h.Require(ctx, "choosing UEFI firmware", firmwareFeaturesSince); err != nil {
 			return report.Errorf("firmware", "%w; give the firmware's path instead", err)
@@ -135,16 +136,9 @@ func probeFeatures(ctx context.Context, h *Host, spec *xmlgen.Domain, p *xmlgen.
 	if !spec.DefaultsToSPICE() {
 		return nil
 	}
-	offered, err := h.offersFor(ctx, spec.Emulator, p)
+	offered, err := h.Offers(ctx, spec.Emulator, p)
 	p.Graphics = offered.Graphics
 	return err
-}
-
-func optional(text string) libvirt.OptString {
-	if text == "" {
-		return nil
-	}
-	return libvirt.OptString{text}
 }
 
 // render takes a spec the whole way to what libvirt is given.

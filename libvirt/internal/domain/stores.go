@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"strings"
 
+	"terraform-provider-libvirt/libvirt/internal/guest"
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/xmlgen"
 )
@@ -26,37 +27,37 @@ func LossInUpdate(ctx context.Context, stored *xmlgen.Definition, before, after 
 		return Loss{Held: stored.Stores()}
 	}
 	// What does not render is the apply's to report, before it changes anything.
-	old, err := sketch(ctx, before)
+	old, err := renderOffline(ctx, before)
 	if err != nil {
 		return Loss{}
 	}
 	stored = cmp.Or(stored, old)
 	loss := Loss{Held: stored.Stores()}
-	if wanted, err := sketch(ctx, after); err == nil {
+	if wanted, err := renderOffline(ctx, after); err == nil {
 		loss.Dropped = stored.LostIn(stored.Patched(old, wanted, false))
 	}
 	return loss
 }
 
-// sketch renders a spec without what only the host knows.
-func sketch(ctx context.Context, spec *xmlgen.Domain) (*xmlgen.Definition, error) {
+// renderOffline renders a spec without what only the host knows.
+func renderOffline(ctx context.Context, spec *xmlgen.Domain) (*xmlgen.Definition, error) {
 	rendered, err := render(ctx, spec, &xmlgen.Platform{Type: spec.Type, Arch: spec.Arch, Machine: spec.Machine})
 	return rendered.Styled, err
 }
 
-// rememberTPM records the state of a TPM that the guest is now without, so that it still goes with the guest.
-func (u *update) rememberTPM() {
-	had := markOf(u.status.stored).FormerTPM || u.status.stored.Stores().TPM && !u.status.stored.KeepsTPMState()
+// markFormerTPM records the state of a TPM that the guest is now without, so that it still goes with the guest.
+func (u *update) markFormerTPM() {
+	had := guest.MarkOf(u.status.Stored).FormerTPM || u.status.Stored.Stores().TPM && !u.status.Stored.KeepsTPMState()
 	u.next.Mark.FormerTPM = had && !u.next.Stores().TPM
 }
 
 // reclaimStores comes before a stopped guest is undefined: libvirt deletes only the files that the definition refers to.
-func (g guest) reclaimStores(ctx context.Context, stored *xmlgen.Definition) *xmlgen.Definition {
+func reclaimStores(ctx context.Context, g guest.Guest, stored *xmlgen.Definition) *xmlgen.Definition {
 	reclaimed := stored.WithFormerStores()
 	if reclaimed == nil {
 		return stored
 	}
-	if err := g.define(ctx, reclaimed); err != nil {
+	if err := g.Define(ctx, reclaimed); err != nil {
 		report.Warnf(ctx, "Firmware state kept", "The files of the TPM or UEFI firmware that %q once had stay on the host: %v", stored.Name(), err)
 		return stored
 	}
@@ -64,25 +65,25 @@ func (g guest) reclaimStores(ctx context.Context, stored *xmlgen.Definition) *xm
 }
 
 // LossInRemoval says what goes with a guest. successor is nil unless the guest is replaced, and h while the host is unknown.
-func LossInRemoval(ctx context.Context, h *Host, id string, inState, successor *xmlgen.Domain) (xmlgen.Stores, error) {
+func LossInRemoval(ctx context.Context, h *guest.Host, id string, inState, successor *xmlgen.Domain) (xmlgen.Stores, error) {
 	if h == nil {
 		return LossInUpdate(ctx, nil, inState, inState).Held, nil
 	}
-	g, err := guestByID(h, id)
+	g, err := guest.ByID(h, id)
 	if err != nil {
 		return xmlgen.Stores{}, err
 	}
-	stored, err := g.storedBeforeRemoval(ctx)
+	stored, err := g.StoredBeforeRemoval(ctx)
 	if stored == nil {
 		return xmlgen.Stores{}, err
 	}
 	dropped := stored.Stores()
 	// Persistent state is filed under the UUID, so it serves only a guest whose stylesheet gives it the same one.
-	if successor != nil && stored.KeepsTPMState() && strings.Contains(strings.ToLower(successor.XSLT()), g.id()) {
+	if successor != nil && stored.KeepsTPMState() && strings.Contains(strings.ToLower(successor.XSLT()), g.ID()) {
 		dropped.TPM = false
 	}
 	if file := stored.NVRAMFile(); dropped.NVRAM && (successor == nil || nvramFile(successor) == file || strings.Contains(successor.XSLT(), file)) {
-		dropped.NVRAM, err = g.deletesNVRAM(ctx, stored)
+		dropped.NVRAM, err = g.DeletesNVRAM(ctx, stored)
 	}
 	return dropped, err
 }

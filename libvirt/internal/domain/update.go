@@ -11,6 +11,9 @@ import (
 
 	"github.com/digitalocean/go-libvirt"
 
+	"terraform-provider-libvirt/libvirt/internal/domain/nics"
+	"terraform-provider-libvirt/libvirt/internal/domain/wait"
+	"terraform-provider-libvirt/libvirt/internal/guest"
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/xmlgen"
@@ -21,7 +24,7 @@ type Change struct {
 	ID string
 	// Before is what state holds. After's NICs hold only configured addresses.
 	Before, After *xmlgen.Domain
-	Policy        Policy
+	Policy        guest.Policy
 	// Announced says that the plan showed a restart. Without it, the guest is never restarted.
 	Announced bool
 	Restarts  *RestartGate
@@ -32,28 +35,28 @@ type Change struct {
 // An update is a Change under way.
 type update struct {
 	Change
-	guest  guest
-	status *status
+	guest  guest.Guest
+	status *guest.Status
 	// next is the stored definition with the change applied.
 	next *xmlgen.Definition
 	// owned are the guest's reservations before the change, and writes those to make.
-	owned, writes reservations
+	owned, writes nics.Reservations
 	// applied is set once the new definition is there to stay.
 	applied bool
 	// watch is set if the update waited.
-	watch *watch
+	watch *wait.Watch
 }
 
 // Update does the least that takes the guest to its new spec. If that fails, the guest is left as it was.
-func Update(ctx context.Context, h *Host, change Change) (*Observed, error) {
-	g, unlock, err := lockByID(ctx, h, change.ID)
+func Update(ctx context.Context, h *guest.Host, change Change) (*Observed, error) {
+	g, unlock, err := guest.LockByID(ctx, h, change.ID)
 	if err != nil {
 		return nil, err
 	}
 	defer unlock()
 
 	u := &update{Change: change, guest: g}
-	if u.status, err = g.inspect(ctx); err != nil {
+	if u.status, err = g.ReadStatus(ctx); err != nil {
 		return nil, err
 	}
 	if err := u.prepare(ctx); err != nil {
@@ -68,52 +71,52 @@ func Update(ctx context.Context, h *Host, change Change) (*Observed, error) {
 	if err != nil {
 		return nil, err
 	}
-	return g.readBack(ctx, u.watch.withFound(u.withObservedAddresses()))
+	return readBack(ctx, g, u.watch.WithFound(u.withObservedAddresses()))
 }
 
 func (u *update) moveReservations(ctx context.Context) error {
 	if len(u.writes) > 0 {
-		// The record comes first, so that no entry can exist without it.
-		mark := markOf(u.status.stored)
-		mark.Reservations = append(except(u.owned, u.writes), u.writes...)
-		if err := u.guest.setMark(ctx, mark, libvirt.DomainAffectConfig); err != nil {
+		// The mark comes first, so that no entry can exist without it.
+		mark := guest.MarkOf(u.status.Stored)
+		mark.Reservations = append(nics.Except(u.owned, u.writes), u.writes...)
+		if err := u.guest.SetMark(ctx, mark, libvirt.DomainAffectConfig); err != nil {
 			return err
 		}
 	}
-	if err := unreserveAll(ctx, u.guest.host, except(u.owned, u.next.Mark.Reservations)); err != nil {
+	if err := nics.UnreserveAll(ctx, u.guest.Host, nics.Except(u.owned, u.next.Mark.Reservations)); err != nil {
 		return err
 	}
-	if err := reserveAll(ctx, u.guest.host, u.writes); err != nil {
+	if err := nics.ReserveAll(ctx, u.guest.Host, u.writes); err != nil {
 		return report.Errorf("network_interface", "%w", err)
 	}
 	return nil
 }
 
 func (u *update) restoreReservations(ctx context.Context) error {
-	if len(u.writes) == 0 && len(except(u.owned, u.next.Mark.Reservations)) == 0 {
+	if len(u.writes) == 0 && len(nics.Except(u.owned, u.next.Mark.Reservations)) == 0 {
 		return nil
 	}
 	ctx, cancel := session.Cleanup(ctx)
 	defer cancel()
-	if err := errors.Join(unreserveAll(ctx, u.guest.host, except(u.writes, u.owned)), reserveAll(ctx, u.guest.host, u.owned)); err != nil {
+	if err := errors.Join(nics.UnreserveAll(ctx, u.guest.Host, nics.Except(u.writes, u.owned)), nics.ReserveAll(ctx, u.guest.Host, u.owned)); err != nil {
 		return fmt.Errorf("putting the old addresses back: %w", err)
 	}
-	return u.guest.setMark(ctx, markOf(u.status.stored), libvirt.DomainAffectConfig)
+	return u.guest.SetMark(ctx, guest.MarkOf(u.status.Stored), libvirt.DomainAffectConfig)
 }
 
 // apply chooses between changing a stopped guest, changing a running one, and restarting it.
 func (u *update) apply(ctx context.Context) error {
 	mayRestart := u.Announced && !u.Policy.NoRestart
-	if u.After.Running && u.status.hasMemory() {
-		if err := u.guest.wake(ctx, u.status); err != nil {
+	if u.After.Running && u.status.HasMemory() {
+		if err := u.guest.Wake(ctx, u.status); err != nil {
 			return err
 		}
 	}
-	if !u.After.Running || !u.status.power.active() {
+	if !u.After.Running || !u.status.Power.Active() {
 		return u.applyStopped(ctx, mayRestart)
 	}
 
-	live, err := u.guest.live(ctx)
+	live, err := u.guest.ReadLive(ctx)
 	if err != nil {
 		return err
 	}
@@ -121,15 +124,15 @@ func (u *update) apply(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	plan := xmlgen.PlanLive(u.status.stored, u.next, live, func(mac string) bool { return slices.Contains(replug, mac) })
-	if mayRestart && (generationOf(live) != generationOf(u.status.stored) || !u.status.stored.SameAs(u.next)) {
+	plan := xmlgen.PlanLive(u.status.Stored, u.next, live, func(mac string) bool { return slices.Contains(replug, mac) })
+	if mayRestart && (guest.GenerationOf(live) != guest.GenerationOf(u.status.Stored) || !u.status.Stored.SameAs(u.next)) {
 		// The guest that gives a disk up may need a turn too.
-		if err := u.guest.awaitDisks(ctx, newLocks(u.next, live)); err != nil {
+		if err := u.guest.AwaitDisks(ctx, guest.NewLocks(u.next, live)); err != nil {
 			return err
 		}
 		return u.inTurn(ctx, u.restart)
 	}
-	if markOf(u.status.stored).Unready {
+	if guest.MarkOf(u.status.Stored).Unready {
 		// Until it passes its waits, the guest is as good as still restarting.
 		u.next.Mark.Unready = true
 		return u.inTurn(ctx, func(ctx context.Context) error { return u.applyLive(ctx, plan, live) })
@@ -147,28 +150,28 @@ func (u *update) needsNewLease(ctx context.Context) ([]string, error) {
 		}
 		readdressed := false
 		if at := slices.IndexFunc(u.writes, func(r xmlgen.Reservation) bool { return xmlgen.SameMAC(r.MAC, nic.MAC) && !strings.Contains(r.IP, ":") }); at >= 0 {
-			leases, err := u.guest.leasedTo(ctx, nic)
+			leases, err := nics.LeasedTo(ctx, u.guest, nic)
 			if err != nil {
 				return nil, err
 			}
-			readdressed = slices.ContainsFunc(leases, func(l lease) bool { return l.ip.Is4() && !sameIP(l.ip.String(), u.writes[at].IP) })
+			readdressed = slices.ContainsFunc(leases, func(l nics.Lease) bool { return l.IP.Is4() && !nics.SameIP(l.IP.String(), u.writes[at].IP) })
 		}
 		if nic.WaitForLease && (readdressed || u.isMoved(i)) {
 			mac, _ := xmlgen.ParseMAC(nic.MAC)
 			macs = append(macs, mac)
 		} else if readdressed {
 			report.Warnf(ctx, "Guest still has its old address", "%q takes the new address of %s when it renews its lease. "+
-				"With wait_for_lease, the NIC is replugged so that it does at once.", u.After.Name, nicAttribute(i, ""))
+				"With wait_for_lease, the NIC is replugged so that it does at once.", u.After.Name, nics.Attribute(i, ""))
 		}
 	}
 	return macs, nil
 }
 
 // finish does what cannot be undone or need not be: autostart, and the waits if there is a watch.
-func (u *update) finish(ctx context.Context, w *watch) error {
+func (u *update) finish(ctx context.Context, w *wait.Watch) error {
 	u.applied, u.watch = true, w
-	if u.After.Autostart != u.status.autostart {
-		if err := u.guest.setAutostart(ctx, u.After.Autostart); err != nil {
+	if u.After.Autostart != u.status.Autostart {
+		if err := u.guest.SetAutostart(ctx, u.After.Autostart); err != nil {
 			return err
 		}
 	}
@@ -176,14 +179,14 @@ func (u *update) finish(ctx context.Context, w *watch) error {
 	if w == nil {
 		return nil
 	}
-	if err := u.guest.await(ctx, u.After, w); err != nil {
+	if err := wait.ForGuest(ctx, u.guest, u.After, w); err != nil {
 		return err
 	}
-	if err := u.guest.pinLeases(ctx, u.After, w.found, u.next.Mark); err != nil || !u.next.Mark.Unready {
+	if err := nics.PinLeases(ctx, u.guest, u.After, w.Found, u.next.Mark); err != nil || !u.next.Mark.Unready {
 		return err
 	}
 	u.next.Mark.Unready = false
-	return u.guest.setMark(ctx, *u.next.Mark, libvirt.DomainAffectConfig)
+	return u.guest.SetMark(ctx, *u.next.Mark, libvirt.DomainAffectConfig)
 }
 
 // waitsAreDue reports whether a live change touched what the waits check.

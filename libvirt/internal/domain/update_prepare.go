@@ -5,7 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"terraform-provider-libvirt/libvirt/internal/report"
+	"terraform-provider-libvirt/libvirt/internal/domain/disks"
+	"terraform-provider-libvirt/libvirt/internal/domain/nics"
+	"terraform-provider-libvirt/libvirt/internal/guest"
 	"terraform-provider-libvirt/xmlgen"
 )
 
@@ -14,19 +16,19 @@ func (u *update) prepare(ctx context.Context) error {
 	before, missing := u.Before.Unflagged()
 	after, stillMissing := u.After.Unflagged()
 	u.Before, u.After = before, after
-	if !u.status.stored.Mark.Complete() {
-		u.status.stored.CorrectClassicReading(before)
+	if !u.status.Stored.Mark.Complete() {
+		u.status.Stored.CorrectClassicReading(before)
 	}
-	if _, err := dropObservedAddresses(ctx, u.guest.host, markOf(u.status.stored), before, after); err != nil {
+	if _, err := nics.DropObservedAddresses(ctx, u.guest.Host, guest.MarkOf(u.status.Stored), before, after); err != nil {
 		return err
 	}
 	if before.CloudInitBus != after.CloudInitBus {
 		// The drive may be left from an ejection, or from another machine type.
-		before.CloudInitBus = u.status.stored.Spec().CloudInitBus
+		before.CloudInitBus = u.status.Stored.Spec().CloudInitBus
 	}
 	named := func(key string) bool { return before.Uses(key) || after.Uses(key) }
 
-	oldPlatform, emulation, err := storedPlatform(ctx, u.guest.host, before, u.status.stored.Restored(named))
+	oldPlatform, emulation, err := storedPlatform(ctx, u.guest.Host, before, u.status.Stored.Restored(named))
 	if err != nil {
 		return err
 	}
@@ -52,22 +54,22 @@ func (u *update) prepare(ctx context.Context) error {
 	for _, key := range missing {
 		ref := oldPlatform.Volumes[key]
 		ref.Key = key
-		if err := u.guest.release(ctx, u.status, &ref, u.Policy); err != nil {
+		if err := disks.Release(ctx, u.guest, u.status, &ref, u.Policy); err != nil {
 			return err
 		}
 	}
 	restyled := strings.TrimSpace(before.XSLT()) != strings.TrimSpace(after.XSLT())
 	// A stylesheet or block_device can hold a volume too.
-	restored := u.status.stored.Restored(func(key string) bool { return named(key) || wanted.Styled.HoldsReleased(u.status.stored.Mark, key) })
+	restored := u.status.Stored.Restored(func(key string) bool { return named(key) || wanted.Styled.HoldsReleased(u.status.Stored.Mark, key) })
 	if u.next, err = u.patchedOnOverlays(ctx, restored, old.Styled, wanted.Styled, restyled); err != nil {
 		return err
 	}
 	u.next.Mark = &mark
-	if err := keepRawDisks(ctx, u.guest.host, u.status.stored, u.next); err != nil {
+	if err := disks.KeepRaw(ctx, u.guest.Host, u.status.Stored, u.next); err != nil {
 		return err
 	}
-	if u.next.LostCPU(u.status.stored) {
-		if err := chooseCPU(ctx, u.guest.host, u.next, newPlatform.Arch); err != nil {
+	if u.next.LostCPU(u.status.Stored) {
+		if err := chooseCPU(ctx, u.guest.Host, u.next, newPlatform.Arch); err != nil {
 			return err
 		}
 	}
@@ -77,9 +79,32 @@ func (u *update) prepare(ctx context.Context) error {
 	if err := u.placeNVRAM(ctx); err != nil {
 		return err
 	}
-	u.rememberTPM()
+	u.markFormerTPM()
 	u.warnOfFirmware(ctx)
-	return u.recordUnapplied(ctx)
+	return u.markUnapplied(ctx)
+}
+
+// patchedOnOverlays is Patched for a guest whose disks may be on overlays, where they stay.
+func (u *update) patchedOnOverlays(ctx context.Context, stored, before, after *xmlgen.Definition, restyled bool) (*xmlgen.Definition, error) {
+	overlays, err := disks.OverlaysOf(ctx, u.guest.Host, stored, u.Before)
+	if err != nil {
+		return nil, err
+	}
+	if err := disks.CheckNew(ctx, u.guest.Host, u.Before, u.After); err != nil {
+		return nil, err
+	}
+	beneath := stored
+	for _, o := range overlays {
+		if err := o.RefuseRemoval(u.After); err != nil {
+			return nil, err
+		}
+		beneath = beneath.Beneath(o.Overlay)
+	}
+	next := beneath.Patched(before, after, restyled)
+	for _, o := range overlays {
+		next = next.OnOverlay(o.Overlay, stored)
+	}
+	return next, nil
 }
 
 func (u *update) platformAfter(ctx context.Context, old *xmlgen.Platform, emulation xmlgen.Emulation, missing []string) (*xmlgen.Platform, error) {
@@ -89,59 +114,59 @@ func (u *update) platformAfter(ctx context.Context, old *xmlgen.Platform, emulat
 		if p.Machine, err = canonicalMachine(emulation, u.After); err != nil {
 			return nil, err
 		}
-		old.Machine = u.status.stored.Spec().Machine
+		old.Machine = u.status.Stored.Spec().Machine
 	}
-	if err := probeFeatures(ctx, u.guest.host, u.After, &p); err != nil {
+	if err := probeFeatures(ctx, u.guest.Host, u.After, &p); err != nil {
 		return nil, err
 	}
 	if !u.Before.ChoosesEFI() || p.Machine != old.Machine {
-		if err := fitMachineToEFI(ctx, u.guest.host, u.After, &p, emulation, false); err != nil {
+		if err := fitMachineToEFI(ctx, u.guest.Host, u.After, &p, emulation, false); err != nil {
 			return nil, err
 		}
 	}
 	// A guest keeps its kind of user networking.
-	if !old.Passt && !u.status.stored.UsesUserNet() {
-		if err := choosePasst(ctx, u.guest.host, u.After, &p); err != nil {
+	if !old.Passt && !u.status.Stored.UsesUserNet() {
+		if err := choosePasst(ctx, u.guest.Host, u.After, &p); err != nil {
 			return nil, err
 		}
 	}
 	// Both renderings must agree on all that is not the change.
 	old.Graphics = p.Graphics
 
-	known := volumes{}
+	known := disks.Volumes{}
 	for key, ref := range old.Volumes {
-		if !u.status.stored.Mark.HasReleased(key) && !slices.Contains(missing, key) && !changesFormat(u.status.stored, u.Before, u.After, key) {
+		if !u.status.Stored.Mark.HasReleased(key) && !slices.Contains(missing, key) && !disks.ChangesFormat(u.status.Stored, u.Before, u.After, key) {
 			known[key] = ref
 		}
 	}
-	p.Volumes, err = resolveVolumes(ctx, u.guest.host, u.After, known)
+	p.Volumes, err = disks.Resolve(ctx, u.guest.Host, u.After, known)
 	return &p, err
 }
 
 // completeSpec chooses what new devices lack, and returns the guest's next mark.
 func (u *update) completeSpec(ctx context.Context) (xmlgen.DomainMark, error) {
-	old, mark := markOf(u.status.stored), u.Policy.mark(u.After)
+	old, mark := guest.MarkOf(u.status.Stored), newMark(u.Policy, u.After)
 	mark.Generation, mark.OwnsNVRAM = old.Generation, old.OwnsNVRAM
-	if slices.Contains(excusedIn(u.status.stored), "metadata") && u.After.Metadata == u.Before.Metadata {
+	if slices.Contains(excusedIn(u.status.Stored), "metadata") && u.After.Metadata == u.Before.Metadata {
 		mark.Text = old.Text
 	}
 	var err error
 	if nvramFile(u.After) != nvramFile(u.Before) {
-		if mark.OwnsNVRAM, err = willOwnNVRAM(ctx, u.guest.host, u.After); err != nil {
+		if mark.OwnsNVRAM, err = willOwnNVRAM(ctx, u.guest.Host, u.After); err != nil {
 			return mark, err
 		}
 	}
 
-	completeDisks(u.After.Disks, u.Before.Disks)
-	if u.owned, err = ownedReservations(ctx, u.guest.host, u.status.stored, u.Before); err != nil {
+	disks.Complete(u.After.Disks, u.Before.Disks)
+	if u.owned, err = nics.OwnedReservations(ctx, u.guest.Host, u.status.Stored, u.Before); err != nil {
 		return mark, err
 	}
-	inherited, err := completeNICs(ctx, u.guest.host, u.After, u.isMoved)
+	inherited, err := nics.Complete(ctx, u.guest.Host, u.After, u.isMoved)
 	if err != nil {
 		return mark, err
 	}
 	old.Reservations = slices.Concat(u.owned, inherited)
-	u.writes, err = planReservations(ctx, u.guest.host, u.After, old, &mark)
+	u.writes, err = nics.PlanReservations(ctx, u.guest.Host, u.After, old, &mark)
 	return mark, err
 }
 
@@ -171,27 +196,10 @@ func (u *update) withObservedAddresses() *xmlgen.Domain {
 	return &spec
 }
 
-func nvramFile(spec *xmlgen.Domain) string {
-	if spec.NVRAM == nil || !spec.NamesFirmware() {
-		return ""
-	}
-	return spec.NVRAM.File
-}
-
-func (u *update) warnOfFirmware(ctx context.Context) {
-	file := nvramFile(u.Before)
-	if file != "" && file != nvramFile(u.After) {
-		report.Warnf(ctx, "NVRAM file kept", "%q no longer uses %s, which stays on the host with its boot entries.", u.After.Name, file)
-	} else if u.Before.NamesFirmware() && u.Before.SecureBoot != u.After.SecureBoot {
-		report.Warnf(ctx, "NVRAM keeps its keys", "Whether %q enforces Secure Boot also depends on the keys in its NVRAM, which is kept. "+
-			"To start from the new firmware's, stop it and run: virsh start --reset-nvram %[1]q", u.After.Name)
-	}
-}
-
-// recordUnapplied notes which of the attributes that were excused still differ, so that the others show drift from now on.
-func (u *update) recordUnapplied(ctx context.Context) (err error) {
-	if excused := excusedIn(u.status.stored); len(excused) > 0 {
-		_, u.next.Mark.Unapplied, err = u.guest.reconcile(ctx, u.next, u.After, excused)
+// markUnapplied notes which of the attributes that were excused still differ, so that the others show drift from now on.
+func (u *update) markUnapplied(ctx context.Context) (err error) {
+	if excused := excusedIn(u.status.Stored); len(excused) > 0 {
+		_, u.next.Mark.Unapplied, err = reconcile(ctx, u.guest, u.next, u.After, excused)
 	}
 	return err
 }

@@ -8,17 +8,17 @@ import (
 	"slices"
 	"strings"
 
-	"terraform-provider-libvirt/libvirt/internal/domain"
+	"terraform-provider-libvirt/libvirt/internal/guest"
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/transport"
 )
 
 // A Host is one hypervisor, with the typed state that each package keeps of it.
-type Host = domain.Host
+type Host = guest.Host
 
 // New returns a host that has not been dialled.
-func New(dialer *transport.Dialer) *Host { return domain.NewHost(session.New(dialer)) }
+func New(dialer *transport.Dialer) *Host { return guest.NewHost(session.New(dialer)) }
 
 // A Registry holds the hypervisors of one provider block. The name "" is the one at uri.
 type Registry struct {

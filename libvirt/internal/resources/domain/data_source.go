@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"terraform-provider-libvirt/libvirt/internal/domain"
+	"terraform-provider-libvirt/libvirt/internal/guest"
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/libvirt/internal/tfkit"
@@ -37,7 +38,7 @@ func DataSource() tfkit.DataSource {
 
 func readData(ctx context.Context, c *tfkit.Call) error {
 	name := c.Get("name").(string)
-	id, err := domain.Find(ctx, c.Host, name)
+	id, err := guest.Find(ctx, c.Host, name)
 	if session.IsNotFound(err, session.Domain) {
 		return report.Errorf("name", "%s has no domain %q; virsh list --all shows those it has", c.Host, name)
 	} else if err != nil {

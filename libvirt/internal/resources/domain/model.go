@@ -7,6 +7,7 @@ import (
 	"maps"
 
 	"terraform-provider-libvirt/libvirt/internal/domain"
+	"terraform-provider-libvirt/libvirt/internal/guest"
 	"terraform-provider-libvirt/libvirt/internal/tfkit"
 	"terraform-provider-libvirt/xmlgen"
 )
@@ -61,15 +62,15 @@ func changesFirmware(before, after *xmlgen.Domain) bool {
 		xmlgen.MachineFamily(before.Machine) != xmlgen.MachineFamily(after.Machine)
 }
 
-func decodePolicy(r tfkit.Raw) domain.Policy {
-	return domain.Policy{
+func decodePolicy(r tfkit.Raw) guest.Policy {
+	return guest.Policy{
 		NoRestart:       !r.BoolOr("restart_on_change", true),
 		ShutdownTimeout: r.Int("shutdown_timeout"),
 		GracefulDestroy: r.Bool("graceful_destroy"),
 	}
 }
 
-func ownedPolicy(c *tfkit.Call, r tfkit.Raw) domain.Policy {
+func ownedPolicy(c *tfkit.Call, r tfkit.Raw) guest.Policy {
 	policy := decodePolicy(r)
 	policy.Owner = c.Owner
 	return policy

@@ -6,15 +6,16 @@ import (
 	"strings"
 
 	"terraform-provider-libvirt/libvirt/internal/domain"
+	"terraform-provider-libvirt/libvirt/internal/domain/migrate"
 	"terraform-provider-libvirt/libvirt/internal/hosts"
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/tfkit"
 	"terraform-provider-libvirt/xmlgen"
 )
 
-func searchFor(s *tfkit.Settings, state tfkit.Raw) (domain.Search, error) {
+func searchFor(s *tfkit.Settings, state tfkit.Raw) (migrate.Search, error) {
 	last, err := s.HostOf(state)
-	search := domain.Search{ID: state.String("id"), Last: last, Others: s.Hosts.Besides(last), WasRunning: state.Bool("running")}
+	search := migrate.Search{ID: state.String("id"), Last: last, Others: s.Hosts.Besides(last), WasRunning: state.Bool("running")}
 	// A stylesheet may give guests on two hosts one UUID.
 	if strings.Contains(state.Stylesheet(), "uuid") {
 		search.Name = state.String("name")
@@ -32,7 +33,7 @@ func follow(ctx context.Context, c *tfkit.Call) error {
 	if err != nil {
 		return err
 	}
-	found, err := domain.Locate(ctx, search)
+	found, err := migrate.Locate(ctx, search)
 	if err != nil {
 		return err
 	}
@@ -55,7 +56,7 @@ func settle(ctx context.Context, c *tfkit.Call) (*hosts.Host, error) {
 	if err != nil {
 		return nil, err
 	}
-	return domain.Settle(ctx, search)
+	return migrate.Settle(ctx, search)
 }
 
 // move brings the guest to the call's host, and returns its specs for the rest of the update.
@@ -67,7 +68,7 @@ func move(ctx context.Context, c *tfkit.Call) (before, after *xmlgen.Domain, err
 	}
 	moved, err := from.SameAs(ctx, c.Host)
 	if err == nil && after.Running {
-		err = domain.CheckNotMigrated(ctx, from, c.Id())
+		err = migrate.CheckNotMigrated(ctx, from, c.Id())
 	}
 	if err != nil || moved && c.Move == nil {
 		return before, after, err
@@ -76,7 +77,7 @@ func move(ctx context.Context, c *tfkit.Call) (before, after *xmlgen.Domain, err
 		return nil, nil, movedUnseen(from)
 	}
 	if !moved {
-		moved, err = domain.Migrate(ctx, domain.Move{ID: c.Id(), From: from, To: c.Host, Before: before, After: after})
+		moved, err = migrate.Run(ctx, migrate.Move{ID: c.Id(), From: from, To: c.Host, Before: before, After: after})
 	}
 	if moved {
 		// State keeps the new host, with the old values, whatever becomes of the other changes.
@@ -87,7 +88,7 @@ func move(ctx context.Context, c *tfkit.Call) (before, after *xmlgen.Domain, err
 	if err != nil {
 		return nil, nil, err
 	}
-	if before, err = domain.Rehomed(ctx, c.Host, before); err != nil {
+	if before, err = migrate.WithNetworksOf(ctx, c.Host, before); err != nil {
 		return nil, nil, err
 	}
 	after.NICs = xmlgen.ContinueNICs(decode(c.Config()).NICs, before.NICs)

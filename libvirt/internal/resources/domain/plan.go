@@ -6,7 +6,10 @@ import (
 	"maps"
 	"slices"
 
+	"terraform-provider-libvirt/libvirt/internal/diskplan"
 	"terraform-provider-libvirt/libvirt/internal/domain"
+	"terraform-provider-libvirt/libvirt/internal/domain/disks"
+	"terraform-provider-libvirt/libvirt/internal/domain/migrate"
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/tfkit"
 	"terraform-provider-libvirt/xmlgen"
@@ -28,7 +31,7 @@ func plan(ctx context.Context, p *tfkit.Plan) error {
 		return err
 	}
 	// Without a refresh, a guest that has moved would pass for deleted, and be replaced.
-	found, err := domain.Locate(ctx, search)
+	found, err := migrate.Locate(ctx, search)
 	if err != nil {
 		return err
 	} else if found.Host != search.Last && !found.Unsettled() {
@@ -38,14 +41,14 @@ func plan(ctx context.Context, p *tfkit.Plan) error {
 		return err
 	}
 	before, after := specsOf(p, p.Config())
-	planned := domain.PlannedGuest{ID: p.Id(), Before: before, After: after, DisksKnown: p.Config().Knows("disk")}
-	domain.NotePlanned(ctx, search.Last, planned)
-	if err := domain.CheckOverlays(ctx, search.Last, planned); err != nil {
+	planned := diskplan.Guest{ID: p.Id(), Before: before, After: after, DisksKnown: p.Config().Knows("disk")}
+	search.Last.DiskPlan.Keep(planned)
+	if err := disks.CheckOverlays(ctx, search.Last, planned); err != nil {
 		return err
 	}
 	switch {
 	case p.Move != nil:
-		return domain.CheckMove(ctx, domain.Move{ID: p.Id(), From: p.Move.From, To: p.Move.To, Before: before, After: after})
+		return migrate.Check(ctx, migrate.Move{ID: p.Id(), From: p.Move.From, To: p.Move.To, Before: before, After: after})
 	case found.Unsettled():
 		// No attribute need differ for the update that ends an interrupted move.
 		return p.SetNewComputed("pending_restart")
@@ -58,7 +61,7 @@ func planNewDisks(ctx context.Context, p *tfkit.Plan) error {
 	if p.Host == nil {
 		return nil
 	}
-	err := domain.CheckNewDisks(ctx, p.Host, nil, decode(p.Config()))
+	err := disks.CheckNew(ctx, p.Host, nil, decode(p.Config()))
 	if refusal, refused := errors.AsType[*report.Error](err); refused {
 		return refusal
 	}

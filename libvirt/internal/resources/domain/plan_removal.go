@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"terraform-provider-libvirt/libvirt/internal/domain"
+	"terraform-provider-libvirt/libvirt/internal/domain/disks"
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/tfkit"
 	"terraform-provider-libvirt/xmlgen"
@@ -17,7 +18,7 @@ const (
 )
 
 func planRemoval(ctx context.Context, r *tfkit.Removal) error {
-	if err := domain.PlanOverlaysInRemoval(ctx, r.Host, r.State.String("id"), decode(r.State), !r.Config.IsNull()); err != nil {
+	if err := disks.PlanOverlaysInRemoval(ctx, r.Host, r.State.String("id"), decode(r.State), !r.Config.IsNull()); err != nil {
 		return err
 	}
 	id, name := r.State.String("id"), r.State.String("name")

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"terraform-provider-libvirt/libvirt/internal/domain"
+	"terraform-provider-libvirt/libvirt/internal/guest"
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/libvirt/internal/tfkit"
@@ -57,8 +58,8 @@ func withoutQueries[R request](run func(context.Context, R) error) func(context.
 func create(ctx context.Context, c *tfkit.Call) error {
 	_, spec := specsOf(c, c.Config())
 	observed, err := domain.Create(ctx, c.Host, domain.Creation{
-		Spec: spec, Policy: ownedPolicy(c, c.Config()), TypeIsSet: c.Config().String("type") != "", Exists: c.SetId,
-	})
+		Spec: spec, Policy: ownedPolicy(c, c.Config()), TypeIsSet: c.Config().String("type") != "",
+	}, c.SetId)
 	if err != nil {
 		// A guest that stays in state, tainted, is destroyed by its MACs.
 		return errors.Join(err, store(c, &domain.Observed{Spec: spec}))
@@ -88,7 +89,7 @@ func read(ctx context.Context, c *tfkit.Call) error {
 }
 
 func importID(ctx context.Context, c *tfkit.Call) error {
-	id, err := domain.Find(ctx, c.Host, c.Id())
+	id, err := guest.Find(ctx, c.Host, c.Id())
 	if session.IsNotFound(err, session.Domain) {
 		return fmt.Errorf("%s has no domain with the name or UUID %q", c.Host, c.Id())
 	}
@@ -136,12 +137,9 @@ func update(ctx context.Context, c *tfkit.Call, restarts *domain.RestartGate) er
 }
 
 func remove(ctx context.Context, c *tfkit.Call) error {
-	if c.ForGood {
-		ctx = domain.ForGood(ctx)
-	}
 	host, err := settle(ctx, c)
 	if err != nil {
 		return err
 	}
-	return domain.Delete(ctx, host, c.Id(), tfkit.Decode[xmlgen.Domain](c.Get), ownedPolicy(c, c.State()))
+	return domain.Delete(ctx, host, c.Id(), tfkit.Decode[xmlgen.Domain](c.Get), ownedPolicy(c, c.State()), c.ForGood)
 }

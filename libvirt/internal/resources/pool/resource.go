@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strings"
 
+	"terraform-provider-libvirt/libvirt/internal/domain"
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/libvirt/internal/storage"
@@ -86,7 +87,7 @@ func update(ctx context.Context, c *tfkit.Call) error {
 	}
 	// A pool that moves arrives under its new name, unless an earlier attempt brought it.
 	if c.HasChange("name") {
-		if err := storage.RenamePool(ctx, c.Host.Storage, c.Id(), c.Get("name").(string), c.Host.UnlinkPool); err != nil {
+		if err := storage.RenamePool(ctx, c.Host.Storage, c.Id(), c.Get("name").(string), domain.UnlinkPoolOn(c.Host)); err != nil {
 			return err
 		}
 	}

@@ -3,20 +3,20 @@ package snapshot
 import (
 	"strings"
 
-	"terraform-provider-libvirt/libvirt/internal/domain"
+	"terraform-provider-libvirt/libvirt/internal/domain/snapshot"
 	"terraform-provider-libvirt/libvirt/internal/tfkit"
 	"terraform-provider-libvirt/xmlgen"
 )
 
-func parseID(id string) domain.SnapshotID {
+func parseID(id string) snapshot.ID {
 	guest, name, _ := strings.Cut(id, "/")
-	return domain.SnapshotID{Domain: guest, Name: name}
+	return snapshot.ID{Domain: guest, Name: name}
 }
 
 func store(c *tfkit.Call, stored *xmlgen.StoredSnapshot) error {
 	id := parseID(c.Id())
 	state := tfkit.Values{"domain_id": id.Domain, "memory": stored.Memory, "imported": c.Get("imported")}
-	if named := (domain.SnapshotID{Domain: id.Domain, Name: c.Get("name").(string)}); named.Plain() != id {
+	if named := (snapshot.ID{Domain: id.Domain, Name: c.Get("name").(string)}); named.Plain() != id {
 		state["name"] = id.Name
 	}
 	// A description of white space alone does not survive in XML.

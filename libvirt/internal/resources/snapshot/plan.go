@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"terraform-provider-libvirt/libvirt/internal/domain"
+	"terraform-provider-libvirt/libvirt/internal/domain/snapshot"
 	"terraform-provider-libvirt/libvirt/internal/hosts"
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/session"
@@ -37,11 +37,11 @@ func planRevert(ctx context.Context, p *tfkit.Plan) error {
 	if trigger.IsKnown() && (trigger.Text() == "" || trigger.Text() == p.State().String("revert_trigger")) {
 		return nil
 	}
-	outlook := domain.RevertOutlook{Guest: id.Domain}
+	outlook := snapshot.RevertOutlook{Guest: id.Domain}
 	if p.Host != nil {
 		err := requireGuestOn(ctx, p.Hosts, p.Host, id.Domain)
 		if err == nil {
-			outlook, err = domain.PlanRevert(ctx, p.Host, id, p.Owner)
+			outlook, err = snapshot.PlanRevert(ctx, p.Host, id, p.Owner)
 		}
 		if _, refused := errors.AsType[*report.Error](err); refused && !trigger.IsKnown() {
 			// The trigger may yet turn out the same.
@@ -64,7 +64,7 @@ func planRevert(ctx context.Context, p *tfkit.Plan) error {
 
 // checkMove passes only a snapshot that was taken to the other host by hand.
 func checkMove(ctx context.Context, m *hosts.Move, id string) error {
-	_, err := domain.ReadSnapshot(ctx, m.To, parseID(id))
+	_, err := snapshot.Read(ctx, m.To, parseID(id))
 	if session.IsNotFound(err, session.Snapshot) {
 		return report.Errorf("host", "a snapshot cannot move to %s. Put host back, or remove the snapshot and apply before moving its guest", m.To)
 	}

@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 
-	"terraform-provider-libvirt/libvirt/internal/domain"
+	"terraform-provider-libvirt/libvirt/internal/domain/migrate"
+	"terraform-provider-libvirt/libvirt/internal/domain/snapshot"
+	"terraform-provider-libvirt/libvirt/internal/guest"
 	"terraform-provider-libvirt/libvirt/internal/hosts"
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/session"
@@ -35,15 +37,14 @@ func create(ctx context.Context, c *tfkit.Call) error {
 	if err := requireGuestOn(ctx, c.Hosts, c.Host, config.String("domain_id")); err != nil {
 		return err
 	}
-	err := domain.TakeSnapshot(ctx, c.Host, domain.SnapshotRequest{
+	err := snapshot.Create(ctx, c.Host, snapshot.Request{
 		Snapshot: xmlgen.Snapshot{Name: config.String("name"), Description: config.String("description"), Memory: config.Bool("memory")},
 		Domain:   config.String("domain_id"), Owner: c.Owner, MemoryIsSet: !config.Get("memory").IsNull(),
-		Exists: func(id domain.SnapshotID) { c.SetId(id.String()) },
-	})
+	}, c.SetId)
 	if err != nil {
 		return err
 	}
-	stored, err := domain.ReadSnapshot(ctx, c.Host, parseID(c.Id()))
+	stored, err := snapshot.Read(ctx, c.Host, parseID(c.Id()))
 	if err != nil {
 		return err
 	}
@@ -52,12 +53,12 @@ func create(ctx context.Context, c *tfkit.Call) error {
 
 func read(ctx context.Context, c *tfkit.Call) error {
 	id := parseID(c.Id())
-	stored, err := domain.ReadSnapshot(ctx, c.Host, id)
+	stored, err := snapshot.Read(ctx, c.Host, id)
 	if session.IsNotFound(err, session.Snapshot) {
 		stored, err = readOnGuestsHost(ctx, c, id)
 	}
 	if err == nil {
-		err = domain.WarnIfUnrevertable(ctx, c.Host, id, stored)
+		err = snapshot.WarnIfUnrevertable(ctx, c.Host, id, stored)
 	}
 	if err != nil {
 		return c.DropIfMissing(err, session.Snapshot)
@@ -66,7 +67,7 @@ func read(ctx context.Context, c *tfkit.Call) error {
 }
 
 // readOnGuestsHost follows a snapshot that may have gone to another host with its guest.
-func readOnGuestsHost(ctx context.Context, c *tfkit.Call, id domain.SnapshotID) (*xmlgen.StoredSnapshot, error) {
+func readOnGuestsHost(ctx context.Context, c *tfkit.Call, id snapshot.ID) (*xmlgen.StoredSnapshot, error) {
 	host, err := locateGuest(ctx, c.Hosts, c.Host, id.Domain)
 	if err != nil {
 		return nil, err
@@ -74,7 +75,7 @@ func readOnGuestsHost(ctx context.Context, c *tfkit.Call, id domain.SnapshotID) 
 	if err := c.Follow(host); err != nil {
 		return nil, err
 	}
-	return domain.ReadSnapshot(ctx, host, id)
+	return snapshot.Read(ctx, host, id)
 }
 
 func update(ctx context.Context, c *tfkit.Call) error {
@@ -88,7 +89,7 @@ func update(ctx context.Context, c *tfkit.Call) error {
 		return err
 	}
 	if c.HasChange("description") {
-		if err := domain.DescribeSnapshot(ctx, c.Host, id, c.Planned().String("description")); err != nil {
+		if err := snapshot.SetDescription(ctx, c.Host, id, c.Planned().String("description")); err != nil {
 			return err
 		}
 	}
@@ -97,7 +98,7 @@ func update(ctx context.Context, c *tfkit.Call) error {
 	case c.State().Bool("imported"):
 		report.Warnf(ctx, "The guest was not reverted", "Snapshot %q was imported, so its first revert_trigger was only recorded. Change it again to revert.", id.Name)
 	default:
-		return domain.Revert(ctx, c.Host, id, c.Owner)
+		return snapshot.Revert(ctx, c.Host, id, c.Owner)
 	}
 	return nil
 }
@@ -108,18 +109,18 @@ func remove(ctx context.Context, c *tfkit.Call) error {
 	if err != nil {
 		return err
 	}
-	return domain.DeleteSnapshot(ctx, host, id)
+	return snapshot.Delete(ctx, host, id)
 }
 
 func importID(ctx context.Context, c *tfkit.Call) (err error) {
 	id := parseID(c.Id())
 	name := id.Name
 	var stored *xmlgen.StoredSnapshot
-	if id.Domain, err = domain.Find(ctx, c.Host, id.Domain); err == nil {
-		id, err = domain.FindSnapshot(ctx, c.Host, id)
+	if id.Domain, err = guest.Find(ctx, c.Host, id.Domain); err == nil {
+		id, err = snapshot.Find(ctx, c.Host, id)
 	}
 	if err == nil {
-		stored, err = domain.ReadSnapshot(ctx, c.Host, id)
+		stored, err = snapshot.Read(ctx, c.Host, id)
 	}
 	switch {
 	case session.IsNotFound(err, session.Snapshot):
@@ -135,7 +136,7 @@ func importID(ctx context.Context, c *tfkit.Call) (err error) {
 
 // locateGuest returns the host that has a guest, and looks on last first.
 func locateGuest(ctx context.Context, all hosts.Registry, last *hosts.Host, id string) (*hosts.Host, error) {
-	found, err := domain.Locate(ctx, domain.Search{ID: id, Last: last, Others: all.Besides(last)})
+	found, err := migrate.Locate(ctx, migrate.Search{ID: id, Last: last, Others: all.Besides(last)})
 	return found.Host, err
 }
 

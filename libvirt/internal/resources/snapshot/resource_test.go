@@ -12,7 +12,7 @@ func serve(t *testing.T) plantest.Resource {
 	return plantest.New(t, tfkit.NewServer(map[string]tfkit.Resource{"libvirt_snapshot": Resource()}, nil))
 }
 
-const guest = "11111111-2222-3333-4444-55555555555a"
+const guestID = "11111111-2222-3333-4444-55555555555a"
 
 func TestValidate(t *testing.T) {
 	serve(t).Validate(`name = "before"; domain_id = "`+guest+`"`, plantest.Cases{
@@ -29,10 +29,10 @@ func TestValidate(t *testing.T) {
 
 func TestPlan(t *testing.T) {
 	r := serve(t).WithProvider(`uri = unknown`)
-	const base, stored = `name = "before"; revert_trigger = "1"; domain_id = "` + guest + `"`, `id = "` + guest + `/before"; host_uri = "qemu:///system"; memory = true; `
+	const base, stored = `name = "before"; revert_trigger = "1"; domain_id = "` + guestID + `"`, `id = "` + guest + `/before"; host_uri = "qemu:///system"; memory = true; `
 	r.PlanChange(base, stored+`imported = false`, plantest.Cases{
 		``: "",
-		`domain_id = "` + strings.ToUpper(guest) + `"`: "",
+		`domain_id = "` + strings.ToUpper(guestID) + `"`: "",
 		`description = "d"`:                            "update: description",
 		`revert_trigger = ""`:                          "update: revert_trigger",
 		`revert_trigger = "2"`:                         "warning: to snapshot `before` | update: revert_trigger",

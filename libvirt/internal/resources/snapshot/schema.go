@@ -6,7 +6,7 @@ import (
 
 	"github.com/google/uuid"
 
-	"terraform-provider-libvirt/libvirt/internal/domain"
+	"terraform-provider-libvirt/libvirt/internal/domain/snapshot"
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/tfkit"
 )
@@ -30,8 +30,8 @@ func validate(_ context.Context, config tfkit.Raw) error {
 	// QEMU also numbers snapshots, and would take such a name for another one's number.
 	if name := config.String("name"); name != "" && (strings.Trim(name, "0123456789") == "" || strings.ContainsAny(name[:1], ".-")) {
 		return report.Errorf("name", "%q is only digits, or starts with a dot or a hyphen; start it with a letter", name)
-	} else if len(name) > domain.MaxSnapshotName {
-		return report.Errorf("name", "it has %d bytes, and libvirt makes a file's name of it; use at most %d", len(name), domain.MaxSnapshotName)
+	} else if len(name) > snapshot.MaxName {
+		return report.Errorf("name", "it has %d bytes, and libvirt makes a file's name of it; use at most %d", len(name), snapshot.MaxName)
 	}
 	return nil
 }

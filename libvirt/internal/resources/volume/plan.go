@@ -5,7 +5,7 @@ import (
 	"errors"
 	"path"
 
-	"terraform-provider-libvirt/libvirt/internal/domain"
+	"terraform-provider-libvirt/libvirt/internal/domain/disks"
 	"terraform-provider-libvirt/libvirt/internal/hosts"
 	"terraform-provider-libvirt/libvirt/internal/image"
 	"terraform-provider-libvirt/libvirt/internal/report"
@@ -38,7 +38,7 @@ func planNew(ctx context.Context, p *tfkit.Plan) error {
 		return err
 	}
 	if p.Host != nil && spec.Base.IsSet() && p.Config().Knows("clone") {
-		if err := domain.WarnOfBase(ctx, p.Host, spec); err != nil {
+		if err := disks.WarnOfBase(ctx, p.Host, spec); err != nil {
 			return err
 		}
 	}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"terraform-provider-libvirt/libvirt/internal/domain"
+	"terraform-provider-libvirt/libvirt/internal/domain/disks"
 	"terraform-provider-libvirt/libvirt/internal/planlog"
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/resources/volumekit"
@@ -35,7 +35,7 @@ func planRemoval(ctx context.Context, r *tfkit.Removal) error {
 	if volume == nil || err != nil {
 		return err
 	}
-	domain.NoteErased(ctx, r.Host, volume.Path)
+	r.Host.DiskPlan.Erase(volume.Path)
 	written, err := isWritten(ctx, r, volume, users)
 	if err != nil {
 		return err
@@ -45,7 +45,7 @@ func planRemoval(ctx context.Context, r *tfkit.Removal) error {
 			"lifecycle { ignore_changes = [base_volume_id, base_volume_name, base_volume_pool] }.", name)
 	}
 
-	staying := slices.DeleteFunc(slices.Clone(users), func(u domain.VolumeUser) bool { return !u.Attached })
+	staying := slices.DeleteFunc(slices.Clone(users), func(u disks.User) bool { return !u.Attached })
 	switch {
 	case written:
 		report.Announcef(ctx, "%s", erasure(name, volume, users, r.Reason())+andStops(staying))
@@ -58,8 +58,8 @@ func planRemoval(ctx context.Context, r *tfkit.Removal) error {
 }
 
 // isWritten reports whether the volume may hold a guest's data. An untouched clone of a guest's disk does: it is a backup.
-func isWritten(ctx context.Context, r *tfkit.Removal, volume *xmlgen.Volume, users []domain.VolumeUser) (bool, error) {
-	writes := func(u domain.VolumeUser) bool { return u.Writes }
+func isWritten(ctx context.Context, r *tfkit.Removal, volume *xmlgen.Volume, users []disks.User) (bool, error) {
+	writes := func(u disks.User) bool { return u.Writes }
 	if slices.ContainsFunc(users, writes) {
 		return true, nil
 	}
@@ -76,11 +76,11 @@ func isWritten(ctx context.Context, r *tfkit.Removal, volume *xmlgen.Volume, use
 	if _, erased := r.Log.ErasedVolumes.Load(original.Key); erased || original.Modified > volume.Modified {
 		return true, nil
 	}
-	users, err = domain.UsersOfVolume(ctx, r.Host, &original.VolumeRef, r.Log.RemovesGuest)
+	users, err = disks.Users(ctx, r.Host, &original.VolumeRef, r.Log.RemovesGuest)
 	return slices.ContainsFunc(users, writes), err
 }
 
-func erasure(name string, volume *xmlgen.Volume, users []domain.VolumeUser, reason string) string {
+func erasure(name string, volume *xmlgen.Volume, users []disks.User, reason string) string {
 	amount := humanize.IBytes(volume.Allocation) + " written"
 	if !volume.File {
 		amount = humanize.IBytes(volume.Capacity)
@@ -93,7 +93,7 @@ func erasure(name string, volume *xmlgen.Volume, users []domain.VolumeUser, reas
 }
 
 // guestsByPower reads "running guests `a` and `b` and stopped guest `c`".
-func guestsByPower(users []domain.VolumeUser) string {
+func guestsByPower(users []disks.User) string {
 	names := map[string][]string{}
 	for _, user := range users {
 		names[user.Power] = append(names[user.Power], user.Name)
@@ -105,7 +105,7 @@ func guestsByPower(users []domain.VolumeUser) string {
 	return strings.Join(groups, " and ")
 }
 
-func andStops(users []domain.VolumeUser) string {
+func andStops(users []disks.User) string {
 	var names []string
 	for _, user := range users {
 		if user.Stops {

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"terraform-provider-libvirt/libvirt/internal/domain"
+	"terraform-provider-libvirt/libvirt/internal/domain/disks"
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/resources/volumekit"
 	"terraform-provider-libvirt/libvirt/internal/storage"
@@ -40,7 +40,7 @@ func create(ctx context.Context, c *tfkit.Call) error {
 	spec.Source.CacheDir = c.CacheDir
 	volume, err := storage.CreateVolume(ctx, c.Host.Storage, spec, c.SetId)
 	if err != nil {
-		return domain.ExplainBusyBase(ctx, c.Host, spec.Base, err)
+		return disks.ExplainBusyBase(ctx, c.Host, spec.Base, err)
 	}
 	if spec.Source.Location != "" && spec.Format != "" && !sameFormat(spec.Format, volume.Format) {
 		if volume.File {
@@ -83,7 +83,7 @@ func read(ctx context.Context, c *tfkit.Call) error {
 	case size == 0:
 		size = volume.Capacity
 	case volume.Capacity < size:
-		seen, err := domain.CapacityInGuest(ctx, c.Host, volume)
+		seen, err := disks.CapacityInGuest(ctx, c.Host, volume)
 		if err != nil {
 			return err
 		}
@@ -142,7 +142,7 @@ func grow(ctx context.Context, c *tfkit.Call, before, after uint64) error {
 	if after < before {
 		return errShrinking(before, after)
 	}
-	volume, err := storage.Grow(ctx, c.Host.Storage, c.Id(), after, c.Host.GrowDisk)
+	volume, err := storage.Grow(ctx, c.Host.Storage, c.Id(), after, disks.GrowOn(c.Host))
 	if err != nil {
 		return err
 	}

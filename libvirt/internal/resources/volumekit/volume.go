@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"path"
 
-	"terraform-provider-libvirt/libvirt/internal/domain"
+	"terraform-provider-libvirt/libvirt/internal/domain/disks"
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/libvirt/internal/storage"
@@ -43,17 +43,17 @@ func Delete(ctx context.Context, c *tfkit.Call, key string) error {
 			return err
 		}
 	}
-	return storage.Delete(ctx, c.Host.Storage, key, domain.ReleaseFor(c.Host, c.Owner))
+	return storage.Delete(ctx, c.Host.Storage, key, disks.ReleaseFor(c.Host, c.Owner))
 }
 
 // Users returns no volume if it is gone. It refuses one that another owner's guest uses. Any other obstacle is
 // only a warning, since the apply may yet remove the guest first.
-func Users(ctx context.Context, r *tfkit.Removal, key string) (*xmlgen.Volume, []domain.VolumeUser, error) {
+func Users(ctx context.Context, r *tfkit.Removal, key string) (*xmlgen.Volume, []disks.User, error) {
 	volume, err := storage.FindStored(ctx, r.Host.Storage, key, r.State.String("pool"), r.State.String("name"))
 	if err != nil {
 		return nil, nil, session.IgnoreNotFound(err, session.Volume)
 	}
-	users, err := domain.UsersOfVolume(ctx, r.Host, &volume.VolumeRef, r.Log.RemovesGuest)
+	users, err := disks.Users(ctx, r.Host, &volume.VolumeRef, r.Log.RemovesGuest)
 	for _, user := range users {
 		if err := user.CheckOwner(r.Owner); err != nil {
 			return nil, nil, err
@@ -67,7 +67,7 @@ func Users(ctx context.Context, r *tfkit.Removal, key string) (*xmlgen.Volume, [
 }
 
 // LogStops logs the guests that must stop to give a volume up.
-func LogStops(ctx context.Context, r *tfkit.Removal, users []domain.VolumeUser) {
+func LogStops(ctx context.Context, r *tfkit.Removal, users []disks.User) {
 	for _, user := range users {
 		if user.Stops {
 			r.Log.AddStop(ctx, user.ID, user.Name)

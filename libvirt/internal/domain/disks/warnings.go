@@ -1,0 +1,208 @@
+package disks
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"terraform-provider-libvirt/libvirt/internal/diskplan"
+	"terraform-provider-libvirt/libvirt/internal/guest"
+	"terraform-provider-libvirt/libvirt/internal/report"
+	"terraform-provider-libvirt/libvirt/internal/storage"
+	"terraform-provider-libvirt/xmlgen"
+)
+
+// These warnings are given in a plan. Terraform repeats each resource's plan during the apply, when every ID is known.
+
+// A Change is a guest's planned disks. Before is empty for a new guest.
+type Change struct {
+	Before, After *xmlgen.Domain
+	// Leaving reports whether the plan removes the guest with the UUID.
+	Leaving func(id string) bool
+}
+
+// WarnOfChange warns of the disks that a guest gains or starts with. Other plans cost no request.
+func WarnOfChange(ctx context.Context, h *guest.Host, plan Change) error {
+	before, _ := plan.Before.Unflagged()
+	after, _ := plan.After.Unflagged()
+	for i, disk := range after.Disks {
+		isNew := !slices.ContainsFunc(before.Disks, func(old xmlgen.Disk) bool {
+			return old.Source() == disk.Source() && old.Writes() == disk.Writes()
+		})
+		if disk.Source() == "" || disk.Source() == disk.URL || !isNew && (before.Running || !after.Running || !disk.Writes()) {
+			continue
+		}
+		volume, fresh, err := storage.Glimpse(ctx, h.Storage, storage.Base{Key: disk.Source()})
+		if err != nil {
+			return err
+		} else if volume == nil {
+			volume = &xmlgen.Volume{VolumeRef: xmlgen.VolumeRef{Path: disk.Source(), File: disk.BlockDevice == ""}}
+		}
+		use := diskUse{plan: plan, at: fmt.Sprintf("disk.%d", i), disk: disk, volume: volume, fresh: fresh, isNew: isNew}
+		use.warnIfISO(ctx)
+		if err := use.warnIfShared(ctx, h); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// A diskUse is one disk of a DiskPlan.
+type diskUse struct {
+	plan   Change
+	at     string
+	disk   xmlgen.Disk
+	volume *xmlgen.Volume
+	// fresh is set if this process made the volume, and isNew if the guest does not have it yet.
+	fresh, isNew bool
+}
+
+// restyles reports whether the guest's stylesheet may give a disk one of the properties.
+func (u diskUse) restyles(properties ...string) bool {
+	return slices.ContainsFunc(properties, func(word string) bool { return strings.Contains(u.plan.After.XSLT(), word) })
+}
+
+func (u diskUse) warnIfISO(ctx context.Context) {
+	isISO := u.volume.Format == xmlgen.FormatISO || u.volume.Format == xmlgen.FormatRaw && path.Ext(u.volume.Name) == ".iso"
+	if isISO && u.isNew && !u.disk.IsCDROM() && u.disk.Format == "" && !u.restyles("cdrom") {
+		report.Warnf(ctx, "An ISO is attached as a hard disk", "%s of %q: %s is an ISO image. Set cdrom = true to put it in a CD-ROM drive, "+
+			"or format = \"raw\" to keep it a hard disk.", u.at, u.plan.After.Name, u.volume.Path)
+	}
+}
+
+func (u diskUse) warnIfShared(ctx context.Context, h *guest.Host) error {
+	if u.restyles("shareable", "readonly", "transient", "cdrom") {
+		return nil
+	}
+	name, written := u.plan.After.Name, u.disk.Writes()
+	planned := h.DiskPlan.AddClaim(u.volume.Path, diskplan.Claim{Guest: name, Writes: written, Runs: u.plan.After.Running})
+	guests, overlays := map[string]bool{}, map[string]bool{}
+	for _, other := range planned {
+		if other.Overlay != "" {
+			overlays[other.Overlay] = true
+		} else if written || other.Writes {
+			guests[other.Guest] = true
+		}
+	}
+	if !u.fresh {
+		if err := u.findOnHost(ctx, h, guests, overlays); err != nil {
+			return err
+		}
+	}
+
+	if len(guests) > 0 && u.isNew {
+		report.Warnf(ctx, "A disk is in several guests", "%s of %q: %s is also a disk of guest %s. QEMU lets no two guests run on a disk that one of them writes, "+
+			"so unless this plan takes it from there, one of them will not start. Give each its own volume, or make it readonly in all.",
+			u.at, name, u.volume.Path, quotedNames(guests))
+	}
+	// An LVM snapshot keeps what its origin overwrites.
+	if len(overlays) > 0 && written && u.volume.File {
+		report.Warnf(ctx, "A guest writes to a backing file", "%s of %q: %s is the backing file of %s, which any write to it corrupts. "+
+			"Give the guest an overlay of its own, or set readonly = true.", u.at, name, u.volume.Path, quotedNames(overlays))
+	}
+	return nil
+}
+
+// findOnHost adds the names of the guests that compete for the disk, and of the overlays on it.
+func (u diskUse) findOnHost(ctx context.Context, h *guest.Host, guests, overlays map[string]bool) error {
+	if _, err := guest.Where(ctx, h, func(d *xmlgen.Definition) bool {
+		if u.plan.Leaving(d.UUID()) {
+			return false
+		}
+		for _, lock := range d.DiskLocks() {
+			switch {
+			case !lock.Is(&u.volume.VolumeRef):
+			case lock.Overlay != "":
+				overlays[path.Base(lock.Overlay)] = true
+			case d.Name() != u.plan.After.Name && d.Name() != u.plan.Before.Name && lock.Excludes(u.disk.Lock()):
+				guests[d.Name()] = true
+			}
+		}
+		return false
+	}); err != nil || !u.disk.Writes() || u.volume.Pool == "" {
+		return err
+	}
+	beside, err := storage.OverlaysBeside(ctx, h.Storage, u.volume)
+	for _, overlay := range beside {
+		overlays[path.Base(overlay)] = true
+	}
+	return err
+}
+
+// quotedNames lists the first few names in order.
+func quotedNames(set map[string]bool) string {
+	var names []string
+	for _, name := range slices.Sorted(maps.Keys(set)) {
+		names = append(names, fmt.Sprintf("%q", name))
+	}
+	return report.FirstFew(names)
+}
+
+// WarnOfBase warns of a new overlay on, or clone of, a volume that a running guest writes.
+func WarnOfBase(ctx context.Context, h *guest.Host, spec storage.VolumeSpec) error {
+	base, fresh, err := storage.Glimpse(ctx, h.Storage, spec.Base)
+	if base == nil || err != nil {
+		return err
+	}
+	layered, mine := !spec.Clone && base.File, diskplan.Claim{}
+	if layered {
+		mine.Overlay = spec.Name
+	}
+	planned := h.DiskPlan.AddClaim(base.Path, mine)
+	writers := map[string]bool{}
+	if !fresh {
+		if writers, err = runningWriters(ctx, h, base); err != nil {
+			return err
+		}
+	}
+	for _, other := range planned {
+		if other.Writes && other.Runs {
+			writers[other.Guest] = true
+		}
+	}
+	switch {
+	case len(writers) == 0:
+	case layered:
+		report.Warnf(ctx, "A running guest writes to the base", "Volume %q is an overlay on %s, which running guest %s writes to. Each such write corrupts "+
+			"the overlay. Take the base from that guest first, or stop the guest and set clone = true.", spec.Name, base.Path, quotedNames(writers))
+	default:
+		report.Warnf(ctx, "A running guest writes to the original", "Volume %q is a copy of %s, which running guest %s writes to. The copy may fail, "+
+			"or hold half-written data. Stop that guest first.", spec.Name, base.Path, quotedNames(writers))
+	}
+	return nil
+}
+
+// ExplainBusyBase names the guest behind QEMU's refusal to copy a volume.
+func ExplainBusyBase(ctx context.Context, h *guest.Host, name storage.Base, failure error) error {
+	if !name.IsSet() || !guest.IsLocked(failure) {
+		return failure
+	}
+	base, _, err := storage.Glimpse(ctx, h.Storage, name)
+	if base == nil || err != nil {
+		return failure
+	}
+	writers, err := runningWriters(ctx, h, base)
+	if err != nil || len(writers) == 0 {
+		return failure
+	}
+	return report.Errorf("clone", "running guest %s writes to %s, so it cannot be copied; stop that guest, and apply again", quotedNames(writers), base.Path)
+}
+
+func runningWriters(ctx context.Context, h *guest.Host, volume *xmlgen.Volume) (map[string]bool, error) {
+	writesIt := func(d *xmlgen.Definition) bool {
+		return slices.ContainsFunc(d.DiskLocks(), func(lock xmlgen.DiskLock) bool {
+			return lock.Is(&volume.VolumeRef) && lock.Excludes(xmlgen.Disk{ReadOnly: true}.Lock())
+		})
+	}
+	guests, err := guest.Where(ctx, h, writesIt)
+	names := map[string]bool{}
+	for _, g := range guests {
+		if g.WasStarted() {
+			names[g.Handle.Name] = true
+		}
+	}
+	return names, err
+}

@@ -1,0 +1,220 @@
+package migrate
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/digitalocean/go-libvirt"
+
+	"terraform-provider-libvirt/libvirt/internal/guest"
+	"terraform-provider-libvirt/libvirt/internal/report"
+	"terraform-provider-libvirt/libvirt/internal/session"
+	"terraform-provider-libvirt/xmlgen"
+)
+
+// searchPatience is how long the other hosts get to say whether they have a guest.
+const searchPatience = 20 * time.Second
+
+// A Search is for a guest that may not be where state has it, because an apply was killed or someone migrated it.
+type Search struct {
+	ID   string
+	Last *guest.Host
+	// Name is set if the guest must also have it, because other guests may have its UUID. A move can rename any other.
+	Name string
+	// WasRunning is set if the guest ran when it was last seen.
+	WasRunning bool
+	// Others are the provider's other hosts. They are dialled only if the guest may have left.
+	Others []*guest.Host
+}
+
+// Location is the result of a Search.
+type Location struct {
+	// Host has the guest, or had it last if it is gone.
+	Host *guest.Host
+	// LeftDefinition is set if the guest's last host still has its definition, which is what virsh migrate does by default.
+	LeftDefinition bool
+	// note and route are set while a move has not ended.
+	note  *xmlgen.MoveNote
+	route route
+}
+
+// Unsettled reports whether a move was cut short.
+func (w Location) Unsettled() bool { return w.note != nil }
+
+// Locate finds the guest, and changes nothing. It fails if the guest may be on a host that does not answer.
+func Locate(ctx context.Context, s Search) (Location, error) {
+	if len(s.Others) == 0 {
+		return Location{Host: s.Last}, nil
+	}
+	return s.locate(ctx)
+}
+
+// atLastHost returns the note of the guest's move, if any, and its power. It costs no request after a refresh.
+func (s Search) atLastHost(ctx context.Context, g guest.Guest) (note *xmlgen.MoveNote, p guest.Power, err error) {
+	if seen, known := g.Refreshed(); known {
+		note, err = seen.Stored.MoveNote()
+		return note, seen.Power, err
+	}
+	if note, err = moveNote(ctx, g); err == nil && len(s.Others) > 0 {
+		p, err = g.ReadPower(ctx)
+	}
+	return note, p, err
+}
+
+func (s Search) locate(ctx context.Context) (w Location, err error) {
+	w.Host = s.Last
+	g, err := guest.ByID(s.Last, s.ID)
+	if err != nil {
+		return w, err
+	}
+	var here guest.Power
+	w.note, here, err = s.atLastHost(ctx, g)
+	missing := session.IsNotFound(err, session.Domain)
+	if err != nil && !missing {
+		return w, err
+	}
+	var other *guest.Host
+	switch {
+	case missing || w.note == nil && here.MigratedAway():
+		if other, err = s.elsewhere(ctx, g, func(p guest.Power) bool { return missing || !p.MigratedAway() }); err != nil {
+			return w, s.unanswered(missing, err)
+		}
+	case w.note == nil && s.WasRunning && here == guest.Power{State: libvirt.DomainShutoff, Reason: int32(libvirt.DomainShutoffUnknown)}:
+		// A daemon that restarts forgets why a guest is off. That is no sign that it left, so a host that is down does not count.
+		other, _ = s.elsewhere(ctx, g, guest.Power.Active)
+	}
+	if other != nil {
+		g.Host, w.Host, w.LeftDefinition = other, other, !missing
+		w.note, err = moveNote(ctx, g)
+	}
+	if err != nil || w.note == nil {
+		return w, err
+	}
+
+	if w.route, err = s.routeOf(w.note); err != nil {
+		return w, unsettled(w.note, s.ID, err)
+	}
+	// Where it runs is beyond doubt, even while the other host is down.
+	if p, err := g.ReadPower(ctx); err != nil || p.Running() {
+		return w, err
+	}
+	moved, err := w.route.arrived(ctx)
+	if err != nil {
+		return w, unsettled(w.note, s.ID, err)
+	}
+	w.Host = w.route.holder(moved)
+	return w, nil
+}
+
+func (r route) holder(moved bool) *guest.Host {
+	if moved {
+		return r.target.Host
+	}
+	return r.source.Host
+}
+
+func (s Search) routeOf(note *xmlgen.MoveNote) (route, error) {
+	all := append([]*guest.Host{s.Last}, s.Others...)
+	var ends []*guest.Host
+	for _, uri := range []string{note.From, note.To} {
+		at := slices.IndexFunc(all, func(h *guest.Host) bool { return h.String() == uri })
+		if at < 0 {
+			return route{}, fmt.Errorf("%s is not among the provider's hosts", uri)
+		}
+		ends = append(ends, all[at])
+	}
+	return routeOf(s.ID, ends[0], ends[1])
+}
+
+// elsewhere returns the other host whose copy of the guest passes the test, a started copy first.
+// Finding none is an error unless every host answered.
+func (s Search) elsewhere(ctx context.Context, g guest.Guest, counts func(guest.Power) bool) (*guest.Host, error) {
+	ctx, cancel := context.WithTimeout(ctx, searchPatience)
+	defer cancel()
+	powers, errs := make([]guest.Power, len(s.Others)), make([]error, len(s.Others))
+	var asked sync.WaitGroup
+	for i, h := range s.Others {
+		asked.Go(func() {
+			if powers[i], errs[i] = s.powerOn(ctx, g.On(h)); errs[i] == nil && powers[i].Running() {
+				cancel()
+			}
+		})
+	}
+	asked.Wait()
+
+	var stopped, left *guest.Host
+	var silences []error
+	for i, h := range s.Others {
+		switch {
+		case session.IsNotFound(errs[i], session.Domain):
+		case errs[i] != nil:
+			// Wrapping it could pass for this guest's own error.
+			silences = append(silences, fmt.Errorf("%s could not be asked for it: %s", h, errs[i].Error()))
+		case !counts(powers[i]):
+		case powers[i].Running():
+			return h, nil
+		case powers[i].MigratedAway():
+			left = h
+		case stopped == nil || powers[i].Active():
+			stopped = h
+		}
+	}
+	if stopped != nil {
+		return stopped, nil
+	}
+	return left, errors.Join(silences...)
+}
+
+func (s Search) powerOn(ctx context.Context, g guest.Guest) (guest.Power, error) {
+	if s.Name != "" {
+		if named, err := guest.ByName(ctx, g.Host, s.Name); err != nil || named.ID() != g.ID() {
+			return guest.Power{}, cmp.Or[error](err, libvirt.Error{Code: uint32(libvirt.ErrNoDomain)})
+		}
+	}
+	return g.ReadPower(ctx)
+}
+
+func (s Search) unanswered(missing bool, cause error) error {
+	seen := "was migrated away from"
+	if missing {
+		seen = "is no longer on"
+	}
+	return fmt.Errorf("guest %s %s %s, and %w\n\nIt may run there, so it stays in state: a second guest would corrupt its disks. Try again when that "+
+		"host answers. If the guest is really gone, take that host out of the provider's hosts, or drop the guest and its snapshots with \"terraform state rm\"",
+		s.ID, seen, s.Last, cause)
+}
+
+// CheckNotMigrated refuses to start the definition that a migration left behind, when the provider has not found the guest itself.
+func CheckNotMigrated(ctx context.Context, h *guest.Host, id string) error {
+	g, err := guest.ByID(h, id)
+	if err != nil {
+		return err
+	}
+	p, err := g.ReadPower(ctx)
+	if err == nil && p.MigratedAway() {
+		return report.Errorf("running", "the guest was migrated away from %s, to a host that the provider does not know, and a second guest would corrupt its disks. "+
+			"Add that host to the provider's hosts. If the guest runs nowhere, start it once with: virsh start %s", h, id)
+	}
+	return err
+}
+
+// Settle finishes or undoes a move that was cut short, and returns the host that has the guest.
+func Settle(ctx context.Context, s Search) (*guest.Host, error) {
+	if g, err := guest.ByID(s.Last, s.ID); err == nil {
+		g.DropCached()
+	}
+	w, err := s.locate(ctx)
+	if err != nil || !w.Unsettled() {
+		return w.Host, err
+	}
+	moved, err := w.route.settle(ctx, w.note)
+	if err != nil {
+		return nil, unsettled(w.note, s.ID, err)
+	}
+	return w.route.holder(moved), nil
+}

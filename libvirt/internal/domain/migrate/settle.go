@@ -1,0 +1,149 @@
+package migrate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/digitalocean/go-libvirt"
+
+	"terraform-provider-libvirt/libvirt/internal/domain/disks"
+	"terraform-provider-libvirt/libvirt/internal/domain/nics"
+	"terraform-provider-libvirt/libvirt/internal/guest"
+	"terraform-provider-libvirt/libvirt/internal/poll"
+	"terraform-provider-libvirt/libvirt/internal/report"
+	"terraform-provider-libvirt/libvirt/internal/session"
+	"terraform-provider-libvirt/libvirt/internal/storage"
+	"terraform-provider-libvirt/xmlgen"
+)
+
+// arrivalPatience is how long a daemon gets to end a migration whose client has gone.
+const arrivalPatience = 20 * time.Second
+
+// setMoveNote writes the note into the stored definition, or with nil removes it.
+func setMoveNote(ctx context.Context, g guest.Guest, note *xmlgen.MoveNote) (err error) {
+	var text, prefix string
+	if note != nil {
+		prefix = xmlgen.MovePrefix
+		if text, err = note.XML(); err != nil {
+			return err
+		}
+	}
+	defer g.DropCached()
+	return g.Host.SlowWrite(ctx, func(l *libvirt.Libvirt) error {
+		return l.DomainSetMetadata(g.Handle, int32(libvirt.DomainMetadataElement),
+			guest.Optional(text), guest.Optional(prefix), guest.Optional(xmlgen.MoveNamespace), libvirt.DomainAffectConfig)
+	}, nil)
+}
+
+func moveNote(ctx context.Context, g guest.Guest) (*xmlgen.MoveNote, error) {
+	stored, err := g.ReadStored(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return stored.MoveNote()
+}
+
+func unsettled(note *xmlgen.MoveNote, id string, cause error) error {
+	return fmt.Errorf("the guest's move from %s to %s has not ended: %w\n\nApply again when the provider reaches both. If one is gone for good, "+
+		"run on the other: virsh metadata %s %s --config --remove", note.From, note.To, cause, id, xmlgen.MoveNamespace)
+}
+
+// arrived reports whether the target's copy is the guest. It is as soon as it may have run: the source's memory is stale from then on.
+func (r route) arrived(ctx context.Context) (bool, error) {
+	var there guest.Power
+	ended, err := poll.Within(ctx, arrivalPatience, func() (_ bool, err error) {
+		there, err = r.target.ReadPower(ctx)
+		return !there.InTransit(), err
+	})
+	if err != nil {
+		return false, session.IgnoreNotFound(err, session.Domain)
+	}
+	here, err := r.source.ReadPower(ctx)
+	switch {
+	case err != nil:
+		return session.IsNotFound(err, session.Domain), session.IgnoreNotFound(err, session.Domain)
+	case !ended:
+		return false, fmt.Errorf("%s is still receiving the guest", r.target.Host)
+	case here.Running() && there.Active():
+		return false, errors.New("both hosts have the guest started; stop the wrong one with virsh destroy")
+	}
+	failed := !there.Active() && libvirt.DomainShutoffReason(there.Reason) == libvirt.DomainShutoffFailed
+	return !here.Running() && !failed, nil
+}
+
+// settle ends a move, however far it got, with the guest on one host and nothing of it on the other. It is safe to repeat.
+func (r route) settle(ctx context.Context, note *xmlgen.MoveNote) (moved bool, err error) {
+	if moved, err = r.arrived(ctx); err != nil {
+		return false, err
+	}
+	keeper, other := r.source, r.target
+	if moved {
+		keeper, other = other, keeper
+	}
+	if err := dropCopyOf(ctx, other, keeper); err != nil {
+		return moved, err
+	}
+	p, err := keeper.ReadPower(ctx)
+	if err == nil && p.InTransit() && note.Running {
+		err = keeper.Resume(ctx)
+	}
+	if err != nil {
+		return moved, err
+	}
+	if err := errors.Join(keeper.SetAutostart(ctx, note.Autostart), nics.UnreserveAll(ctx, other.Host, note.Reservations)); err != nil {
+		return moved, err
+	}
+	if note.NVRAM != "" {
+		if err := storage.Delete(ctx, other.Host.Storage, note.NVRAM, disks.ReleaseFor(other.Host, "")); err != nil {
+			return moved, fmt.Errorf("deleting the spare copy of the guest's NVRAM: %w", err)
+		}
+	}
+	return moved, setMoveNote(ctx, keeper, nil)
+}
+
+// dropCopyOf is dropCopy for a copy that may still have its QEMU, because the last step of the migration never reached it.
+// libvirt no longer knows then that the guest has migrated, and takes the disks back from QEMU's user when it stops.
+// So the guest is saved meanwhile, and its own host hands them over again when it restores it.
+func dropCopyOf(ctx context.Context, g guest.Guest, keeper guest.Guest) error {
+	p, err := g.ReadPower(ctx)
+	if err != nil {
+		return session.IgnoreNotFound(err, session.Domain)
+	}
+	if !p.Active() {
+		return dropCopy(ctx, g)
+	}
+	live, err := g.ReadLive(ctx)
+	if err != nil {
+		return err
+	}
+	s, err := keeper.ReadStatus(ctx)
+	if err != nil {
+		return err
+	}
+	path, err := route{g, keeper}.relabelled(ctx, live, func(string) bool { return false })
+	if err != nil {
+		return err
+	}
+	if path == "" || !s.Power.Active() {
+		return dropCopy(ctx, g)
+	}
+	if deadline, limited := ctx.Deadline(); limited && time.Until(deadline) < time.Minute {
+		return fmt.Errorf("there is no time left to save the guest while its paused copy on %s is removed", g.Host)
+	}
+	report.Warnf(ctx, "Guest was paused", "%q was saved to a file and restored, without a reboot, so that it kept its disks "+
+		"when the copy that the move had left on %s was removed.", live.Name(), g.Host)
+	return keeper.WhileSaved(ctx, s, "to keep its disks while its paused copy is removed (stopping the guest serves too)",
+		func() error { return dropCopy(ctx, g) })
+}
+
+// dropCopy removes a guest that lives on elsewhere. Its NVRAM and TPM state may be the very files that the other host uses.
+func dropCopy(ctx context.Context, g guest.Guest) error {
+	if err := g.Destroy(ctx); err != nil {
+		return session.IgnoreNotFound(err, session.Domain)
+	}
+	flags := libvirt.DomainUndefineKeepNvram | libvirt.DomainUndefineCheckpointsMetadata
+	// Daemons before 8.9 cannot be told to keep the TPM's state, and cannot share it either.
+	return g.Undefine(ctx, flags|libvirt.DomainUndefineKeepTpm, flags)
+}

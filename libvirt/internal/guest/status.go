@@ -1,0 +1,79 @@
+package guest
+
+import (
+	"context"
+
+	"github.com/digitalocean/go-libvirt"
+	"golang.org/x/sync/errgroup"
+
+	"terraform-provider-libvirt/libvirt/internal/session"
+	"terraform-provider-libvirt/xmlgen"
+)
+
+// A Status is a guest's definition and power, as read at one moment.
+type Status struct {
+	Power     Power
+	Stored    *xmlgen.Definition
+	Autostart bool
+	// Saved is set if the guest's memory is on disk, to be restored by the next start.
+	Saved bool
+	// Pending is set if the guest runs, or was saved, with an older definition than the stored one.
+	Pending bool
+}
+
+// HasMemory reports whether the guest is started or saved, so that it keeps the devices it booted with.
+func (s *Status) HasMemory() bool { return s.Power.Active() || s.Saved }
+
+// ReadStatus reads the guest's present status.
+func (g Guest) ReadStatus(ctx context.Context) (*Status, error) {
+	s := new(Status)
+	flag := func(into *bool, read func(*libvirt.Libvirt) (int32, error)) func() error {
+		return func() error {
+			value, err := session.Read(ctx, g.Host, read)
+			*into = value != 0
+			return err
+		}
+	}
+	var group errgroup.Group
+	group.Go(func() (err error) { s.Stored, err = g.ReadStored(ctx); return err })
+	group.Go(func() (err error) { s.Power, err = g.ReadPower(ctx); return err })
+	group.Go(flag(&s.Autostart, func(l *libvirt.Libvirt) (int32, error) { return l.DomainGetAutostart(g.Handle) }))
+	group.Go(flag(&s.Saved, func(l *libvirt.Libvirt) (int32, error) { return l.DomainHasManagedSaveImage(g.Handle, 0) }))
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+
+	if GenerationOf(s.Stored) == 0 || !s.HasMemory() {
+		return s, nil
+	}
+	read := g.ReadLive
+	if !s.Power.Active() {
+		read = g.ReadSaved
+	}
+	booted, err := read(ctx)
+	if err != nil {
+		return nil, err
+	}
+	s.Pending = GenerationOf(booted) != GenerationOf(s.Stored)
+	return s, nil
+}
+
+// Refresh is ReadStatus that keeps the status for the plan.
+func (g Guest) Refresh(ctx context.Context) (*Status, error) {
+	s, err := g.ReadStatus(ctx)
+	if err == nil {
+		g.Host.statuses.Store(g.Handle.UUID, s)
+	}
+	return s, err
+}
+
+// Refreshed returns the status that this run's refresh saw, unless the guest has been changed since.
+func (g Guest) Refreshed() (*Status, bool) { return g.Host.statuses.Load(g.Handle.UUID) }
+
+// RefreshedOrRead returns the status that this run's refresh saw, or else the present one.
+func (g Guest) RefreshedOrRead(ctx context.Context) (*Status, error) {
+	if s, known := g.Refreshed(); known {
+		return s, nil
+	}
+	return g.ReadStatus(ctx)
+}
