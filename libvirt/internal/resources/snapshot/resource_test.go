@@ -29,7 +29,7 @@ func TestValidate(t *testing.T) {
 
 func TestPlan(t *testing.T) {
 	r := serve(t).WithProvider(`uri = unknown`)
-	const base, stored = `name = "before"; revert_trigger = "1"; domain_id = "` + guestID + `"`, `id = "` + guest + `/before"; host_uri = "qemu:///system"; memory = true; `
+	const base, stored = `name = "before"; revert_trigger = "1"; domain_id = "` + guestID + `"`, `id = "` + guestID + `/before"; host_uri = "qemu:///system"; memory = true; `
 	r.PlanChange(base, stored+`imported = false`, plantest.Cases{
 		``: "",
 		`domain_id = "` + strings.ToUpper(guestID) + `"`: "",
