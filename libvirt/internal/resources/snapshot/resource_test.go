@@ -15,7 +15,7 @@ func serve(t *testing.T) plantest.Resource {
 const guestID = "11111111-2222-3333-4444-55555555555a"
 
 func TestValidate(t *testing.T) {
-	serve(t).Validate(`name = "before"; domain_id = "`+guest+`"`, plantest.Cases{
+	serve(t).Validate(`name = "before"; domain_id = "`+guestID+`"`, plantest.Cases{
 		``:                                    "",
 		`name = unknown; domain_id = unknown`: "",
 		`domain_id = "web"`:                   "error: is not a UUID",
