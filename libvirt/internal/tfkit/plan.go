@@ -112,7 +112,11 @@ func (r Resource) planUnknownHost(p *Plan) error {
 	if !p.MayMove() {
 		return nil
 	}
-	if err := p.SetNewComputed("host_uri"); err != nil || r.AllRules()["host"].Class != xmlgen.Replace {
+	if r.AllRules()["host"].Class != xmlgen.Replace {
+		return p.SetNewComputed("host_uri")
+	}
+	// The SDK forces only what changed, and sees no change from unset to unknown. Terraform plans the new object afresh.
+	if err := p.SetNew("host_uri", "unknown"); err != nil {
 		return err
 	}
 	return p.ForceNew("host_uri")

@@ -77,6 +77,8 @@ func TestPlanHost(t *testing.T) {
 		`host = unknown`: "replace: host_uri",
 	})
 	serve(t).WithProvider(`uri = unknown`).PlanChange(`name = "a"`, stored, plantest.Cases{``: "", `host = "other"`: "replace: host_uri"})
+	// Classic's state has no host_uri.
+	serve(t).PlanChange(`name = "a"`, `id = "1"`, plantest.Cases{`host = unknown`: "replace: host_uri"})
 }
 
 func TestPlanOwner(t *testing.T) {
