@@ -21,7 +21,7 @@ func plan(ctx context.Context, p *tfkit.Plan) error {
 		return checkNewPath(decode(p.Config()))
 	}
 	before, after := decode(p.State()), decode(p.Config())
-	changes := changesOf(p, before, after)
+	changes := changesOf(ctx, p, before, after)
 	if replaced, err := changes.Force(); replaced || err != nil {
 		return err
 	}
@@ -40,7 +40,7 @@ func plan(ctx context.Context, p *tfkit.Plan) error {
 }
 
 // changesOf finds the attributes that call for a new pool.
-func changesOf(p *tfkit.Plan, before, after storage.PoolSpec) *tfkit.Changes {
+func changesOf(ctx context.Context, p *tfkit.Plan, before, after storage.PoolSpec) *tfkit.Changes {
 	c := &tfkit.Changes{Plan: p}
 	// Only a directory pool can be renamed.
 	renamed := before.Type != xmlgen.PoolDir && p.MayDiffer(before.Name != after.Name, "name")
@@ -57,7 +57,13 @@ func changesOf(p *tfkit.Plan, before, after storage.PoolSpec) *tfkit.Changes {
 	if after.Type == xmlgen.PoolLogical {
 		otherGroup := p.MayDiffer(cmp.Or(before.Group, before.Name) != cmp.Or(after.Group, after.Name), "source")
 		c.Replace(otherGroup, "source", "source.0.name")
-		c.ReplaceUnlessImported(!otherGroup && !slices.Equal(before.Devices, after.Devices), "source", "source.0.device")
+		sameCount := len(before.Devices) == len(after.Devices)
+		c.ReplaceUnlessImported(!otherGroup && !sameCount, "source", "source.0.device")
+		if !otherGroup && sameCount && !slices.Equal(before.Devices, after.Devices) {
+			// It is most likely another name of the same device, for which nobody wants the group destroyed.
+			report.Warnf(ctx, "The volume group stays on its devices", "Another path in source.device is only saved to state, "+
+				"and applies when pool %q is next replaced. To move the group to another device, use pvmove.", after.Name)
+		}
 	}
 	c.AddStylesheet()
 	return c

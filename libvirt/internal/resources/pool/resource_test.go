@@ -80,7 +80,8 @@ func TestPlanLogical(t *testing.T) {
 		`name = "q"`: "replace: name",
 		`source { name = "p"; device { path = "/a" } }`:  "update: source",
 		`source { name = "vg"; device { path = "/a" } }`: "replace: source",
-		device: "replace: source",
+		`source { device { path = "/b" } }`:              "warning: only saved to state | update: source",
+		device:                                           "replace: source",
 	})
 	r.PlanChange(base, stored+`target { path = "/dev/p" }; imported = true`, plantest.Cases{device: "update: imported source"})
 }

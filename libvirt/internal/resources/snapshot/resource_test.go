@@ -33,12 +33,12 @@ func TestPlan(t *testing.T) {
 	r.PlanChange(base, stored+`imported = false`, plantest.Cases{
 		``: "",
 		`domain_id = "` + strings.ToUpper(guestID) + `"`: "",
-		`description = "d"`:                            "update: description",
-		`revert_trigger = ""`:                          "update: revert_trigger",
-		`revert_trigger = "2"`:                         "warning: to snapshot `before` | update: revert_trigger",
-		`revert_trigger = unknown`:                     "warning: if `revert_trigger` turns out to change | update: revert_trigger?",
-		`revert_trigger = "2"; name = "after"`:         "replace: name",
-		`memory = false`:                               "replace: memory",
+		`description = "d"`:                    "update: description",
+		`revert_trigger = ""`:                  "update: revert_trigger",
+		`revert_trigger = "2"`:                 "warning: to snapshot `before` | update: revert_trigger",
+		`revert_trigger = unknown`:             "warning: if `revert_trigger` turns out to change | update: revert_trigger?",
+		`revert_trigger = "2"; name = "after"`: "replace: name",
+		`memory = false`:                       "replace: memory",
 	})
 	r.PlanChange(base, stored+`imported = true`, plantest.Cases{``: "", `revert_trigger = "2"`: "update: imported revert_trigger"})
 }
