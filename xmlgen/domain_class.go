@@ -203,8 +203,10 @@ func (c *domainChanges) addDisks(before, after []Disk, guest Guest) {
 			c.add(path+"."+name, false)
 		}
 	}
+	staysOrdered := slices.ContainsFunc(after, func(d Disk) bool { return d.BootOrder > 0 })
 	for _, gone := range pair.Unmatched(before, partners) {
-		c.add("disk", !gone.IsCDROM() && cold(gone))
+		// Without the last boot_order, the guest goes back to booting from its first disk.
+		c.add("disk", !gone.IsCDROM() && cold(gone) || gone.BootOrder > 0 && !staysOrdered)
 	}
 }
 

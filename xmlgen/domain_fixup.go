@@ -16,6 +16,7 @@ func (d *Definition) FixUp(spec *Domain, p *Platform) {
 	preferNamedCPU(d, spec)
 	chooseARMCPU(d, p)
 	spellOutDefaults(d)
+	dropDefaultCache(d)
 }
 
 // attachVolumesByPath names each file and block device, because AppArmor's helper does not look into pools.
@@ -97,7 +98,7 @@ func moveCDROMsOffIDE(x *Definition) {
 func moveToBus(x *Definition, disk *node, bus string) {
 	disk.Remove("address")
 	disk.Set("target/@bus", bus)
-	disk.Set("target/@dev", freeTarget(x, targetPrefix(bus)))
+	disk.Set("target/@dev", freeTarget(x.devices("disk"), bus))
 	if bus == "scsi" && scsiController(x) == nil {
 		controller := disk.Parent().Create("controller")
 		controller.Set("@type", "scsi")
@@ -111,9 +112,9 @@ func scsiController(x *Definition) *node {
 
 func diskTarget(disk *node) string { return disk.Value("target/@dev") }
 
-func freeTarget(x *Definition, prefix string) string {
+func freeTarget(disks []*node, bus string) string {
 	for i := 0; ; i++ {
-		if name := targetName(prefix, i); !slices.ContainsFunc(x.devices("disk"), func(disk *node) bool { return diskTarget(disk) == name }) {
+		if name := targetName(targetPrefix(bus), i); !slices.ContainsFunc(disks, func(disk *node) bool { return diskTarget(disk) == name }) {
 			return name
 		}
 	}
@@ -149,6 +150,13 @@ func spellOutDefaults(x *Definition) {
 	}
 	if x.root.Find("os/boot") == nil && x.root.Find("devices/*/boot") == nil {
 		x.root.Set("os/boot/@dev", "hd")
+	}
+}
+
+// dropDefaultCache leaves out what libvirt would not store, so that naming the default is no change.
+func dropDefaultCache(x *Definition) {
+	for _, driver := range x.root.FindAll("devices/disk/driver[@cache='default']") {
+		driver.Remove("@cache")
 	}
 }
 

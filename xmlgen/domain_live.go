@@ -135,7 +135,8 @@ func (p *LivePlan) planDisks(stored, patched, live *Definition) {
 			if was := old[partners[i]]; !isCDROM(disk) || attached == nil {
 				p.Pending = p.Pending || !was.Same(disk)
 			} else if !was.Same(disk) {
-				p.Pending = p.Pending || !was.Without(medium...).Same(disk.Without(medium...))
+				reformatted := diskSourceKey(was) == diskSourceKey(disk) && diskSourceKey(disk) != "" && driverType(was) != driverType(disk)
+				p.Pending = p.Pending || reformatted || !was.Without(medium...).Same(disk.Without(medium...))
 				p.changeMedium(attached, disk)
 			}
 			continue

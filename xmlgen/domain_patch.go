@@ -13,7 +13,7 @@ func (d *Definition) Patched(before, after *Definition, restyled bool) *Definiti
 	if !restyled {
 		keepTargets(before, after)
 	}
-	keepSeedDrive(before, after)
+	keepSeedDrive(d, before, after)
 	// Disks that the provider does not manage may sit on the controller.
 	if controller := scsiController(before); controller != nil && scsiController(after) == nil {
 		controller.Detach()
@@ -26,6 +26,7 @@ func (d *Definition) Patched(before, after *Definition, restyled bool) *Definiti
 	}
 	libvirtXML.Patch(patched.root, before.root, after.root)
 	renameDuplicateTargets(patched, slices.DeleteFunc(patched.devices("disk"), func(disk *node) bool { return targets[disk] != diskTarget(disk) }))
+	avoidFormerDrives(patched, d)
 	renewReleased(patched, after)
 	dropDerived(patched, d, before, after)
 	return patched
@@ -34,7 +35,9 @@ func (d *Definition) Patched(before, after *Definition, restyled bool) *Definiti
 // keepTargets undoes the renumbering that adding or removing a disk causes in a rendering.
 func keepTargets(before, after *Definition) {
 	old, disks := before.devices("disk"), after.devices("disk")
-	for i, partner := range pair.Match(disks, old, pair.ByKey(diskSourceKey), pair.ByKey(diskSeedKey)) {
+	// A drive is still the same one with another medium in it.
+	drives := func(a, b *node) bool { return isCDROM(a) && isCDROM(b) && diskSeedKey(a) == diskSeedKey(b) }
+	for i, partner := range pair.Match(disks, old, pair.ByKey(diskSourceKey), pair.ByKey(diskSeedKey), drives) {
 		if partner >= 0 && disks[i].SameAt(old[partner], "target/@bus") {
 			disks[i].CopyFrom(old[partner], "target/@dev")
 		}
@@ -42,12 +45,24 @@ func keepTargets(before, after *Definition) {
 }
 
 // keepSeedDrive turns the removal of the cloud-init disk into an ejection, so that another can be inserted live.
-func keepSeedDrive(before, after *Definition) {
+func keepSeedDrive(stored, before, after *Definition) {
 	if drive := before.seedDrive(); drive != nil && after.seedDrive() == nil {
 		after.root.Make("devices").Add(emptied(drive))
-	} else if drive == nil && after.seedDrive() != nil {
-		// With the empty drive in the old rendering, the patch finds one that is left from an ejection.
+	} else if drive == nil && after.HasSeedDrive() && stored.HasSeedDrive() {
+		// With the empty drive in the old rendering, the patch finds the one that is left from an ejection.
 		before.root.Make("devices").Add(emptied(after.seedDrive()))
+	}
+}
+
+// avoidFormerDrives moves a new disk off the target of a drive that goes, because a running guest keeps the drive.
+func avoidFormerDrives(patched, stored *Definition) {
+	old := stored.devices("disk")
+	for _, disk := range patched.devices("disk") {
+		bus, isNew := disk.Value("target/@bus"), partnerIn(old, disk, diskSourceKey) == nil
+		if isNew && !isCDROM(disk) && isHotpluggable(bus) && isCDROM(partnerIn(old, disk, diskTarget)) {
+			disk.Remove("address")
+			disk.Set("target/@dev", freeTarget(append(patched.devices("disk"), old...), bus))
+		}
 	}
 }
 

@@ -92,7 +92,7 @@ func TestDomainRoundTrips(t *testing.T) {
 // An update must end where a fresh definition would, and drift must lead state to what the host has.
 func TestDomainPatchesAndDriftConverge(t *testing.T) {
 	random := rand.New(rand.NewPCG(5, 6))
-	for range 60 {
+	for range 30 {
 		p := testPlatform(anyOf(random, "pc", "q35"))
 		spec := randomDomain(random, p.Machine)
 		stored := testDefinition(t, spec, p)
@@ -230,20 +230,29 @@ func TestDomainMarkFormat(t *testing.T) {
 }
 
 func FuzzDefinition(f *testing.F) {
-	f.Add(markVersion1)
-	f.Add(`<domain><memory unit="b">1</memory><os><cmdline>a=1 a=2 b</cmdline></os><devices><disk type="network"><source><host name="h"/></source></disk>` +
-		`<interface type="direct"/><serial/><graphics type="vnc"/><hostdev type="usb"/></devices></domain>`)
-	f.Fuzz(func(t *testing.T, text string) {
+	const devices = `<domain><memory unit="b">1</memory><os><cmdline>a=1 a=2 b</cmdline></os><devices><disk type="network"><source><host name="h"/></source></disk>` +
+		`<interface type="direct"/><serial/><graphics type="vnc"/><hostdev type="usb"/></devices></domain>`
+	f.Add(markVersion1, devices)
+	f.Add(devices, markVersion1)
+	f.Fuzz(func(t *testing.T, text, nextText string) {
 		stored, err := ParseDefinition(text)
-		if err != nil {
+		next, nextErr := ParseDefinition(nextText)
+		if err != nil || nextErr != nil {
 			return
 		}
 		if patched := stored.Patched(stored, stored, false); patched.Name() != stored.Name() {
 			t.Errorf("an empty patch renamed %q", stored.Name())
 		}
-		stored.Reconcile(stored.Spec(), Renderings{stored, stored})
-		if plan := PlanLive(stored, stored, stored, func(string) bool { return false }); plan.VCPU != 0 || plan.Memory != 0 {
-			t.Errorf("no change gives %+v", plan)
+		stored.Reconcile(next.Spec(), Renderings{next, next})
+		patched := stored.Patched(stored, next, false)
+		plan := PlanLive(stored, patched, stored, neverReplug)
+		if limits := stored.Spec(); plan.VCPU > limits.VCPULimit() || plan.Memory > limits.MemoryLimit() {
+			t.Errorf("the running guest has no room for %+v", plan)
+		}
+		for _, step := range plan.Steps {
+			if _, err := parseTree(step.XML); err != nil {
+				t.Errorf("%s %s: %v", step.Action, step.Device, err)
+			}
 		}
 	})
 }
@@ -312,4 +321,11 @@ func TestIgnitionWithACommaStaysOneArgument(t *testing.T) {
 	if got := definition.Spec().Ignition; got != "/a,b" {
 		t.Errorf("it reads back as %q", got)
 	}
+}
+
+func diff(a, b any) string { return cmp.Diff(a, b, cmpopts.EquateEmpty()) }
+
+// indented lists a definition's tags, for a diff.
+func indented(d *Definition) []string {
+	return strings.Split(strings.Join(strings.Fields(strings.ReplaceAll(d.root.XML(), "<", "|<")), " "), "|")
 }

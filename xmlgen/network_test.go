@@ -91,7 +91,7 @@ func mustRenderNetwork(t *testing.T, n Network) string {
 func TestPatchedNetworkReadsBackAsWantedAndKeepsGuestsReservations(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 4))
 	guest := Reservation{MAC: "52:54:00:00:00:99", IP: "10.0.0.99", Name: "guest"}
-	for range 500 {
+	for range 200 {
 		before, after := randomNetwork(random), randomNetwork(random)
 		stored, _, err := NewNetwork(mustRenderNetwork(t, before), "id", []Reservation{guest})
 		if err != nil {

@@ -31,10 +31,15 @@ func keyed(paths ...string) xmltree.Rule {
 	return rule
 }
 
-var (
-	diskPathKey   = keyAt("source/@file", "source/@dev", "source/@pool", "source/@volume", "source/@name", "source/host/@name")
-	diskTargetKey = keyAt("target/@dev")
-)
+var diskPathKey = keyAt("source/@file", "source/@dev", "source/@pool", "source/@volume", "source/@name", "source/host/@name")
+
+// diskTargetKey never takes a disk for the drive that had its target.
+func diskTargetKey(n *node) string {
+	if isCDROM(n) && diskTarget(n) != "" {
+		return "drive " + diskTarget(n)
+	}
+	return diskTarget(n)
+}
 
 func diskSourceKey(n *node) string {
 	source, _ := parseDiskSource(n)
