@@ -70,14 +70,6 @@ type WaitFor struct {
 // XSLT returns the user's stylesheet, if any.
 func (d *Domain) XSLT() string { return valueOf(d.XML).XSLT }
 
-// valueOf reads an absent block as an empty one.
-func valueOf[T any](block *T) (value T) {
-	if block != nil {
-		value = *block
-	}
-	return value
-}
-
 // Platform is what rendering needs to know of the host.
 type Platform struct {
 	HostArch string

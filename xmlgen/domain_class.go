@@ -185,19 +185,19 @@ func (d Disk) settings() Disk {
 }
 
 func (c *domainChanges) addDisks(before, after []Disk, guest Guest) {
-	cold := func(d Disk) bool {
+	needsRestart := func(d Disk) bool {
 		return !isHotpluggable(d.EffectiveBus()) || strings.TrimSuffix(d.Source(), missingSuffix) == guest.BootSource
 	}
 	partners := PairDisks(after, before)
 	for i, disk := range after {
 		path := fmt.Sprintf("disk.%d", i)
 		if partners[i] < 0 {
-			c.add(path, disk.IsCDROM() || cold(disk) || disk.BootOrder > 0 || guest.LacksPorts)
+			c.add(path, disk.IsCDROM() || needsRestart(disk) || disk.BootOrder > 0 || guest.LacksPorts)
 			continue
 		}
 		was := before[partners[i]]
 		if was.Source() != disk.Source() {
-			c.add(path, !disk.IsCDROM() && (cold(was) || cold(disk) || disk.BootOrder > 0))
+			c.add(path, !disk.IsCDROM() && (needsRestart(was) || needsRestart(disk) || disk.BootOrder > 0))
 		}
 		for _, name := range differing(new(was.settings()), new(disk.settings())) {
 			c.add(path+"."+name, false)
@@ -206,7 +206,7 @@ func (c *domainChanges) addDisks(before, after []Disk, guest Guest) {
 	staysOrdered := slices.ContainsFunc(after, func(d Disk) bool { return d.BootOrder > 0 })
 	for _, gone := range pair.Unmatched(before, partners) {
 		// Without the last boot_order, the guest goes back to booting from its first disk.
-		c.add("disk", !gone.IsCDROM() && cold(gone) || gone.BootOrder > 0 && !staysOrdered)
+		c.add("disk", !gone.IsCDROM() && needsRestart(gone) || gone.BootOrder > 0 && !staysOrdered)
 	}
 }
 
@@ -215,10 +215,7 @@ func (n NIC) settings() NIC {
 	n.NICSource, n.Addresses, n.Hostname, n.WaitForLease = NICSource{}, nil, "", false
 	n.MAC, _ = ParseMAC(n.MAC)
 	n.Model = unless(n.Model, "virtio")
-	n.PortForwards = slices.Clone(n.PortForwards)
-	for i, forward := range n.PortForwards {
-		n.PortForwards[i] = forward.Complete()
-	}
+	n.PortForwards = mapped(n.PortForwards, PortForward.Complete)
 	return n
 }
 

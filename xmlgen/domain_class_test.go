@@ -210,6 +210,8 @@ func (u testUpdate) restartException() string {
 		return "the same may be true beside a live change, or the setting is that of a device which is replaced anyway"
 	case restarts(func(a string) bool { return strings.HasSuffix(a, ".cdrom") }):
 		return "the XML side would eject the medium and attach it as a disk, under a guest that may have it mounted"
+	case u.before.VCPULimit() == u.after.VCPULimit() && !restarts(func(a string) bool { return a != "max_vcpu" }):
+		return "max_vcpu equal to vcpu only makes CPUs hotpluggable, which the XML side cannot tell from a live change to an imported guest"
 	case (u.stored.UsesPasst() || u.patched.UsesPasst()) && !restarts(func(a string) bool { return !strings.HasPrefix(a, "network_interface") }):
 		return "a NIC that forwards ports is never plugged live, since the plan cannot know whether the host has passt"
 	}
@@ -246,7 +248,9 @@ func TestDomainClassesAgreeWithTheXML(t *testing.T) {
 				config := e.editable(t, path, attributes)
 				g := newTestGuest(t, config, e.IntN(2) == 0)
 				u := g.update(e.config)
-				shown = shown || u.class == rule.Class && u.plan.Pending == (rule.Class == Restart)
+				// An edit that leaves the XML alone shows nothing, unless every one does.
+				counts := !u.stored.SameAs(u.patched) || round >= 12
+				shown = shown || counts && u.class == rule.Class && u.plan.Pending == (rule.Class == Restart)
 				if fault := u.disagreement(); fault != "" {
 					t.Fatalf("round %d: %s\n%s", round, fault, u)
 				}

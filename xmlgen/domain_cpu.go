@@ -76,9 +76,6 @@ func parseCPU(x *Definition, d *Domain) {
 	d.MaxVCPU = unless(limit, d.VCPU)
 
 	element := x.root.At("cpu")
-	if element == nil {
-		return
-	}
 	cpu := CPU{
 		Mode: element.Value("@mode"), Model: element.Value("model"),
 		Sockets: numberAt(element, "topology/@sockets"), Threads: numberAt(element, "topology/@threads"),

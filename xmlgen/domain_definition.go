@@ -61,23 +61,16 @@ func (d *Definition) SetUUID(id string) { d.root.Set("uuid", id) }
 // SameAs reports whether two definitions have the same XML. Their Mark fields do not count.
 func (d *Definition) SameAs(other *Definition) bool { return d.root.Same(other.root) }
 
-func (d *Definition) devices(tag string) []*node {
-	if devices := d.root.At("devices"); devices != nil {
-		return devices.ChildrenNamed(tag)
-	}
-	return nil
-}
+func (d *Definition) devices(tag string) []*node { return d.root.At("devices").ChildrenNamed(tag) }
 
 // Spec reads back all that the definition holds. Values that libvirt or rendering would supply read as unset.
 func (d *Definition) Spec() *Domain {
 	spec := &Domain{
 		Name:        d.Name(),
 		Description: d.root.Value("description"),
+		Metadata:    valueOf(d.Mark).Text,
 		Type:        d.root.Value("@type"),
 		Emulator:    d.root.Value("devices/emulator"),
-	}
-	if d.Mark != nil {
-		spec.Metadata = d.Mark.Text
 	}
 	for _, parse := range []func(*Definition, *Domain){
 		parseOS, parseFirmware, parseCPU, parseMemory, parseDisks, parseIgnition, parseNICs,
@@ -89,20 +82,7 @@ func (d *Definition) Spec() *Domain {
 }
 
 // qemuArguments returns the elements of qemu:commandline.
-func (d *Definition) qemuArguments() []*node {
-	if commandline := d.root.At("commandline"); commandline != nil {
-		return commandline.ChildrenNamed("arg")
-	}
-	return nil
-}
-
-// unless reads a default as unset.
-func unless[T comparable](value, usual T) (result T) {
-	if value != usual {
-		result = value
-	}
-	return result
-}
+func (d *Definition) qemuArguments() []*node { return d.root.At("commandline").ChildrenNamed("arg") }
 
 // DropDefaults unsets what libvirt supplies by itself, so that a configuration need not repeat it after an import.
 func (d *Domain) DropDefaults() {

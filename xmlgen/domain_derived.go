@@ -10,10 +10,10 @@ import (
 
 // dropDerived takes out of a patched definition what went stale, so that libvirt derives it afresh.
 func dropDerived(x, stored, before, after *Definition) {
-	if family := func(d *Definition) string { return MachineFamily(d.root.Value("os/type/@machine")) }; family(stored) != family(x) {
+	if MachineFamily(stored.machine()) != MachineFamily(x.machine()) {
 		changeChipset(x, after)
 	}
-	if !stored.root.SameAt(x.root, "os/@firmware") || !stored.root.SameAt(x.root, "os/loader") {
+	if !stored.root.SameAt(x.root, "os/@firmware", "os/loader") {
 		x.root.CopyFrom(after.root, "features/smm")
 	}
 	if !stored.root.SameAt(x.root, "devices/graphics/@type") {
@@ -21,8 +21,7 @@ func dropDerived(x, stored, before, after *Definition) {
 	}
 	if !sameMemoryLayout(before, after) {
 		// libvirt sums these from the cells and modules, and would leave the balloon at the old sum.
-		x.root.CopyFrom(after.root, "memory")
-		x.root.CopyFrom(after.root, "currentMemory")
+		x.root.CopyFrom(after.root, "memory", "currentMemory")
 	}
 	for _, video := range x.devices("video") {
 		if model := video.Value("model/@type"); model == "none" || model == "ramfb" {
@@ -50,15 +49,9 @@ func removeUnasked(x, after *Definition, paths ...string) {
 func changeChipset(x, after *Definition) {
 	removeUnasked(x, after, "controller[@type='pci']", "controller[@type='usb']", "controller[@type='ide']", "controller[@type='sata']",
 		"watchdog[@model='itco']", "iommu[@model='intel']")
-	for _, address := range x.root.FindAll("devices/*/address") {
-		if kind := address.Value("@type"); kind == "pci" || kind == "usb" {
-			address.Detach()
-		}
-	}
+	x.root.RemoveAll("devices/*/address[@type='pci']", "devices/*/address[@type='usb']")
 	if after.root.Value("os/@firmware") != "" || after.root.Has("os/loader") {
-		for _, path := range chosenFirmware {
-			x.root.CopyFrom(after.root, "os/"+path)
-		}
+		x.root.Make("os").CopyFrom(after.root.At("os"), chosenFirmware...)
 	}
 	moveCDROMsOffIDE(x)
 	x.AddHotplugPorts()

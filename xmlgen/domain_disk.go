@@ -213,7 +213,7 @@ func renderDisk(d Disk, target string, p *Platform) (libvirtxml.DomainDisk, erro
 func parseDisks(x *Definition, d *Domain) {
 	seed := x.seedDrive()
 	for _, element := range x.devices("disk") {
-		disk, ok := parseDisk(element, x.root.Value("os/type/@machine"))
+		disk, ok := parseDisk(element, x.machine())
 		switch {
 		case !ok || disk.Serial == ignitionSerial:
 		case element == seed:
@@ -246,6 +246,12 @@ func parseDisk(n *node, machine string) (Disk, bool) {
 	}
 	disk.ReadOnly = device == "disk" && n.Has("readonly")
 	return disk, ok && (device == "disk" || device == "cdrom")
+}
+
+// sourceOf is empty for a source that a disk block cannot describe.
+func sourceOf(disk *node) DiskSource {
+	source, _ := parseDiskSource(disk)
+	return source
 }
 
 func parseDiskSource(n *node) (source DiskSource, ok bool) {

@@ -61,11 +61,6 @@ func (d *Definition) ImageDisks() []DiskSource {
 	return d.localSources(func(disk *node) bool { return driverType(disk) != FormatRaw })
 }
 
-func (d *Definition) localSources(test func(disk *node) bool) (sources []DiskSource) {
-	for _, disk := range d.devices("disk") {
-		if source, _ := parseDiskSource(disk); cmp.Or(source.File, source.Volume) != "" && test(disk) {
-			sources = append(sources, source)
-		}
-	}
-	return sources
+func (d *Definition) localSources(test func(disk *node) bool) []DiskSource {
+	return mapped(d.disksWhere(func(disk *node) bool { return cmp.Or(sourceOf(disk).File, sourceOf(disk).Volume) != "" && test(disk) }), sourceOf)
 }

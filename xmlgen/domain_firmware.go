@@ -1,10 +1,6 @@
 package xmlgen
 
-import (
-	"slices"
-
-	"libvirt.org/go/libvirtxml"
-)
+import "libvirt.org/go/libvirtxml"
 
 // NVRAM is the store of a UEFI guest's variables.
 type NVRAM struct {
@@ -44,9 +40,7 @@ func renderFirmware(x *libvirtxml.Domain, d *Domain, p *Platform) error {
 func parseFirmware(x *Definition, d *Domain) {
 	if x.root.Value("os/@firmware") == EFI {
 		d.Firmware = EFI
-		d.SecureBoot = slices.ContainsFunc(x.root.FindAll("os/firmware/feature"), func(feature *node) bool {
-			return feature.Value("@name") == "enrolled-keys" && feature.Value("@enabled") == "yes"
-		})
+		d.SecureBoot = x.root.Find("os/firmware/feature[@name='enrolled-keys'][@enabled='yes']") != nil
 	} else {
 		d.Firmware, d.SecureBoot = x.loader()
 	}

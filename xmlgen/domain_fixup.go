@@ -26,7 +26,7 @@ func attachVolumesByPath(x *Definition, p *Platform) {
 		if disk.Value("source/@mode") == "direct" {
 			continue
 		}
-		source, _ := parseDiskSource(disk)
+		source := sourceOf(disk)
 		for _, ref := range p.Volumes {
 			if !ref.File && !ref.isBlock() || !source.Is(&ref) {
 				continue
@@ -42,9 +42,7 @@ func attachVolumesByPath(x *Definition, p *Platform) {
 
 // setSourcePath points a disk, or a layer beneath one, at a file or block device.
 func setSourcePath(layer *node, path string, block bool) {
-	for _, attribute := range []string{"pool", "volume", "mode", "file", "dev"} {
-		layer.Remove("source/@" + attribute)
-	}
+	layer.At("source").Remove("@pool", "@volume", "@mode", "@file", "@dev")
 	if block {
 		layer.Set("@type", "block")
 		layer.Set("source/@dev", path)
@@ -87,7 +85,7 @@ func (s DiskSource) Is(ref *VolumeRef) bool {
 func isCDROM(disk *node) bool { return disk.Value("@device") == "cdrom" }
 
 func moveCDROMsOffIDE(x *Definition) {
-	bus := cdromBus(x.root.Value("os/type/@machine"))
+	bus := cdromBus(x.machine())
 	for _, disk := range x.devices("disk") {
 		if bus != "ide" && isCDROM(disk) && disk.Value("target/@bus") == "ide" {
 			moveToBus(x, disk, bus)
@@ -114,7 +112,7 @@ func diskTarget(disk *node) string { return disk.Value("target/@dev") }
 
 func freeTarget(disks []*node, bus string) string {
 	for i := 0; ; i++ {
-		if name := targetName(targetPrefix(bus), i); !slices.ContainsFunc(disks, func(disk *node) bool { return diskTarget(disk) == name }) {
+		if name := targetName(targetPrefix(bus), i); !slices.Contains(mapped(disks, diskTarget), name) {
 			return name
 		}
 	}
@@ -123,10 +121,7 @@ func freeTarget(disks []*node, bus string) string {
 // renameDuplicateTargets finds a place for each disk whose target is taken. The settled disks keep theirs.
 func renameDuplicateTargets(x *Definition, settled []*node) {
 	const lastIDE = "hdd"
-	var taken []string
-	for _, disk := range settled {
-		taken = append(taken, diskTarget(disk))
-	}
+	taken := mapped(settled, diskTarget)
 	for _, disk := range x.devices("disk") {
 		if slices.Contains(settled, disk) {
 			continue
@@ -165,7 +160,7 @@ const hotplugPorts = 14
 
 // AddHotplugPorts leaves room for devices to be attached live: PCI Express cannot add ports while it runs.
 func (d *Definition) AddHotplugPorts() {
-	if !isPCIe(d.root.Value("os/type/@machine")) || d.root.Find("devices/controller[@type='pci']") != nil {
+	if !isPCIe(d.machine()) || d.root.Find("devices/controller[@type='pci']") != nil {
 		return
 	}
 	for _, model := range append([]string{"pcie-root"}, slices.Repeat([]string{"pcie-root-port"}, hotplugPorts)...) {
@@ -184,5 +179,5 @@ func (d *Definition) LacksPorts(devices int) bool {
 			devices--
 		}
 	}
-	return isPCIe(d.root.Value("os/type/@machine")) && devices > 0
+	return isPCIe(d.machine()) && devices > 0
 }

@@ -76,8 +76,8 @@ func parseIgnition(x *Definition, d *Domain) {
 		}
 	}
 	for _, disk := range x.devices("disk") {
-		if source, _ := parseDiskSource(disk); disk.Value("serial") == ignitionSerial {
-			d.Ignition = source.Source()
+		if disk.Value("serial") == ignitionSerial {
+			d.Ignition = sourceOf(disk).Source()
 		}
 	}
 }

@@ -48,7 +48,7 @@ func PlanLive(stored, patched, live *Definition, replug func(mac string) bool) L
 	plan.planDisks(stored, patched, live)
 	plan.planNICs(stored, patched, live, replug)
 	// Removals come first: they free the targets and slots that additions may take.
-	slices.SortStableFunc(plan.Steps, func(a, b Step) int { return a.Action.turn() - b.Action.turn() })
+	slices.SortStableFunc(plan.Steps, func(a, b Step) int { return a.Action.order() - b.Action.order() })
 
 	was, wanted, running := stored.Spec(), patched.Spec(), live.Spec()
 	if wanted.VCPU != was.VCPU && wanted.VCPULimit() == was.VCPULimit() {
@@ -68,7 +68,7 @@ func PlanLive(stored, patched, live *Definition, replug func(mac string) bool) L
 	return plan
 }
 
-func (a Action) turn() int {
+func (a Action) order() int {
 	if a == Detach {
 		return 0
 	}
@@ -77,29 +77,17 @@ func (a Action) turn() int {
 
 // coldParts is the definition without all that can change live.
 func coldParts(x *Definition) *node {
-	cold := x.clone()
-	for _, path := range []string{"title", "description", "metadata", "currentMemory", "vcpu/@current", "vcpus"} {
-		cold.root.Remove(path)
-	}
-	for _, n := range slices.Concat(cold.devices("disk"), cold.devices("interface"), cold.root.FindAll("devices/controller[@type='scsi']")) {
-		n.Detach()
-	}
-	return cold.root
+	cold := x.root.Without("title", "description", "metadata", "currentMemory", "vcpu/@current", "vcpus")
+	cold.RemoveAll("devices/disk", "devices/interface", "devices/controller[@type='scsi']")
+	return cold
 }
 
-// hotKey tells disks apart by their data, and drives by their place, since media come and go.
-func hotKey(disk *node) string {
+// liveKey tells disks apart by their data, and drives by their place, since media come and go.
+func liveKey(disk *node) string {
 	if isCDROM(disk) {
 		return "drive " + disk.Value("target/@bus") + diskTarget(disk)
 	}
 	return diskSourceKey(disk)
-}
-
-func partnerIn(candidates []*node, n *node, key func(*node) string) *node {
-	if at := pair.Match([]*node{n}, candidates, pair.ByKey(key))[0]; at >= 0 {
-		return candidates[at]
-	}
-	return nil
 }
 
 func (p *LivePlan) diskStep(action Action, disk, was *node) {
@@ -112,10 +100,10 @@ func (p *LivePlan) diskStep(action Action, disk, was *node) {
 
 func (p *LivePlan) planDisks(stored, patched, live *Definition) {
 	old, disks, running := stored.devices("disk"), patched.devices("disk"), live.devices("disk")
-	partners := pair.Match(disks, old, pair.ByKey(hotKey))
+	partners := pair.Match(disks, old, pair.ByKey(liveKey))
 
 	for _, gone := range pair.Unmatched(old, partners) {
-		switch attached := partnerIn(running, gone, hotKey); {
+		switch attached := partnerIn(running, gone, liveKey); {
 		case attached == nil:
 		case isCDROM(attached):
 			p.changeMedium(attached, emptied(attached))
@@ -127,18 +115,11 @@ func (p *LivePlan) planDisks(stored, patched, live *Definition) {
 		}
 	}
 
-	medium := []string{"@type", "source", "backingStore", "driver/@type", "readonly"}
 	needsController := scsiController(live) == nil && scsiController(patched) != nil
 	for i, disk := range disks {
-		attached := partnerIn(running, disk, hotKey)
+		attached := partnerIn(running, disk, liveKey)
 		if partners[i] >= 0 {
-			if was := old[partners[i]]; !isCDROM(disk) || attached == nil {
-				p.Pending = p.Pending || !was.Same(disk)
-			} else if !was.Same(disk) {
-				reformatted := diskSourceKey(was) == diskSourceKey(disk) && diskSourceKey(disk) != "" && driverType(was) != driverType(disk)
-				p.Pending = p.Pending || reformatted || !was.Without(medium...).Same(disk.Without(medium...))
-				p.changeMedium(attached, disk)
-			}
+			p.planKeptDisk(old[partners[i]], disk, attached)
 			continue
 		}
 		switch bus := disk.Value("target/@bus"); {
@@ -157,6 +138,21 @@ func (p *LivePlan) planDisks(stored, patched, live *Definition) {
 	}
 }
 
+// planKeptDisk handles a disk or drive that both definitions have. Only a drive's medium can change live.
+func (p *LivePlan) planKeptDisk(was, disk, attached *node) {
+	if was.Same(disk) {
+		return
+	}
+	if !isCDROM(disk) || attached == nil {
+		p.Pending = true
+		return
+	}
+	drive := func(n *node) *node { return n.Without(mediumPaths...).Without("readonly") }
+	sameMedium := pair.ByKey(diskSourceKey)(was, disk)
+	p.Pending = p.Pending || !drive(was).Same(drive(disk)) || sameMedium && driverType(was) != driverType(disk)
+	p.changeMedium(attached, disk)
+}
+
 // changeMedium puts what wanted holds into the running drive, which libvirt wants described as it is.
 func (p *LivePlan) changeMedium(drive, wanted *node) {
 	if diskSourceKey(drive) == diskSourceKey(wanted) {
@@ -168,9 +164,7 @@ func (p *LivePlan) changeMedium(drive, wanted *node) {
 		drive = emptied(drive)
 	}
 	changed := drive.Copy()
-	for _, path := range []string{"@type", "source", "backingStore", "driver/@type"} {
-		changed.CopyFrom(wanted, path)
-	}
+	changed.CopyFrom(wanted, mediumPaths...)
 	p.diskStep(ChangeMedium, changed, drive.Without("source/@index"))
 }
 
@@ -189,22 +183,20 @@ func (p *LivePlan) planNICs(stored, patched, live *Definition, replug func(mac s
 	wiring := []string{"@type", "source", "filterref"}
 	for i, nic := range nics {
 		attached := partnerIn(running, nic, nicKey)
-		if partners[i] < 0 || attached == nil {
-			if attached == nil && (partners[i] < 0 || !old[partners[i]].Same(nic)) {
-				p.Steps = append(p.Steps, step(Attach, nic))
-			}
+		isNew := partners[i] < 0
+		if attached == nil && (isNew || !old[partners[i]].Same(nic)) {
+			p.Steps = append(p.Steps, step(Attach, nic))
+		}
+		if attached == nil || isNew {
 			continue
 		}
 
 		was := old[partners[i]]
 		p.Pending = p.Pending || !was.Without(wiring...).Same(nic.Without(wiring...))
 		rewired := was.Copy()
-		for _, path := range wiring {
-			rewired.CopyFrom(nic, path)
-		}
-		rewired.CopyFrom(attached, "address")
-		rewired.CopyFrom(attached, "model")
-		moved := !was.SameAt(nic, "@type") || !was.SameAt(nic, "source")
+		rewired.CopyFrom(nic, wiring...)
+		rewired.CopyFrom(attached, "address", "model")
+		moved := !was.SameAt(nic, "@type", "source")
 		switch {
 		case replug(nicKey(nic)) || moved && (!isBridged(was) || !isBridged(nic)):
 			p.Steps = append(p.Steps, step(Detach, attached), step(Attach, rewired))
@@ -227,7 +219,7 @@ func (d *Definition) Has(step Step) bool {
 	} else if step.Target == "" {
 		return scsiController(d) != nil
 	}
-	return slices.ContainsFunc(d.devices("disk"), func(disk *node) bool { return diskTarget(disk) == step.Target })
+	return slices.Contains(mapped(d.devices("disk"), diskTarget), step.Target)
 }
 
 // WithLink returns the XML of a step's NIC with its link up or down.

@@ -1,7 +1,5 @@
 package xmlgen
 
-import "cmp"
-
 // A DiskLock is what QEMU holds on a disk's file or device while the guest runs.
 type DiskLock struct {
 	DiskSource
@@ -15,13 +13,13 @@ type DiskLock struct {
 func (d *Definition) DiskLocks() []DiskLock {
 	var locks []DiskLock
 	for _, disk := range d.devices("disk") {
-		if source, ok := parseDiskSource(disk); ok && source.Source() != "" && source.URL == "" {
+		if source := sourceOf(disk); source.Source() != "" && source.URL == "" {
 			locks = append(locks, DiskLock{
 				DiskSource: source, Target: diskTarget(disk), shareable: disk.Has("shareable"),
 				writes: isWritten(disk),
 			})
 			for _, backing := range disk.FindAll(".//backingStore/source") {
-				if file := cmp.Or(backing.Value("@file"), backing.Value("@dev")); file != "" {
+				if file := sourcePath(backing); file != "" {
 					locks = append(locks, DiskLock{DiskSource: DiskSource{File: file}, Target: diskTarget(disk), Overlay: source.Source()})
 				}
 			}

@@ -1,6 +1,7 @@
 package xmlgen
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -23,6 +24,8 @@ func MachineFamily(machine string) string {
 	}
 	return machine
 }
+
+func (d *Definition) machine() string { return d.root.Value("os/type/@machine") }
 
 // IsX86 reports whether an architecture is a PC's.
 func IsX86(arch string) bool { return arch == "x86_64" || arch == "i686" }
@@ -75,10 +78,8 @@ func (e Emulation) machines() []libvirtxml.CapsGuestMachine {
 // Canonical returns the versioned name of a machine type, and whether the host has it.
 func (e Emulation) Canonical(machine string) (string, bool) {
 	for _, m := range e.machines() {
-		if m.Name == machine && m.Canonical != "" {
-			return m.Canonical, true
-		} else if m.Name == machine {
-			return machine, true
+		if m.Name == machine {
+			return cmp.Or(m.Canonical, machine), true
 		}
 	}
 	return machine, false

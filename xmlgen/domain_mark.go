@@ -92,6 +92,12 @@ type ReleasedDisk struct {
 	XML  string `xml:",chardata"`
 }
 
+// element is nil if the stored text is damaged.
+func (r ReleasedDisk) element() *node {
+	disk, _ := parseTree(r.XML)
+	return disk
+}
+
 // ReadDomainMark returns the mark in a domain's XML, or nil if it has none.
 func ReadDomainMark(domainXML string) (*DomainMark, error) {
 	var domain struct {

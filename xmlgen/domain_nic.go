@@ -208,20 +208,10 @@ func parseNICSource(n *node) (source NICSource, ok bool) {
 }
 
 // MACs lists the addresses of all the definition's NICs, in lower case.
-func (d *Definition) MACs() []string {
-	var macs []string
-	for _, n := range d.devices("interface") {
-		macs = append(macs, nicKey(n))
-	}
-	return macs
-}
+func (d *Definition) MACs() []string { return mapped(d.devices("interface"), nicKey) }
 
 // HostDeviceOf returns the host's tap device for a NIC of a running domain, if it has one.
 func (d *Definition) HostDeviceOf(mac string) string {
-	for _, n := range d.devices("interface") {
-		if SameMAC(nicKey(n), mac) {
-			return n.Value("target/@dev")
-		}
-	}
-	return ""
+	nic := firstOf(d.devices("interface"), func(n *node) bool { return SameMAC(nicKey(n), mac) })
+	return nic.Value("target/@dev")
 }

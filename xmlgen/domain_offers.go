@@ -13,25 +13,19 @@ func ReadOffers(text string) (Offers, error) {
 	if err != nil {
 		return Offers{}, fmt.Errorf("reading the host's domain capabilities: %w", err)
 	}
-	offers := Offers{
+	return Offers{
 		Graphics:    enumAt(root, "devices/graphics/enum[@name='type']"),
+		CPUModes:    root.Values("cpu/mode[@supported='yes']", "@name"),
 		Firmware:    enumAt(root, "os/enum[@name='firmware']"),
 		NICBackends: enumAt(root, "devices/interface/enum[@name='backendType']"),
-	}
-	for _, mode := range root.FindAll("cpu/mode[@supported='yes']") {
-		offers.CPUModes = append(offers.CPUModes, mode.Value("@name"))
-	}
-	return offers, nil
+	}, nil
 }
 
+// enumAt tells an empty list from a missing one, which is nil.
 func enumAt(root *node, path string) []string {
 	enum := root.Find(path)
 	if enum == nil {
 		return nil
 	}
-	values := []string{}
-	for _, value := range enum.ChildrenNamed("value") {
-		values = append(values, value.Text())
-	}
-	return values
+	return append([]string{}, enum.Values("value", "")...)
 }

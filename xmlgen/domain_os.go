@@ -32,15 +32,9 @@ func renderOS(x *libvirtxml.Domain, d *Domain, p *Platform) error {
 
 func parseOS(x *Definition, d *Domain) {
 	system := x.root.At("os")
-	if system == nil {
-		return
-	}
 	d.Arch, d.Machine = system.Value("type/@arch"), system.Value("type/@machine")
 	d.Kernel, d.Initrd, d.Cmdline = system.Value("kernel"), system.Value("initrd"), splitCmdline(system.Value("cmdline"))
-	var devices []string
-	for _, boot := range system.ChildrenNamed("boot") {
-		devices = append(devices, boot.Value("@dev"))
-	}
+	devices := x.root.Values("os/boot", "@dev")
 	if len(devices) > 0 && !slices.Equal(devices, []string{"hd"}) {
 		d.BootDevices = []BootDevice{{Dev: devices}}
 	}

@@ -25,7 +25,7 @@ func (d *Definition) Patched(before, after *Definition, restyled bool) *Definiti
 		targets[disk] = diskTarget(disk)
 	}
 	libvirtXML.Patch(patched.root, before.root, after.root)
-	renameDuplicateTargets(patched, slices.DeleteFunc(patched.devices("disk"), func(disk *node) bool { return targets[disk] != diskTarget(disk) }))
+	renameDuplicateTargets(patched, patched.disksWhere(func(disk *node) bool { return targets[disk] == diskTarget(disk) }))
 	avoidFormerDrives(patched, d)
 	renewReleased(patched, after)
 	dropDerived(patched, d, before, after)
@@ -68,19 +68,11 @@ func avoidFormerDrives(patched, stored *Definition) {
 
 // renewReleased describes restored disks afresh: the volume now under their path is a new one.
 func renewReleased(patched, after *Definition) {
-	if patched.Mark == nil {
-		return
-	}
-	for _, released := range patched.Mark.Released {
-		old, err := parseTree(released.XML)
-		if err != nil {
-			continue
-		}
-		disks, fresh := patched.devices("disk"), after.devices("disk")
-		s, a := pair.Match([]*node{old}, disks, pair.ByKey(diskSourceKey))[0], pair.Match([]*node{old}, fresh, pair.ByKey(diskSourceKey))[0]
-		if s >= 0 && a >= 0 {
-			disks[s].CopyFrom(fresh[a], "driver/@type")
-			disks[s].CopyFrom(fresh[a], "backingStore")
+	for _, released := range valueOf(patched.Mark).Released {
+		old := released.element()
+		disk, fresh := partnerIn(patched.devices("disk"), old, diskSourceKey), partnerIn(after.devices("disk"), old, diskSourceKey)
+		if disk != nil && fresh != nil {
+			disk.CopyFrom(fresh, "driver/@type", "backingStore")
 		}
 	}
 }
@@ -94,7 +86,7 @@ func (d *Definition) AdoptAddresses(live *Definition) {
 				continue
 			}
 			address := running[partner].At("address")
-			taken := slices.ContainsFunc(d.root.FindAll("devices/*/address"), func(n *node) bool { return address.Within(n) })
+			taken := slices.ContainsFunc(d.root.FindAll("devices/*/address"), address.Within)
 			if !taken && d.root.SameAt(live.root, "os/type/@machine") {
 				devices[i].Add(address.Copy())
 			}

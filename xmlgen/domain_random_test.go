@@ -14,7 +14,7 @@ import (
 // sampleValues are what random configurations give each attribute. A %02x in a text becomes a random byte.
 var sampleValues = map[string][]any{
 	"name": {"a", "b"}, "description": {"", "x\n<y>"}, "metadata": {"", "m"},
-	"type": {"kvm", "qemu"}, "arch": {"x86_64", "i686", "aarch64"}, "machine": {"pc-i440fx-7.2", "pc-q35-7.2", "pc-q35-9.0", "virt-9.0"},
+	"type": {"kvm", "qemu"}, "arch": {"x86_64", "i686", "aarch64"}, "machine": {"pc-i440fx-7.2", "pc-q35-7.2", "pc-q35-9.0", "virt-7.2", "virt-9.0"},
 	"emulator": {"", "/bin/qemu"},
 
 	"vcpu": {1, 2, 4, 6}, "max_vcpu": {0, 4, 6}, "memory": {256, 512, 2048}, "max_memory": {0, 512, 2048},

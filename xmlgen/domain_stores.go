@@ -84,15 +84,14 @@ func (d *Definition) WithFormerStores() *Definition {
 		return nil
 	}
 	x := d.clone()
-	if x.Mark = &mark; tpm {
+	x.Mark = &mark
+	if tpm {
 		x.root.Remove("devices/tpm")
 		x.root.Set("devices/tpm/backend/@type", "emulator")
 		x.root.Set("devices/tpm/backend/@version", "2.0")
 	}
 	if nvram {
-		for _, path := range []string{"os/@firmware", "os/firmware", "os/loader", "os/nvram"} {
-			x.root.Remove(path)
-		}
+		x.root.Remove("os/@firmware", "os/firmware", "os/loader", "os/nvram")
 		x.root.Set("os/loader", "/dev/null")
 		x.root.Set("os/loader/@type", "pflash")
 		x.root.Set("os/loader/@readonly", "yes")
@@ -121,9 +120,7 @@ func (d *Definition) NVRAMProbe() string {
 	root := &node{Tag: "domain"}
 	root.Set("name", nvramProbe)
 	root.Set("memory", "65536")
-	for _, path := range []string{"@type", "os", "features", "devices/emulator"} {
-		root.CopyFrom(d.root, path)
-	}
+	root.CopyFrom(d.root, "@type", "os", "features", "devices/emulator")
 	return root.XML()
 }
 

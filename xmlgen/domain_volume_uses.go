@@ -34,7 +34,7 @@ func (d *Domain) Uses(key string) bool {
 // missingSuffix shows in state that a volume is gone, so that it differs even from a new volume with the same key.
 const missingSuffix = " (missing)"
 
-// FlagMissing marks the domain's references to a volume that no longer exists.
+// FlagMissing flags the domain's references to a volume that no longer exists.
 func (d *Domain) FlagMissing(key string) {
 	if VolumeKey(d.CloudInit) == key {
 		d.CloudInit += missingSuffix
@@ -46,7 +46,7 @@ func (d *Domain) FlagMissing(key string) {
 	}
 }
 
-// Unflagged returns the domain without the marks of FlagMissing, and the keys that had them.
+// Unflagged returns the domain without the flags of FlagMissing, and the keys that had them.
 func (d *Domain) Unflagged() (*Domain, []string) {
 	plain := *d
 	plain.Disks = slices.Clone(d.Disks)

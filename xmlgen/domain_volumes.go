@@ -28,10 +28,11 @@ func (a Attachment) Removal() Step {
 	return step
 }
 
+// mediumPaths are the parts of a disk or drive that describe its data.
+var mediumPaths = []string{"@type", "source", "backingStore", "driver/@type"}
+
 func emptied(drive *node) *node {
-	drive = drive.Copy()
-	drive.Remove("source")
-	drive.Remove("backingStore")
+	drive = drive.Without("source", "backingStore")
 	drive.Set("@type", "file")
 	return drive
 }
@@ -42,7 +43,7 @@ func isHotpluggable(bus string) bool { return bus == "virtio" || bus == "scsi" |
 func (d *Definition) AttachmentsOf(ref *VolumeRef) []Attachment {
 	var found []Attachment
 	for _, disk := range d.devices("disk") {
-		if source, _ := parseDiskSource(disk); source.Is(ref) {
+		if sourceOf(disk).Is(ref) {
 			boot := disk == d.bootDisk()
 			found = append(found, Attachment{
 				Target: diskTarget(disk), CDROM: isCDROM(disk), Boot: boot, disk: disk,
@@ -55,22 +56,14 @@ func (d *Definition) AttachmentsOf(ref *VolumeRef) []Attachment {
 
 // IsBackedBy reports whether the definition lists a volume as the backing file of a disk.
 func (d *Definition) IsBackedBy(ref *VolumeRef) bool {
-	return ref.Path != "" && slices.ContainsFunc(d.root.FindAll("devices/disk//backingStore/source"), func(source *node) bool {
-		return cmp.Or(source.Value("@file"), source.Value("@dev")) == ref.Path
-	})
+	return ref.Path != "" && slices.Contains(mapped(d.root.FindAll("devices/disk//backingStore/source"), sourcePath), ref.Path)
 }
 
 // bootDisk returns the hard disk that the guest boots from, if it has one.
 func (d *Definition) bootDisk() *node {
-	if d.Mark != nil {
-		for _, released := range d.Mark.Released {
-			if disk, err := parseTree(released.XML); err == nil && released.Boot {
-				disks := d.devices("disk")
-				if at := slices.IndexFunc(disks, func(n *node) bool { return diskSourceKey(n) == diskSourceKey(disk) }); at >= 0 {
-					return disks[at]
-				}
-				return nil
-			}
+	for _, released := range valueOf(d.Mark).Released {
+		if disk := released.element(); disk != nil && released.Boot {
+			return firstOf(d.devices("disk"), func(n *node) bool { return diskSourceKey(n) == diskSourceKey(disk) })
 		}
 	}
 	var first *node
@@ -104,21 +97,17 @@ func (d *Definition) Release(ref *VolumeRef, mark DomainMark) *Definition {
 // Restored returns the definition with the released disks back in their places, those whose keys pass the test.
 func (d *Definition) Restored(wanted func(key string) bool) *Definition {
 	restored := d.clone()
-	if d.Mark == nil {
-		return restored
-	}
-	for _, released := range d.Mark.Released {
-		disk, err := parseTree(released.XML)
-		if err != nil || !wanted(released.Key) {
+	for _, released := range valueOf(d.Mark).Released {
+		disk := released.element()
+		if disk == nil || !wanted(released.Key) {
 			continue
 		}
 		devices := restored.root.Make("devices")
-		disks := restored.devices("disk")
-		at := slices.IndexFunc(disks, func(n *node) bool { return diskTarget(n) == diskTarget(disk) })
-		if at >= 0 && diskSourceKey(disks[at]) != "" {
-			continue // its place was taken by hand
-		} else if at >= 0 {
-			disks[at].Detach()
+		inPlace := firstOf(restored.devices("disk"), func(n *node) bool { return diskTarget(n) == diskTarget(disk) })
+		if diskSourceKey(inPlace) != "" {
+			continue // Its place was taken by hand.
+		} else if inPlace != nil {
+			inPlace.Detach()
 		}
 		// libvirt boots the first bus it meets, so the boot disk goes first again.
 		if released.Boot {
@@ -133,8 +122,7 @@ func (d *Definition) Restored(wanted func(key string) bool) *Definition {
 // HoldsReleased reports whether the definition has a disk on a volume that another's mark lists as released.
 func (d *Definition) HoldsReleased(mark *DomainMark, key string) bool {
 	return mark != nil && slices.ContainsFunc(mark.Released, func(released ReleasedDisk) bool {
-		disk, err := parseTree(released.XML)
-		return err == nil && released.Key == key && partnerIn(d.devices("disk"), disk, diskSourceKey) != nil
+		return released.Key == key && partnerIn(d.devices("disk"), released.element(), diskSourceKey) != nil
 	})
 }
 
@@ -167,9 +155,7 @@ func (d *Definition) OnOverlay(o Overlay, from *Definition) *Definition {
 	layered, top := d.clone(), &VolumeRef{Path: o.Top}
 	for _, was := range from.AttachmentsOf(top) {
 		for _, attached := range append(layered.AttachmentsOf(top), layered.AttachmentsOf(&VolumeRef{Path: o.Base.Path})...) {
-			for _, path := range []string{"@type", "source", "backingStore", "driver/@type"} {
-				attached.disk.CopyFrom(was.disk, path)
-			}
+			attached.disk.CopyFrom(was.disk, mediumPaths...)
 		}
 	}
 	return layered
@@ -177,21 +163,17 @@ func (d *Definition) OnOverlay(o Overlay, from *Definition) *Definition {
 
 // FileDisks lists the disks that are files, read-only ones included.
 func (d *Definition) FileDisks() []WritableDisk {
-	var disks []WritableDisk
-	for _, disk := range d.devices("disk") {
-		if source, _ := parseDiskSource(disk); source.File != "" && !isCDROM(disk) {
-			disks = append(disks, WritableDisk{DiskSource: source, Target: diskTarget(disk), Format: disk.Value("driver/@type")})
-		}
-	}
-	return disks
+	return mapped(d.disksWhere(func(disk *node) bool { return sourceOf(disk).File != "" && !isCDROM(disk) }), asWritableDisk)
 }
+
+func sourcePath(source *node) string { return cmp.Or(source.Value("@file"), source.Value("@dev")) }
 
 // BackingFilesOf lists the backing files that the definition gives for a disk.
 func (d *Definition) BackingFilesOf(path string) []BackingFile {
 	var chain []BackingFile
 	for _, attached := range d.AttachmentsOf(&VolumeRef{Path: path}) {
 		for _, source := range attached.disk.FindAll(".//backingStore/source") {
-			chain = append(chain, BackingFile{Path: cmp.Or(source.Value("@file"), source.Value("@dev")), Format: source.Parent().Value("format/@type")})
+			chain = append(chain, BackingFile{Path: sourcePath(source), Format: source.Parent().Value("format/@type")})
 		}
 	}
 	return chain
@@ -200,7 +182,7 @@ func (d *Definition) BackingFilesOf(path string) []BackingFile {
 // FormatOf returns the format that the guest opens a disk's file with.
 func (d *Definition) FormatOf(path string) string {
 	for _, attached := range d.AttachmentsOf(&VolumeRef{Path: path}) {
-		return cmp.Or(attached.disk.Value("driver/@type"), FormatRaw)
+		return driverType(attached.disk)
 	}
 	return ""
 }
@@ -226,8 +208,7 @@ func (d *Definition) AsAttached(ref VolumeRef) (VolumeRef, bool) {
 func (d *Definition) releasedDisk(key string) *node {
 	for _, released := range valueOf(d.Mark).Released {
 		if released.Key == key {
-			disk, _ := parseTree(released.XML)
-			return disk
+			return released.element()
 		}
 	}
 	return nil
@@ -235,38 +216,27 @@ func (d *Definition) releasedDisk(key string) *node {
 
 // DiskSources lists the sources of all disks and drives.
 func (d *Definition) DiskSources() []DiskSource {
-	var sources []DiskSource
-	for _, disk := range d.devices("disk") {
-		if source, ok := parseDiskSource(disk); ok && source.Source() != "" {
-			sources = append(sources, source)
-		}
-	}
-	return sources
+	return mapped(d.disksWhere(func(disk *node) bool { return sourceOf(disk).Source() != "" }), sourceOf)
+}
+
+func (d *Definition) disksWhere(test func(disk *node) bool) []*node {
+	return slices.DeleteFunc(d.devices("disk"), func(disk *node) bool { return !test(disk) })
 }
 
 // BootSource returns the source of the disk that the guest boots from, released or not.
 func (d *Definition) BootSource() DiskSource {
-	disk := d.Restored(func(string) bool { return true }).bootDisk()
-	if disk == nil {
-		return DiskSource{}
-	}
-	source, _ := parseDiskSource(disk)
-	return source
+	return sourceOf(d.Restored(func(string) bool { return true }).bootDisk())
 }
 
 // seedDrive returns the drive for the cloud-init disk. Classic before 0.7.0 gave it no serial.
 func (d *Definition) seedDrive() *node {
 	drives := d.devices("disk")
-	at := slices.IndexFunc(drives, func(n *node) bool { return diskSeedKey(n) != "" })
-	if at < 0 && d.ClassicShape() {
-		// A disk block's CD-ROM is at hdd only as the fourth one.
-		hasThird := slices.ContainsFunc(drives, func(n *node) bool { return diskTarget(n) == "hdc" })
-		at = slices.IndexFunc(drives, func(n *node) bool { return isCDROM(n) && diskTarget(n) == seedTarget && !hasThird })
+	if drive := firstOf(drives, func(n *node) bool { return diskSeedKey(n) != "" }); drive != nil || !d.ClassicShape() {
+		return drive
 	}
-	if at < 0 {
-		return nil
-	}
-	return drives[at]
+	// A disk block's CD-ROM is at hdd only as the fourth one.
+	hasThird := slices.Contains(mapped(drives, diskTarget), "hdc")
+	return firstOf(drives, func(n *node) bool { return isCDROM(n) && diskTarget(n) == seedTarget && !hasThird })
 }
 
 // HasSeedDrive reports whether a cloud-init disk can be inserted without adding a drive.

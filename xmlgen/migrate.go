@@ -1,10 +1,10 @@
 package xmlgen
 
 import (
-	"cmp"
 	"encoding/xml"
 	"fmt"
 	"slices"
+	"strings"
 )
 
 // The metadata element that holds a MoveNote. libvirt keeps one element per namespace, so it cannot share the mark's.
@@ -36,11 +36,7 @@ func (n MoveNote) XML() (string, error) {
 
 // MoveNote returns the note of a move that has not ended, or nil.
 func (d *Definition) MoveNote() (*MoveNote, error) {
-	metadata := d.root.At("metadata")
-	if metadata == nil {
-		return nil, nil
-	}
-	notes := metadata.ChildrenOfKind(MoveNamespace + " move")
+	notes := d.root.At("metadata").ChildrenOfKind(MoveNamespace + " move")
 	if len(notes) == 0 {
 		return nil, nil
 	}
@@ -76,15 +72,10 @@ func (d *Definition) HostTies() []string {
 func (d *Definition) HostPaths() []string {
 	spec := d.Spec()
 	paths := []string{spec.Kernel, spec.Initrd, d.root.Value("os/dtb")}
-	if len(spec.Ignition) > 0 && spec.Ignition[0] == '/' {
+	if strings.HasPrefix(spec.Ignition, "/") {
 		paths = append(paths, spec.Ignition)
 	}
-	for _, source := range d.root.FindAll("devices/disk//source") {
-		paths = append(paths, cmp.Or(source.Value("@file"), source.Value("@dev")))
-	}
-	for _, entry := range d.root.FindAll("sysinfo/entry") {
-		paths = append(paths, entry.Value("@file"))
-	}
+	paths = slices.Concat(paths, mapped(d.root.FindAll("devices/disk//source"), sourcePath), d.root.Values("sysinfo/entry", "@file"))
 	slices.Sort(paths)
 	return slices.DeleteFunc(slices.Compact(paths), func(path string) bool { return path == "" })
 }

@@ -1,9 +1,6 @@
 package xmlgen
 
-import (
-	"cmp"
-	"slices"
-)
+import "slices"
 
 // Relabelled lists the disk files from which a security driver, such as "dac" or "selinux", takes the guest's access
 // when the guest leaves a host, unless the host knows them to be shared.
@@ -16,15 +13,9 @@ func (d *Definition) Relabelled(model string) []DiskSource {
 	if exempt(d.root) {
 		return nil
 	}
-	var sources []DiskSource
-	for _, disk := range d.devices("disk") {
-		source, _ := parseDiskSource(disk)
-		if cmp.Or(source.File, source.Volume) != "" && !disk.Has("readonly") && !disk.Has("shareable") &&
-			!exempt(disk.At("source")) {
-			sources = append(sources, source)
-		}
-	}
-	return sources
+	return d.localSources(func(disk *node) bool {
+		return !disk.Has("readonly") && !disk.Has("shareable") && !exempt(disk.At("source"))
+	})
 }
 
 // ProcessOwner returns the user and group of a running guest's QEMU as "+uid:+gid", and whether every host must use those.

@@ -216,7 +216,8 @@ func (d DNS) definition() *libvirtxml.NetworkDNS {
 		ip, name := canonicalIP(host.IP), libvirtxml.NetworkDNSHostHostname{Hostname: host.Hostname}
 		i := slices.IndexFunc(dns.Host, func(h libvirtxml.NetworkDNSHost) bool { return h.IP == ip })
 		if i < 0 {
-			i, dns.Host = len(dns.Host), append(dns.Host, libvirtxml.NetworkDNSHost{IP: ip})
+			i = len(dns.Host)
+			dns.Host = append(dns.Host, libvirtxml.NetworkDNSHost{IP: ip})
 		}
 		if !slices.Contains(dns.Host[i].Hostnames, name) {
 			dns.Host[i].Hostnames = append(dns.Host[i].Hostnames, name)

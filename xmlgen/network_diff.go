@@ -70,13 +70,6 @@ func listField[T comparable](path string, at func(*Network) *[]T, equal func(a, 
 	return f
 }
 
-// without removes each of others from items once.
-func without[T comparable](items, others []T) []T {
-	return pair.Unmatched(items, pair.Match(others, items, pair.Equal))
-}
-
-func sameItems[T comparable](a, b []T) bool { return len(a) == len(b) && len(without(a, b)) == 0 }
-
 var networkFields = []networkField{
 	scalarField("name", func(n *Network) *string { return &n.Name }),
 	scalarField("mode", func(n *Network) *string { return &n.Mode }),

@@ -22,7 +22,7 @@ func (r Reservation) Entry() DHCPEntry {
 func ForeignEntries(network *libvirtxml.Network, declared []Reservation) []DHCPEntry {
 	var entries []DHCPEntry
 	for _, ip := range network.IPs {
-		for _, host := range dhcpOf(ip).Hosts {
+		for _, host := range valueOf(ip.DHCP).Hosts {
 			if r := reservationOf(host); !slices.ContainsFunc(declared, r.isVersionOf) {
 				entries = append(entries, DHCPEntry{r, elementXML(&host)})
 			}

@@ -27,12 +27,10 @@ func ReadNetworkUse(domainXML, network string) (use NetworkUse, err error) {
 		}
 	}
 	mark, err := ReadDomainMark(domainXML)
-	if mark != nil {
-		use.Owner, use.Unfinished = mark.Owner, mark.Unfinished
-		for _, r := range mark.Reservations {
-			if r.Network == network {
-				use.Reservations = append(use.Reservations, r)
-			}
+	use.Owner, use.Unfinished = valueOf(mark).Owner, valueOf(mark).Unfinished
+	for _, r := range valueOf(mark).Reservations {
+		if r.Network == network {
+			use.Reservations = append(use.Reservations, r)
 		}
 	}
 	return use, err

@@ -50,15 +50,9 @@ func SameOnceLive(a, b string) (bool, error) {
 		return false, err
 	}
 	for _, network := range trees {
-		for _, path := range []string{
-			"./metadata", "./ip/dhcp/range", "./ip/dhcp/host", "./dns/host", "./dns/srv",
-			// libvirt shows these only while the network runs.
-			"./forward/nat/port[@start='1024'][@end='65535']",
-		} {
-			for _, element := range network.FindAll(path) {
-				element.Detach()
-			}
-		}
+		network.RemoveAll("metadata", "ip/dhcp/range", "ip/dhcp/host", "dns/host", "dns/srv")
+		// libvirt shows these ports and counts only while the network runs.
+		network.RemoveAll("forward/nat/port[@start='1024'][@end='65535']")
 		for _, element := range append(network.FindAll("./forward/*"), network) {
 			element.Remove("@connections")
 		}
@@ -91,8 +85,9 @@ func UpdatesSuffice(from, to string) (bool, error) {
 	had, wanted := NetworkOf(&definitions[0]).DNS, NetworkOf(&definitions[1]).DNS
 	// DiffLive leaves records alone that are not served.
 	unserved := wanted.Off && !(sameItems(had.Hosts, wanted.Hosts) && sameItems(had.SRVs, wanted.SRVs))
+	blocked := len(DiffLive(&definitions[0], &definitions[1], nil).Blocked) > 0
 	same, err := SameOnceLive(from, to)
-	return same && !unserved && metadata[0].Same(metadata[1]) && len(DiffLive(&definitions[0], &definitions[1], nil).Blocked) == 0, err
+	return same && !unserved && !blocked && metadata[0].Same(metadata[1]), err
 }
 
 // LiveChange is how far a running network can follow a definition without a restart.
@@ -128,25 +123,18 @@ func DiffLive(live, target *libvirtxml.Network, declared []Reservation) *LiveCha
 		c.replace(SectionDHCPHost, parent, hadHosts, hosts)
 	}
 	if had, wanted := NetworkOf(live), NetworkOf(target); had.OwnsBridge() && wanted.OwnsBridge() && !had.DNS.Off && !wanted.DNS.Off {
-		c.replaceDNSHosts(recordsOf(live).Host, had.DNS.Hosts, wanted.DNS.Hosts)
-		c.replaceSRVs(recordsOf(live).SRVs, recordsOf(target).SRVs)
+		c.replaceDNSHosts(valueOf(live.DNS).Host, had.DNS.Hosts, wanted.DNS.Hosts)
+		c.replaceSRVs(valueOf(live.DNS).SRVs, valueOf(target.DNS).SRVs)
 	}
 	return c
 }
 
-func recordsOf(network *libvirtxml.Network) libvirtxml.NetworkDNS {
-	if network.DNS == nil {
-		return libvirtxml.NetworkDNS{}
-	}
-	return *network.DNS
-}
-
 func dhcpElements(ip libvirtxml.NetworkIP, declared []Reservation) (ranges, hosts []string) {
-	for _, r := range dhcpOf(ip).Ranges {
+	for _, r := range valueOf(ip.DHCP).Ranges {
 		r.Start, r.End = canonicalIP(r.Start), canonicalIP(r.End)
 		ranges = append(ranges, elementXML(&r))
 	}
-	for _, entry := range dhcpOf(ip).Hosts {
+	for _, entry := range valueOf(ip.DHCP).Hosts {
 		if slices.ContainsFunc(declared, reservationOf(entry).isVersionOf) {
 			hosts = append(hosts, elementXML(&entry))
 		}
@@ -191,12 +179,8 @@ func (c *LiveChange) replaceDNSHosts(elements []libvirtxml.NetworkDNSHost, had, 
 // replaceSRVs orders its requests so that each matches only its own record. libvirt ignores the numbers
 // when it compares, and takes a missing domain or target to match any.
 func (c *LiveChange) replaceSRVs(had, wanted []libvirtxml.NetworkDNSSRV) {
-	for _, records := range []*[]libvirtxml.NetworkDNSSRV{&had, &wanted} {
-		*records = slices.Clone(*records)
-		slices.SortStableFunc(*records, func(a, b libvirtxml.NetworkDNSSRV) int {
-			return len(a.Domain+a.Target) - len(b.Domain+b.Target)
-		})
-	}
+	vaguestFirst := func(a, b libvirtxml.NetworkDNSSRV) int { return len(a.Domain+a.Target) - len(b.Domain+b.Target) }
+	had, wanted = slices.SortedStableFunc(slices.Values(had), vaguestFirst), slices.SortedStableFunc(slices.Values(wanted), vaguestFirst)
 	var change LiveChange
 	held, clean := had, true
 	matchesAny := func(srv libvirtxml.NetworkDNSSRV) bool {

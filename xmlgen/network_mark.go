@@ -35,10 +35,7 @@ func ReadNetworkMark(networkXML string) (NetworkMark, error) {
 
 // Declaring returns the mark with the network's own reservations.
 func (m NetworkMark) Declaring(n Network) NetworkMark {
-	m.Declared = nil
-	for _, host := range n.DHCP.Hosts {
-		m.Declared = append(m.Declared, canonicalIP(host.IP))
-	}
+	m.Declared = mapped(n.DHCP.Hosts, func(host Reservation) string { return canonicalIP(host.IP) })
 	return m
 }
 

@@ -39,20 +39,18 @@ func (r Reservation) Ignored() bool {
 	return r.Name != "" && (r.Name == "ignore" || !firstLabel.MatchString(r.Name) || !isDNSName(r.Name))
 }
 
-func labelsOf(name string) []string { return strings.Split(name, ".") }
-
-func hasLongLabel(name string) bool {
-	return slices.ContainsFunc(labelsOf(name), func(label string) bool { return len(label) > maxLabel })
-}
-
 // isDNSName follows dnsmasq as distributions build it: a name with a capital goes through IDNA, which has rules for hyphens.
 func isDNSName(name string) bool {
+	labels := strings.Split(name, ".")
+	tooLong := func(label string) bool { return len(label) > maxLabel }
 	badlyHyphenated := func(label string) bool {
 		return strings.HasPrefix(label, "-") || strings.HasSuffix(label, "-") || len(label) >= 4 && label[2:4] == "--"
 	}
 	// libvirt runs it in the C locale, where it cannot read anything but ASCII.
-	return !hasLongLabel(name) && !strings.ContainsFunc(name, func(r rune) bool { return r > unicode.MaxASCII }) && (!strings.ContainsFunc(name, unicode.IsUpper) ||
-		len(name) <= maxName && !slices.ContainsFunc(labelsOf(name), badlyHyphenated))
+	if slices.ContainsFunc(labels, tooLong) || strings.ContainsFunc(name, func(r rune) bool { return r > unicode.MaxASCII }) {
+		return false
+	}
+	return !strings.ContainsFunc(name, unicode.IsUpper) || len(name) <= maxName && !slices.ContainsFunc(labels, badlyHyphenated)
 }
 
 // UnservedNames lists the names that dnsmasq would drop, though the network starts.

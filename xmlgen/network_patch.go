@@ -35,22 +35,18 @@ func reservationAt(host *node) Reservation {
 }
 
 func reservationsIn(network *node) []Reservation {
-	var reservations []Reservation
-	for _, host := range network.FindAll("./ip/dhcp/host") {
-		reservations = append(reservations, reservationAt(host))
-	}
-	return reservations
+	return mapped(network.FindAll("ip/dhcp/host"), reservationAt)
 }
 
-// PatchNetwork is Patch for a network. Reservations that others made stay, except those that
-// no subnet holds any longer, which it returns.
+// PatchNetwork applies the difference between two renderings to a stored network. Reservations that others made stay,
+// except those that no subnet holds any longer, which it returns.
 func PatchNetwork(stored, before, after string) (patched string, dropped []Reservation, err error) {
 	trees, err := parseTrees(stored, before, after)
 	if err != nil {
 		return "", nil, err
 	}
 	network := trees[0]
-	if !trees[1].SameAt(trees[2], "name") || !trees[1].SameAt(trees[2], "uuid") {
+	if !trees[1].SameAt(trees[2], "name", "uuid") {
 		return "", nil, errors.New("the stylesheet changes the network's name or UUID, which takes a new network; taint the resource")
 	}
 	var foreign []*node
@@ -124,9 +120,7 @@ func fitMode(network *node) {
 		network.Remove("forward/nat")
 	}
 	if !(Network{Mode: mode}).OwnsBridge() {
-		for _, path := range []string{"mac", "bridge/@stp", "bridge/@delay"} {
-			network.Remove(path)
-		}
+		network.Remove("mac", "bridge/@stp", "bridge/@delay")
 	}
 }
 
@@ -136,7 +130,7 @@ func placeReservation(network, host *node) bool {
 	var outline libvirtxml.Network
 	for _, ip := range ips {
 		subnet := ipOf(ip)
-		if ip.Find("./dhcp/range") != nil || ip.Find("./dhcp/host") != nil {
+		if ip.Has("dhcp/range") || ip.Has("dhcp/host") {
 			subnet.DHCP = &libvirtxml.NetworkDHCP{Ranges: make([]libvirtxml.NetworkDHCPRange, 1)}
 		}
 		outline.IPs = append(outline.IPs, subnet)

@@ -22,33 +22,21 @@ func ParseNetwork(text string) (Network, error) {
 
 // NetworkOf reads a definition back. DHCP.Hosts has every reservation, whoever made it.
 func NetworkOf(definition *libvirtxml.Network) Network {
-	n := Network{Name: definition.Name, Mode: ModeIsolated, DNS: dnsOf(definition.DNS)}
+	n := Network{
+		Name: definition.Name, Mode: ModeIsolated, Bridge: valueOf(definition.Bridge).Name, MTU: int(valueOf(definition.MTU).Size),
+		Domain: valueOf(definition.Domain).Name, Routes: mapped(definition.Routes, routeOf), DNS: dnsOf(definition.DNS),
+	}
+	n.DNS.LocalOnly = valueOf(definition.Domain).LocalOnly == "yes"
 	if definition.Forward != nil {
 		n.Mode = cmp.Or(definition.Forward.Mode, ModeNAT)
 	}
-	if definition.Bridge != nil {
-		n.Bridge = definition.Bridge.Name
-	}
-	if definition.MTU != nil {
-		n.MTU = int(definition.MTU.Size)
-	}
-	if definition.Domain != nil {
-		n.Domain, n.DNS.LocalOnly = definition.Domain.Name, definition.Domain.LocalOnly == "yes"
-	}
-	for _, route := range definition.Routes {
-		n.Routes = append(n.Routes, routeOf(route))
-	}
-	if definition.DnsmasqOptions != nil {
-		for _, option := range definition.DnsmasqOptions.Option {
-			name, value, _ := strings.Cut(option.Value, "=")
-			n.Options = append(n.Options, DnsmasqOption{Name: name, Value: value})
-		}
+	for _, option := range valueOf(definition.DnsmasqOptions).Option {
+		name, value, _ := strings.Cut(option.Value, "=")
+		n.Options = append(n.Options, DnsmasqOption{Name: name, Value: value})
 	}
 	for _, ip := range definition.IPs {
 		n.Addresses = append(n.Addresses, NetworkSubnet(ip).String())
-		for _, entry := range dhcpOf(ip).Hosts {
-			n.DHCP.Hosts = append(n.DHCP.Hosts, reservationOf(entry))
-		}
+		n.DHCP.Hosts = append(n.DHCP.Hosts, mapped(valueOf(ip.DHCP).Hosts, reservationOf)...)
 	}
 	ranges := NetworkRanges(definition)
 	defaults := n.ranges()
@@ -66,7 +54,7 @@ func NetworkOf(definition *libvirtxml.Network) Network {
 func NetworkRanges(definition *libvirtxml.Network) []DHCPRange {
 	var ranges []DHCPRange
 	for _, ip := range definition.IPs {
-		for _, r := range dhcpOf(ip).Ranges {
+		for _, r := range valueOf(ip.DHCP).Ranges {
 			ranges = append(ranges, DHCPRange{Start: canonicalIP(r.Start), End: canonicalIP(r.End)})
 		}
 	}

@@ -24,8 +24,8 @@ type ReplugTarget struct {
 	NewBridge bool
 	// Direct is set if NICs that name the bridge, and not the network, were on this network too.
 	Direct bool
-	// Via names both the network and the bridge of the detour. NICs that are found there come back.
-	// Without it the detour is a change of the NIC's type, which newer daemons see through.
+	// Via names both the network and the bridge that NICs go through. NICs that are found there come back.
+	// Without it a NIC goes through another type, which newer daemons see through.
 	Via string
 }
 
@@ -75,8 +75,7 @@ func (t ReplugTarget) replug(nic *node, kind, source string) Replug {
 }
 
 func plugged(nic *node, kind, source string) *node {
-	moved := nic.Copy()
-	moved.Remove("source")
+	moved := nic.Without("source")
 	moved.Set("@type", kind)
 	moved.Set("source/@"+kind, source)
 	if kind == "network" {
@@ -97,11 +96,9 @@ func Plugs(domainXML string) ([]Plug, error) {
 	if err != nil {
 		return nil, err
 	}
-	var plugs []Plug
-	for _, nic := range domain.FindAll("./devices/interface/source[@bridge]/..") {
-		plugs = append(plugs, Plug{MAC: nicKey(nic), Network: nic.Value("source/@network"), Bridge: nic.Value("source/@bridge")})
-	}
-	return plugs, nil
+	return mapped(domain.FindAll("./devices/interface/source[@bridge]/.."), func(nic *node) Plug {
+		return Plug{MAC: nicKey(nic), Network: nic.Value("source/@network"), Bridge: nic.Value("source/@bridge")}
+	}), nil
 }
 
 // WithStoredLinks returns a running domain's XML with its links up, but for those that the stored XML has down.
@@ -111,9 +108,9 @@ func WithStoredLinks(liveXML, storedXML string) (string, error) {
 		return "", err
 	}
 	const down = "./devices/interface/link[@state='down']/.."
-	stored := trees[1].FindAll(down)
+	stored := mapped(trees[1].FindAll(down), nicKey)
 	for _, nic := range trees[0].FindAll(down) {
-		if !slices.ContainsFunc(stored, func(other *node) bool { return nicKey(other) == nicKey(nic) }) {
+		if !slices.Contains(stored, nicKey(nic)) {
 			nic.Remove("link")
 		}
 	}

@@ -64,20 +64,13 @@ func isIPv6(address string) bool { return strings.Contains(address, ":") }
 func NetworkReservations(network *libvirtxml.Network) []Reservation {
 	var reservations []Reservation
 	for _, ip := range network.IPs {
-		for _, entry := range dhcpOf(ip).Hosts {
+		for _, entry := range valueOf(ip.DHCP).Hosts {
 			r := reservationOf(entry)
 			r.Network = network.Name
 			reservations = append(reservations, r)
 		}
 	}
 	return reservations
-}
-
-func dhcpOf(ip libvirtxml.NetworkIP) libvirtxml.NetworkDHCP {
-	if ip.DHCP == nil {
-		return libvirtxml.NetworkDHCP{}
-	}
-	return *ip.DHCP
 }
 
 func reservationOf(entry libvirtxml.NetworkDHCPHost) Reservation {
@@ -130,7 +123,7 @@ func ReserveUpdate(network *libvirtxml.Network, r Reservation) (*NetworkUpdate, 
 	}
 	command, named := NetworkAdd, ""
 	var present bool
-	for _, entry := range dhcpOf(network.IPs[parent]).Hosts {
+	for _, entry := range valueOf(network.IPs[parent].DHCP).Hosts {
 		held := reservationOf(entry)
 		sameIP := held.IP == canonicalIP(r.IP)
 		switch {
@@ -188,10 +181,7 @@ func servedSubnet(network *libvirtxml.Network, address string) (int, error) {
 func reservableSubnet(network *libvirtxml.Network, address string) (int, error) {
 	parent := subnetIndex(network, address)
 	if parent < 0 {
-		var subnets []string
-		for _, ip := range network.IPs {
-			subnets = append(subnets, NetworkSubnet(ip).String())
-		}
+		subnets := mapped(network.IPs, func(ip libvirtxml.NetworkIP) string { return NetworkSubnet(ip).String() })
 		if len(subnets) == 0 {
 			return 0, fmt.Errorf("%s is outside network %q, which has no addresses", address, network.Name)
 		}
@@ -205,7 +195,7 @@ func reservableSubnet(network *libvirtxml.Network, address string) (int, error) 
 		return 0, fmt.Errorf("%s is the network or broadcast address of %s; choose another", address, subnet)
 	}
 	for i, ip := range network.IPs {
-		if dhcp := dhcpOf(ip); i != parent && isIPv6(ip.Address) == isIPv6(address) && len(dhcp.Ranges)+len(dhcp.Hosts) > 0 {
+		if dhcp := valueOf(ip.DHCP); i != parent && isIPv6(ip.Address) == isIPv6(address) && len(dhcp.Ranges)+len(dhcp.Hosts) > 0 {
 			return 0, fmt.Errorf("%s is in %s, but libvirt serves DHCP on one subnet per family, which in network %q is %s",
 				address, subnet, network.Name, NetworkSubnet(ip))
 		}

@@ -83,9 +83,7 @@ func ParseNodeDevice(text string) (NodeDevice, error) {
 	case "net":
 		group("link", "@speed", "@state")
 		group("capability", "@type")
-		for _, feature := range capability.ChildrenNamed("feature") {
-			device.Features = append(device.Features, feature.Value("@name"))
-		}
+		device.Features = capability.Values("feature", "@name")
 	case "scsi", "drm":
 		device.Facts[device.Type+"_type"] = capability.Value("type")
 	}
@@ -96,9 +94,5 @@ func iommuGroupOf(element *node) *IOMMUGroup {
 	if element == nil {
 		return nil
 	}
-	group := &IOMMUGroup{Number: element.Value("@number")}
-	for _, address := range element.ChildrenNamed("address") {
-		group.Addresses = append(group.Addresses, address.Attributes())
-	}
-	return group
+	return &IOMMUGroup{Number: element.Value("@number"), Addresses: mapped(element.ChildrenNamed("address"), (*node).Attributes)}
 }

@@ -160,7 +160,8 @@ func (d Direction) rules(permissions []Permission) []*node {
 		}
 		for _, cidr := range p.CIDRs {
 			if rule := d.rule(p, cidr); rule != nil && !seen[rule.Canonical()] {
-				rules, seen[rule.Canonical()] = append(rules, rule), true
+				seen[rule.Canonical()] = true
+				rules = append(rules, rule)
 			}
 		}
 	}
@@ -192,13 +193,7 @@ func SamePermissions(a, b []Permission) bool {
 	return sameItems(ruleKeys(Ingress.rules(a)), ruleKeys(Ingress.rules(b)))
 }
 
-func ruleKeys(rules []*node) []string {
-	keys := make([]string, len(rules))
-	for i, rule := range rules {
-		keys[i] = rule.Canonical()
-	}
-	return keys
-}
+func ruleKeys(rules []*node) []string { return mapped(rules, (*node).Canonical) }
 
 func (g SecurityGroup) rules() []*node {
 	egress := Egress.rules(g.Egress)

@@ -90,9 +90,7 @@ func UsesFilter(domainXML, name string) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	return slices.ContainsFunc(domain.FindAll("./devices/interface/filterref"), func(reference *node) bool {
-		return reference.Value("@filter") == name
-	}), nil
+	return slices.Contains(domain.Values("devices/interface/filterref", "@filter"), name), nil
 }
 
 // IsSecurityGroup tells a security group that was edited from another kind of filter, which lacks all the fixed rules.

@@ -41,10 +41,7 @@ func diskTargetKey(n *node) string {
 	return diskTarget(n)
 }
 
-func diskSourceKey(n *node) string {
-	source, _ := parseDiskSource(n)
-	return cmp.Or(source.URL, diskPathKey(n))
-}
+func diskSourceKey(n *node) string { return cmp.Or(sourceOf(n).URL, diskPathKey(n)) }
 
 func diskSeedKey(n *node) string {
 	if n.Value("serial") == seedSerial {
@@ -68,7 +65,7 @@ var elementRules = map[string]xmltree.Rule{
 		Repeats: true, Keys: []func(*node) string{diskSourceKey, diskSeedKey},
 		WeakKeys: []func(*node) string{diskTargetKey, emptyDriveKey},
 		Dependencies: []xmltree.Dependency{
-			{On: []string{"source"}, Paths: []string{"@type", "source", "backingStore", "driver/@type"}},
+			{On: []string{"source"}, Paths: mediumPaths},
 			{On: []string{"driver/@type"}, Paths: []string{"backingStore"}},
 			{On: []string{"target/@bus"}, Paths: []string{"address", "target/@dev"}},
 			{On: []string{"@device"}, Paths: []string{"readonly", "target/@tray"}},

@@ -1,7 +1,6 @@
 package xmlgen
 
 import (
-	"cmp"
 	"fmt"
 
 	"libvirt.org/go/libvirtxml"
@@ -77,14 +76,9 @@ func ReadPool(text string) (*Pool, error) {
 	if err := parsed.Unmarshal(text); err != nil {
 		return nil, fmt.Errorf("reading the pool's XML: %w", err)
 	}
-	unset := new(libvirtxml.StoragePoolSize)
 	pool := &Pool{
-		Name: parsed.Name, UUID: parsed.UUID, Type: parsed.Type,
-		Capacity: cmp.Or(parsed.Capacity, unset).Value, Allocation: cmp.Or(parsed.Allocation, unset).Value,
-		Available: cmp.Or(parsed.Available, unset).Value,
-	}
-	if parsed.Target != nil {
-		pool.Path = parsed.Target.Path
+		Name: parsed.Name, UUID: parsed.UUID, Type: parsed.Type, Path: valueOf(parsed.Target).Path,
+		Capacity: valueOf(parsed.Capacity).Value, Allocation: valueOf(parsed.Allocation).Value, Available: valueOf(parsed.Available).Value,
 	}
 	if parsed.Source != nil && parsed.Type == PoolLogical {
 		pool.Group = parsed.Source.Name

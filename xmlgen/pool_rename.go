@@ -34,11 +34,9 @@ func FormerPoolsXML(pools []Pool) string {
 
 // FormerPools reads that element.
 func (d *Definition) FormerPools() (pools []Pool) {
-	if metadata := d.root.At("metadata"); metadata != nil {
-		for _, note := range metadata.ChildrenOfKind(FormerPoolsNamespace + " pools") {
-			for _, entry := range note.Children() {
-				pools = append(pools, Pool{Name: entry.Value("@name"), Path: entry.Value("@path")})
-			}
+	for _, list := range d.root.At("metadata").ChildrenOfKind(FormerPoolsNamespace + " pools") {
+		for _, entry := range list.Children() {
+			pools = append(pools, Pool{Name: entry.Value("@name"), Path: entry.Value("@path")})
 		}
 	}
 	return pools

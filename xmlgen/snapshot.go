@@ -65,8 +65,8 @@ func ParseSnapshot(text string) (*StoredSnapshot, error) {
 
 // Described returns the record's XML with another description.
 func (s StoredSnapshot) Described(description string) string {
-	root := s.root.Copy()
-	if root.Remove("description"); description != "" {
+	root := s.root.Without("description")
+	if description != "" {
 		root.Set("description", description)
 	}
 	return root.XML()
@@ -75,12 +75,9 @@ func (s StoredSnapshot) Described(description string) string {
 const halfDeletedTitle = "terraform-provider-libvirt is deleting this snapshot"
 
 // Narrowed returns the XML of a record by which libvirt deletes the snapshot from only the disks whose targets pass the test.
-// It is marked, since a revert to it would take only those disks back.
+// Its title says so, since a revert to it would take only those disks back.
 func (s StoredSnapshot) Narrowed(keep func(target string) bool) string {
-	root := s.root.Copy()
-	for _, path := range []string{"disks", "parent", "inactiveDomain"} {
-		root.Remove(path)
-	}
+	root := s.root.Without("disks", "parent", "inactiveDomain")
 	root.Set("domain/title", halfDeletedTitle)
 	for _, disk := range root.FindAll("domain/devices/disk") {
 		if !keep(diskTarget(disk)) {
@@ -105,7 +102,7 @@ func (s StoredSnapshot) MovedSince(now *Definition) (targets []string) {
 // NVRAMImage returns the guest's file of UEFI variables if that is qcow2, and so can hold snapshots.
 func (s StoredSnapshot) NVRAMImage() string {
 	nvram := s.Guest.root.At("os/nvram")
-	if nvram == nil || nvram.Value("@format") != FormatQCOW2 {
+	if nvram.Value("@format") != FormatQCOW2 {
 		return ""
 	}
 	return cmp.Or(nvram.Value("source/@file"), nvram.Text())
@@ -119,25 +116,15 @@ type WritableDisk struct {
 
 // WritableDisks lists the disks that the guest can change.
 func (d *Definition) WritableDisks() []WritableDisk {
-	var disks []WritableDisk
-	for _, disk := range d.devices("disk") {
-		if source, _ := parseDiskSource(disk); !disk.Has("readonly") && disk.Has("source") {
-			disks = append(disks, WritableDisk{DiskSource: source, Target: diskTarget(disk), Format: disk.Value("driver/@type")})
-		}
-	}
-	return disks
+	return mapped(d.disksWhere(func(disk *node) bool { return !disk.Has("readonly") && disk.Has("source") }), asWritableDisk)
+}
+
+func asWritableDisk(disk *node) WritableDisk {
+	return WritableDisk{DiskSource: sourceOf(disk), Target: diskTarget(disk), Format: disk.Value("driver/@type")}
 }
 
 // SameHardware reports whether two definitions differ in nothing that a guest could notice.
 func (d *Definition) SameHardware(other *Definition) bool {
-	hardware := func(of *Definition) *node {
-		root := of.root.Copy()
-		for _, child := range root.Children() {
-			if slices.Contains([]string{"metadata", "description", "title"}, child.Tag) {
-				child.Detach()
-			}
-		}
-		return root
-	}
-	return hardware(d).Same(hardware(other))
+	labels := []string{"metadata", "description", "title"}
+	return d.root.Without(labels...).Same(other.root.Without(labels...))
 }

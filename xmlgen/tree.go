@@ -1,9 +1,11 @@
 package xmlgen
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
+	"terraform-provider-libvirt/xmlgen/internal/pair"
 	"terraform-provider-libvirt/xmlgen/internal/xmltree"
 )
 
@@ -21,6 +23,19 @@ func parseTrees(texts ...string) ([]*node, error) {
 		}
 	}
 	return trees, nil
+}
+
+// firstOf returns the first element that passes the test, or nil.
+func firstOf(elements []*node, test func(*node) bool) *node {
+	if at := slices.IndexFunc(elements, test); at >= 0 {
+		return elements[at]
+	}
+	return nil
+}
+
+// partnerIn returns the candidate that has the element's key, or nil if there is none or the key is empty.
+func partnerIn(candidates []*node, n *node, key func(*node) string) *node {
+	return firstOf(candidates, func(candidate *node) bool { return pair.ByKey(key)(n, candidate) })
 }
 
 // numberAt reads a decimal or hexadecimal number, or 0.

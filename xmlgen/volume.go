@@ -185,13 +185,15 @@ func ReadVolume(pool, text string) (*Volume, error) {
 	if err := parsed.Unmarshal(WellFormed(text)); err != nil {
 		return nil, fmt.Errorf("reading the volume's XML: %w", err)
 	}
-	target := cmp.Or(parsed.Target, new(libvirtxml.StorageVolumeTarget))
+	target := valueOf(parsed.Target)
 	volume := &Volume{
 		VolumeRef: VolumeRef{
 			Key: parsed.Key, Pool: pool, Name: parsed.Name, Path: target.Path,
 			Format: volumeFormat(target.Format), File: parsed.Type == "file",
 		},
-		Capacity: volumeBytes(parsed.Capacity), Length: volumeBytes(parsed.Physical), Allocation: volumeBytes(parsed.Allocation),
+		// libvirt always reports sizes in bytes.
+		Capacity: valueOf(parsed.Capacity).Value, Length: valueOf(parsed.Physical).Value, Allocation: valueOf(parsed.Allocation).Value,
+		Modified: valueOf(target.Timestamps).Mtime,
 	}
 	if target.Encryption != nil {
 		volume.LUKS, volume.Keyed = true, target.Encryption.Secret != nil
@@ -200,10 +202,7 @@ func ReadVolume(pool, text string) (*Volume, error) {
 		// libvirt reports the size in a qcow2 header even here, but a guest gets the whole device.
 		volume.Capacity = cmp.Or(volume.Length, volume.Capacity)
 	}
-	if target.Timestamps != nil {
-		volume.Modified = target.Timestamps.Mtime
-	}
-	if store := parsed.BackingStore; store != nil && store.Path != "" {
+	if store := valueOf(parsed.BackingStore); store.Path != "" {
 		volume.Backing = []BackingFile{{Path: store.Path, Format: DriverFormat(volumeFormat(store.Format))}}
 	}
 	return volume, nil
@@ -224,9 +223,4 @@ func volumeFormat(format *libvirtxml.StorageVolumeTargetFormat) string {
 		return FormatRaw
 	}
 	return format.Type
-}
-
-// volumeBytes relies on libvirt, which always reports sizes in bytes.
-func volumeBytes(size *libvirtxml.StorageVolumeSize) uint64 {
-	return cmp.Or(size, new(libvirtxml.StorageVolumeSize)).Value
 }

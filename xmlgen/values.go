@@ -1,0 +1,34 @@
+package xmlgen
+
+import "terraform-provider-libvirt/xmlgen/internal/pair"
+
+// valueOf reads an absent block as an empty one.
+func valueOf[T any](block *T) (value T) {
+	if block != nil {
+		value = *block
+	}
+	return value
+}
+
+// unless reads a default as unset.
+func unless[T comparable](value, usual T) (result T) {
+	if value != usual {
+		result = value
+	}
+	return result
+}
+
+// mapped converts each item. It returns nil for none.
+func mapped[A, B any](items []A, convert func(A) B) (converted []B) {
+	for _, item := range items {
+		converted = append(converted, convert(item))
+	}
+	return converted
+}
+
+// without removes each of others from items once.
+func without[T comparable](items, others []T) []T {
+	return pair.Unmatched(items, pair.Match(others, items, pair.Equal))
+}
+
+func sameItems[T comparable](a, b []T) bool { return len(a) == len(b) && len(without(a, b)) == 0 }
