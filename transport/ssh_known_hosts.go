@@ -75,7 +75,7 @@ func (k knownHost) names(name string) bool {
 }
 
 func parseInlineHostKeys(text string) ([]knownHost, error) {
-	entries, unread := parseKnownHosts(strings.TrimPrefix(text, "\ufeff"), "the ssh block's host_key")
+	entries, unread := parseKnownHosts(withoutBOM(text), "the ssh block's host_key")
 	if len(unread) > 0 {
 		return nil, fmt.Errorf("line %d is not a public key; give lines such as \"ssh-ed25519 AAAA...\", or those that ssh-keyscan prints", unread[0])
 	}

@@ -1,28 +1,19 @@
 package sshconfig
 
 import (
-	"bytes"
-	"encoding/binary"
 	"errors"
 	"os"
 	"strings"
-	"unicode/utf16"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // ReadText reads a file however an editor saved it: with a byte order mark, as UTF-16, or with any line ends.
 func ReadText(file string) (string, error) {
 	data, err := os.ReadFile(file)
-	text := string(data)
-	for mark, order := range map[string]binary.ByteOrder{"\xff\xfe": binary.LittleEndian, "\xfe\xff": binary.BigEndian} {
-		if bytes.HasPrefix(data, []byte(mark)) {
-			units := make([]uint16, len(data)/2)
-			for i := range units {
-				units[i] = order.Uint16(data[2*i:])
-			}
-			text = string(utf16.Decode(units))
-		}
-	}
-	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimPrefix(text, "\ufeff")), err
+	text, _, _ := transform.String(unicode.BOMOverride(transform.Nop), string(data))
+	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), err
 }
 
 // splitLine returns a line's keyword, in lower case, and the rest. A comment has no keyword.

@@ -105,11 +105,9 @@ var (
 // findDigest picks a file's digest from a list in GNU or BSD form, which may be signed or have comments.
 // The entry that matches most of the file's path wins, and then the stronger hash.
 func findDigest(list []byte, file string) (digest, error) {
-	// PowerShell writes UTF-16.
-	list, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), list)
 	var best digest
 	bestRank, entries, ambiguous := -1, 0, false
-	for _, line := range bytes.FieldsFunc(list, func(r rune) bool { return r == '\n' || r == '\r' }) {
+	for _, line := range bytes.FieldsFunc(withoutBOM(list), func(r rune) bool { return r == '\n' || r == '\r' }) {
 		sum, name := parseListLine(strings.TrimSpace(string(line)))
 		if !sum.isSet() {
 			continue
@@ -134,6 +132,12 @@ func findDigest(list []byte, file string) (digest, error) {
 		return "", fmt.Errorf("has no entry for %q; give the checksum as \"sha256:…\" instead", path.Base(file))
 	}
 	return best, nil
+}
+
+// withoutBOM returns UTF-8 for text that starts with a byte order mark, such as PowerShell's UTF-16.
+func withoutBOM(text []byte) []byte {
+	text, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), text)
+	return text
 }
 
 func parseListLine(line string) (digest, string) {

@@ -177,7 +177,7 @@ func readQCOW2(head []byte) (Header, error) {
 }
 
 func isWebPage(head []byte) bool {
-	head = bytes.TrimPrefix(head, []byte("\xef\xbb\xbf"))
+	head = withoutBOM(head)
 	kind := http.DetectContentType(head)
 	return strings.HasPrefix(kind, "text/html") || strings.HasPrefix(kind, "text/xml") && bytes.Contains(head, []byte("<html"))
 }

@@ -56,11 +56,8 @@ func (c Content) Bytes() ([]byte, error) {
 // WithoutBOM returns text that starts with a byte order mark as plain UTF-8, the only form that Ignition reads.
 // Anything else is unchanged.
 func WithoutBOM(data []byte) []byte {
-	decoded, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	if err != nil {
-		return data
-	}
-	return decoded
+	data, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	return data
 }
 
 // CheckIgnition requires a JSON object. Its errors never quote the data.

@@ -86,12 +86,12 @@ func (s Simple) NoCloud(now time.Time) (NoCloud, error) {
 
 // userData keeps the user's bytes unless a key has to be merged into them.
 func (s Simple) userData() (string, error) {
-	text := s.UserData
+	text := string(WithoutBOM([]byte(s.UserData)))
 	if BeforeHeader(text) != "" {
-		text = strings.TrimLeft(strings.TrimPrefix(text, byteOrderMark), "\r\n")
+		text = strings.TrimLeft(text, "\r\n")
 	}
 	if !hasHeader(text) {
-		text = cloudConfig + "\n" + strings.TrimPrefix(text, byteOrderMark)
+		text = cloudConfig + "\n" + text
 	}
 	key := strings.TrimSpace(s.SSHKey)
 	if !strings.HasPrefix(text, cloudConfig) {

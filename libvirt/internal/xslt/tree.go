@@ -7,10 +7,9 @@ import (
 )
 
 const (
-	xslSpace      = "http://www.w3.org/1999/XSL/Transform"
-	xmlSpace      = "http://www.w3.org/XML/1998/namespace"
-	byteOrderMark = "\ufeff"
-	spaces        = " \t\r\n"
+	xslSpace = "http://www.w3.org/1999/XSL/Transform"
+	xmlSpace = "http://www.w3.org/XML/1998/namespace"
+	spaces   = " \t\r\n"
 )
 
 func isSpace(text string) bool { return strings.Trim(text, spaces) == "" }

@@ -72,9 +72,7 @@ func prepare(stylesheet string) (processor, error) {
 	return compiled, err
 }
 
-func isBlank(stylesheet string) bool {
-	return strings.TrimSpace(strings.TrimPrefix(stylesheet, byteOrderMark)) == ""
-}
+func isBlank(stylesheet string) bool { return strings.TrimSpace(withoutBOM(stylesheet)) == "" }
 
 func serializeResult(root *node) (string, error) {
 	elements := 0
