@@ -29,10 +29,8 @@ func newBridge(remote io.ReadWriteCloser, explain func() error) net.Conn {
 	}()
 	go func() {
 		pump(far, remote)
-		if explain != nil {
-			if cause := explain(); cause != nil {
-				b.cause.Store(&cause)
-			}
+		if cause := explain(); cause != nil {
+			b.cause.Store(&cause)
 		}
 		_ = far.Close()
 		b.hangUp()

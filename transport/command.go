@@ -19,7 +19,7 @@ type commandRoute struct{ uri *uri }
 
 func (r commandRoute) dial(context.Context) (net.Conn, error) {
 	program := r.uri.parameters["command"]
-	return startCommand([]string{program}, new(complaints), func(status int, said string) error {
+	return startCommand([]string{program}, new(stderrTail), func(status int, said string) error {
 		return Errorf(HopConnect, "%s exited with status %d: %s", program, status, said)
 	})
 }
@@ -28,7 +28,7 @@ func (r commandRoute) dial(context.Context) (net.Conn, error) {
 const exitTime = time.Second
 
 // startCommand runs a program as a connection. If the program fails, explain gives the error that reads return.
-func startCommand(words []string, stderr *complaints, explain func(status int, said string) error) (net.Conn, error) {
+func startCommand(words []string, stderr *stderrTail, explain func(status int, said string) error) (net.Conn, error) {
 	running, kill := context.WithCancel(context.Background())
 	command := exec.CommandContext(running, words[0], words[1:]...)
 	command.Stderr, command.WaitDelay = stderr, exitTime
@@ -46,7 +46,8 @@ func startCommand(words []string, stderr *complaints, explain func(status int, s
 	}
 	return newBridge(p, func() error {
 		time.AfterFunc(exitTime, kill)
-		if _ = command.Wait(); command.ProcessState.Success() {
+		_ = command.Wait()
+		if command.ProcessState.Success() {
 			return nil
 		}
 		return explain(command.ProcessState.ExitCode(), stderr.String())
@@ -77,38 +78,38 @@ func (p *process) Close() error {
 }
 
 const (
-	maxComplaints      = 16
-	maxComplaintLength = 1024
+	maxStderrLines      = 16
+	maxStderrLineLength = 1024
 )
 
-// complaints keeps the last lines of a program's standard error.
-type complaints struct {
-	// claims sees each line, and keeps it out of the complaints by returning true.
-	claims func(line string) bool
+// stderrTail keeps the last lines of a program's standard error.
+type stderrTail struct {
+	// skip sees each line, and keeps it out by returning true.
+	skip func(line string) bool
 
 	mu      sync.Mutex
 	lines   []string
 	partial []byte
 }
 
-func (c *complaints) Write(data []byte) (int, error) {
+func (c *stderrTail) Write(data []byte) (int, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for piece := range bytes.Lines(data) {
-		c.partial = append(c.partial, piece[:min(len(piece), maxComplaintLength-len(c.partial))]...)
+		c.partial = append(c.partial, piece[:min(len(piece), maxStderrLineLength-len(c.partial))]...)
 		if !bytes.HasSuffix(piece, []byte("\n")) {
 			break
 		}
 		line := strings.TrimSpace(string(c.partial))
 		c.partial = nil
-		if line != "" && (c.claims == nil || !c.claims(line)) {
-			c.lines = append(c.lines[max(0, len(c.lines)+1-maxComplaints):], line)
+		if line != "" && (c.skip == nil || !c.skip(line)) {
+			c.lines = append(c.lines[max(0, len(c.lines)+1-maxStderrLines):], line)
 		}
 	}
 	return len(data), nil
 }
 
-func (c *complaints) String() string {
+func (c *stderrTail) String() string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	text := strings.TrimSpace(strings.Join(append(slices.Clone(c.lines), string(c.partial)), "\n"))

@@ -3,6 +3,7 @@ package transport
 import (
 	"errors"
 	"fmt"
+	"slices"
 )
 
 // A Hop is a step on the way to a daemon.
@@ -35,14 +36,6 @@ func Errorf(hop Hop, format string, args ...any) error {
 
 // IsRefusal reports whether dialling failed for a reason that trying again cannot cure.
 func IsRefusal(err error) bool {
-	var failure *Error
-	if !errors.As(err, &failure) {
-		return false
-	}
-	switch failure.Hop {
-	case HopConfiguration, HopCertificate, HopHostKey, HopAuthentication:
-		return true
-	default:
-		return false
-	}
+	failure, ok := errors.AsType[*Error](err)
+	return ok && slices.Contains([]Hop{HopConfiguration, HopCertificate, HopHostKey, HopAuthentication}, failure.Hop)
 }

@@ -10,7 +10,7 @@ import (
 
 func TestProgramOutlivesCtrlCAndAHangUp(t *testing.T) {
 	conn, err := startCommand(shellCommand(`sh -c 'echo $$; exec cat'`),
-		new(complaints), func(_ int, said string) error { return fmt.Errorf("it exited: %s", said) })
+		new(stderrTail), func(_ int, said string) error { return fmt.Errorf("it exited: %s", said) })
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -38,7 +38,7 @@ func (r *sshRoute) dial(ctx context.Context) (net.Conn, error) {
 	if r.uri.forwards() {
 		conn, err := r.forward(ctx, client)
 		if err == nil {
-			client.hurried.Do(func() { go r.hurry(context.WithoutCancel(ctx)) })
+			client.emptyCommand.Do(func() { go r.runEmptyCommand(context.WithoutCancel(ctx)) })
 			return conn, nil
 		}
 		// sshd gives one answer whether forwarding is forbidden or the socket is missing. A command finds out which.
@@ -47,8 +47,8 @@ func (r *sshRoute) dial(ctx context.Context) (net.Conn, error) {
 	return r.run(ctx, r.uri.proxyCommand(), tried)
 }
 
-// hurry runs a command that does nothing. Until it has run one, sshd holds each small reply back until the last is acknowledged.
-func (r *sshRoute) hurry(ctx context.Context) {
+// runEmptyCommand speeds forwarding up. Until it has run a command, sshd holds each small reply back until the last is acknowledged.
+func (r *sshRoute) runEmptyCommand(ctx context.Context) {
 	if conn, err := r.run(ctx, "true", ""); err == nil {
 		_ = conn.Close()
 	}
@@ -136,7 +136,7 @@ func (r *sshRoute) remoteSockets(ctx context.Context) ([]string, error) {
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 	output, _ := io.ReadAll(io.LimitReader(conn, 1<<20))
 	for line := range strings.Lines(string(output)) {
-		if directory, found := strings.CutPrefix(line, directoryMarker); found {
+		if directory, found := strings.CutPrefix(line, directoryPrefix); found {
 			return r.uri.socketsIn(strings.TrimSpace(directory)), nil
 		}
 	}
@@ -173,7 +173,7 @@ func (r *sshRoute) start(ctx context.Context, command, tried string) (net.Conn, 
 	if err != nil {
 		return nil, err
 	}
-	var stderr complaints
+	var stderr stderrTail
 	session.Stderr = &stderr
 	// The pipes fail only on a session that has started.
 	pipe, _ := session.StdinPipe()

@@ -11,7 +11,7 @@ import (
 	"golang.org/x/crypto/ssh"
 )
 
-// A link is the connection under an SSH client. It notes whether the peer is alive.
+// A link is the connection under an SSH client. It tracks whether the peer is alive.
 type link struct {
 	net.Conn
 	heard atomic.Bool
@@ -24,18 +24,17 @@ func (l *link) Read(data []byte) (int, error) {
 	if n > 0 {
 		l.heard.Store(true)
 	}
-	return n, l.note(err)
+	return n, l.keepFirstError(err)
 }
 
 func (l *link) Write(data []byte) (int, error) {
 	n, err := l.Conn.Write(data)
-	return n, l.note(err)
+	return n, l.keepFirstError(err)
 }
 
-func (l *link) note(err error) error {
+func (l *link) keepFirstError(err error) error {
 	if err != nil {
-		first := err
-		l.broken.CompareAndSwap(nil, &first)
+		l.broken.CompareAndSwap(nil, new(err))
 	}
 	return err
 }
@@ -47,7 +46,7 @@ type sshClient struct {
 	link           *link
 	done           chan struct{}
 	grantsSessions bool
-	hurried        sync.Once
+	emptyCommand   sync.Once
 }
 
 func newSSHClient(client *ssh.Client, address string, l *link, patience time.Duration) *sshClient {
@@ -71,14 +70,15 @@ func (c *sshClient) keepAlive(patience time.Duration) {
 			return
 		case <-ticker.C:
 		}
-		if quiet++; c.link.heard.Swap(false) {
+		quiet++
+		if c.link.heard.Swap(false) {
 			quiet = 0
 		}
 		if quiet == askAfter {
 			go func() { _, _, _ = c.SendRequest("keepalive@openssh.com", true, nil) }()
 		}
 	}
-	_ = c.link.note(errors.New("it has been silent for " + patience.String()))
+	_ = c.link.keepFirstError(errors.New("it has been silent for " + patience.String()))
 	_ = c.link.Close()
 }
 

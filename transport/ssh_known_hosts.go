@@ -91,7 +91,7 @@ func CheckHostKey(text string) error {
 	return err
 }
 
-func rememberHost(file, name string, key ssh.PublicKey) error {
+func addKnownHost(file, name string, key ssh.PublicKey) error {
 	if err := os.MkdirAll(filepath.Dir(file), 0o700); err != nil {
 		return err
 	}

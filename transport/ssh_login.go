@@ -28,7 +28,7 @@ func (l sshLogin) connect(ctx context.Context) (*sshClient, error) {
 	var jump *sshClient
 	for i, host := range hosts {
 		final := i == len(hosts)-1
-		client, err := l.enter(ctx, jump, host, final)
+		client, err := l.logIn(ctx, jump, host, final)
 		if err != nil {
 			if jump != nil {
 				_ = jump.Close()
@@ -57,7 +57,7 @@ func (l sshLogin) limit(host *sshconfig.Host, usual time.Duration) time.Duration
 	return cmp.Or(host.ConnectTimeout, usual)
 }
 
-func (l sshLogin) reach(ctx context.Context, jump *sshClient, host *sshconfig.Host) (net.Conn, error) {
+func (l sshLogin) dialHost(ctx context.Context, jump *sshClient, host *sshconfig.Host) (net.Conn, error) {
 	limit := l.limit(host, l.uri.connectTime())
 	switch {
 	case jump != nil:
@@ -66,19 +66,19 @@ func (l sshLogin) reach(ctx context.Context, jump *sshClient, host *sshconfig.Ho
 		return jump.tunnel(ctx, host.Address())
 	case host.ProxyCommand != "":
 		// The command line is left out, because it may hold a proxy's password.
-		return startCommand(shellCommand(host.ProxyCommand), new(complaints), func(status int, said string) error {
+		return startCommand(shellCommand(host.ProxyCommand), new(stderrTail), func(status int, said string) error {
 			return Errorf(HopConnect, "the ProxyCommand of %s exited with status %d: %s", host.Alias, status, said)
 		})
 	}
 	return connectTCP(ctx, host.Address(), limit)
 }
 
-func (l sshLogin) enter(ctx context.Context, jump *sshClient, host *sshconfig.Host, final bool) (*sshClient, error) {
+func (l sshLogin) logIn(ctx context.Context, jump *sshClient, host *sshconfig.Host, final bool) (*sshClient, error) {
 	trust, err := l.hostTrust(host, final)
 	if err != nil {
 		return nil, err
 	}
-	conn, err := l.reach(ctx, jump, host)
+	conn, err := l.dialHost(ctx, jump, host)
 	if err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 )
@@ -9,9 +10,9 @@ import (
 const (
 	sessionDirectory = `${XDG_RUNTIME_DIR:-${XDG_CACHE_HOME:-$HOME/.cache}}/libvirt`
 	refuseRoot       = `if [ "$(id -u)" = 0 ]; then echo "` + rootHasNoSession + `" >&2; exit 1; fi; `
-	directoryMarker  = "libvirt-runtime-directory="
-	// printSessionDirectory marks its line, because the login shell may print others.
-	printSessionDirectory = refuseRoot + `echo; echo "` + directoryMarker + sessionDirectory + `"`
+	directoryPrefix  = "libvirt-runtime-directory="
+	// printSessionDirectory prefixes its line, because the login shell may print others.
+	printSessionDirectory = refuseRoot + `echo; echo "` + directoryPrefix + sessionDirectory + `"`
 
 	findSocket = `found=; for s in "$@"; do if [ -S "$s" ]; then found=$s; break; fi; done; ` +
 		`if [ -z "$found" ] || [ -w "$found" ]; then :; else ` +
@@ -57,10 +58,7 @@ func (u *uri) proxyCommand() string {
 			return viaShell(script.String() + insistHelper)
 		}
 	}
-	if netcat == "" {
-		netcat = "nc"
-	}
-	return viaShell(script.String() + "nc=" + quote(netcat) + "; " + runNetcat)
+	return viaShell(script.String() + "nc=" + quote(cmp.Or(netcat, "nc")) + "; " + runNetcat)
 }
 
 // forwards reports whether to ask sshd for the socket before running a command.

@@ -36,7 +36,8 @@ const ignoreKeys sshconfig.Strictness = "ignore"
 
 func (l sshLogin) hostTrust(host *sshconfig.Host, final bool) (*hostTrust, error) {
 	t := &hostTrust{host: host, policy: host.StrictHostKeyChecking, principal: strings.ToLower(cmp.Or(host.HostKeyAlias, host.HostName))}
-	if t.name = t.principal; host.HostKeyAlias == "" && host.Port != "22" {
+	t.name = t.principal
+	if host.HostKeyAlias == "" && host.Port != "22" {
 		t.name = "[" + t.principal + "]:" + host.Port
 	}
 	inline, err := parseInlineHostKeys(l.options.HostKey)
@@ -126,7 +127,7 @@ func (t *hostTrust) algorithms() []string {
 // check is called again at each exchange of session keys.
 func (t *hostTrust) check(_ string, _ net.Addr, key ssh.PublicKey) error {
 	if t.policy != ignoreKeys && (t.accepted == nil || !sameKey(t.accepted, key)) {
-		if err := t.judge(key); err != nil {
+		if err := t.verify(key); err != nil {
 			return err
 		}
 	}
@@ -144,7 +145,7 @@ func find(entries []knownHost, marker string, key ssh.PublicKey) *knownHost {
 	return nil
 }
 
-func (t *hostTrust) judge(presented ssh.PublicKey) error {
+func (t *hostTrust) verify(presented ssh.PublicKey) error {
 	key, all := plainKey(presented), slices.Concat(t.known, t.onOtherPort)
 	shown := fmt.Sprintf("%s presents the %s key %s", t.name, key.Type(), ssh.FingerprintSHA256(key))
 	certificate, certified := presented.(*ssh.Certificate)
@@ -181,7 +182,7 @@ func (t *hostTrust) judge(presented ssh.PublicKey) error {
 	}
 	if t.newKeysFile != "" {
 		// Like ssh, go on where the file cannot be written, as in a read-only home.
-		_ = rememberHost(t.newKeysFile, t.name, key)
+		_ = addKnownHost(t.newKeysFile, t.name, key)
 	}
 	return nil
 }

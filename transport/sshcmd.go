@@ -71,27 +71,27 @@ func sharingArguments(u *uri, local machine) []string {
 }
 
 func (r systemSSHRoute) dial(context.Context) (net.Conn, error) {
-	return startCommand(slices.Concat(r.arguments(), []string{"--", r.uri.host, r.uri.proxyCommand()}), new(complaints), explainSSH)
+	return startCommand(slices.Concat(r.arguments(), []string{"--", r.uri.host, r.uri.proxyCommand()}), new(stderrTail), explainSSH)
 }
 
 // dialTCP reads ssh's debug log, because nothing else tells that the far end has accepted the connection.
 func (r systemSSHRoute) dialTCP(ctx context.Context, address string) (net.Conn, error) {
 	outcome := make(chan error, 1)
-	settle := func(err error) error {
+	finish := func(err error) error {
 		select {
 		case outcome <- err:
 		default:
 		}
 		return err
 	}
-	log := &complaints{claims: func(line string) bool {
+	log := &stderrTail{skip: func(line string) bool {
 		if strings.Contains(line, ": open confirm") || strings.Contains(line, "stdio_fwd: master session id") {
-			_ = settle(nil)
+			_ = finish(nil)
 		}
 		return strings.HasPrefix(line, "debug") || strings.HasPrefix(line, "OpenSSH")
 	}}
 	conn, err := startCommand(slices.Concat(r.arguments(), []string{"-vv", "-W", address, "--", r.uri.host}), log,
-		func(status int, said string) error { return settle(explainSSH(status, said)) })
+		func(status int, said string) error { return finish(explainSSH(status, said)) })
 	if err != nil {
 		return nil, err
 	}

@@ -26,16 +26,13 @@ func (u *uri) connectTime() time.Duration {
 
 func connectTCP(ctx context.Context, address string, limit time.Duration) (net.Conn, error) {
 	conn, err := (&net.Dialer{Timeout: limit}).DialContext(ctx, "tcp", address)
-	var (
-		lookup  *net.DNSError
-		network net.Error
-	)
-	switch {
-	case err == nil:
+	if err == nil {
 		return conn, nil
-	case errors.As(err, &lookup):
+	}
+	if lookup, ok := errors.AsType[*net.DNSError](err); ok {
 		return nil, Errorf(HopResolve, "%v", lookup)
-	case errors.As(err, &network) && network.Timeout():
+	}
+	if failure, ok := errors.AsType[net.Error](err); ok && failure.Timeout() {
 		return nil, Errorf(HopConnect, "%s did not answer within %s", address, limit)
 	}
 	return nil, Errorf(HopConnect, "%s: %v", address, rootCause(err))

@@ -71,7 +71,11 @@ func parseURI(text string) (*uri, error) {
 		return nil, err
 	}
 	driver, transport, _ := strings.Cut(parsed.Scheme, "+")
-	if err := cmp.Or(u.chooseTransport(driver, transport), u.checkAuthority(), u.checkParameters(), u.setName(driver, parsed.Path)); err != nil {
+	if err := u.chooseTransport(driver, transport); err != nil {
+		return nil, err
+	}
+	// These do not depend on each other. The first fault is the one to report.
+	if err := cmp.Or(u.checkAuthority(), u.checkParameters(), u.setName(driver, parsed.Path)); err != nil {
 		return nil, err
 	}
 	u.public = publicForm(parsed, u)

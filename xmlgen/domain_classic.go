@@ -50,7 +50,7 @@ func (d *Domain) Excuse(prior *Domain, excused []string) []string {
 		was := priors[i].Value
 		// Classic replaced the domain for another number of disks, so that is an edit on the host.
 		recounted := attribute.Name == "disk" && len(d.Disks) != len(prior.Disks)
-		if slices.Contains(excused, attribute.Name) && !recounted && !fills(attribute.Value, was, attribute.readBack == "computed") {
+		if slices.Contains(excused, attribute.Name) && !recounted && !onlyFillsIn(attribute.Value, was, attribute.readBack == "computed") {
 			mismatched = append(mismatched, attribute.Name)
 			attribute.Value.Set(was)
 		}
@@ -58,16 +58,16 @@ func (d *Domain) Excuse(prior *Domain, excused []string) []string {
 	return mismatched
 }
 
-// fills reports whether value is prior with nothing but computed fields filled in.
-func fills(value, prior reflect.Value, computed bool) bool {
+// onlyFillsIn reports whether value is prior with nothing but computed fields filled in.
+func onlyFillsIn(value, prior reflect.Value, computed bool) bool {
 	switch {
 	case alike(value, prior):
 		return true
 	case value.Kind() == reflect.Pointer && !value.IsNil() && (computed || !prior.IsNil()):
-		return fills(value.Elem(), filledCopy(prior).Elem(), false)
+		return onlyFillsIn(value.Elem(), filledCopy(prior).Elem(), false)
 	case value.Kind() == reflect.Slice && value.Len() == prior.Len():
 		for i := range value.Len() {
-			if !fills(value.Index(i), prior.Index(i), false) {
+			if !onlyFillsIn(value.Index(i), prior.Index(i), false) {
 				return false
 			}
 		}
@@ -75,7 +75,7 @@ func fills(value, prior reflect.Value, computed bool) bool {
 	case value.Kind() == reflect.Struct:
 		priors := Attributes(prior)
 		for i, field := range Attributes(value) {
-			if !fills(field.Value, priors[i].Value, field.readBack == "computed") {
+			if !onlyFillsIn(field.Value, priors[i].Value, field.readBack == "computed") {
 				return false
 			}
 		}

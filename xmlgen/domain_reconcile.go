@@ -27,7 +27,7 @@ func (d *Definition) Reconcile(prior *Domain, rendered Renderings) *Domain {
 	v := views[*Domain]{rendered.Plain.Spec(), rendered.Styled.Spec(), d.Spec()}
 	d.ignoreRespelling(v)
 
-	result := settle(*prior, views[Domain]{*v.plain, *v.styled, *v.actual})
+	result := reconcileBlock(*prior, views[Domain]{*v.plain, *v.styled, *v.actual})
 	if !sameText(prior.Metadata, v.actual.Metadata) {
 		result.Metadata = v.actual.Metadata
 	}
@@ -35,15 +35,15 @@ func (d *Definition) Reconcile(prior *Domain, rendered Renderings) *Domain {
 		result.CloudInit = ForeignID(v.actual.CloudInit)
 	}
 
-	result.Disks = settleList(prior.Disks, views[[]Disk]{v.plain.Disks, v.styled.Disks, v.actual.Disks},
+	result.Disks = reconcileList(prior.Disks, views[[]Disk]{v.plain.Disks, v.styled.Disks, v.actual.Disks},
 		pair.ByKey(Disk.Source), func(a, b Disk) bool { return a.IsCDROM() == b.IsCDROM() })
-	result.NICs = settleList(prior.NICs, views[[]NIC]{v.plain.NICs, v.styled.NICs, v.actual.NICs},
+	result.NICs = reconcileList(prior.NICs, views[[]NIC]{v.plain.NICs, v.styled.NICs, v.actual.NICs},
 		sameNICMAC, sameNICSource)
-	result.Consoles = settleList(prior.Consoles, views[[]Console]{v.plain.Consoles, v.styled.Consoles, v.actual.Consoles},
+	result.Consoles = reconcileList(prior.Consoles, views[[]Console]{v.plain.Consoles, v.styled.Consoles, v.actual.Consoles},
 		pair.ByKey(func(c Console) string { return cmp.Or(c.TargetType, "serial") }), pair.InOrder[Console])
-	result.Filesystems = settleList(prior.Filesystems, views[[]Filesystem]{v.plain.Filesystems, v.styled.Filesystems, v.actual.Filesystems},
+	result.Filesystems = reconcileList(prior.Filesystems, views[[]Filesystem]{v.plain.Filesystems, v.styled.Filesystems, v.actual.Filesystems},
 		pair.ByKey(func(f Filesystem) string { return f.Target }), pair.ByKey(func(f Filesystem) string { return f.Source }))
-	result.Hostdevs = settleList(prior.Hostdevs, views[[]Hostdev]{v.plain.Hostdevs, v.styled.Hostdevs, v.actual.Hostdevs},
+	result.Hostdevs = reconcileList(prior.Hostdevs, views[[]Hostdev]{v.plain.Hostdevs, v.styled.Hostdevs, v.actual.Hostdevs},
 		pair.Equal)
 	return &result
 }
@@ -89,13 +89,13 @@ func (d *Definition) ignoreRespelling(v views[*Domain]) {
 	}
 }
 
-// settle decides each field of a block.
-func settle[T any](prior T, v views[T]) T {
-	settleFields(reflect.ValueOf(&prior), views[reflect.Value]{reflect.ValueOf(v.plain), reflect.ValueOf(v.styled), reflect.ValueOf(v.actual)})
+// reconcileBlock decides each field of a block.
+func reconcileBlock[T any](prior T, v views[T]) T {
+	reconcileFields(reflect.ValueOf(&prior), views[reflect.Value]{reflect.ValueOf(v.plain), reflect.ValueOf(v.styled), reflect.ValueOf(v.actual)})
 	return prior
 }
 
-func settleFields(result reflect.Value, v views[reflect.Value]) {
+func reconcileFields(result reflect.Value, v views[reflect.Value]) {
 	plains, styleds, actuals := fieldsOf(v.plain), fieldsOf(v.styled), fieldsOf(v.actual)
 	for i, field := range fieldsOf(result) {
 		plain, styled, actual := plains[i].Value, styleds[i].Value, actuals[i].Value
@@ -104,7 +104,7 @@ func settleFields(result reflect.Value, v views[reflect.Value]) {
 		case field.readBack == "local":
 		case isBlock && !actual.IsNil() && (field.readBack == "computed" || !field.Value.IsNil() && !plain.IsNil() && !styled.IsNil()):
 			block := filledCopy(field.Value)
-			settleFields(block, views[reflect.Value]{filledCopy(plain), filledCopy(styled), actual})
+			reconcileFields(block, views[reflect.Value]{filledCopy(plain), filledCopy(styled), actual})
 			field.Value.Set(block)
 		case !alike(plain, styled):
 		case field.readBack == "computed" && field.Value.IsZero():
@@ -113,7 +113,7 @@ func settleFields(result reflect.Value, v views[reflect.Value]) {
 		case isBlock && field.readBack == "computed":
 			// libvirt drops a block that says nothing, such as a custom CPU without a model.
 			block := filledCopy(field.Value)
-			settleFields(block, views[reflect.Value]{plain, styled, filledCopy(actual)})
+			reconcileFields(block, views[reflect.Value]{plain, styled, filledCopy(actual)})
 			field.Value.Set(block)
 		case !alike(styled, actual):
 			field.Value.Set(actual)
@@ -130,9 +130,9 @@ func filledCopy(block reflect.Value) reflect.Value {
 	return clone
 }
 
-// settleList follows each device from state through the renderings to the host. Devices that
+// reconcileList follows each device from state through the renderings to the host. Devices that
 // the stylesheet added stay out of state; those added by hand go at its end.
-func settleList[T any](prior []T, v views[[]T], identity ...func(a, b T) bool) []T {
+func reconcileList[T any](prior []T, v views[[]T], identity ...func(a, b T) bool) []T {
 	loosely := append(slices.Clone(identity), pair.InOrder[T])
 	// A rendering holds the devices of state in their order, except where the strongest test says otherwise.
 	inPlain := pair.Match(prior, v.plain, identity[0], pair.InOrder[T])
@@ -147,7 +147,7 @@ func settleList[T any](prior []T, v views[[]T], identity ...func(a, b T) bool) [
 		}
 		styled := inStyled[inPlain[i]]
 		if actual := inActual[styled]; actual >= 0 {
-			result = append(result, settle(device, views[T]{v.plain[inPlain[i]], v.styled[styled], v.actual[actual]}))
+			result = append(result, reconcileBlock(device, views[T]{v.plain[inPlain[i]], v.styled[styled], v.actual[actual]}))
 		}
 	}
 	return append(result, pair.Unmatched(v.actual, inActual)...)

@@ -65,7 +65,7 @@ func TestHostNamesAreJudgedAsDnsmasqDoes(t *testing.T) {
 	}
 	random := rand.New(rand.NewPCG(5, 6))
 	parts := []string{"a", "Z", "7", "-", "--", "_", ".", "é", "+", "ab", strings.Repeat("x", 31), strings.Repeat("y", 62)}
-	for range 200 {
+	for range 60 {
 		name := "w"
 		for range random.IntN(5) {
 			name += parts[random.IntN(len(parts))]

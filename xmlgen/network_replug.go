@@ -50,15 +50,15 @@ func Replugs(domainXML string, target ReplugTarget) ([]Replug, error) {
 }
 
 func (t ReplugTarget) replug(nic *node, kind, source string) Replug {
-	r, back := Replug{MAC: nicKey(nic)}, plugged(nic, kind, source)
+	r, back := Replug{MAC: nicKey(nic)}, pluggedInto(nic, kind, source)
 	switch {
 	case nic.Value("source/@bridge") != t.Bridge:
 	case t.Via != "":
-		r.Detour = plugged(nic, kind, t.Via).XML()
+		r.Detour = pluggedInto(nic, kind, t.Via).XML()
 	case kind == "network":
-		r.Detour = plugged(nic, "bridge", t.Bridge).XML()
+		r.Detour = pluggedInto(nic, "bridge", t.Bridge).XML()
 	default:
-		r.Detour = plugged(nic, "network", t.Network).XML()
+		r.Detour = pluggedInto(nic, "network", t.Network).XML()
 	}
 	r.Back = back.XML()
 	switch isolated := back.Value("port/@isolated"); {
@@ -74,7 +74,7 @@ func (t ReplugTarget) replug(nic *node, kind, source string) Replug {
 	return r
 }
 
-func plugged(nic *node, kind, source string) *node {
+func pluggedInto(nic *node, kind, source string) *node {
 	moved := nic.Without("source")
 	moved.Set("@type", kind)
 	moved.Set("source/@"+kind, source)

@@ -29,7 +29,8 @@ func (l Local) Route(d Destination) ([]*Host, error) {
 			return route, nil
 		}
 		jump, err := l.tokens(host).path(before[len(before)-1])
-		if d, before = parseJump(jump), before[:len(before)-1]; err != nil || d.Host == "" {
+		d, before = parseJump(jump), before[:len(before)-1]
+		if err != nil || d.Host == "" {
 			return nil, fmt.Errorf("the ProxyJump to %s is not a list of [user@]host[:port]", host.Alias)
 		}
 	}

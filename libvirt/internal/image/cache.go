@@ -3,7 +3,6 @@ package image
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"hash/crc32"
 	"io"
@@ -25,7 +24,7 @@ const CacheOff = "off"
 
 const cacheLimit = 20 << 30
 
-// A cache keeps downloads as they were published. An entry is a content file, a record and a lock, named by a hash.
+// A cache keeps downloads as they were published. An entry is a content file, an entryInfo and a lock, named by a hash.
 type cache struct {
 	// dir is empty if there is no cache.
 	dir   string
@@ -48,8 +47,8 @@ func newCache(dir string) cache {
 	return cache{dir: dir, limit: cacheLimit}
 }
 
-// A record describes an entry's content. It is what makes damage and half-written entries harmless.
-type record struct {
+// An entryInfo describes an entry's content. It is what makes damage and half-written entries harmless.
+type entryInfo struct {
 	Version version
 	Length  int64
 	CRC     uint32
@@ -104,28 +103,29 @@ func (e *entry) remove() {
 }
 
 // open returns the entry's content if it is whole, and otherwise removes it.
-func (e *entry) open() (*os.File, record) {
-	var r record
+func (e *entry) open() (*os.File, entryInfo) {
 	if e == nil {
-		return nil, r
+		return nil, entryInfo{}
 	}
+	var info entryInfo
 	text, err := os.ReadFile(e.base + ".json")
-	if err == nil && json.Unmarshal(text, &r) == nil {
+	if err == nil && json.Unmarshal(text, &info) == nil {
 		if file, err := os.Open(e.base + ".image"); err == nil {
 			sum := crc32.New(castagnoli)
-			if n, err := io.CopyBuffer(sum, io.NewSectionReader(file, 0, r.Length+1), make([]byte, chunkSize)); err == nil && n == r.Length && sum.Sum32() == r.CRC {
+			n, err := io.CopyBuffer(sum, io.NewSectionReader(file, 0, info.Length+1), make([]byte, chunkSize))
+			if err == nil && n == info.Length && sum.Sum32() == info.CRC {
 				_ = os.Chtimes(file.Name(), time.Time{}, time.Now())
-				return file, r
+				return file, info
 			}
 			_ = file.Close()
 		}
 	}
 	e.remove()
-	return nil, record{}
+	return nil, entryInfo{}
 }
 
-// A filling is an entry being written. Its failure never fails the download.
-type filling struct {
+// An entryWriter is an entry being written. Its failure never fails the download.
+type entryWriter struct {
 	*entry
 	file   *os.File
 	length int64
@@ -133,9 +133,9 @@ type filling struct {
 }
 
 // fill starts an entry of the expected length, which is -1 if unknown.
-func (e *entry) fill(length int64) *filling {
+func (e *entry) fill(length int64) *entryWriter {
 	e.remove()
-	f := &filling{entry: e}
+	f := &entryWriter{entry: e}
 	if length > e.limit {
 		f.err = errTooLarge
 		return f
@@ -147,9 +147,10 @@ func (e *entry) fill(length int64) *filling {
 
 var errTooLarge = fmt.Errorf("the image is larger than the cache's limit of %d GiB", cacheLimit>>30)
 
-func (f *filling) Write(data []byte) (int, error) {
+func (f *entryWriter) Write(data []byte) (int, error) {
 	if f.err == nil {
-		if f.err = Sparsely(f, data); f.length > f.limit {
+		f.err = Sparsely(f, data)
+		if f.length > f.limit {
 			f.err = errTooLarge
 		}
 		if f.err != nil {
@@ -160,18 +161,18 @@ func (f *filling) Write(data []byte) (int, error) {
 }
 
 // Data and Hole keep the entry as sparse as its content.
-func (f *filling) Data(data []byte) error {
+func (f *entryWriter) Data(data []byte) error {
 	_, err := f.file.WriteAt(data, f.length)
 	f.length += int64(len(data))
 	return err
 }
 
-func (f *filling) Hole(length uint64) error {
+func (f *entryWriter) Hole(length uint64) error {
 	f.length += int64(length)
 	return nil
 }
 
-func (f *filling) abandon() {
+func (f *entryWriter) abandon() {
 	if f.file != nil {
 		_ = f.file.Close()
 		_ = os.Remove(f.file.Name())
@@ -179,20 +180,33 @@ func (f *filling) abandon() {
 	}
 }
 
-// commit publishes the entry. It needs no sync, because open checks the content against the record.
-func (f *filling) commit(ctx context.Context, r record) {
+// commit publishes the entry. It needs no sync, because open checks the content against its entryInfo.
+func (f *entryWriter) commit(ctx context.Context, info entryInfo) {
 	if f.err == nil {
-		text, err := json.Marshal(r)
-		f.err = errors.Join(err, f.file.Truncate(f.length), f.file.Close(),
-			os.Rename(f.file.Name(), f.base+".image"), os.WriteFile(f.base+".json", text, 0o600))
-		f.file = nil
+		f.err = f.publish(info)
 	}
 	if f.err != nil {
+		f.abandon()
 		f.remove()
 		f.warn(ctx, f.err)
 		return
 	}
 	f.evict(0)
+}
+
+func (f *entryWriter) publish(info entryInfo) error {
+	if err := f.file.Truncate(f.length); err != nil {
+		return err
+	}
+	if err := f.file.Close(); err != nil {
+		return err
+	}
+	if err := os.Rename(f.file.Name(), f.base+".image"); err != nil {
+		return err
+	}
+	f.file = nil
+	text, _ := json.Marshal(info) // Strings and numbers always marshal.
+	return os.WriteFile(f.base+".json", text, 0o600)
 }
 
 var contentName = regexp.MustCompile(`^([0-9a-f]{64})\.(image|partial)$`)

@@ -77,7 +77,7 @@ func resolveChecksum(ctx context.Context, text string, image location) (digest, 
 	if list.url == nil {
 		body, err = os.Open(list.file)
 	} else {
-		body, err = startDownload(ctx, list, version{})
+		body, err = startDownload(ctx, list, version{}, defaultFirstPause)
 	}
 	if err != nil {
 		return "", err

@@ -75,8 +75,8 @@ func (c *Content) inspect() error {
 	c.raw = bufio.NewReaderSize(readerFunc(c.readPublished), 64<<10)
 	c.unpacked = c.raw
 	head, err := c.raw.Peek(HeadLength)
-	if c.archive = unpackerFor(head); c.source.keepPacked {
-		c.archive = nil
+	if !c.source.keepPacked {
+		c.archive = unpackerFor(head)
 	}
 	if c.archive == nil {
 		c.Length = uint64(max(c.from.length, 0))
@@ -117,26 +117,26 @@ func (c *Content) checkReadable(head []byte) error {
 		report.Warnf(c.ctx, "The source is not opened", "%s is a %s file, as an OVA or a Vagrant box is, so a guest sees that file and no disk in it. "+
 			"Unpack it and use the image that it holds, or set decompress = \"none\" if this is meant.", c.source, bundle)
 	}
-	if c.alien == "" {
+	if c.unreadableFormat == "" {
 		return nil
 	}
-	what := "a " + strings.ToUpper(c.alien) + " image of a kind that libvirt cannot read"
+	what := "a " + strings.ToUpper(c.unreadableFormat) + " image of a kind that libvirt cannot read"
 	if c.NamesFile {
 		what = "only the descriptor of a VMDK image, whose data is in the files that it names"
-	} else if c.alien == "vhdx" {
+	} else if c.unreadableFormat == "vhdx" {
 		what = "a VHDX image, which libvirt cannot read"
 	}
-	message := fmt.Sprintf("%s is %s, so a guest would not see the disk. %s", c.source, what, ConversionAdvice(c.alien, c.source.path()))
+	message := fmt.Sprintf("%s is %s, so a guest would not see the disk. %s", c.source, what, ConversionAdvice(c.unreadableFormat, c.source.path()))
 	if c.source.keepPacked {
 		report.Warnf(c.ctx, "The source is stored as raw", "%s", message)
 		return nil
 	}
-	return report.Errorf("source", "%w", alienError(message))
+	return report.Errorf("source", "%w", unreadableFormatError(message))
 }
 
-type alienError string
+type unreadableFormatError string
 
-func (e alienError) Error() string { return string(e) }
+func (e unreadableFormatError) Error() string { return string(e) }
 
 // CheckFormat refuses a local file whose start shows that libvirt cannot read it.
 // All else is left to Open, since the file may yet be written.
@@ -149,7 +149,7 @@ func (s Source) CheckFormat(ctx context.Context) error {
 	content, err := (&Resolved{location: where, keepPacked: s.KeepPacked}).Open(quiet, 0)
 	if err == nil {
 		content.Close()
-	} else if errors.As(err, new(alienError)) {
+	} else if errors.As(err, new(unreadableFormatError)) {
 		return err
 	}
 	return nil
@@ -227,7 +227,8 @@ func (c *Content) produce(full chan<- chunk, empty <-chan []byte) error {
 		if err := c.checkLimits(); err != nil {
 			return err
 		}
-		if full <- next; err != nil {
+		full <- next
+		if err != nil {
 			return c.finish()
 		}
 	}
@@ -271,7 +272,7 @@ func (c *Content) checkLimits() error {
 	if c.size > 0 && c.IsFlat() && c.position > roundUp(c.size) {
 		return report.Errorf("size", "%d bytes is smaller than the image %s; raise size or remove it", c.size, c.source)
 	}
-	if limit := max(unpackLimit, c.size+rounding); c.archive != nil && c.position > limit {
+	if limit := max(c.source.unpackLimit, c.size+rounding); c.archive != nil && c.position > limit {
 		return report.Errorf("source", "%s unpacks to more than the limit of %d GiB. If it is meant to, set size to at least its unpacked size", c.source, limit>>30)
 	}
 	return nil

@@ -1,6 +1,7 @@
 package image
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -14,18 +15,18 @@ import (
 	"strings"
 	"time"
 
+	"terraform-provider-libvirt/libvirt/internal/poll"
 	"terraform-provider-libvirt/libvirt/internal/report"
 )
 
 const (
 	// failuresInARow ends a download. Getting further starts the count again.
 	failuresInARow = 5
-	longestPause   = 30 * time.Second
-	stallTime      = time.Minute
+	// defaultFirstPause doubles with each failure.
+	defaultFirstPause = 250 * time.Millisecond
+	longestPause      = 30 * time.Second
+	stallTime         = time.Minute
 )
-
-// firstPause doubles with each failure.
-var firstPause = 250 * time.Millisecond
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
@@ -43,18 +44,18 @@ var client = &http.Client{
 		// The referrer would carry a token in the query to the next server.
 		request.Header.Del("Referer")
 		if len(via) >= 10 {
-			return permanent{errors.New("it redirects more than 10 times")}
+			return permanentError{errors.New("it redirects more than 10 times")}
 		}
 		return nil
 	},
 }
 
-// permanent is a failure that another try would not mend.
-type permanent struct{ error }
+// permanentError is a failure that another try would not mend.
+type permanentError struct{ error }
 
 var (
-	errUnchanged = permanent{errors.New("it has not changed")}
-	errChanged   = permanent{errors.New("the file changed on the server during the download; apply again")}
+	errUnchanged = permanentError{errors.New("it has not changed")}
+	errChanged   = permanentError{errors.New("the file changed on the server during the download; apply again")}
 )
 
 // A version tells one content of a URL from another.
@@ -68,21 +69,19 @@ func (v version) known() bool { return v.ETag != "" || v.Modified != "" }
 
 // rangeCondition is the validator that makes a range safe to ask for, if there is one.
 func (v version) rangeCondition() string {
-	switch {
-	case strings.HasPrefix(v.ETag, "W/"):
+	if strings.HasPrefix(v.ETag, "W/") {
 		return ""
-	case v.ETag != "":
-		return v.ETag
 	}
-	return v.Modified
+	return cmp.Or(v.ETag, v.Modified)
 }
 
 // A download is the body of a URL, read to its end across broken connections.
 type download struct {
-	ctx     context.Context
-	from    location
-	version version
-	// endUnsure is set when only the closing of the connection marks the end.
+	ctx        context.Context
+	from       location
+	version    version
+	firstPause time.Duration
+	// endUnsure is set when only the closing of the connection shows the end.
 	endUnsure bool
 
 	body     io.ReadCloser
@@ -93,9 +92,10 @@ type download struct {
 }
 
 // startDownload returns errUnchanged if the server still has the cached version. It never sends HEAD, which many servers refuse.
-func startDownload(ctx context.Context, from location, cached version) (*download, error) {
-	d := &download{ctx: ctx, from: from}
-	return d, d.retry(d.begin(cached), func() error { return d.begin(cached) })
+func startDownload(ctx context.Context, from location, cached version, firstPause time.Duration) (*download, error) {
+	d := &download{ctx: ctx, from: from, firstPause: firstPause}
+	err := d.begin(cached)
+	return d, d.retry(err, func() error { return d.begin(cached) })
 }
 
 func (d *download) begin(cached version) error {
@@ -131,7 +131,7 @@ func (d *download) get(header http.Header) (*http.Response, error) {
 	d.hangUp = hangUp
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, bare.String(), http.NoBody)
 	if err != nil {
-		return nil, permanent{errors.New("the URL is malformed")}
+		return nil, permanentError{errors.New("the URL is malformed")}
 	}
 	request.Header = header
 	header.Set("User-Agent", "terraform-provider-libvirt")
@@ -155,16 +155,16 @@ func withoutURL(err error) error {
 	}
 	lookup := new(net.DNSError)
 	if errors.As(err, new(*tls.CertificateVerificationError)) || errors.As(err, &lookup) && lookup.IsNotFound {
-		return permanent{err}
+		return permanentError{err}
 	}
 	if strings.Contains(err.Error(), "Location header") {
-		return permanent{errors.New("it redirects to a malformed URL")}
+		return permanentError{errors.New("it redirects to a malformed URL")}
 	}
 	return err
 }
 
-// busy is a refusal that may pass, with the wait that the server asked for.
-type busy struct {
+// busyError is a refusal that may pass, with the wait that the server asked for.
+type busyError struct {
 	error
 	wait time.Duration
 }
@@ -172,29 +172,28 @@ type busy struct {
 func refusal(response *http.Response) error {
 	err := fmt.Errorf("the server answered HTTP %d %s", response.StatusCode, http.StatusText(response.StatusCode))
 	if code := response.StatusCode; code < 500 && code != http.StatusTooManyRequests && code != http.StatusRequestTimeout {
-		return permanent{err}
+		return permanentError{err}
 	}
 	seconds, _ := strconv.ParseUint(response.Header.Get("Retry-After"), 10, 16)
-	return busy{err, time.Duration(seconds) * time.Second}
+	return busyError{err, time.Duration(seconds) * time.Second}
 }
 
+// retry answers a failure by pausing and trying again, until that succeeds or is of no use.
 func (d *download) retry(err error, again func() error) error {
 	for ; err != nil; err = again() {
 		_ = d.Close()
 		if d.ctx.Err() != nil {
 			return d.ctx.Err()
 		}
-		if d.failures++; d.failures == failuresInARow || errors.As(err, new(permanent)) {
+		d.failures++
+		if d.failures == failuresInARow || errors.As(err, new(permanentError)) {
 			return fmt.Errorf("downloading %s: %w", d.from, err)
 		}
-		var asked busy
-		errors.As(err, &asked)
-		pause := min(max(firstPause<<(d.failures-1), asked.wait), longestPause)
+		asked, _ := errors.AsType[busyError](err)
+		pause := min(max(d.firstPause<<(d.failures-1), asked.wait), longestPause)
 		report.Progressf(d.ctx, "Downloading %s: %v; trying again in %s", d.from, err, pause)
-		select {
-		case <-d.ctx.Done():
-			return d.ctx.Err()
-		case <-time.After(pause):
+		if err := poll.Sleep(d.ctx, pause); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -244,7 +243,7 @@ func (d *download) resume() error {
 	case http.StatusPartialContent:
 		var first, last int64
 		if _, err := fmt.Sscanf(response.Header.Get("Content-Range"), "bytes %d-%d/%d", &first, &last, &now.Length); err != nil || first != d.offset {
-			return permanent{errors.New("the server sent another range than was asked for")}
+			return permanentError{errors.New("the server sent another range than was asked for")}
 		}
 		// Some servers ignore If-Range. The others may leave the date out of a range.
 		if now.ETag != d.version.ETag || now.Modified != "" && now.Modified != d.version.Modified || d.version.Length >= 0 && now.Length != d.version.Length {

@@ -235,7 +235,7 @@ func TestCacheEvictsTheLeastRecentlyUsed(t *testing.T) {
 		e, _ := c.entry(t.Context(), hashName(fmt.Sprint(i)))
 		f := e.fill(-1)
 		_, _ = f.Write(noise(length, 15))
-		f.commit(t.Context(), record{})
+		f.commit(t.Context(), entryInfo{})
 		_ = os.Chtimes(e.base+".image", time.Time{}, time.Unix(int64(1000-i), 0))
 		e.release()
 	}

@@ -32,8 +32,8 @@ type Header struct {
 	// NamesFile is set if the image takes data from another file: a backing file, a data file or an extent.
 	NamesFile bool
 
-	// alien is the format, as QEMU spells it, of an image that libvirt cannot read and would take for raw.
-	alien string
+	// unreadableFormat is the format, as QEMU spells it, of an image that libvirt cannot read and would take for raw.
+	unreadableFormat string
 	// leastLength is where the image's top-level tables end.
 	leastLength uint64
 }
@@ -57,7 +57,7 @@ var magics = []magic{
 	{xmlgen.FormatISO, 32769, "CD001"},
 }
 
-var alienMagics = []magic{
+var unreadableMagics = []magic{
 	{"vhdx", 0, "vhdxfile"},
 	{"parallels", 0, "WithoutFreeSpace"},
 	{"parallels", 0, "WithouFreSpacExt"},
@@ -84,11 +84,11 @@ var descriptorPattern = regexp.MustCompile(`\A(# Disk DescriptorFile|(?:#.*\n| *
 
 // ReadHeader judges an image by its first HeadLength bytes.
 func ReadHeader(head []byte) (Header, error) {
-	if alien := formatOf(head, alienMagics); alien != "" {
-		return Header{Format: xmlgen.FormatRaw, alien: alien}, nil
+	if unreadableFormat := formatOf(head, unreadableMagics); unreadableFormat != "" {
+		return Header{Format: xmlgen.FormatRaw, unreadableFormat: unreadableFormat}, nil
 	}
 	if descriptorPattern.Match(head) {
-		return Header{Format: xmlgen.FormatRaw, alien: xmlgen.FormatVMDK, NamesFile: true}, nil
+		return Header{Format: xmlgen.FormatRaw, unreadableFormat: xmlgen.FormatVMDK, NamesFile: true}, nil
 	}
 	header := Header{Format: cmp.Or(formatOf(head, magics), xmlgen.FormatRaw)}
 	const sector = 512
@@ -168,10 +168,10 @@ func readQCOW2(head []byte) (Header, error) {
 		return Header{}, errors.New("its qcow2 header is damaged")
 	}
 	const externalData = 1 << 2
-	NamesFile := fields.BackingOffset != 0 || fields.Version == 3 && fields.Incompatible&externalData != 0
+	namesFile := fields.BackingOffset != 0 || fields.Version == 3 && fields.Incompatible&externalData != 0
 	return Header{
-		Format: xmlgen.FormatQCOW2, DiskSize: fields.Size, NamesFile: NamesFile,
-		Copyable:    !NamesFile && fields.Encryption == 0 && fields.Snapshots == 0,
+		Format: xmlgen.FormatQCOW2, DiskSize: fields.Size, NamesFile: namesFile,
+		Copyable:    !namesFile && fields.Encryption == 0 && fields.Snapshots == 0,
 		leastLength: max(fields.L1Offset+8*uint64(fields.L1Entries), fields.RefcountOffset),
 	}, nil
 }

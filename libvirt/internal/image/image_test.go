@@ -17,10 +17,8 @@ import (
 	"terraform-provider-libvirt/libvirt/internal/report"
 )
 
-func TestMain(m *testing.M) {
-	firstPause, unpackLimit = time.Millisecond, 32<<20
-	os.Exit(m.Run())
-}
+// unpackLimit is small enough for a test to pass it.
+const unpackLimit = 8 << 20
 
 // memory is a sink that rebuilds the content.
 type memory struct {
@@ -56,6 +54,7 @@ func load(t *testing.T, source Source, size uint64) (o outcome) {
 	if err != nil {
 		return outcome{err: err}
 	}
+	resolved.firstPause, resolved.unpackLimit = time.Millisecond, unpackLimit
 	content, err := resolved.Open(ctx, size)
 	if err != nil {
 		return outcome{err: err}
@@ -144,6 +143,7 @@ func TestDamagedArchivesNeverGiveWrongBytes(t *testing.T) {
 	content := append(noise(60, 3), make([]byte, 40000)...)
 	for _, program := range []string{"gzip", "xz", "zstd", "bzip2"} {
 		t.Run(program, func(t *testing.T) {
+			t.Parallel()
 			const magic = 10
 			archive := packed(t, program, content)
 			for at := magic; at < len(archive); at++ {

@@ -66,7 +66,7 @@ func (r *Resolved) openRemote(ctx context.Context) (*published, error) {
 	cached, known := e.open()
 	var body *download
 	if cached == nil || !r.digest.isSet() {
-		body, err = startDownload(ctx, r.location, known.Version)
+		body, err = startDownload(ctx, r.location, known.Version, r.firstPause)
 	}
 	if cached != nil && (body == nil || errors.Is(err, errUnchanged)) {
 		e.release()
@@ -94,7 +94,7 @@ func (r *Resolved) openRemote(ctx context.Context) (*published, error) {
 	first := body.version
 	f := e.fill(p.length)
 	p.Reader = io.TeeReader(body, f)
-	p.keep = func() { f.commit(ctx, record{Version: first, Length: body.offset, CRC: body.crc}) }
+	p.keep = func() { f.commit(ctx, entryInfo{Version: first, Length: body.offset, CRC: body.crc}) }
 	p.close = func() {
 		_ = body.Close()
 		f.abandon()

@@ -5,11 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net/url"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
+	"time"
 
 	"terraform-provider-libvirt/libvirt/internal/report"
 )
@@ -99,10 +101,21 @@ func (l location) path() string {
 // Resolved is a source whose checksum has been looked up.
 type Resolved struct {
 	location
-	digest     digest
-	keepPacked bool
-	cache      cache
-	identity   string
+	digest      digest
+	keepPacked  bool
+	cache       cache
+	identity    string
+	firstPause  time.Duration
+	unpackLimit uint64
+}
+
+// MissingFile returns the source's path if it is a local file that does not exist.
+func (s Source) MissingFile() string {
+	where, _ := parseLocation(s.Location)
+	if _, err := os.Stat(where.file); errors.Is(err, fs.ErrNotExist) {
+		return where.file
+	}
+	return ""
 }
 
 // Resolve checks the source and fetches its checksum list. It does not read the image.
@@ -111,7 +124,7 @@ func (s Source) Resolve(ctx context.Context) (*Resolved, error) {
 	if err != nil {
 		return nil, report.Errorf("source", "%w", err)
 	}
-	r := &Resolved{location: where, keepPacked: s.KeepPacked, cache: newCache(s.CacheDir)}
+	r := &Resolved{location: where, keepPacked: s.KeepPacked, cache: newCache(s.CacheDir), firstPause: defaultFirstPause, unpackLimit: defaultUnpackLimit}
 	if r.digest, err = resolveChecksum(ctx, s.Checksum, where); err != nil {
 		return nil, report.Errorf("checksum", "%w", err)
 	}
@@ -135,7 +148,6 @@ func (s Source) Resolve(ctx context.Context) (*Resolved, error) {
 	return r, nil
 }
 
-// isRemote reports whether the image is downloaded.
 func (r *Resolved) isRemote() bool { return r.url != nil }
 
 // Identity is equal for sources that give the same content during one run. It holds no secret.

@@ -15,8 +15,8 @@ import (
 	"terraform-provider-libvirt/libvirt/internal/report"
 )
 
-// unpackLimit bounds what an archive may unpack to, unless the volume's size allows more.
-var unpackLimit uint64 = 64 << 30
+// defaultUnpackLimit bounds what an archive may unpack to, unless the volume's size allows more.
+const defaultUnpackLimit = 64 << 30
 
 type unpacker struct {
 	name string
@@ -59,7 +59,8 @@ func openGzip(ctx context.Context, in *bufio.Reader) (io.Reader, error) {
 			if next, _ := in.Peek(2); len(next) > 0 && bytes.HasPrefix([]byte("\x1f\x8b"), next) {
 				err = decoder.Reset(in)
 			} else {
-				ended, err = true, skipTrailer(ctx, in)
+				ended = true
+				err = skipTrailer(ctx, in)
 			}
 			if errors.Is(err, io.EOF) {
 				err = io.ErrUnexpectedEOF

@@ -53,19 +53,29 @@ func (n NoCloud) Image() ([]byte, error) {
 	return image, nil
 }
 
-func (n NoCloud) build(dir string) ([]byte, error) {
-	// Chmod keeps the umask out of the image.
-	if err := errors.Join(os.Mkdir(dir, 0o700), os.Chmod(dir, 0o755)); err != nil {
-		return nil, err
+// writeFiles sets modes with Chmod, which keeps the umask out of the image.
+func (n NoCloud) writeFiles(dir string) error {
+	if err := os.Mkdir(dir, 0o700); err != nil {
+		return err
 	}
 	for name, content := range n.files() {
 		if name == vendorDataFile && *content == "" {
 			continue
 		}
 		path := filepath.Join(dir, name)
-		if err := errors.Join(os.WriteFile(path, []byte(*content), 0o600), os.Chmod(path, 0o644)); err != nil {
-			return nil, err
+		if err := os.WriteFile(path, []byte(*content), 0o600); err != nil {
+			return err
 		}
+		if err := os.Chmod(path, 0o644); err != nil {
+			return err
+		}
+	}
+	return os.Chmod(dir, 0o755)
+}
+
+func (n NoCloud) build(dir string) ([]byte, error) {
+	if err := n.writeFiles(dir); err != nil {
+		return nil, err
 	}
 	disk := new(memoryDisk)
 	iso, err := iso9660.Create(file.New(disk, false), 0, 0, sectorSize, dir)

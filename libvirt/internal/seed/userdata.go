@@ -86,12 +86,12 @@ func (s Simple) NoCloud(now time.Time) (NoCloud, error) {
 
 // userData keeps the user's bytes unless a key has to be merged into them.
 func (s Simple) userData() (string, error) {
-	text := string(WithoutBOM([]byte(s.UserData)))
+	text := s.UserData
 	if BeforeHeader(text) != "" {
-		text = strings.TrimLeft(text, "\r\n")
+		text = strings.TrimLeft(string(WithoutBOM([]byte(text))), "\r\n")
 	}
 	if !hasHeader(text) {
-		text = cloudConfig + "\n" + text
+		text = cloudConfig + "\n" + string(WithoutBOM([]byte(text)))
 	}
 	key := strings.TrimSpace(s.SSHKey)
 	if !strings.HasPrefix(text, cloudConfig) {

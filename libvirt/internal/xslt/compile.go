@@ -75,15 +75,15 @@ func (c *compiler) stylesheet() {
 	c.enter(top, "version", "id", "exclude-result-prefixes")
 	declarations := c.elements(top)
 	for _, element := range declarations {
-		c.announce(element)
+		c.registerName(element)
 	}
 	for _, element := range declarations {
 		c.topLevel(element)
 	}
 }
 
-// announce registers names first, since they may be used before they are declared.
-func (c *compiler) announce(element *node) {
+// registerName runs first, since names may be used before they are declared.
+func (c *compiler) registerName(element *node) {
 	c.at = element
 	_, named := element.attribute("name")
 	switch {

@@ -89,7 +89,8 @@ func (c *compiler) computedName(element *node, kind nodeKind) func(focus) name {
 			return element.resolve(text, kind)
 		}
 		expanded := splitName(text)
-		if expanded.space = space; space == xmlSpace {
+		expanded.space = space
+		if space == xmlSpace {
 			expanded.prefix = "xml"
 		} else if space == "" || expanded.prefix == "xml" {
 			expanded.prefix = ""

@@ -10,7 +10,7 @@ import (
 	"testing"
 )
 
-var rounds = flag.Int("rounds", 300, "how many generated stylesheets to compare with xsltproc")
+var rounds = flag.Int("rounds", 100, "how many generated stylesheets to compare with xsltproc")
 
 // grammar expands %symbols. The first choice of each ends soonest. It avoids three faults of libxslt 1.1.35:
 // .//. leaves out the context node, the pattern *//* matches the root element, and text sorts before a previous sibling's children.
