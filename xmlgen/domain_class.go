@@ -122,12 +122,8 @@ func ClassifyDomain(before, after *Domain, guest Guest) []DomainChange {
 			changes.add(name, before.MemoryLimit() != after.MemoryLimit())
 		case "cloudinit":
 			changes.add(name, after.CloudInit != "" && !guest.HasSeedDrive)
-		case "cloudinit_bus":
-			if movesSeedDrive(before, after, guest) {
-				changes.add(name, false)
-			}
 		default:
-			if !meansTheSame(name, before, after) {
+			if !meansTheSame(name, before, after, guest) {
 				changes.add(name, false)
 			}
 		}
@@ -141,8 +137,10 @@ func movesSeedDrive(before, after *Domain, guest Guest) bool {
 	return after.hasSeedDrive() && (!guest.HasSeedDrive || was != cmp.Or(after.CloudInitBus, usual))
 }
 
-func meansTheSame(attribute string, before, after *Domain) bool {
+func meansTheSame(attribute string, before, after *Domain, guest Guest) bool {
 	switch attribute {
+	case "cloudinit_bus":
+		return !movesSeedDrive(before, after, guest)
 	case "cmdline":
 		return joinCmdline(before.Cmdline) == joinCmdline(after.Cmdline)
 	case "boot_device":

@@ -311,3 +311,14 @@ func TestDeviceChangesAgreeWithTheXML(t *testing.T) {
 		}
 	}
 }
+
+func TestRemovingTheLastBootOrderIsARestart(t *testing.T) {
+	for order, want := range []Class{0: Restart, 1: Live} {
+		before := runningSpec(func(d *Domain) { d.Disks[0].BootOrder, d.Disks[2].BootOrder = order, 2 })
+		after := before.deepCopy()
+		after.Disks = after.Disks[:2]
+		if u := newTestGuest(t, before, false).update(after); u.class != want || u.disagreement() != "" {
+			t.Errorf("with the disk's boot_order %d it is %s: %s", order, u.class, u.disagreement())
+		}
+	}
+}

@@ -9,7 +9,7 @@ import (
 
 // ClassicShape reports whether the domain has what classic always generates.
 func (d *Definition) ClassicShape() bool {
-	hasAgent := slices.ContainsFunc(d.devices("channel"), func(n *node) bool { return n.Value("target/@name") == agentChannel })
+	hasAgent := slices.Contains(d.root.Values("devices/channel", "target/@name"), agentChannel)
 	arch := d.root.Value("os/type/@arch")
 	hasPAE := d.root.Has("features/pae")
 	// virt-install also adds an agent and an RNG. It asks for PAE only on i686, and classic on all but s390x.

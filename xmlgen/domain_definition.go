@@ -26,19 +26,10 @@ func (d *Definition) clone() *Definition { return &Definition{root: d.root.Copy(
 
 // XML returns the definition with its Mark in the metadata.
 func (d *Definition) XML() (string, error) {
-	if d.Mark == nil {
-		return d.root.XML(), nil
-	}
-	text, err := d.Mark.XML()
-	if err != nil {
-		return "", err
-	}
-	mark, err := parseTree(text)
-	if err != nil {
-		return "", err
-	}
 	root := d.root.Copy()
-	replaceMark(root, mark)
+	if d.Mark != nil {
+		replaceMark(root, metadataElement("managed", d.Mark))
+	}
 	return root.XML(), nil
 }
 

@@ -172,10 +172,9 @@ func (d *Definition) AddHotplugPorts() {
 
 // LacksPorts reports whether a PCI Express machine has too few free ports to take that many more devices live.
 func (d *Definition) LacksPorts(devices int) bool {
+	used := mapped(d.root.FindAll("devices/*/address[@type='pci']"), func(address *node) int { return numberAt(address, "@bus") })
 	for _, port := range d.root.FindAll("devices/controller[@model='pcie-root-port']") {
-		if !slices.ContainsFunc(d.root.FindAll("devices/*/address[@type='pci']"), func(address *node) bool {
-			return numberAt(address, "@bus") == numberAt(port, "@index")
-		}) {
+		if !slices.Contains(used, numberAt(port, "@index")) {
 			devices--
 		}
 	}

@@ -6,29 +6,6 @@ import (
 	"slices"
 )
 
-// MarkNamespace is the XML namespace of what the provider keeps in objects' metadata.
-// Stored marks must open in every later release: add to their format, never change it.
-const MarkNamespace = "urn:terraform-provider-libvirt:1"
-
-// MarkPrefix is the prefix that libvirt writes for MarkNamespace.
-const MarkPrefix = "tf"
-
-// replaceMark puts a mark, given without its namespace, in an object's metadata. A nil one only removes the old.
-func replaceMark(object, mark *node) {
-	metadata := object.Make("metadata")
-	for _, old := range metadata.ChildrenOfKind(MarkNamespace + " managed") {
-		old.Detach()
-	}
-	if mark != nil {
-		for _, element := range append(mark.FindAll(".//*"), mark) {
-			element.Space = MarkPrefix
-		}
-		mark.Set("@xmlns:"+MarkPrefix, MarkNamespace)
-		metadata.Add(mark)
-	}
-	metadata.DetachIfEmpty()
-}
-
 // DomainMark is the provider's part of a domain's metadata. Its presence means the provider manages the domain.
 type DomainMark struct {
 	XMLName xml.Name `xml:"managed"`
@@ -123,12 +100,7 @@ func (m *DomainMark) FixedOf(mac string) []string {
 }
 
 // XML returns the mark as libvirt's metadata calls take it, without its namespace.
-func (m *DomainMark) XML() (string, error) {
-	plain := *m
-	plain.XMLName = xml.Name{}
-	text, err := xml.Marshal(plain)
-	return string(text), err
-}
+func (m *DomainMark) XML() (string, error) { return metadataElement("managed", m).XML(), nil }
 
 // Complete reports whether the provider has created or updated the domain. The mark may be nil.
 func (m *DomainMark) Complete() bool { return m != nil && !m.Partial }

@@ -257,13 +257,9 @@ func isValid(d *Domain) bool {
 
 func (d *Domain) deepCopy() *Domain {
 	clone := new(Domain)
-	if err := json.Unmarshal([]byte(d.asJSON()), clone); err != nil {
+	text, _ := json.Marshal(d)
+	if err := json.Unmarshal(text, clone); err != nil {
 		panic(err)
 	}
 	return clone
-}
-
-func (d *Domain) asJSON() string {
-	text, _ := json.Marshal(d)
-	return string(text)
 }

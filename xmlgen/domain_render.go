@@ -1,6 +1,7 @@
 package xmlgen
 
 import (
+	"cmp"
 	"fmt"
 
 	"libvirt.org/go/libvirtxml"
@@ -39,9 +40,7 @@ func RenderDomain(d *Domain, p *Platform) (string, error) {
 }
 
 func addQEMUArguments(x *libvirtxml.Domain, values ...string) {
-	if x.QEMUCommandline == nil {
-		x.QEMUCommandline = new(libvirtxml.DomainQEMUCommandline)
-	}
+	x.QEMUCommandline = cmp.Or(x.QEMUCommandline, new(libvirtxml.DomainQEMUCommandline))
 	for _, value := range values {
 		x.QEMUCommandline.Args = append(x.QEMUCommandline.Args, libvirtxml.DomainQEMUCommandlineArg{Value: value})
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -74,7 +73,7 @@ func parsePasst(nic *node) []PortForward {
 
 // UsesPasst reports whether a NIC of the definition runs through passt.
 func (d *Definition) UsesPasst() bool {
-	return slices.ContainsFunc(d.devices("interface"), func(n *node) bool { return n.Value("backend/@type") == "passt" })
+	return d.root.Find("devices/interface/backend[@type='passt']") != nil
 }
 
 // UsesUserNet reports whether a NIC of the definition forwards ports through QEMU's own networking.

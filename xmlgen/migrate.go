@@ -28,11 +28,7 @@ type MoveNote struct {
 }
 
 // XML returns the note as libvirt's metadata calls take it, without its namespace.
-func (n MoveNote) XML() (string, error) {
-	n.XMLName = xml.Name{}
-	text, err := xml.Marshal(n)
-	return string(text), err
-}
+func (n MoveNote) XML() (string, error) { return metadataElement("move", n).XML(), nil }
 
 // MoveNote returns the note of a move that has not ended, or nil.
 func (d *Definition) MoveNote() (*MoveNote, error) {

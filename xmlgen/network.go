@@ -115,9 +115,7 @@ func (n Network) definition() *libvirtxml.Network {
 		if option.Name == "" {
 			continue
 		}
-		if definition.DnsmasqOptions == nil {
-			definition.DnsmasqOptions = new(libvirtxml.NetworkDnsmasqOptions)
-		}
+		definition.DnsmasqOptions = cmp.Or(definition.DnsmasqOptions, new(libvirtxml.NetworkDnsmasqOptions))
 		if option.Value != "" {
 			option.Name += "=" + option.Value
 		}
@@ -171,10 +169,13 @@ func (n Network) ips() []libvirtxml.NetworkIP {
 	return ips
 }
 
-func holds(subnet netip.Prefix, address string) bool {
-	parsed, _ := netip.ParseAddr(address)
-	return subnet.Contains(parsed)
+// addressOf is the zero address, which no subnet holds, for a malformed text.
+func addressOf(text string) netip.Addr {
+	address, _ := netip.ParseAddr(text)
+	return address
 }
+
+func holds(subnet netip.Prefix, address string) bool { return subnet.Contains(addressOf(address)) }
 
 // ranges adds the default range of each family that has none. It goes to the first subnet, as libvirt serves only one.
 func (n Network) ranges() []DHCPRange {

@@ -100,8 +100,7 @@ func (n Network) checkRanges(faults *networkFaults) {
 	definition := n.definition()
 	for i, r := range n.DHCP.Ranges {
 		attribute := fmt.Sprintf("dhcp.0.range.%d", i)
-		start, _ := netip.ParseAddr(r.Start)
-		end, _ := netip.ParseAddr(r.End)
+		start, end := addressOf(r.Start), addressOf(r.End)
 		subnet, _ := n.subnetOf(r.Start)
 		_, startErr := reservableSubnet(definition, r.Start)
 		_, endErr := reservableSubnet(definition, r.End)
@@ -129,12 +128,7 @@ func tooWide(start, end netip.Addr) bool {
 }
 
 func (r DHCPRange) overlaps(other DHCPRange) bool {
-	after := func(a, b string) bool {
-		first, _ := netip.ParseAddr(a)
-		second, _ := netip.ParseAddr(b)
-		return second.Less(first)
-	}
-	return !after(r.Start, other.End) && !after(other.Start, r.End)
+	return !addressOf(other.End).Less(addressOf(r.Start)) && !addressOf(r.End).Less(addressOf(other.Start))
 }
 
 func (n Network) checkHosts(faults *networkFaults) {

@@ -123,11 +123,11 @@ func TestNetworkClassesAgreeWithTheXML(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			random := rand.New(rand.NewPCG(*classSeed, uint64(len(name))))
 			// The field's class is shown by an edit that has an effect.
-			shown := false
-			for tries, edits := 0, uint64(0); edits < 10**classRounds || !shown; tries++ {
+			shown, rounds := false, *classRounds*10
+			for tries, edits := 0, uint64(0); edits < rounds || !shown; tries++ {
 				if edits == 0 && tries > 1000 {
 					t.Fatal("anyNetwork never varies it")
-				} else if edits > 10**classRounds+200 {
+				} else if edits > rounds+200 {
 					t.Fatal("no edit of it has the class of its rule in the XML")
 				}
 				before, other := anyNetwork(random), anyNetwork(random)

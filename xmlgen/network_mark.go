@@ -4,7 +4,6 @@ import (
 	"encoding/xml"
 	"fmt"
 	"slices"
-	"strconv"
 )
 
 // NetworkMark is the provider's part of a network's metadata. A network has none while all its fields are zero.
@@ -67,22 +66,10 @@ func (m NetworkMark) XML() string {
 	return ""
 }
 
+// element is nil if the mark is zero.
 func (m NetworkMark) element() *node {
-	element := &node{Tag: "managed"}
-	for _, attribute := range [][2]string{
-		{"@deferred", trueIf(m.Deferred)}, {"@owner", m.OwnedBy}, {"@restarting", trueIf(m.Restarting)}, {"@unfinished", trueIf(m.Unfinished)},
-	} {
-		if attribute[1] != "" {
-			element.Set(attribute[0], attribute[1])
-		}
+	if element := metadataElement("managed", m); len(element.Attr)+len(element.Child) > 0 {
+		return element
 	}
-	for _, address := range m.Declared {
-		element.Create("declared").Set("", address)
-	}
-	if len(element.Attr)+len(element.Child) == 0 {
-		return nil
-	}
-	return element
+	return nil
 }
-
-func trueIf(set bool) string { return unless(strconv.FormatBool(set), "false") }

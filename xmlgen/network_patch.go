@@ -9,13 +9,9 @@ import (
 	"libvirt.org/go/libvirtxml"
 )
 
-func prefixAt(n *node) uint {
-	prefix, _ := strconv.ParseUint(n.Value("@prefix"), 10, 8)
-	return uint(prefix)
-}
-
 func ipOf(ip *node) libvirtxml.NetworkIP {
-	return libvirtxml.NetworkIP{Address: ip.Value("@address"), Netmask: ip.Value("@netmask"), Prefix: prefixAt(ip)}
+	prefix, _ := strconv.ParseUint(ip.Value("@prefix"), 10, 8)
+	return libvirtxml.NetworkIP{Address: ip.Value("@address"), Netmask: ip.Value("@netmask"), Prefix: uint(prefix)}
 }
 
 // subnetKey identifies an ip element, whichever address the host has in it and however its size is spelt.

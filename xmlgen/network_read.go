@@ -93,9 +93,4 @@ func dnsOf(definition *libvirtxml.NetworkDNS) DNS {
 	return dns
 }
 
-func srvText(number uint) string {
-	if number == 0 {
-		return ""
-	}
-	return strconv.FormatUint(uint64(number), 10)
-}
+func srvText(number uint) string { return unless(strconv.FormatUint(uint64(number), 10), "0") }

@@ -29,7 +29,7 @@ func patchQuantity(stored, before, after *node) {
 // respellSize writes an element's size in KiB without a unit, however it was written.
 func respellSize(n *node) {
 	unit := n.Value("@unit")
-	inShmem := n.Parent() != nil && n.Parent().Tag == "shmem"
+	inShmem := valueOf(n.Parent()).Tag == "shmem"
 	if unit == "" && (inShmem || slices.Contains([]string{"space_hard_limit", "space_soft_limit", "max_size", "line"}, n.Tag)) {
 		unit = "bytes"
 	}

@@ -134,10 +134,7 @@ var elementRules = map[string]xmltree.Rule{
 }
 
 func ruleFor(n *node) xmltree.Rule {
-	parent := ""
-	if n.Parent() != nil {
-		parent = n.Parent().Tag
-	}
+	parent := valueOf(n.Parent()).Tag
 	for _, name := range []string{parent + "/" + n.Tag, n.Tag} {
 		if rule, ok := elementRules[name]; ok {
 			return rule

@@ -90,9 +90,10 @@ func (s StoredSnapshot) Narrowed(keep func(target string) bool) string {
 // MovedSince lists the targets of the snapshot's disks and drives at which a definition has something else, or nothing.
 func (s StoredSnapshot) MovedSince(now *Definition) (targets []string) {
 	for _, then := range s.Guest.devices("disk") {
-		if !slices.ContainsFunc(now.devices("disk"), func(disk *node) bool {
+		isStillThere := func(disk *node) bool {
 			return diskTarget(disk) == diskTarget(then) && diskPathKey(disk) == diskPathKey(then)
-		}) {
+		}
+		if !slices.ContainsFunc(now.devices("disk"), isStillThere) {
 			targets = append(targets, diskTarget(then))
 		}
 	}

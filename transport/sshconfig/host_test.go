@@ -166,6 +166,7 @@ func TestEditorsChangeNothing(t *testing.T) {
 	var want []*Host
 	for _, text := range []string{
 		original, "\ufeff" + original, strings.ReplaceAll(original, "\n", "\r"), strings.ReplaceAll(original, "\n", "\r\n"),
+		"\xfe\xff\x00" + strings.Join(strings.Split(original, ""), "\x00"),
 		"\xff\xfe" + strings.Join(strings.Split(original, ""), "\x00") + "\x00",
 	} {
 		if err := os.WriteFile(l.userFile("config"), []byte(text), 0o600); err != nil {
