@@ -282,7 +282,7 @@ func (e editor) editable(t *testing.T, path string, attributes []string) *Domain
 			e.edit(anyOf(e.Rand, related...))
 			e.edit(anyOf(e.Rand, "disk", "disk", "network_interface", "max_vcpu", "max_memory", "cloudinit", "boot_device", top, block))
 		}
-		if config := e.config.deepCopy(); e.edit(path) || e.edit(path) {
+		if config := e.config.deepCopy(); e.edit(path) {
 			return config
 		}
 	}

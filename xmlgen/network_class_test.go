@@ -157,14 +157,15 @@ func classOfField(t *testing.T, name string, before, after Network) Class {
 		// It only gives stylesheets an element to match on.
 		return Live
 	}
-	for _, path := range before.Differences(after) {
-		rule, found := NetworkRules.For(path)
-		if !found {
-			t.Fatalf("%s has no rule in NetworkRules", path)
-		}
-		return rule.Class
+	paths := before.Differences(after)
+	if len(paths) == 0 {
+		return 0
 	}
-	return 0
+	rule, found := NetworkRules.For(paths[0])
+	if !found {
+		t.Fatalf("%s has no rule in NetworkRules", paths[0])
+	}
+	return rule.Class
 }
 
 func TestSeveralLiveChangesOfANetworkAgreeWithTheXML(t *testing.T) {
