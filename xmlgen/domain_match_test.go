@@ -107,3 +107,14 @@ func TestReleasedDiskReturnsToItsPlace(t *testing.T) {
 		}
 	}
 }
+
+func TestMediumStaysOutOfTheEjectedSeedDrive(t *testing.T) {
+	withDrive := func(file string) *Domain {
+		return runningSpec(func(d *Domain) { d.Disks = []Disk{{DiskSource: DiskSource{File: file}, CDROM: true}} })
+	}
+	g := newTestGuest(t, runningSpec(func(d *Domain) { d.Disks, d.CloudInit = nil, "/seed;1" }), false)
+	g.update(runningSpec(func(d *Domain) { d.Disks = nil }))
+	g.update(withDrive(""))
+	g.update(withDrive("/a.iso"))
+	requirePaths(t, g.stored, "devices/disk[2]/source[@file='/a.iso']", "!devices/disk[serial='cloudinit']/source", "!devices/disk[3]")
+}

@@ -46,11 +46,16 @@ func keepTargets(before, after *Definition) {
 
 // keepSeedDrive turns the removal of the cloud-init disk into an ejection, so that another can be inserted live.
 func keepSeedDrive(stored, before, after *Definition) {
-	if drive := before.seedDrive(); drive != nil && after.seedDrive() == nil {
-		after.root.Make("devices").Add(emptied(drive))
-	} else if drive == nil && after.HasSeedDrive() && stored.HasSeedDrive() {
+	switch held, was, is := stored.seedDrive(), before.seedDrive(), after.seedDrive(); {
+	case was != nil && is == nil:
+		after.root.Make("devices").Add(emptied(was))
+	case was == nil && is != nil && held != nil:
 		// With the empty drive in the old rendering, the patch finds the one that is left from an ejection.
-		before.root.Make("devices").Add(emptied(after.seedDrive()))
+		before.root.Make("devices").Add(emptied(is))
+	case was == nil && diskSeedKey(held) != "":
+		// In both renderings, that drive cannot be taken for a disk block's empty one.
+		before.root.Make("devices").Add(held.Copy())
+		after.root.Make("devices").Add(held.Copy())
 	}
 }
 
