@@ -51,7 +51,7 @@ func tryPasst(ctx context.Context, h *Host, p *xmlgen.Platform) (bool, error) {
 		// Another run of Terraform is making the same trial.
 		return !session.Is(err, libvirt.ErrOperationInvalid), nil
 	})
-	if session.IsAnswer(err) {
+	if session.IsRefusal(err) {
 		report.Progressf(ctx, "passt does not run on %s, so QEMU forwards ports itself: %v", h, err)
 	}
 	return err == nil, session.IgnoreRefusal(err)

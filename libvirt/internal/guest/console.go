@@ -59,7 +59,7 @@ func (r *ConsoleRecording) LastLines(spec *xmlgen.Domain) string {
 	lines := strings.FieldsFunc(Printable(string(r.tail)), func(r rune) bool { return r == '\n' })
 	if file := cmp.Or(spec.Consoles[0].LogFile, spec.Consoles[0].SourcePath); len(lines) == 0 && file != "" {
 		return "The serial console's output is in " + file + " on the host."
-	} else if len(lines) == 0 && session.IsAnswer(r.err) {
+	} else if len(lines) == 0 && session.IsRefusal(r.err) {
 		return "The serial console could not be read: " + r.err.Error()
 	} else if len(lines) == 0 {
 		return "The serial console printed nothing during the wait."

@@ -20,7 +20,7 @@ var qemuPath = regexp.MustCompile(`[ =](/[^\s:,]+)`)
 
 // deniedPath returns the file that QEMU's user was kept from, if that is what the error says.
 func deniedPath(err error) string {
-	if !session.IsAnswer(err) {
+	if !session.IsRefusal(err) {
 		return ""
 	}
 	message := err.Error()

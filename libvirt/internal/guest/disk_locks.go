@@ -141,5 +141,5 @@ var qemuLockRefusal = regexp.MustCompile(`Failed to get (shared )?"[a-z ]+" lock
 
 // IsLocked reports whether QEMU, or a lock manager, refused a disk that another process has open.
 func IsLocked(err error) bool {
-	return session.Is(err, libvirt.ErrResourceBusy) || session.IsAnswer(err) && qemuLockRefusal.MatchString(err.Error())
+	return session.Is(err, libvirt.ErrResourceBusy) || session.IsRefusal(err) && qemuLockRefusal.MatchString(err.Error())
 }

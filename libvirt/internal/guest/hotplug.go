@@ -84,7 +84,7 @@ func (g Guest) detach(ctx context.Context, step xmlgen.Step, patience time.Durat
 				return l.DomainDetachDeviceFlags(g.Handle, step.XML, uint32(libvirt.DomainDeviceModifyLive))
 			}, nil)
 			// QEMU refuses a second request while the first is pending, and libvirt one for a device that has just gone.
-			if err != nil && (!session.IsAnswer(err) || first && !isPendingUnplug(err)) {
+			if err != nil && (!session.IsRefusal(err) || first && !isPendingUnplug(err)) {
 				return false, err
 			}
 		}

@@ -139,7 +139,7 @@ func savedGuests(ctx context.Context, h *Host) (saved []session.Guest, err error
 	for _, handle := range handles {
 		text, err := session.Read(ctx, h, func(l *libvirt.Libvirt) (string, error) { return l.DomainManagedSaveGetXMLDesc(handle, 0) })
 		// A guest whose image is gone or damaged starts from its stored definition, if at all.
-		if session.IsAnswer(err) {
+		if session.IsRefusal(err) {
 			continue
 		} else if err != nil {
 			return nil, fmt.Errorf("reading the saved state of domain %q: %w", handle.Name, err)

@@ -139,7 +139,7 @@ func hasDevice(ctx context.Context, h *Host, name string) (bool, error) {
 		if err == nil {
 			return true, l.StoragePoolDestroy(opened)
 		}
-		if session.IsAnswer(err) {
+		if session.IsRefusal(err) {
 			return false, nil
 		}
 		return false, err

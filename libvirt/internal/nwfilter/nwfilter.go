@@ -56,7 +56,7 @@ func CreateGroup(ctx context.Context, h *session.Host, group xmlgen.SecurityGrou
 	}
 	id := uuid.NewString()
 	err := Update(ctx, h, id, group)
-	if !session.IsAnswer(err) {
+	if !session.IsRefusal(err) {
 		created(id)
 	}
 	return err

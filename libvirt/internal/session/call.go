@@ -77,7 +77,7 @@ func (h *Host) writeOn(ctx context.Context, on lane, write Call, tookEffect Took
 	for attempt := range maxAttempts {
 		err = on(ctx, writeGrace, write)
 		// A repeat that is refused may have run into the first request, which the daemon was still carrying out.
-		inDoubt := IsDropped(err) || attempt > 0 && IsAnswer(err)
+		inDoubt := IsDropped(err) || attempt > 0 && IsRefusal(err)
 		if inDoubt && tookEffect != nil {
 			done, checkErr := readOn(ctx, h, on, tookEffect)
 			if checkErr != nil {

@@ -41,14 +41,14 @@ func (h *Host) open(ctx context.Context) (*connection, error) {
 func (h *Host) explainOpen(g *wire.Conn, err error) error {
 	cause := g.Cause()
 	switch {
-	case IsAnswer(err) && g.StoppedAtPolkit():
+	case IsRefusal(err) && g.StoppedAtPolkit():
 		return transport.Errorf(transport.HopAuthentication, "polkit refused access (%v); add the user to the group libvirt and log in again, "+
 			"or allow the action org.libvirt.unix.manage in a polkit rule", err)
-	case IsAnswer(err) && g.WantsSASL():
+	case IsRefusal(err) && g.WantsSASL():
 		// go-libvirt passes over the one method that it lacks.
 		return transport.Errorf(transport.HopAuthentication, "the daemon demands SASL, which the provider does not speak (%v); "+
 			"connect with qemu+ssh://, or with qemu+tls:// and auth_tls = \"none\"", err)
-	case IsAnswer(err) || errors.Is(cause, wire.ErrClosed):
+	case IsRefusal(err) || errors.Is(cause, wire.ErrClosed):
 		return transport.Errorf(transport.HopDaemon, "opening %s: %v", h.dialer.Name(), err)
 	case errors.As(cause, new(*transport.Error)):
 		return cause

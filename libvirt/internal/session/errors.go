@@ -64,14 +64,14 @@ func IsDropped(err error) bool {
 	return errors.As(err, &drop) || errors.Is(err, libvirt.ErrInterrupted) || errors.Is(err, syscall.EINVAL) && !errors.As(err, &file)
 }
 
-// IsAnswer reports whether the daemon itself refused the request. After any other error, the request may have taken effect.
-func IsAnswer(err error) bool {
+// IsRefusal reports whether the daemon itself refused the request. After any other error, the request may have taken effect.
+func IsRefusal(err error) bool {
 	return errors.As(err, new(libvirt.Error)) || errors.Is(err, libvirt.ErrUnsupported)
 }
 
-// IgnoreRefusal drops an error that is the daemon's answer, and keeps one that is a failure to ask.
+// IgnoreRefusal drops an error that is the daemon's refusal, and keeps one that is a failure to ask.
 func IgnoreRefusal(err error) error {
-	if IsAnswer(err) {
+	if IsRefusal(err) {
 		return nil
 	}
 	return err

@@ -77,7 +77,7 @@ func (h *Host) sharesMemoryWith(ctx context.Context, other *Host) (bool, error) 
 		// What this fails to remove ends with the daemon.
 		_ = h.Write(undo, func(l *libvirt.Libvirt) error { return l.SecretUndefine(libvirt.Secret{UUID: libvirt.UUID(id)}) }, nil)
 	}
-	if IsAnswer(err) {
+	if IsRefusal(err) {
 		// The secret is not there, or a daemon has no driver for secrets, which leaves only the owners to go by.
 		return false, nil
 	}

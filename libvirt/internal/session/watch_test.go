@@ -69,7 +69,7 @@ func TestSlowCallsOutliveTheTimeout(t *testing.T) {
 	restore := func(l *libvirt.Libvirt) error { return l.DomainRestore(fifo) }
 	var calls errgroup.Group
 	expectAnswer := func(err error) error {
-		if !IsAnswer(err) {
+		if !IsRefusal(err) {
 			return fmt.Errorf("the daemon's answer did not arrive: %w", err)
 		}
 		return nil

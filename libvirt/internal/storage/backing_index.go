@@ -129,7 +129,7 @@ func (x *backingIndex) addVolumes(ctx context.Context, p pool) error {
 		}
 		group.Go(func() error {
 			_, err := x.read(ctx, handle)
-			if err = ignoreVanished(err); session.IsAnswer(err) {
+			if err = ignoreVanished(err); session.IsRefusal(err) {
 				// One file that libvirt chokes on must not block every deletion on the host.
 				if _, raw := leastLength(ctx, x.host, handle.Key); !raw {
 					report.Warnf(ctx, "A volume could not be checked", "libvirt cannot say whether %s has a backing file: %v", handle.Key, err)

@@ -127,7 +127,7 @@ func clearPoolName(ctx context.Context, h *Host, spec PoolSpec) error {
 		return err
 	}
 	// A pool that libvirt cannot start was never built.
-	if err := p.start(ctx); session.IsAnswer(err) {
+	if err := p.start(ctx); session.IsRefusal(err) {
 		return p.undefine(ctx)
 	}
 	names, _, err := p.contents(ctx)

@@ -146,7 +146,7 @@ func (p pool) refreshOrWarn(ctx context.Context) error {
 		return err
 	})
 	switch {
-	case !session.IsAnswer(failure), session.Is(failure, libvirt.ErrOperationInvalid, libvirt.ErrNoStoragePool):
+	case !session.IsRefusal(failure), session.Is(failure, libvirt.ErrOperationInvalid, libvirt.ErrNoStoragePool):
 		return failure
 	case session.Is(failure, libvirt.ErrInternalError):
 		// A copy is in progress, and libvirt's own list is complete but for strays.

@@ -155,7 +155,7 @@ func ignoreVanished(err error) error {
 
 // ignoreRefusal drops an error that is the daemon's answer, and keeps one that is a failure to ask.
 func ignoreRefusal(err error) error {
-	if session.IsAnswer(err) {
+	if session.IsRefusal(err) {
 		return nil
 	}
 	return err

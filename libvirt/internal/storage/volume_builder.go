@@ -174,7 +174,7 @@ func (b *volumeBuilder) create(ctx context.Context, def xmlgen.VolumeDef) error 
 // afterCreation sets hasVolume. When libvirt answers with an error it has made nothing,
 // so a volume of this name is someone else's.
 func (b *volumeBuilder) afterCreation(err error) error {
-	b.hasVolume = !session.IsAnswer(err)
+	b.hasVolume = !session.IsRefusal(err)
 	return err
 }
 

@@ -51,7 +51,7 @@ func (p pool) allowedOwner(ctx context.Context) (xmlgen.Owner, error) {
 	brief, cancel := session.Cleanup(ctx)
 	defer cancel()
 	// One that a killed run left serves as well.
-	if err := p.createQuickly(brief, name, text); err != nil && !session.IsAnswer(err) {
+	if err := p.createQuickly(brief, name, text); err != nil && !session.IsRefusal(err) {
 		return xmlgen.Owner{}, err
 	}
 	text, err = volumeXML(brief, p.host, p.volumeHandle(name))

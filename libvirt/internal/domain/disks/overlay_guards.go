@@ -161,7 +161,7 @@ func LeaveOverlays(ctx context.Context, h *guest.Host, stored *xmlgen.Definition
 			return o.refuseReplacement()
 		}
 		// From here on only the pool's list can tell of the overlay, and looking at it puts it there.
-		if _, err := storage.BackingOf(ctx, h.Storage, o.Top); err != nil && !session.IsAnswer(err) {
+		if _, err := storage.BackingOf(ctx, h.Storage, o.Top); err != nil && !session.IsRefusal(err) {
 			return err
 		}
 		report.Warnf(ctx, fmt.Sprintf("The latest writes of guest `%s` stay in `%s`", o.GuestName, o.Top), "That overlay on %s is not in state, and stays on the host, "+

@@ -144,7 +144,7 @@ func (h migration) run(source, target *libvirt.Libvirt) error {
 	set(libvirt.MigrateParamURI, address[0])
 	if cookie, err = source.DomainMigratePerform3Params(h.handle, nil, params, cookie, protected); err != nil {
 		// If QEMU quit on the target, only that host knows why.
-		if _, _, cause := target.DomainMigrateFinish3Params(params, nil, uint32(h.flags), 1); session.IsAnswer(cause) && !session.Is(cause, libvirt.ErrMigrateFinishOk) {
+		if _, _, cause := target.DomainMigrateFinish3Params(params, nil, uint32(h.flags), 1); session.IsRefusal(cause) && !session.Is(cause, libvirt.ErrMigrateFinishOk) {
 			err = errors.Join(err, cause)
 		}
 		return fmt.Errorf("sending its memory to %s: %w", address[0], err)
@@ -153,7 +153,7 @@ func (h migration) run(source, target *libvirt.Libvirt) error {
 		return confirm(cookie, 0)
 	}
 	// Without an answer the guest may be running on the target, so the source stays paused until that is known.
-	if session.IsAnswer(err) {
+	if session.IsRefusal(err) {
 		_ = confirm(nil, 1) // settle resumes the guest if this does not
 	}
 	return err

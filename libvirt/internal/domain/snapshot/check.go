@@ -66,7 +66,7 @@ func (s snapshot) checkRevert(ctx context.Context, record *xmlgen.StoredSnapshot
 		if plan != nil || !record.Memory || slices.Contains(stored.HostPaths(), path) || slices.ContainsFunc(parts, func(p part) bool { return p.path == path }) {
 			continue
 		}
-		if _, err := storage.Find(ctx, s.guest.Host.Storage, path); session.IsAnswer(err) {
+		if _, err := storage.Find(ctx, s.guest.Host.Storage, path); session.IsRefusal(err) {
 			obstacles = append(obstacles, fmt.Sprintf("the guest in the snapshot has %s open, which must exist again first", path))
 		} else if err != nil {
 			return nil, err

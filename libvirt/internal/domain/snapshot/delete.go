@@ -75,7 +75,7 @@ func (s snapshot) remove(ctx context.Context, flags libvirt.DomainSnapshotDelete
 // deleteStopped works on the disks that the record names. libvirt gives up on all of them if it cannot find a pool's volume.
 func (s snapshot) deleteStopped(ctx context.Context, record *xmlgen.StoredSnapshot) error {
 	refusal := s.remove(ctx, 0)
-	if !session.IsAnswer(refusal) || session.Is(refusal, libvirt.ErrOperationTimeout) {
+	if !session.IsRefusal(refusal) || session.Is(refusal, libvirt.ErrOperationTimeout) {
 		return refusal
 	}
 	parts, err := s.partsIn(ctx, record.Guest.WritableDisks(), storage.SnapshotsIn)

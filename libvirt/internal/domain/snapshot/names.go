@@ -22,7 +22,7 @@ var notInJobID = regexp.MustCompile(`[^A-Za-z0-9._-]+`)
 
 // refusedJobID looks for the ID, which is the same in every language.
 func refusedJobID(err error, name string) bool {
-	return session.IsAnswer(err) && notInJobID.MatchString(name) && strings.Contains(err.Error(), "internal-snapshot-")
+	return session.IsRefusal(err) && notInJobID.MatchString(name) && strings.Contains(err.Error(), "internal-snapshot-")
 }
 
 // breaksQuoting reports whether older daemons would garble the name in QEMU's text monitor, and take the complaint for success.

@@ -47,7 +47,7 @@ func (s snapshot) partsIn(ctx context.Context, disks []xmlgen.WritableDisk, read
 			continue
 		}
 		all, err := read(ctx, s.guest.Host.Storage, p.path)
-		if err != nil && !session.IsAnswer(err) && !errors.Is(err, storage.ErrSnapshotTable) {
+		if err != nil && !session.IsRefusal(err) && !errors.Is(err, storage.ErrSnapshotTable) {
 			return nil, fmt.Errorf("looking for the snapshot in %s: %w", p.path, err)
 		}
 		p.missing = session.Is(err, libvirt.ErrNoStorageVol) && disk.BlockDevice == ""

@@ -162,7 +162,7 @@ func (s snapshot) create(ctx context.Context, r Request, spec *xmlgen.Domain) er
 		_, err := l.DomainSnapshotLookupByName(s.guest.Handle, r.Name, 0)
 		return err == nil, session.IgnoreNotFound(err, session.Snapshot)
 	})
-	if !session.IsAnswer(err) {
+	if !session.IsRefusal(err) {
 		r.created(ID{r.Domain, r.Name}.String())
 	}
 	if err == nil {

@@ -28,10 +28,10 @@ func cloudInitCondition(g guest.Guest) condition {
 			content, err := g.ReadFile(ctx, cloudInitResult)
 			asked = time.Now()
 			// These are the agent's words, which no locale changes.
-			if session.IsAnswer(err) && (strings.Contains(err.Error(), "has been disabled") || strings.Contains(err.Error(), "not allowed")) {
+			if session.IsRefusal(err) && (strings.Contains(err.Error(), "has been disabled") || strings.Contains(err.Error(), "not allowed")) {
 				return false, fmt.Errorf("the guest's agent does not let files be read; allow guest-file-open, -read and -close in it: %w", err)
 			}
-			answered = answered || err == nil || session.IsAnswer(err) && strings.Contains(err.Error(), cloudInitResult)
+			answered = answered || err == nil || session.IsRefusal(err) && strings.Contains(err.Error(), cloudInitResult)
 			if err != nil {
 				return false, session.IgnoreRefusal(err)
 			}
