@@ -107,7 +107,7 @@ output "id" { value = libvirt_cloudinit_disk.a.id }`
 	t.Log("another's volume under the same name is left alone")
 	labtest.A.Virsh(t, "vol-delete", iso)
 	uploadedVolume(t, filepath.Base(iso), w.WriteFile("theirs", "their data"))
-	w.ApplyFails("no longer holds a cloud-init ISO", "already")
+	w.ApplyFails("no longer holds a cloud-init ISO", "will not be deleted: its content is of another kind", "already")
 	w.Run("destroy", "-auto-approve")
 	if got := labtest.Run(t, "cat", iso); got != "their data" {
 		t.Fatalf("the volume holds %q", got)

@@ -115,7 +115,7 @@ func (k kind) read(ctx context.Context, c *tfkit.Call) error {
 		// At its old length it is the same file, damaged. No configuration has this text, so the plan replaces it.
 		err = c.Set("meta_data", "(the ISO is damaged)")
 	default:
-		report.Warnf(ctx, "A volume no longer holds a cloud-init ISO", "%s may now be someone else's, so it has left state and will not be deleted: %k. "+
+		report.Warnf(ctx, "A volume no longer holds a cloud-init ISO", "%s may now be someone else's, so it has left state and will not be deleted: %v. "+
 			"Delete it by hand, or choose another name.", volume.Path, err)
 		c.SetId("")
 		return nil
