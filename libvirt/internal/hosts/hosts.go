@@ -29,7 +29,7 @@ type Registry struct {
 	Unknown bool
 }
 
-var ErrUnknown = errors.New("the provider's uri, hosts, owner or ssh block is not known until apply; " +
+var errUnknown = errors.New("the provider's uri, hosts, owner or ssh block is not known until apply; " +
 	"first apply what it depends on, with -target")
 
 // Names lists the keys of the hosts map in order.
@@ -47,7 +47,7 @@ func (h Registry) Configured() []string {
 
 func (h Registry) Named(name string) (*Host, error) {
 	if h.Unknown {
-		return nil, ErrUnknown
+		return nil, errUnknown
 	}
 	if host := h.ByName[name]; host != nil {
 		return host, nil

@@ -15,8 +15,10 @@ import (
 
 // A Log lasts as long as the provider's configuration: for one plan, or one apply.
 type Log struct {
-	// RemovedGuests has the IDs of the guests that go, and ErasedVolumes the keys of the volumes that go with data.
-	RemovedGuests, ErasedVolumes concurrent.Map[string, bool]
+	// RemovedGuests has the IDs of the guests that are known to be destroyed or replaced. A destroy plans guests before what they use.
+	RemovedGuests concurrent.Map[string, bool]
+	// ErasedVolumes has the keys of the volumes that go with data.
+	ErasedVolumes concurrent.Map[string, bool]
 	// Pools has the pools that are to be made or renamed.
 	Pools concurrent.Map[PoolName, *xmlgen.Pool]
 
@@ -29,12 +31,6 @@ type Log struct {
 type PoolName struct {
 	Host *hosts.Host
 	Name string
-}
-
-// RemovesGuest reports whether the plan is known to destroy or replace a guest. A destroy plans guests before what they use.
-func (l *Log) RemovesGuest(id string) bool {
-	_, removed := l.RemovedGuests.Load(id)
-	return removed
 }
 
 // AddStop logs that the plan stops a running guest, and warns at the second. No call can know that it is the plan's last.

@@ -46,7 +46,7 @@ func (p *Plan) DiffersOnceKnown(changed bool, attribute string) (bool, error) {
 	if !changed || !p.Config().Knows(attribute) {
 		return false, nil
 	}
-	if _, refreshed := p.refreshed.Load(p.Id()); refreshed || !TerraformRefreshes() {
+	if p.refreshed.Has(p.Id()) || !TerraformRefreshes() {
 		return true, nil
 	}
 	return false, report.Errorf(attribute, "it was not known in the plan, and has turned out to differ, which calls for a replacement. "+

@@ -14,7 +14,8 @@ type Raw struct{ Value cty.Value }
 // ConfigOf and StateOf are for the SDK's callbacks that get no more than its data.
 func ConfigOf(d *schema.ResourceData) Raw { return Raw{d.GetRawConfig()} }
 func StateOf(d *schema.ResourceData) Raw  { return Raw{d.GetRawState()} }
-func (r Raw) IsNull() bool                { return r.Value == cty.NilVal || r.Value.IsNull() }
+
+func (r Raw) IsNull() bool { return r.Value == cty.NilVal || r.Value.IsNull() }
 
 // IsKnown reports whether the value and everything in it is known.
 func (r Raw) IsKnown() bool { return r.IsNull() || r.Value.IsWhollyKnown() }
@@ -53,10 +54,10 @@ func (r Raw) At(index int) Raw {
 	return Raw{}
 }
 
-func (r Raw) Items(name string) []Raw { return r.Get(name).List() }
-
 // Block returns a block of which there is at most one.
-func (r Raw) Block(name string) Raw               { return r.Get(name).At(0) }
+func (r Raw) Block(name string) Raw { return r.Get(name).At(0) }
+
+func (r Raw) Items(name string) []Raw             { return r.Get(name).List() }
 func (r Raw) Text() string                        { return as(r, "") }
 func (r Raw) String(name string) string           { return r.Get(name).Text() }
 func (r Raw) Strings(name string) []string        { return MapEach(r.Items(name), Raw.Text) }

@@ -2,8 +2,14 @@ package tfkit
 
 import (
 	"context"
+	"encoding/json"
 	"slices"
+	"sync"
 
+	"github.com/hashicorp/terraform-plugin-go/tfprotov5"
+	"github.com/hashicorp/terraform-plugin-go/tftypes"
+
+	"terraform-provider-libvirt/libvirt/internal/concurrent"
 	"terraform-provider-libvirt/libvirt/internal/hosts"
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/xmlgen"
@@ -94,4 +100,116 @@ func (r Resource) forcing(paths []string, config Raw) []string {
 	}
 	slices.Sort(names)
 	return slices.Compact(names)
+}
+
+// GetProviderSchema asks Terraform to plan destroys with the provider too.
+func (s *server) GetProviderSchema(ctx context.Context, req *tfprotov5.GetProviderSchemaRequest) (*tfprotov5.GetProviderSchemaResponse, error) {
+	resp, err := s.GRPCProviderServer.GetProviderSchema(ctx, req)
+	if err == nil {
+		resp.ServerCapabilities.PlanDestroy = true
+	}
+	return resp, err
+}
+
+// GetMetadata agrees with GetProviderSchema.
+func (s *server) GetMetadata(ctx context.Context, req *tfprotov5.GetMetadataRequest) (*tfprotov5.GetMetadataResponse, error) {
+	resp, err := s.GRPCProviderServer.GetMetadata(ctx, req)
+	if err == nil {
+		resp.ServerCapabilities.PlanDestroy = true
+	}
+	return resp, err
+}
+
+// Terraform plans a replacement with two calls. The second looks like a create's but for the first one's private data,
+// and its warnings are dropped. Only that second call tells of -replace and replace_triggered_by.
+
+// secondCalls holds what passes to and from second calls.
+type secondCalls struct {
+	// kept has the state of each object that a first call kept.
+	kept concurrent.Map[string, Raw]
+
+	mu sync.Mutex
+	// warnings wait for the next response that Terraform shows, which is usually that of the object's guest.
+	warnings []*tfprotov5.Diagnostic
+}
+
+func (c *secondCalls) postpone(warnings []*tfprotov5.Diagnostic) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.warnings = append(c.warnings, warnings...)
+}
+
+func (c *secondCalls) deliver() (warnings []*tfprotov5.Diagnostic) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	warnings, c.warnings = c.warnings, nil
+	return warnings
+}
+
+// planRemoval lets a resource warn of, or refuse, a plan that destroys or replaces it.
+func (s *server) planRemoval(ctx context.Context, req *tfprotov5.PlanResourceChangeRequest, resp *tfprotov5.PlanResourceChangeResponse) error {
+	r := s.resources[req.TypeName]
+	isSecond := isNull(req.PriorState) && len(req.PriorPrivate) > 0
+	if !isSecond {
+		resp.Diagnostics = append(resp.Diagnostics, s.second.deliver()...)
+	}
+	isCreate := isNull(req.PriorState) && !isSecond
+	if isCreate || r.PlanRemoval == nil && !r.Protectable {
+		return nil
+	}
+	values, err := decodeValues(s.types[req.TypeName], req.PriorState, req.Config)
+	if err != nil {
+		return err
+	}
+	removing := &Removal{Settings: settingsOf(s.provider.Meta()), State: values[0], Config: values[1], asked: isSecond}
+
+	switch {
+	case isSecond:
+		if removing.State, err = s.keptBefore(req.PriorPrivate); err != nil || removing.State.IsNull() {
+			return err
+		}
+	case isNull(resp.PlannedState):
+		removing.Config = Raw{}
+		if err := setPrivate(&resp.PlannedPrivate, plannedDestroy, true); err != nil {
+			return err
+		}
+	case len(resp.RequiresReplace) > 0:
+		removing.Changed = r.forcing(topAttributes(resp.RequiresReplace), removing.Config)
+	default:
+		key := req.TypeName + " " + removing.State.String("host_uri") + " " + removing.State.String("id")
+		s.second.kept.Store(key, removing.State)
+		return setPrivate(&resp.PlannedPrivate, keptObject, key)
+	}
+
+	ctx, warnings := report.Collect(s.StopContext(ctx))
+	if err := r.runRemoval(ctx, removing); err != nil {
+		resp.Diagnostics = append(resp.Diagnostics, &tfprotov5.Diagnostic{
+			Severity: tfprotov5.DiagnosticSeverityError, Summary: summaryOf("remove", req.TypeName, removing.State.String("name")), Detail: err.Error(),
+		})
+	} else if isSecond {
+		s.second.postpone(protocolWarnings(warnings()))
+	} else {
+		resp.Diagnostics = append(resp.Diagnostics, protocolWarnings(warnings())...)
+	}
+	return nil
+}
+
+// keptBefore returns the state of the object that a first call meant to keep. It is null if that call planned the replacement.
+func (s *server) keptBefore(private []byte) (Raw, error) {
+	var key string
+	entries, err := readPrivate(private)
+	if entry, named := entries[keptObject]; named {
+		err = json.Unmarshal(entry, &key)
+	}
+	state, _ := s.second.kept.Load(key)
+	return state, err
+}
+
+func topAttributes(paths []*tftypes.AttributePath) (names []string) {
+	for _, path := range paths {
+		if name, ok := path.NextStep().(tftypes.AttributeName); ok {
+			names = append(names, string(name))
+		}
+	}
+	return names
 }

@@ -77,21 +77,23 @@ func (s *server) ApplyResourceChange(ctx context.Context, req *tfprotov5.ApplyRe
 	if err := s.unsetEmptyInConfig(req.TypeName, req.Config); err != nil {
 		return nil, err
 	}
-	err := editPrivate(&req.PlannedPrivate, func(entries map[string]json.RawMessage) error {
-		config, planned := entries[plannedConfig]
-		delete(entries, plannedConfig)
-		delete(entries, keptObject)
-		if _, forGood := entries[plannedDestroy]; forGood {
-			ctx = context.WithValue(ctx, forGoodKey{}, true)
-			delete(entries, plannedDestroy)
-		}
-		if !planned || isNull(req.PlannedState) || isNull(req.PriorState) {
-			return nil
-		}
-		req.Config = new(tfprotov5.DynamicValue)
-		return json.Unmarshal(config, &req.Config.MsgPack)
-	})
+	private, err := readPrivate(req.PlannedPrivate)
 	if err != nil {
+		return nil, err
+	}
+	if private[plannedDestroy] != nil {
+		ctx = context.WithValue(ctx, forGoodKey{}, true)
+	}
+	if config := private[plannedConfig]; config != nil && !isNull(req.PlannedState) && !isNull(req.PriorState) {
+		req.Config = new(tfprotov5.DynamicValue)
+		if err := json.Unmarshal(config, &req.Config.MsgPack); err != nil {
+			return nil, err
+		}
+	}
+	delete(private, plannedConfig)
+	delete(private, keptObject)
+	delete(private, plannedDestroy)
+	if req.PlannedPrivate, err = json.Marshal(private); err != nil {
 		return nil, err
 	}
 	resp, err := s.GRPCProviderServer.ApplyResourceChange(ctx, req)
@@ -130,25 +132,23 @@ const (
 	plannedDestroy = "planned_destroy"
 )
 
-func setPrivate(private *[]byte, key string, value any) error {
-	return editPrivate(private, func(entries map[string]json.RawMessage) (err error) {
-		entries[key], err = json.Marshal(value)
-		return err
-	})
-}
-
-// editPrivate edits the JSON object in which the SDK keeps its own data, such as timeouts.
-func editPrivate(private *[]byte, edit func(map[string]json.RawMessage) error) (err error) {
-	var entries map[string]json.RawMessage
-	if len(*private) > 0 {
-		if err := json.Unmarshal(*private, &entries); err != nil {
-			return err
-		}
+// readPrivate decodes the JSON object in which the SDK keeps its own data, such as timeouts.
+func readPrivate(private []byte) (entries map[string]json.RawMessage, err error) {
+	if len(private) > 0 {
+		err = json.Unmarshal(private, &entries)
 	}
 	if entries == nil {
 		entries = map[string]json.RawMessage{}
 	}
-	if err := edit(entries); err != nil {
+	return entries, err
+}
+
+func setPrivate(private *[]byte, key string, value any) error {
+	entries, err := readPrivate(*private)
+	if err != nil {
+		return err
+	}
+	if entries[key], err = json.Marshal(value); err != nil {
 		return err
 	}
 	*private, err = json.Marshal(entries)
@@ -172,4 +172,72 @@ func isNull(value *tfprotov5.DynamicValue) bool {
 
 func failed(diagnostics []*tfprotov5.Diagnostic) bool {
 	return slices.ContainsFunc(diagnostics, func(d *tfprotov5.Diagnostic) bool { return d.Severity == tfprotov5.DiagnosticSeverityError })
+}
+
+// A Mending is the plan or the result of an update, as the SDK has made it. Through it a resource says
+// what the SDK cannot, such as a value inside a block.
+type Mending struct {
+	*Settings
+	State, Config Raw
+	// Attributes are edited in place.
+	Attributes map[string]cty.Value
+	// IsSettledOnceRead reports whether a plan would change nothing after a refresh. It is nil for a result.
+	IsSettledOnceRead func() bool
+}
+
+func (m *Mending) Result() Raw          { return Raw{cty.ObjectVal(m.Attributes)} }
+func (m *Mending) ChangesNothing() bool { return m.State.Value.RawEquals(m.Result().Value) }
+
+// mend edits the plan or the result of an update in place. Those of a create or a destroy stay as they are.
+func (s *server) mend(typeName string, prior, config, result *tfprotov5.DynamicValue, edit func(*Mending)) error {
+	shape := s.types[typeName]
+	decoded, err := decodeValues(shape, prior, config, result)
+	if err != nil || slices.ContainsFunc(decoded, Raw.IsNull) {
+		return err
+	}
+	m := &Mending{Settings: settingsOf(s.provider.Meta()), State: decoded[0], Config: decoded[1], Attributes: decoded[2].Value.AsValueMap()}
+	edit(m)
+	result.MsgPack, err = msgpack.Marshal(m.Result().Value, shape)
+	return err
+}
+
+func (s *server) mendPlan(ctx context.Context, req *tfprotov5.PlanResourceChangeRequest, resp *tfprotov5.PlanResourceChangeResponse) error {
+	hook := s.resources[req.TypeName].MendPlan
+	if hook == nil {
+		return nil
+	}
+	return s.mend(req.TypeName, req.PriorState, req.Config, resp.PlannedState, func(m *Mending) {
+		m.IsSettledOnceRead = func() bool { return s.isSettledOnceRead(ctx, *req) }
+		hook(ctx, m)
+	})
+}
+
+func (s *server) isSettledOnceRead(ctx context.Context, req tfprotov5.PlanResourceChangeRequest) bool {
+	ctx, _ = report.Collect(ctx) // The plan has given its warnings already.
+	read, err := s.ReadResource(ctx, &tfprotov5.ReadResourceRequest{TypeName: req.TypeName, CurrentState: req.PriorState, Private: req.PriorPrivate})
+	if err != nil || failed(read.Diagnostics) {
+		return false
+	}
+	req.PriorState = read.NewState
+	resp, err := s.GRPCProviderServer.PlanResourceChange(ctx, &req)
+	if err != nil || failed(resp.Diagnostics) {
+		return false
+	}
+	settled := false
+	err = s.mend(req.TypeName, read.NewState, req.Config, resp.PlannedState, func(m *Mending) { settled = m.ChangesNothing() })
+	return err == nil && settled
+}
+
+// UpgradeResourceState lets a resource mend state that changed within schema version 0, where the SDK runs no upgrader.
+func (s *server) UpgradeResourceState(ctx context.Context, req *tfprotov5.UpgradeResourceStateRequest) (*tfprotov5.UpgradeResourceStateResponse, error) {
+	var attributes map[string]json.RawMessage
+	hook := s.resources[req.TypeName].MendState
+	if hook != nil && req.RawState != nil && json.Unmarshal(req.RawState.JSON, &attributes) == nil {
+		hook(attributes)
+		var err error
+		if req.RawState.JSON, err = json.Marshal(attributes); err != nil {
+			return nil, err
+		}
+	}
+	return s.GRPCProviderServer.UpgradeResourceState(ctx, req)
 }

@@ -77,11 +77,7 @@ func ownedPolicy(c *tfkit.Call, r tfkit.Raw) guest.Policy {
 }
 
 func addressValues(observed *domain.Observed) tfkit.Values {
-	first := ""
-	if len(observed.IPs) > 0 {
-		first = observed.IPs[0]
-	}
-	return tfkit.Values{"ip_address": first, "ip_addresses": observed.IPs}
+	return tfkit.Values{"ip_address": cmp.Or(observed.IPs...), "ip_addresses": observed.IPs}
 }
 
 func store(c *tfkit.Call, observed *domain.Observed) error {

@@ -158,12 +158,66 @@ func planComputed(p *tfkit.Plan, outlook domain.Outlook) (err error) {
 
 // checkMachine needs the plan, because cpu and machine keep their values from state when they are unset.
 func checkMachine(p *tfkit.Plan, spec *xmlgen.Domain) error {
-	config := p.Config()
-	if _, err := spec.Topology(); err != nil && config.Knows("cpu", "vcpu", "max_vcpu") {
+	if _, err := spec.Topology(); err != nil && p.Config().Knows("cpu", "vcpu", "max_vcpu") {
 		return report.Errorf("cpu", "%w", err)
 	}
 	if spec.SecureBoot && !slices.Contains([]string{"", "q35", "virt"}, xmlgen.MachineFamily(spec.Machine)) {
 		return report.Errorf("secure_boot", "machine %q has no Secure Boot; set machine = \"q35\"", spec.Machine)
 	}
 	return nil
+}
+
+// The names of a guest's stores in a plan's announcements.
+const (
+	tpmState      = "the TPM state"
+	uefiVariables = "the UEFI variables"
+)
+
+func planRemoval(ctx context.Context, r *tfkit.Removal) error {
+	id, name := r.State.String("id"), r.State.String("name")
+	if err := disks.PlanOverlaysInRemoval(ctx, r.Host, id, decode(r.State), !r.Config.IsNull()); err != nil {
+		return err
+	}
+	r.Log.RemovedGuests.Store(id, true)
+	if r.State.Bool("running") {
+		r.Log.AddStop(ctx, id, name)
+	}
+
+	var successor *xmlgen.Domain
+	if !r.Config.IsNull() {
+		successor = decode(r.Config)
+	}
+	dropped, err := domain.LossInRemoval(ctx, r.Host, id, decode(r.State), successor)
+	if err != nil {
+		return err
+	}
+	reason := r.Reason()
+	if slices.Equal(r.Changed, []string{"name"}) {
+		reason += " together with a disk's source"
+	}
+	if dropped.TPM {
+		report.Announcef(ctx, "drops %s of guest `%s`, because %s", tpmState, name, reason)
+	}
+	if dropped.NVRAM {
+		report.Announcef(ctx, "drops %s of guest `%s`, because %s", uefiVariables, name, reason)
+	}
+	return nil
+}
+
+// announceLoss tells of an update after which the guest no longer has a store, though its files stay on the host.
+func announceLoss(ctx context.Context, p *tfkit.Plan, loss domain.Loss) {
+	// own are the attributes that describe the store. Any other can drop it only through the stylesheet.
+	tell := func(store string, held, dropped bool, own ...string) {
+		name, causes := p.State().String("name"), slices.Concat(own, []string{"xml", "name", "machine"})
+		unknown := slices.IndexFunc(causes, func(cause string) bool { return !p.Config().Knows(cause) })
+		changed := slices.IndexFunc(causes, p.HasChange)
+		switch {
+		case dropped && changed >= 0 && (unknown < 0 || changed < unknown):
+			report.Announcef(ctx, "drops %s of guest `%s`, because `%s` changes", store, name, causes[changed])
+		case unknown >= 0 && (dropped || held && unknown < len(own)):
+			report.Announcef(ctx, "may drop %s of guest `%s`, because `%s` is not known until apply", store, name, causes[unknown])
+		}
+	}
+	tell(tpmState, loss.Held.TPM, loss.Dropped.TPM, "tpm")
+	tell(uefiVariables, loss.Held.NVRAM, loss.Dropped.NVRAM, "firmware", "nvram", "secure_boot")
 }

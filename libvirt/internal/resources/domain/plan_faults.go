@@ -60,7 +60,7 @@ func planFaults(ctx context.Context, p *tfkit.Plan, before, after *xmlgen.Domain
 	if len(errs) > 0 || p.Host == nil || p.Move != nil || !config.Knows("xml", "name") {
 		return errors.Join(errs...)
 	}
-	return disks.WarnOfChange(ctx, p.Host, disks.Change{Before: before, After: withKnownDisks(after, config), Leaving: p.Log.RemovesGuest})
+	return disks.WarnOfChange(ctx, p.Host, disks.Change{Before: before, After: withKnownDisks(after, config), Leaving: p.Log.RemovedGuests.Has})
 }
 
 // withKnownDisks empties the disks that are not wholly known yet, and keeps their places.

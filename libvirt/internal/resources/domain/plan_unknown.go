@@ -1,6 +1,7 @@
 package domain
 
 import (
+	"maps"
 	"slices"
 
 	"terraform-provider-libvirt/libvirt/internal/domain"
@@ -26,7 +27,8 @@ type outcomes struct {
 
 // vary multiplies the outcomes by the values that one field may take.
 func vary[T any](o *outcomes, field func(*xmlgen.Domain) *T, values ...T) {
-	if o.unbounded = o.unbounded || len(o.specs)*len(values) > mostOutcomes; o.unbounded {
+	if o.unbounded || len(o.specs)*len(values) > mostOutcomes {
+		o.unbounded = true
 		return
 	}
 	var varied []*xmlgen.Domain
@@ -72,18 +74,14 @@ func outcomesOf(before, after *xmlgen.Domain, config tfkit.Raw) domain.Outcomes 
 }
 
 // unknownIn lists a block's attributes that are not known, or the block itself as "".
-func unknownIn(block tfkit.Raw) (names []string) {
+func unknownIn(block tfkit.Raw) []string {
 	if block.IsKnown() {
 		return nil
 	} else if !block.IsReadable() {
 		return []string{""}
 	}
-	for name := range block.Value.Type().AttributeTypes() {
-		if !block.Knows(name) {
-			names = append(names, name)
-		}
-	}
-	return names
+	names := slices.Collect(maps.Keys(block.Value.Type().AttributeTypes()))
+	return slices.DeleteFunc(names, func(name string) bool { return block.Knows(name) })
 }
 
 func (o *outcomes) varyDisks(blocks tfkit.Raw, written []xmlgen.Disk, before *xmlgen.Domain) {

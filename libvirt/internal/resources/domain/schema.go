@@ -69,11 +69,11 @@ func bootAttributes() tfkit.Attributes {
 			"dev": tfkit.OptionalStrings("Any of `hd`, `cdrom`, `network` and `fd`.", tfkit.OneOf("hd", "cdrom", "network", "fd")),
 		}),
 		"cloudinit": tfkit.OptionalText("ID of a `libvirt_cloudinit_disk`, which the guest gets as a CD.",
-			isConfigVolumeID, tfkit.SameWhen(xmlgen.SameConfigVolume)),
+			isSeedID, tfkit.SameWhen(xmlgen.SameConfigVolume)),
 		"cloudinit_bus": tfkit.OptionalText("Bus of the drive for `cloudinit`: `scsi`, `sata` or `ide`. Defaults to `ide` on `pc`, `sata` on `q35`, and otherwise `scsi`. "+
 			"Debian's `genericcloud` image cannot see `sata`. Without `cloudinit`, the drive is empty.", tfkit.OneOf("scsi", "sata", "ide")),
 		"coreos_ignition": tfkit.OptionalText("ID of a `libvirt_ignition` or `libvirt_combustion`.",
-			isConfigVolumeID, tfkit.SameWhen(xmlgen.SameConfigVolume), tfkit.ForceNew),
+			isSeedID, tfkit.SameWhen(xmlgen.SameConfigVolume), tfkit.ForceNew),
 		"fw_cfg_name": tfkit.OptionalText("Name under which the firmware offers `coreos_ignition`. Defaults to `"+xmlgen.DefaultFwCfgName+"`.",
 			tfkit.Default(xmlgen.DefaultFwCfgName), suppressing(fwCfgNameIsUnchanged)),
 	}

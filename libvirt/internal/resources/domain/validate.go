@@ -18,7 +18,7 @@ import (
 )
 
 var (
-	isConfigVolumeID = tfkit.Matching(regexp.MustCompile(`^[^;]+;`).MatchString,
+	isSeedID = tfkit.Matching(regexp.MustCompile(`^[^;]+;`).MatchString,
 		"is not the ID of a cloud-init disk or ignition file; use that resource's id attribute")
 	isUUID  = tfkit.Matching(func(id string) bool { return uuid.Validate(id) == nil }, "is not a UUID; use the resource's id attribute")
 	isIPv4  = tfkit.Matching(parsesAsIPv4, "is not an IPv4 address such as 127.0.0.1, or 0.0.0.0 for all")
@@ -174,7 +174,7 @@ func validateNICs(ctx context.Context, spec *xmlgen.Domain, config tfkit.Raw) er
 
 func validateHostDevices(spec *xmlgen.Domain, config tfkit.Raw) error {
 	for i, block := range config.Items("hostdev") {
-		if set := setAmong(block, "pci", "usb"); block.IsKnown() && len(set) != 1 {
+		if block.IsKnown() && len(setAmong(block, "pci", "usb")) != 1 {
 			return report.Errorf(fmt.Sprintf("hostdev.%d", i), "set exactly one of pci and usb")
 		}
 	}

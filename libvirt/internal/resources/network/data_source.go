@@ -16,6 +16,7 @@ import (
 
 func DataSource() tfkit.DataSource {
 	all := tfkit.Attributes{
+		"name":      tfkit.RequiredString("Name of the network.", tfkit.IsName),
 		"mode":      tfkit.ComputedString("Forward mode, such as `nat`, or `none` for an isolated network."),
 		"bridge":    tfkit.ComputedString("Name of the bridge."),
 		"domain":    tfkit.ComputedString("DNS domain."),
@@ -41,7 +42,6 @@ func DataSource() tfkit.DataSource {
 			"expires":  tfkit.ComputedString("When the lease ends, in RFC 3339 form. Empty if it never does."),
 		}),
 	}
-	all["name"] = tfkit.RequiredString("Name of the network.", tfkit.IsName)
 	return tfkit.DataSource{Description: "A network that exists on the host, with its DHCP leases. Its ID is its UUID.", Schema: all, Read: readData}
 }
 

@@ -80,7 +80,7 @@ func editsBlock(changed []string, name string) bool {
 func decode(r tfkit.Raw) model {
 	dhcp, dns := r.Block("dhcp"), r.Block("dns")
 	spec := xmlgen.Network{
-		Name: r.String("name"), Mode: r.String("mode"), Bridge: r.String("bridge"), Domain: r.String("domain"),
+		Name: r.String("name"), Mode: cmp.Or(r.String("mode"), xmlgen.ModeNAT), Bridge: r.String("bridge"), Domain: r.String("domain"),
 		MTU: r.Int("mtu"), Addresses: r.Strings("addresses"), Stylesheet: r.Block("xml").String("xslt"),
 		Routes: tfkit.MapEach(r.Items("routes"), func(route tfkit.Raw) xmlgen.Route {
 			return xmlgen.Route{CIDR: route.String("cidr"), Gateway: route.String("gateway")}
@@ -99,7 +99,6 @@ func decode(r tfkit.Raw) model {
 		},
 		DNS: decodeDNS(dns),
 	}
-	spec.Mode = cmp.Or(spec.Mode, xmlgen.ModeNAT)
 	return model{Record: network.Record{Spec: spec}, autostart: r.Bool("autostart"), hasDHCP: !dhcp.IsNull()}
 }
 

@@ -8,7 +8,10 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"terraform-provider-libvirt/libvirt/internal/host"
+	"terraform-provider-libvirt/libvirt/internal/report"
+	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/libvirt/internal/tfkit"
+	"terraform-provider-libvirt/xmlgen"
 )
 
 func HostsDataSource() tfkit.DataSource {
@@ -104,5 +107,99 @@ func DevicesDataSource() tfkit.DataSource {
 			c.SetId(tfkit.ChecksumID(fmt.Sprint(names)))
 			return c.SetAll(tfkit.Values{"devices": names})
 		},
+	}
+}
+
+func DeviceInfoDataSource() tfkit.DataSource {
+	return tfkit.DataSource{
+		Description: "One of the host's devices.",
+		Schema: tfkit.Attributes{
+			"name":   tfkit.RequiredString("Name of the device, as `libvirt_node_devices` lists it."),
+			"xml":    tfkit.ComputedString("libvirt's XML for the device."),
+			"path":   tfkit.ComputedString("Its path in sysfs."),
+			"parent": tfkit.ComputedString("Name of its parent device."),
+			"devnode": tfkit.ComputedBlocks("Its device files.", tfkit.Attributes{
+				"type": tfkit.ComputedString("`dev` for the file, `link` for a link to it."),
+				"path": tfkit.ComputedString("Path of the file."),
+			}, tfkit.AsSet),
+			"capability": tfkit.OptionalBlock("What the device is. The provider fills this in.", capabilityAttributes(), tfkit.OrComputed),
+		},
+		Read: readDevice,
+	}
+}
+
+func readDevice(ctx context.Context, c *tfkit.Call) error {
+	name := c.Get("name").(string)
+	device, text, err := host.ReadDevice(ctx, c.Host.Host, name)
+	if session.IsNotFound(err, session.NodeDevice) {
+		return report.Errorf("name", "%s has no device %q; libvirt_node_devices lists those it has", c.Host, name)
+	} else if err != nil {
+		return err
+	}
+	capability := tfkit.Values{"features": device.Features}
+	// Configurations written for classic know the computer by its empty type.
+	if device.Type != "system" {
+		capability["type"] = device.Type
+	}
+	for name, fact := range device.Facts {
+		capability[name] = fact
+	}
+	for name, group := range device.Groups {
+		capability[name] = group
+	}
+	if device.IOMMU != nil {
+		capability["iommu_group"] = []any{tfkit.Values{"number": device.IOMMU.Number, "addresses": device.IOMMU.Addresses}}
+	} else if device.Type == "pci" {
+		// As in classic, iommu_group[0] exists for every PCI device.
+		capability["iommu_group"] = []any{tfkit.Values{"number": "0"}}
+	}
+	c.SetId(tfkit.ChecksumID(text))
+	return c.SetAll(tfkit.Values{
+		"xml": text, "path": device.Path, "parent": device.Parent, "capability": []any{capability},
+		"devnode": tfkit.MapEach(device.DevNodes, func(file xmlgen.DevNode) any { return tfkit.Values{"type": file.Type, "path": file.Path} }),
+	})
+}
+
+func capabilityAttributes() tfkit.Attributes {
+	fact := tfkit.OptionalString.With(tfkit.OrComputed)
+	return tfkit.Attributes{
+		"address":    tfkit.OptionalString("MAC address (net)."),
+		"interface":  tfkit.OptionalString("Name of the interface (net)."),
+		"features":   tfkit.OptionalStrings("Offload features (net)."),
+		"link":       tfkit.OptionalMap("`speed` and `state` (net)."),
+		"capability": tfkit.OptionalMap("`type` of the interface, such as `80203` (net)."),
+		"product":    tfkit.OptionalMap("`id` and `name` (pci, usb_device), or `name` (system)."),
+		"vendor":     tfkit.OptionalMap("`id` and `name` (pci, usb_device)."),
+		"hardware":   tfkit.OptionalMap("`vendor`, `version`, `serial` and `uuid` (system)."),
+		"firmware":   tfkit.OptionalMap("`vendor`, `version` and `release_date` (system)."),
+		"iommu_group": tfkit.OptionalBlocks("Devices that can only be passed through together (pci).", tfkit.Attributes{
+			"number":    tfkit.ComputedString("Number of the group. Without an IOMMU it is 0, and there are no addresses."),
+			"addresses": tfkit.ComputedMaps("`domain`, `bus`, `slot` and `function` of each, in hexadecimal."),
+		}, tfkit.OrComputed),
+
+		"type":               fact("Kind of device, such as `pci`. It is empty for the computer itself."),
+		"class":              fact("Device class (pci, usb)."),
+		"domain":             fact("PCI domain, in decimal (pci)."),
+		"bus":                fact("Bus number, in decimal (pci, usb_device, scsi)."),
+		"slot":               fact("PCI slot, in decimal (pci)."),
+		"function":           fact("PCI function, in decimal (pci)."),
+		"device":             fact("Device number (usb_device)."),
+		"number":             fact("Interface number (usb)."),
+		"subclass":           fact("Interface subclass (usb)."),
+		"protocol":           fact("Interface protocol (usb)."),
+		"description":        fact("Description (usb)."),
+		"host":               fact("SCSI host number (scsi, scsi_host)."),
+		"unique_id":          fact("Stable ID (scsi_host)."),
+		"target":             fact("SCSI target (scsi)."),
+		"lun":                fact("Logical unit (scsi)."),
+		"scsi_type":          fact("Kind of SCSI device, such as `disk` (scsi)."),
+		"block":              fact("Path of the block device (storage)."),
+		"drive_type":         fact("Kind of drive, such as `disk` (storage)."),
+		"model":              fact("Model (storage)."),
+		"serial":             fact("Serial number (storage)."),
+		"size":               fact("Size, in bytes (storage)."),
+		"logical_block_size": fact("Size of a block, in bytes (storage)."),
+		"num_blocks":         fact("Number of blocks (storage)."),
+		"drm_type":           fact("Kind of node, such as `render` (drm)."),
 	}
 }

@@ -32,14 +32,12 @@ type kind struct {
 	hasFingerprint bool
 }
 
-// CloudInitResource is libvirt_cloudinit.
 func CloudInitResource() tfkit.Resource {
 	return kind{content: cloudInitAttributes(), validate: validateCloudInit, render: renderCloudInit}.resource(
 		"A NoCloud ISO made from a host name, a key and cloud-config. Each new one has a new instance ID. " +
 			"`libvirt_cloudinit_disk` gives control of every file, and can be imported.")
 }
 
-// CloudInitDiskResource is libvirt_cloudinit_disk.
 func CloudInitDiskResource() tfkit.Resource {
 	disk := kind{content: cloudInitDiskAttributes(), validate: validateCloudInitDisk, render: renderCloudInitDisk, parse: parseCloudInitDisk, hasFingerprint: true}
 	r := disk.resource("A NoCloud ISO that configures a guest with cloud-init. Give its `id` to a domain's `cloudinit`.")
@@ -47,13 +45,11 @@ func CloudInitDiskResource() tfkit.Resource {
 	return r
 }
 
-// IgnitionResource is libvirt_ignition.
 func IgnitionResource() tfkit.Resource {
 	return textOrFile("Ignition JSON, stored without any byte order mark", validateIgnition, renderIgnition).resource(
 		"An Ignition configuration, which Fedora CoreOS, Flatcar and others read at first boot. Give its `id` to a domain's `coreos_ignition`.")
 }
 
-// CombustionResource is libvirt_combustion.
 func CombustionResource() tfkit.Resource {
 	return textOrFile("The script, byte for byte", validateCombustion, renderCombustion).resource(
 		"A Combustion script, which openSUSE MicroOS and SLE Micro run at first boot. Give its `id` to a domain's `coreos_ignition`, " +

@@ -73,10 +73,10 @@ func isWritten(ctx context.Context, r *tfkit.Removal, volume *xmlgen.Volume, use
 		// Once the original is gone, this may be the only copy.
 		return true, session.IgnoreNotFound(err, session.Volume)
 	}
-	if _, erased := r.Log.ErasedVolumes.Load(original.Key); erased || original.Modified > volume.Modified {
+	if r.Log.ErasedVolumes.Has(original.Key) || original.Modified > volume.Modified {
 		return true, nil
 	}
-	users, err = disks.Users(ctx, r.Host, &original.VolumeRef, r.Log.RemovesGuest)
+	users, err = disks.Users(ctx, r.Host, &original.VolumeRef, r.Log.RemovedGuests.Has)
 	return slices.ContainsFunc(users, writes), err
 }
 
@@ -98,10 +98,8 @@ func guestsByPower(users []disks.User) string {
 	for _, user := range users {
 		names[user.Power] = append(names[user.Power], user.Name)
 	}
-	var groups []string
-	for _, power := range slices.Sorted(maps.Keys(names)) {
-		groups = append(groups, power+" "+planlog.Guests(names[power]))
-	}
+	powers := slices.Sorted(maps.Keys(names))
+	groups := tfkit.MapEach(powers, func(power string) string { return power + " " + planlog.Guests(names[power]) })
 	return strings.Join(groups, " and ")
 }
 

@@ -53,7 +53,7 @@ func Users(ctx context.Context, r *tfkit.Removal, key string) (*xmlgen.Volume, [
 	if err != nil {
 		return nil, nil, session.IgnoreNotFound(err, session.Volume)
 	}
-	users, err := disks.Users(ctx, r.Host, &volume.VolumeRef, r.Log.RemovesGuest)
+	users, err := disks.Users(ctx, r.Host, &volume.VolumeRef, r.Log.RemovedGuests.Has)
 	for _, user := range users {
 		if err := user.CheckOwner(r.Owner); err != nil {
 			return nil, nil, err
