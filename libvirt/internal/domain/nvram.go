@@ -14,6 +14,8 @@ import (
 	"terraform-provider-libvirt/xmlgen"
 )
 
+// libvirt names a guest's NVRAM file after the guest, and a rename leaves the file where it is.
+
 // nameNVRAM keeps a guest whose NVRAM is new off the file of one that had its name before.
 func nameNVRAM(ctx context.Context, g guest.Guest, definition *xmlgen.Definition) error {
 	if !definition.LeavesNVRAMToLibvirt() {

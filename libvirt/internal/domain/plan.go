@@ -12,6 +12,9 @@ import (
 	"terraform-provider-libvirt/xmlgen"
 )
 
+// pendingReason stands among the reasons for changes that an earlier apply stored.
+const pendingReason = "pending_restart"
+
 // Outlook is what an update would do, beyond what comparing attributes shows.
 type Outlook struct {
 	// Vanished is set if the guest no longer exists.
@@ -26,9 +29,6 @@ type Outlook struct {
 	// Readdressed is set if the fixed addresses change, even where no attribute differs.
 	Readdressed bool
 }
-
-// pendingReason stands among the reasons for changes that an earlier apply stored.
-const pendingReason = "pending_restart"
 
 // Outcomes are what a spec with unknown values may turn out to be.
 type Outcomes struct {

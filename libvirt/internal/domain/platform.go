@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"libvirt.org/go/libvirtxml"
@@ -25,25 +26,9 @@ const (
 	virtiofsSince         session.Version = 6_002_000
 	firmwareFeaturesSince session.Version = 7_002_000
 	readOnlyVirtiofsSince session.Version = 11_000_000
+	// passtSince is the first libvirt that does not ignore a NIC's backend type.
+	passtSince session.Version = 9_000_000
 )
-
-// basePlatform holds what is the same for every rendering of a domain with that architecture.
-func basePlatform(ctx context.Context, h *guest.Host, arch string) (*xmlgen.Platform, *libvirtxml.Caps, error) {
-	caps, err := h.Capabilities(ctx)
-	if err != nil {
-		return nil, nil, err
-	}
-	version, err := h.Version(ctx)
-	if err != nil {
-		return nil, nil, err
-	}
-	p := &xmlgen.Platform{RNG: cmp.Or(os.Getenv("TF_LIBVIRT_RNG_DEV"), "/dev/urandom"), SysinfoFwCfg: version >= fwCfgSysinfoSince}
-	if caps.Host.CPU != nil {
-		p.HostArch = caps.Host.CPU.Arch
-	}
-	p.Arch = cmp.Or(arch, p.HostArch)
-	return p, caps, nil
-}
 
 // newPlatform chooses the type and machine of a new domain, and stores them in the spec.
 func newPlatform(ctx context.Context, h *guest.Host, spec *xmlgen.Domain, typeIsSet bool) (*xmlgen.Platform, error) {
@@ -77,16 +62,6 @@ func newPlatform(ctx context.Context, h *guest.Host, spec *xmlgen.Domain, typeIs
 	return p, fitMachineToEFI(ctx, h, spec, p, emulation, !machineIsSet)
 }
 
-func canonicalMachine(emulation xmlgen.Emulation, spec *xmlgen.Domain) (string, error) {
-	machine, offered := emulation.Canonical(spec.Machine)
-	// Capabilities describe only the usual emulator.
-	if !offered && (spec.Emulator == "" || spec.Emulator == emulation.Emulator()) {
-		return "", report.Errorf("machine", "the host's QEMU has no machine type %q; it has %s, among others",
-			spec.Machine, strings.Join(emulation.Aliases(), ", "))
-	}
-	return machine, nil
-}
-
 // storedPlatform renders a spec as the stored definition was rendered. An alias still stands for
 // the machine version that it meant at the time, whatever it means after an upgrade of QEMU.
 func storedPlatform(ctx context.Context, h *guest.Host, spec *xmlgen.Domain, stored *xmlgen.Definition) (*xmlgen.Platform, xmlgen.Emulation, error) {
@@ -115,6 +90,34 @@ func storedPlatform(ctx context.Context, h *guest.Host, spec *xmlgen.Domain, sto
 	return p, emulation, err
 }
 
+// basePlatform holds what is the same for every rendering of a domain with that architecture.
+func basePlatform(ctx context.Context, h *guest.Host, arch string) (*xmlgen.Platform, *libvirtxml.Caps, error) {
+	caps, err := h.Capabilities(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	version, err := h.Version(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	p := &xmlgen.Platform{RNG: cmp.Or(os.Getenv("TF_LIBVIRT_RNG_DEV"), "/dev/urandom"), SysinfoFwCfg: version >= fwCfgSysinfoSince}
+	if caps.Host.CPU != nil {
+		p.HostArch = caps.Host.CPU.Arch
+	}
+	p.Arch = cmp.Or(arch, p.HostArch)
+	return p, caps, nil
+}
+
+func canonicalMachine(emulation xmlgen.Emulation, spec *xmlgen.Domain) (string, error) {
+	machine, offered := emulation.Canonical(spec.Machine)
+	// Capabilities describe only the usual emulator.
+	if !offered && (spec.Emulator == "" || spec.Emulator == emulation.Emulator()) {
+		return "", report.Errorf("machine", "the host's QEMU has no machine type %q; it has %s, among others",
+			spec.Machine, strings.Join(emulation.Aliases(), ", "))
+	}
+	return machine, nil
+}
+
 // probeFeatures asks the host about what the spec needs, and fails if the host is too old for it.
 func probeFeatures(ctx context.Context, h *guest.Host, spec *xmlgen.Domain, p *xmlgen.Platform) error {
 	if spec.ChoosesEFI() {
@@ -138,6 +141,63 @@ func probeFeatures(ctx context.Context, h *guest.Host, spec *xmlgen.Domain, p *x
 	}
 	offered, err := h.Offers(ctx, spec.Emulator, p)
 	p.Graphics = offered.Graphics
+	return err
+}
+
+// chooseCPU gives a CPU to a definition that names none. It goes by the definition, whose type or machine a stylesheet may have changed.
+func chooseCPU(ctx context.Context, h *guest.Host, definition *xmlgen.Definition, arch string) error {
+	defined := definition.Spec()
+	p := &xmlgen.Platform{Type: defined.Type, Arch: cmp.Or(defined.Arch, arch), Machine: defined.Machine}
+	offered, err := h.Offers(ctx, defined.Emulator, p)
+	definition.ChooseCPU(p.Arch, offered.CPUModes)
+	return err
+}
+
+// fitMachineToEFI allows for distributions whose only UEFI builds are for q35. mayChoose says that the machine is ours to change.
+func fitMachineToEFI(ctx context.Context, h *guest.Host, spec *xmlgen.Domain, p *xmlgen.Platform, emulation xmlgen.Emulation, mayChoose bool) error {
+	if !spec.ChoosesEFI() {
+		return nil
+	}
+	offered, err := h.Offers(ctx, spec.Emulator, p)
+	if err != nil || offered.Firmware == nil || slices.Contains(offered.Firmware, xmlgen.EFI) {
+		return err
+	}
+	q35 := *p
+	q35.Machine, _ = emulation.Canonical("q35")
+	switch offered, err = h.Offers(ctx, spec.Emulator, &q35); {
+	case err != nil:
+		return err
+	case !slices.Contains(offered.Firmware, xmlgen.EFI):
+		return cannotStart(ctx, spec, "firmware", fmt.Sprintf("%s has no UEFI build for %s; install one there (ovmf or edk2), or give the firmware's path", h, p.Arch))
+	case !mayChoose:
+		return cannotStart(ctx, spec, "firmware", fmt.Sprintf(`%s has no UEFI build for machine %s; set machine = "q35"`, h, p.Machine))
+	}
+	spec.Machine, p.Machine = "q35", q35.Machine
+	return nil
+}
+
+// cannotStart refuses what keeps a guest from starting. It only warns if the guest is not to start, or has a stylesheet that may mend it.
+func cannotStart(ctx context.Context, spec *xmlgen.Domain, attribute, why string) error {
+	if spec.Running && spec.XSLT() == "" {
+		return report.Errorf(attribute, "%s", why)
+	}
+	report.Warnf(ctx, "Guest may not start", "%s: %s.", attribute, why)
+	return nil
+}
+
+// choosePasst decides how the first forwarded ports of a guest get to it.
+func choosePasst(ctx context.Context, h *guest.Host, spec *xmlgen.Domain, p *xmlgen.Platform) error {
+	if !slices.ContainsFunc(spec.NICs, func(nic xmlgen.NIC) bool { return len(nic.PortForwards) > 0 }) {
+		return nil
+	}
+	if version, err := h.Version(ctx); err != nil || version < passtSince {
+		return err
+	}
+	offered, err := h.Offers(ctx, spec.Emulator, p)
+	if err != nil || offered.NICBackends != nil && !slices.Contains(offered.NICBackends, "passt") {
+		return err
+	}
+	p.Passt, err = h.PasstRuns(ctx, p)
 	return err
 }
 

@@ -25,6 +25,12 @@ func (b AddressesByMAC) Of(nic xmlgen.NIC) []netip.Addr {
 	return b[mac]
 }
 
+type agentArguments struct {
+	Path   string `json:"path,omitempty"`
+	Handle *int64 `json:"handle,omitempty"`
+	Count  int    `json:"count,omitempty"`
+}
+
 // ReportedAddresses asks the agent or the host's ARP table. One that cannot answer knows no address.
 func (g Guest) ReportedAddresses(ctx context.Context, source libvirt.DomainInterfaceAddressesSource) (AddressesByMAC, error) {
 	read := session.Read[[]libvirt.DomainInterface]
@@ -70,10 +76,17 @@ func localARP() AddressesByMAC {
 	return addresses
 }
 
-type agentArguments struct {
-	Path   string `json:"path,omitempty"`
-	Handle *int64 `json:"handle,omitempty"`
-	Count  int    `json:"count,omitempty"`
+func (g Guest) ReadFile(ctx context.Context, path string) ([]byte, error) {
+	const limit = 64 << 10
+	handle, err := askAgent[int64](ctx, g, "guest-file-open", agentArguments{Path: path})
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _, _ = askAgent[struct{}](ctx, g, "guest-file-close", agentArguments{Handle: &handle}) }()
+	read, err := askAgent[struct {
+		Content []byte `json:"buf-b64"`
+	}](ctx, g, "guest-file-read", agentArguments{Handle: &handle, Count: limit})
+	return read.Content, err
 }
 
 func askAgent[T any](ctx context.Context, g Guest, command string, arguments agentArguments) (T, error) {
@@ -92,17 +105,4 @@ func askAgent[T any](ctx context.Context, g Guest, command string, arguments age
 		err = json.Unmarshal([]byte(text[0]), &reply)
 	}
 	return reply.Return, err
-}
-
-func (g Guest) ReadFile(ctx context.Context, path string) ([]byte, error) {
-	const limit = 64 << 10
-	handle, err := askAgent[int64](ctx, g, "guest-file-open", agentArguments{Path: path})
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _, _ = askAgent[struct{}](ctx, g, "guest-file-close", agentArguments{Handle: &handle}) }()
-	read, err := askAgent[struct {
-		Content []byte `json:"buf-b64"`
-	}](ctx, g, "guest-file-read", agentArguments{Handle: &handle, Count: limit})
-	return read.Content, err
 }

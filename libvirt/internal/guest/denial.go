@@ -18,6 +18,22 @@ var quotedPath = regexp.MustCompile(`['"„“«»‘「]\s*(/[^'"“”«»’�
 // qemuPath is for the few messages, such as those of fw_cfg and 9p, in which QEMU puts a path without quotes.
 var qemuPath = regexp.MustCompile(`[ =](/[^\s:,]+)`)
 
+// explainDenial adds the likely causes to a "Permission denied" for a guest's file. Other errors pass unchanged.
+func explainDenial(ctx context.Context, h *Host, err error) error {
+	file := deniedPath(err)
+	if file == "" || strings.HasPrefix(file, "/dev/kvm") {
+		return err
+	}
+	caps, capsErr := h.Capabilities(ctx)
+	if capsErr != nil {
+		return err
+	}
+	// libvirt's own calls are not subject to a guest's profile or label.
+	byQEMU := session.Errno(err) == 0
+	causes := denialCauses(file, caps.Host.SecModel, byQEMU)
+	return fmt.Errorf("%w\n\nQEMU may not open %s on the host. The likely causes, in order:\n- %s", err, file, strings.Join(causes, "\n- "))
+}
+
 // deniedPath returns the file that QEMU's user was kept from, if that is what the error says.
 func deniedPath(err error) string {
 	if !session.IsRefusal(err) {
@@ -38,22 +54,6 @@ func deniedPath(err error) string {
 		}
 	}
 	return ""
-}
-
-// explainDenial adds the likely causes to a "Permission denied" for a guest's file. Other errors pass unchanged.
-func explainDenial(ctx context.Context, h *Host, err error) error {
-	file := deniedPath(err)
-	if file == "" || strings.HasPrefix(file, "/dev/kvm") {
-		return err
-	}
-	caps, capsErr := h.Capabilities(ctx)
-	if capsErr != nil {
-		return err
-	}
-	// libvirt's own calls are not subject to a guest's profile or label.
-	byQEMU := session.Errno(err) == 0
-	causes := denialCauses(file, caps.Host.SecModel, byQEMU)
-	return fmt.Errorf("%w\n\nQEMU may not open %s on the host. The likely causes, in order:\n- %s", err, file, strings.Join(causes, "\n- "))
 }
 
 func denialCauses(file string, models []libvirtxml.CapsHostSecModel, byQEMU bool) []string {

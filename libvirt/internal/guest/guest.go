@@ -63,17 +63,6 @@ func LockByID(ctx context.Context, h *Host, id string) (g Guest, unlock func(), 
 	return g, unlock, err
 }
 
-func (g Guest) readXML(ctx context.Context, flags libvirt.DomainXMLFlags) (*xmlgen.Definition, error) {
-	// Without the secure flag, passwords would be missing from the XML that an update defines.
-	text, err := session.Read(ctx, g.Host, func(l *libvirt.Libvirt) (string, error) {
-		return l.DomainGetXMLDesc(g.Handle, flags|libvirt.DomainXMLSecure)
-	})
-	if err != nil {
-		return nil, err
-	}
-	return xmlgen.ParseDefinition(text)
-}
-
 func (g Guest) ReadStored(ctx context.Context) (*xmlgen.Definition, error) {
 	return g.readXML(ctx, libvirt.DomainXMLInactive)
 }
@@ -91,6 +80,17 @@ func (g Guest) ReadLive(ctx context.Context) (*xmlgen.Definition, error) {
 func (g Guest) ReadSaved(ctx context.Context) (*xmlgen.Definition, error) {
 	text, err := session.Read(ctx, g.Host, func(l *libvirt.Libvirt) (string, error) {
 		return l.DomainManagedSaveGetXMLDesc(g.Handle, libvirt.DomainXMLSecure)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return xmlgen.ParseDefinition(text)
+}
+
+func (g Guest) readXML(ctx context.Context, flags libvirt.DomainXMLFlags) (*xmlgen.Definition, error) {
+	// Without the secure flag, passwords would be missing from the XML that an update defines.
+	text, err := session.Read(ctx, g.Host, func(l *libvirt.Libvirt) (string, error) {
+		return l.DomainGetXMLDesc(g.Handle, flags|libvirt.DomainXMLSecure)
 	})
 	if err != nil {
 		return nil, err
@@ -139,13 +139,6 @@ func (g Guest) SetLiveDescription(ctx context.Context, text string) error {
 	}, nil)
 }
 
-func Optional(text string) libvirt.OptString {
-	if text == "" {
-		return nil
-	}
-	return libvirt.OptString{text}
-}
-
 // Rename succeeds if the guest has the name already.
 func (g Guest) Rename(ctx context.Context, name string) error {
 	defer g.DropCached()
@@ -174,4 +167,37 @@ func (g Guest) ListSnapshots(ctx context.Context) ([]string, error) {
 		slices.Sort(names)
 		return names, err
 	})
+}
+
+// SetFormerPool is all that can be done for a running guest, whose disks' sources cannot change. The entry ends when the guest stops.
+func (g Guest) SetFormerPool(ctx context.Context, pool xmlgen.Pool) error {
+	live, err := g.ReadLive(ctx)
+	if err != nil || !live.NamesPool(pool.Name) {
+		return err
+	}
+	defer g.DropCached()
+	return g.Host.Write(ctx, func(l *libvirt.Libvirt) error {
+		return l.DomainSetMetadata(g.Handle, int32(libvirt.DomainMetadataElement), Optional(xmlgen.FormerPoolsXML(append(live.FormerPools(), pool))),
+			Optional(xmlgen.FormerPoolsPrefix), Optional(xmlgen.FormerPoolsNamespace), libvirt.DomainAffectLive)
+	}, nil)
+}
+
+// UnlinkSavedImage also covers the pools that were renamed while the guest ran. It reports whether it changed anything.
+func (g Guest) UnlinkSavedImage(ctx context.Context, pools ...xmlgen.Pool) (bool, error) {
+	saved, err := g.ReadSaved(ctx)
+	if err != nil || !saved.NameByPath(append(saved.FormerPools(), pools...)...) {
+		return false, err
+	}
+	text, err := saved.XML()
+	if err == nil {
+		err = g.Host.SlowWrite(ctx, func(l *libvirt.Libvirt) error { return l.DomainManagedSaveDefineXML(g.Handle, Optional(text), 0) }, nil)
+	}
+	return err == nil, err
+}
+
+func Optional(text string) libvirt.OptString {
+	if text == "" {
+		return nil
+	}
+	return libvirt.OptString{text}
 }

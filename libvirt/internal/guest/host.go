@@ -2,8 +2,10 @@ package guest
 
 import (
 	"context"
+	"slices"
 
 	"github.com/digitalocean/go-libvirt"
+	"golang.org/x/sync/errgroup"
 
 	"terraform-provider-libvirt/libvirt/internal/concurrent"
 	"terraform-provider-libvirt/libvirt/internal/diskplan"
@@ -12,6 +14,9 @@ import (
 	"terraform-provider-libvirt/libvirt/internal/storage"
 	"terraform-provider-libvirt/xmlgen"
 )
+
+// parallelReads exceeds what libvirtd serves at once, so that these quick requests share round trips.
+const parallelReads = 16
 
 // A Host is a hypervisor, with all that this process keeps of it.
 type Host struct {
@@ -43,3 +48,77 @@ func NewHost(h *session.Host) *Host {
 func (h *Host) LockName(ctx context.Context, name string) (unlock func(), err error) {
 	return h.nameLocks.Lock(ctx, name)
 }
+
+// DropCached takes the guest out of the index. It follows every change.
+func (g Guest) DropCached() {
+	g.Host.statuses.Delete(g.Handle.UUID)
+	g.Host.definitions.Drop(g.Handle.UUID)
+}
+
+// ListOnce is for plans of removals, which are never made while an apply changes the host.
+func ListOnce(ctx context.Context, h *Host) ([]libvirt.Domain, error) {
+	return h.listed.Get(ctx, func() ([]libvirt.Domain, error) { return h.ListDomains(ctx, 0) })
+}
+
+// StoredBeforeRemoval shares one reading of a guest between the plans of its removal and of its volumes'. It is nil if the guest is gone.
+func (g Guest) StoredBeforeRemoval(ctx context.Context) (*xmlgen.Definition, error) {
+	if s, known := g.Refreshed(); known {
+		return s.Stored, nil
+	}
+	handles, err := ListOnce(ctx, g.Host)
+	at := slices.IndexFunc(handles, func(handle libvirt.Domain) bool { return handle.UUID == g.Handle.UUID })
+	if at < 0 {
+		return nil, err
+	}
+	definitions, err := Guest{g.Host, handles[at]}.Indexed(ctx)
+	if err != nil {
+		return nil, session.IgnoreNotFound(err, session.Domain)
+	}
+	return definitions[0], nil
+}
+
+// Where lists the guests whose stored or live definition passes the test.
+func Where(ctx context.Context, h *Host, test func(*xmlgen.Definition) bool) ([]Guest, error) {
+	handles, err := h.ListDomains(ctx, 0)
+	if err != nil {
+		return nil, err
+	}
+	return Among(ctx, h, handles, test)
+}
+
+func Among(ctx context.Context, h *Host, handles []libvirt.Domain, test func(*xmlgen.Definition) bool) ([]Guest, error) {
+	definitions := make([][]*xmlgen.Definition, len(handles))
+	var group errgroup.Group
+	group.SetLimit(parallelReads)
+	for i, handle := range handles {
+		group.Go(func() (err error) {
+			definitions[i], err = Guest{h, handle}.Indexed(ctx)
+			return session.IgnoreNotFound(err, session.Domain)
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	var guests []Guest
+	for i, handle := range handles {
+		if slices.ContainsFunc(definitions[i], test) {
+			guests = append(guests, Guest{h, handle})
+		}
+	}
+	return guests, nil
+}
+
+// Indexed returns the stored definition, and after it the live one if the guest was started when it was listed.
+func (g Guest) Indexed(ctx context.Context) ([]*xmlgen.Definition, error) {
+	return g.Host.definitions.Get(ctx, g.Handle.UUID, func() ([]*xmlgen.Definition, error) {
+		stored, err := g.ReadStored(ctx)
+		if err != nil || !g.WasStarted() {
+			return []*xmlgen.Definition{stored}, err
+		}
+		live, err := g.ReadLive(ctx)
+		return []*xmlgen.Definition{stored, live}, err
+	})
+}
+
+// WasStarted is for a guest from a list, whose handle says that.
+func (g Guest) WasStarted() bool { return g.Handle.ID > 0 }

@@ -35,21 +35,6 @@ func (g Guest) Hotplug(ctx context.Context, step xmlgen.Step, patience time.Dura
 	return nil
 }
 
-func hasDevice(l *libvirt.Libvirt, handle libvirt.Domain, step xmlgen.Step) (bool, error) {
-	text, err := l.DomainGetXMLDesc(handle, 0)
-	if err != nil {
-		return false, err
-	}
-	live, err := xmlgen.ParseDefinition(text)
-	return err == nil && live.Has(step), err
-}
-
-func (g Guest) updateDevice(ctx context.Context, device string, flags libvirt.DomainDeviceModifyFlags) error {
-	return g.Host.SlowWrite(ctx, func(l *libvirt.Libvirt) error {
-		return l.DomainUpdateDeviceFlags(g.Handle, device, flags|libvirt.DomainDeviceModifyLive)
-	}, nil)
-}
-
 // rewire takes the link down while a NIC moves, as pulling a cable would, so that the guest asks for a new address.
 func (g Guest) rewire(ctx context.Context, step xmlgen.Step) error {
 	if step.Moved {
@@ -101,4 +86,19 @@ func (g Guest) detach(ctx context.Context, step xmlgen.Step, patience time.Durat
 // isPendingUnplug goes by QEMU's words, which no locale changes.
 func isPendingUnplug(err error) bool {
 	return session.Is(err, libvirt.ErrDeviceMissing) || strings.Contains(err.Error(), "process of unplug")
+}
+
+func (g Guest) updateDevice(ctx context.Context, device string, flags libvirt.DomainDeviceModifyFlags) error {
+	return g.Host.SlowWrite(ctx, func(l *libvirt.Libvirt) error {
+		return l.DomainUpdateDeviceFlags(g.Handle, device, flags|libvirt.DomainDeviceModifyLive)
+	}, nil)
+}
+
+func hasDevice(l *libvirt.Libvirt, handle libvirt.Domain, step xmlgen.Step) (bool, error) {
+	text, err := l.DomainGetXMLDesc(handle, 0)
+	if err != nil {
+		return false, err
+	}
+	live, err := xmlgen.ParseDefinition(text)
+	return err == nil && live.Has(step), err
 }

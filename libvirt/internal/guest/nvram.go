@@ -45,8 +45,6 @@ func (g Guest) NVRAMFlag(ctx context.Context, stored *xmlgen.Definition) (libvir
 	return libvirt.DomainUndefineKeepNvram, nil
 }
 
-// libvirt names a guest's NVRAM file after the guest, and a rename leaves the file where it is.
-
 // ProbeNVRAM returns a path in the directory of NVRAM files, which no call reports.
 func (g Guest) ProbeNVRAM(ctx context.Context, stored *xmlgen.Definition) (string, error) {
 	commandLine, err := session.SlowRead(ctx, g.Host, func(l *libvirt.Libvirt) (string, error) {

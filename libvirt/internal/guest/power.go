@@ -7,10 +7,14 @@ import (
 	"time"
 
 	"github.com/digitalocean/go-libvirt"
+	"golang.org/x/sync/errgroup"
 
+	"terraform-provider-libvirt/libvirt/internal/network"
 	"terraform-provider-libvirt/libvirt/internal/poll"
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/session"
+	"terraform-provider-libvirt/libvirt/internal/storage"
+	"terraform-provider-libvirt/xmlgen"
 )
 
 // shutdownRepeat is short, because a guest that is still booting misses the request.
@@ -53,44 +57,64 @@ func (p Power) String() string {
 	return "shut off"
 }
 
+func (g Guest) ReadPower(ctx context.Context) (Power, error) {
+	return session.Read(ctx, g.Host, func(l *libvirt.Libvirt) (Power, error) { return powerOf(l, g.Handle) })
+}
+
 func powerOf(l *libvirt.Libvirt, handle libvirt.Domain) (Power, error) {
 	state, reason, err := l.DomainGetState(handle, 0)
 	return Power{libvirt.DomainState(state), reason}, err
 }
 
-func (g Guest) ReadPower(ctx context.Context) (Power, error) {
-	return session.Read(ctx, g.Host, func(l *libvirt.Libvirt) (Power, error) { return powerOf(l, g.Handle) })
-}
-
-// AwaitJob returns once a start or a snapshot has ended. libvirt shows their results early, though they may yet fail,
-// but makes any question to QEMU wait its turn.
-func AwaitJob(l *libvirt.Libvirt, handle libvirt.Domain) error {
-	for {
-		if _, err := l.DomainMemoryStats(handle, 1, 0); !session.Is(err, libvirt.ErrOperationTimeout) {
-			return session.IgnoreRefusal(err)
+// Start boots or restores a guest, after what it needs: a host's reboot leaves networks and pools inactive.
+func (g Guest) Start(ctx context.Context, definition *xmlgen.Definition) error {
+	if err := StartDependencies(ctx, g.Host, definition); err != nil {
+		return err
+	}
+	create := func() error { return g.switchPower(ctx, (*libvirt.Libvirt).DomainCreate, Power.Active) }
+	err := create()
+	if session.IsNotFound(err, session.Pool) {
+		// The guest may have been saved after a pool of its was renamed. If not, the first error is the one to show.
+		if mended, _ := g.UnlinkSavedImage(ctx); mended {
+			err = create()
 		}
 	}
+	// Looking for a disk's holder means reading every guest, which few starts have a reason to.
+	if IsLocked(err) {
+		err = g.OpenWhenFree(ctx, definition.DiskLocks(), create)
+	}
+	if err != nil {
+		// Other resources start guests too, and QEMU repeats a disk's URL.
+		return fmt.Errorf("the guest did not start: %w", report.Redact(explainDenial(ctx, g.Host, err), definition.Spec().URLQueries()...))
+	}
+	return nil
 }
 
-// switchPower makes a request whose effect shows in the guest's state.
-func (g Guest) switchPower(ctx context.Context, request func(*libvirt.Libvirt, libvirt.Domain) error, reached func(Power) bool) error {
-	defer g.DropCached()
-	err := g.Host.SlowWrite(ctx, func(l *libvirt.Libvirt) error { return request(l, g.Handle) }, func(l *libvirt.Libvirt) (bool, error) {
-		p, err := powerOf(l, g.Handle)
-		if p == (Power{libvirt.DomainPaused, int32(libvirt.DomainPausedStartingUp)}) {
-			if err = AwaitJob(l, g.Handle); err == nil {
-				p, err = powerOf(l, g.Handle)
-			}
-		}
-		return reached(p), err
-	})
-	// The guest may have got there by itself meanwhile.
-	if session.Is(err, libvirt.ErrOperationInvalid) {
-		if p, stateErr := g.ReadPower(ctx); stateErr == nil && reached(p) {
-			return nil
+func StartDependencies(ctx context.Context, h *Host, definition *xmlgen.Definition) error {
+	var group errgroup.Group
+	for i, nic := range definition.Spec().NICs {
+		if nic.NetworkName != "" {
+			group.Go(func() error {
+				if err := network.Start(ctx, h.Networks, nic.NetworkName); err != nil {
+					return report.Errorf(fmt.Sprintf("network_interface.%d", i), "%w", err)
+				}
+				return nil
+			})
 		}
 	}
-	return err
+	var paths []string
+	for _, source := range definition.DiskSources() {
+		if source.Volume == "" {
+			paths = append(paths, source.Source())
+			continue
+		}
+		group.Go(func() error {
+			_, err := storage.ResolveName(ctx, h.Storage, source.Pool, source.Volume)
+			return session.IgnoreNotFound(err, session.Volume)
+		})
+	}
+	group.Go(func() error { return storage.StartPoolsOf(ctx, h.Storage, paths) })
+	return group.Wait()
 }
 
 // Wake makes a paused, suspended or saved guest run, with its memory as it was.
@@ -188,4 +212,35 @@ func (g Guest) WhileSaved(ctx context.Context, s *Status, purpose string, use fu
 	ctx, cancel := session.Cleanup(ctx)
 	defer cancel()
 	return report.Redact(errors.Join(err, g.Start(ctx, s.Stored)), s.Stored.Spec().URLQueries()...)
+}
+
+// switchPower makes a request whose effect shows in the guest's state.
+func (g Guest) switchPower(ctx context.Context, request func(*libvirt.Libvirt, libvirt.Domain) error, reached func(Power) bool) error {
+	defer g.DropCached()
+	err := g.Host.SlowWrite(ctx, func(l *libvirt.Libvirt) error { return request(l, g.Handle) }, func(l *libvirt.Libvirt) (bool, error) {
+		p, err := powerOf(l, g.Handle)
+		if p == (Power{libvirt.DomainPaused, int32(libvirt.DomainPausedStartingUp)}) {
+			if err = AwaitJob(l, g.Handle); err == nil {
+				p, err = powerOf(l, g.Handle)
+			}
+		}
+		return reached(p), err
+	})
+	// The guest may have got there by itself meanwhile.
+	if session.Is(err, libvirt.ErrOperationInvalid) {
+		if p, stateErr := g.ReadPower(ctx); stateErr == nil && reached(p) {
+			return nil
+		}
+	}
+	return err
+}
+
+// AwaitJob returns once a start or a snapshot has ended. libvirt shows their results early, though they may yet fail,
+// but makes any question to QEMU wait its turn.
+func AwaitJob(l *libvirt.Libvirt, handle libvirt.Domain) error {
+	for {
+		if _, err := l.DomainMemoryStats(handle, 1, 0); !session.Is(err, libvirt.ErrOperationTimeout) {
+			return session.IgnoreRefusal(err)
+		}
+	}
 }

@@ -12,6 +12,15 @@ import (
 	"terraform-provider-libvirt/xmlgen"
 )
 
+// memoryHeadroom is the MiB that a guest keeps beyond what it uses.
+const memoryHeadroom = 16
+
+// memoryUse is in MiB. used is known only if the guest's balloon driver reports.
+type memoryUse struct {
+	actual, used int
+	reportedAt   uint64
+}
+
 // SetVCPUs repeats a request to shrink: libvirt gives the guest five seconds per CPU, and then reports no clear error.
 func (g Guest) SetVCPUs(ctx context.Context, count int, patience time.Duration) error {
 	var refusal error
@@ -34,13 +43,53 @@ func (g Guest) SetVCPUs(ctx context.Context, count int, patience time.Duration) 
 	return err
 }
 
-// memoryUse is in MiB. used is known only if the guest's balloon driver reports.
-type memoryUse struct {
-	actual, used int
-	reportedAt   uint64
+// ResizeMemory sets the guest's memory, but never below what it uses.
+func (g Guest) ResizeMemory(ctx context.Context, mib int, patience time.Duration) error {
+	before, err := g.readMemoryUse(ctx)
+	if err != nil {
+		return err
+	}
+	// A guest without a balloon driver has its maximum all along, so it has what a growth asks for.
+	stored, err := g.ReadStored(ctx)
+	if err != nil {
+		return err
+	}
+	shrinks := mib < stored.Spec().Memory
+	if shrinks && mib < before.actual {
+		use, err := g.freshMemoryUse(ctx, before, patience)
+		if err != nil {
+			return err
+		}
+		if use.used+memoryHeadroom > mib {
+			return fmt.Errorf("the guest uses %d MiB, so it cannot shrink to %d; free memory in it, or lower max_memory too, to restart it", use.used, mib)
+		}
+	}
+
+	if err := g.SetBalloon(ctx, mib); err != nil {
+		return err
+	}
+	reached, err := poll.Within(ctx, patience, func() (bool, error) {
+		use, err := g.readMemoryUse(ctx)
+		return shrinks && use.actual <= mib || !shrinks && use.actual >= mib, err
+	})
+	if err == nil && !reached {
+		err = fmt.Errorf("the guest's balloon did not reach %d MiB within %s (shutdown_timeout); change max_memory too, to restart it", mib, patience)
+	}
+	if err != nil {
+		undoCtx, cancel := session.Cleanup(ctx)
+		defer cancel()
+		_ = g.SetBalloon(undoCtx, stored.Spec().Memory) // the first error says more
+	}
+	return err
 }
 
-func (g Guest) memoryUse(ctx context.Context) (memoryUse, error) {
+func (g Guest) SetBalloon(ctx context.Context, mib int) error {
+	return g.Host.SlowWrite(ctx, func(l *libvirt.Libvirt) error {
+		return l.DomainSetMemoryFlags(g.Handle, uint64(mib)<<10, uint32(libvirt.DomainMemLive))
+	}, nil)
+}
+
+func (g Guest) readMemoryUse(ctx context.Context) (memoryUse, error) {
 	stats, err := session.SlowRead(ctx, g.Host, func(l *libvirt.Libvirt) ([]libvirt.DomainMemoryStat, error) {
 		return l.DomainMemoryStats(g.Handle, uint32(libvirt.DomainMemoryStatNr), 0)
 	})
@@ -75,62 +124,13 @@ func (g Guest) freshMemoryUse(ctx context.Context, old memoryUse, patience time.
 		_ = setPeriod(ctx, int32(live.BalloonPeriod())) // reports that go on do no harm
 	}()
 	fresh, err := poll.Within(ctx, patience, func() (_ bool, err error) {
-		use, err = g.memoryUse(ctx)
+		use, err = g.readMemoryUse(ctx)
 		return use.reportedAt > old.reportedAt, err
 	})
 	if err == nil && !fresh {
 		err = fmt.Errorf("the guest has not reported its memory use within %s, so it may have no balloon driver; lower max_memory too, to restart it", patience)
 	}
 	return use, err
-}
-
-// memoryHeadroom is the MiB that a guest keeps beyond what it uses.
-const memoryHeadroom = 16
-
-// ResizeMemory sets the guest's memory, but never below what it uses.
-func (g Guest) ResizeMemory(ctx context.Context, mib int, patience time.Duration) error {
-	before, err := g.memoryUse(ctx)
-	if err != nil {
-		return err
-	}
-	// A guest without a balloon driver has its maximum all along, so it has what a growth asks for.
-	stored, err := g.ReadStored(ctx)
-	if err != nil {
-		return err
-	}
-	shrinks := mib < stored.Spec().Memory
-	if shrinks && mib < before.actual {
-		use, err := g.freshMemoryUse(ctx, before, patience)
-		if err != nil {
-			return err
-		}
-		if use.used+memoryHeadroom > mib {
-			return fmt.Errorf("the guest uses %d MiB, so it cannot shrink to %d; free memory in it, or lower max_memory too, to restart it", use.used, mib)
-		}
-	}
-
-	if err := g.SetBalloon(ctx, mib); err != nil {
-		return err
-	}
-	reached, err := poll.Within(ctx, patience, func() (bool, error) {
-		use, err := g.memoryUse(ctx)
-		return shrinks && use.actual <= mib || !shrinks && use.actual >= mib, err
-	})
-	if err == nil && !reached {
-		err = fmt.Errorf("the guest's balloon did not reach %d MiB within %s (shutdown_timeout); change max_memory too, to restart it", mib, patience)
-	}
-	if err != nil {
-		undoCtx, cancel := session.Cleanup(ctx)
-		defer cancel()
-		_ = g.SetBalloon(undoCtx, stored.Spec().Memory) // the first error says more
-	}
-	return err
-}
-
-func (g Guest) SetBalloon(ctx context.Context, mib int) error {
-	return g.Host.SlowWrite(ctx, func(l *libvirt.Libvirt) error {
-		return l.DomainSetMemoryFlags(g.Handle, uint64(mib)<<10, uint32(libvirt.DomainMemLive))
-	}, nil)
 }
 
 func (g Guest) GrowDisk(ctx context.Context, ref *xmlgen.VolumeRef, bytes uint64) (bool, error) {

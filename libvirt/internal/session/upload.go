@@ -27,6 +27,17 @@ type UploadStream struct {
 	verdict func() error
 }
 
+// A transfer is the use of a wire for one stream.
+type transfer struct {
+	ctx  context.Context
+	wire *wire.Client
+	idle chan *wire.Client
+	// keep stops the end of ctx from hanging up, and reports whether it was in time.
+	keep func() bool
+	// over is set once the caller has ended the stream.
+	over atomic.Bool
+}
+
 // OpenUpload starts to write a volume from the offset. The stream is aborted when ctx ends.
 // IsDropped tells the caller whether to try again.
 func (h *Host) OpenUpload(ctx context.Context, volume libvirt.StorageVol, offset uint64, sparse bool) (UploadStream, error) {
@@ -103,17 +114,6 @@ func (h *Host) Download(ctx context.Context, volume libvirt.StorageVol, offset, 
 		go func() { _, _ = io.Copy(io.Discard, t.wire) }()
 	}
 	return content, t.release(err)
-}
-
-// A transfer is the use of a wire for one stream.
-type transfer struct {
-	ctx  context.Context
-	wire *wire.Client
-	idle chan *wire.Client
-	// keep stops the end of ctx from hanging up, and reports whether it was in time.
-	keep func() bool
-	// over is set once the caller has ended the stream.
-	over atomic.Bool
 }
 
 // openTransfer opens a stream on an idle or new wire.

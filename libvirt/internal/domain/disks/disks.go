@@ -19,6 +19,8 @@ import (
 	"terraform-provider-libvirt/xmlgen"
 )
 
+type Volumes = map[string]xmlgen.VolumeRef
+
 // Complete gives a WWN to each SCSI disk that is new to that bus.
 func Complete(disks, before []xmlgen.Disk) {
 	for i, old := range xmlgen.PairDisks(disks, before) {
@@ -29,26 +31,6 @@ func Complete(disks, before []xmlgen.Disk) {
 			disk.WWN = fmt.Sprintf("05abcd%x", random)
 		}
 	}
-}
-
-type Volumes = map[string]xmlgen.VolumeRef
-
-func eachVolume(spec *xmlgen.Domain, describe func(xmlgen.VolumeUse) (xmlgen.VolumeRef, error)) (Volumes, error) {
-	uses := spec.VolumeUses()
-	refs := make([]xmlgen.VolumeRef, len(uses))
-	var group errgroup.Group
-	for i, use := range uses {
-		group.Go(func() (err error) {
-			refs[i], err = describe(use)
-			return err
-		})
-	}
-	err := group.Wait()
-	found := Volumes{}
-	for i, use := range uses {
-		found[use.Key] = refs[i]
-	}
-	return found, err
 }
 
 // Resolve describes the volumes that a spec needs. Those among known stay as they are attached.
@@ -103,6 +85,24 @@ func Attached(ctx context.Context, h *guest.Host, spec *xmlgen.Domain, stored *x
 		}
 		return ref, err
 	})
+}
+
+func eachVolume(spec *xmlgen.Domain, describe func(xmlgen.VolumeUse) (xmlgen.VolumeRef, error)) (Volumes, error) {
+	uses := spec.VolumeUses()
+	refs := make([]xmlgen.VolumeRef, len(uses))
+	var group errgroup.Group
+	for i, use := range uses {
+		group.Go(func() (err error) {
+			refs[i], err = describe(use)
+			return err
+		})
+	}
+	err := group.Wait()
+	found := Volumes{}
+	for i, use := range uses {
+		found[use.Key] = refs[i]
+	}
+	return found, err
 }
 
 // locate fills in a volume's pool and name, in one request where its pool is active and its key is its path.

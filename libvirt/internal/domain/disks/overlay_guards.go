@@ -39,21 +39,6 @@ func refuseIfBeneath(ctx context.Context, h *guest.Host, handles []libvirt.Domai
 	return err
 }
 
-func plannedOverlays(ctx context.Context, h *guest.Host, id string, spec *xmlgen.Domain) ([]Overlay, error) {
-	g, err := guest.ByID(h, id)
-	if err != nil {
-		return nil, err
-	}
-	s, known := g.Refreshed()
-	if !known {
-		s = new(guest.Status)
-		if s.Stored, err = g.ReadStored(ctx); err != nil {
-			return nil, session.IgnoreNotFound(err, session.Domain)
-		}
-	}
-	return OverlaysOf(ctx, h, s.Stored, spec)
-}
-
 // CheckOverlays refuses an update that would part a guest from an overlay, or put it beneath one.
 func CheckOverlays(ctx context.Context, h *guest.Host, g diskplan.Guest) error {
 	before, _ := g.Before.Unflagged()
@@ -72,6 +57,21 @@ func CheckOverlays(ctx context.Context, h *guest.Host, g diskplan.Guest) error {
 		}
 	}
 	return CheckNew(ctx, h, before, g.After)
+}
+
+func plannedOverlays(ctx context.Context, h *guest.Host, id string, spec *xmlgen.Domain) ([]Overlay, error) {
+	g, err := guest.ByID(h, id)
+	if err != nil {
+		return nil, err
+	}
+	s, known := g.Refreshed()
+	if !known {
+		s = new(guest.Status)
+		if s.Stored, err = g.ReadStored(ctx); err != nil {
+			return nil, session.IgnoreNotFound(err, session.Domain)
+		}
+	}
+	return OverlaysOf(ctx, h, s.Stored, spec)
 }
 
 // CheckNew refuses to let a guest write to a volume whose newer data is in an overlay. before is nil for a new guest.

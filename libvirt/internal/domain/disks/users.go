@@ -10,10 +10,6 @@ import (
 	"terraform-provider-libvirt/xmlgen"
 )
 
-func uses(ref *xmlgen.VolumeRef) func(*xmlgen.Definition) bool {
-	return func(d *xmlgen.Definition) bool { return len(d.AttachmentsOf(ref)) > 0 || d.IsBackedBy(ref) }
-}
-
 // A User is a guest that has a volume, and what deleting the volume would mean for it.
 type User struct {
 	ID, Name, Owner string
@@ -108,4 +104,8 @@ func asUserOf(ctx context.Context, g guest.Guest, ref *xmlgen.VolumeRef) (User, 
 func mayNotStop(name string) error {
 	return fmt.Errorf("guest %q would have to stop to give it up, but has restart_on_change = false; "+
 		"shut it down first, or first apply restart_on_change = true", name)
+}
+
+func uses(ref *xmlgen.VolumeRef) func(*xmlgen.Definition) bool {
+	return func(d *xmlgen.Definition) bool { return len(d.AttachmentsOf(ref)) > 0 || d.IsBackedBy(ref) }
 }

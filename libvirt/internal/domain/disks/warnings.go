@@ -24,6 +24,16 @@ type Change struct {
 	Leaving func(id string) bool
 }
 
+// A diskUse is one disk of a DiskPlan.
+type diskUse struct {
+	plan   Change
+	at     string
+	disk   xmlgen.Disk
+	volume *xmlgen.Volume
+	// fresh is set if this process made the volume, and isNew if the guest does not have it yet.
+	fresh, isNew bool
+}
+
 // WarnOfChange warns of the disks that a guest gains or starts with. Other plans cost no request.
 func WarnOfChange(ctx context.Context, h *guest.Host, plan Change) error {
 	before, _ := plan.Before.Unflagged()
@@ -48,16 +58,6 @@ func WarnOfChange(ctx context.Context, h *guest.Host, plan Change) error {
 		}
 	}
 	return nil
-}
-
-// A diskUse is one disk of a DiskPlan.
-type diskUse struct {
-	plan   Change
-	at     string
-	disk   xmlgen.Disk
-	volume *xmlgen.Volume
-	// fresh is set if this process made the volume, and isNew if the guest does not have it yet.
-	fresh, isNew bool
 }
 
 // restyles reports whether the guest's stylesheet may give a disk one of the properties.

@@ -29,6 +29,20 @@ type moveCheck struct {
 	override bool
 }
 
+// Check refuses a move for what a plan can know. The rest of the apply may yet
+// make networks on the new host, and take out of the guest the volumes that it replaces.
+func Check(ctx context.Context, m Move) error {
+	r, err := routeOf(m.ID, m.From, m.To)
+	if err != nil {
+		return err
+	}
+	c, err := newMoveCheck(ctx, r, m)
+	if err != nil {
+		return session.IgnoreNotFound(err, session.Domain)
+	}
+	return c.checkAtPlan(ctx, func(key string) bool { return m.Before.Uses(key) && !m.After.Uses(key) })
+}
+
 func newMoveCheck(ctx context.Context, r route, m Move) (*moveCheck, error) {
 	s, err := r.source.ReadStatus(ctx)
 	if err != nil {
@@ -43,20 +57,6 @@ func newMoveCheck(ctx context.Context, r route, m Move) (*moveCheck, error) {
 		c.definitions = append(c.definitions, live)
 	}
 	return c, nil
-}
-
-// Check refuses a move for what a plan can know. The rest of the apply may yet
-// make networks on the new host, and take out of the guest the volumes that it replaces.
-func Check(ctx context.Context, m Move) error {
-	r, err := routeOf(m.ID, m.From, m.To)
-	if err != nil {
-		return err
-	}
-	c, err := newMoveCheck(ctx, r, m)
-	if err != nil {
-		return session.IgnoreNotFound(err, session.Domain)
-	}
-	return c.checkAtPlan(ctx, func(key string) bool { return m.Before.Uses(key) && !m.After.Uses(key) })
 }
 
 func (c *moveCheck) refuse(format string, args ...any) error {

@@ -54,18 +54,6 @@ func Locate(ctx context.Context, s Search) (Location, error) {
 	return s.locate(ctx)
 }
 
-// atLastHost returns the note of the guest's move, if any, and its power. It costs no request after a refresh.
-func (s Search) atLastHost(ctx context.Context, g guest.Guest) (note *xmlgen.MoveNote, p guest.Power, err error) {
-	if seen, known := g.Refreshed(); known {
-		note, err = seen.Stored.MoveNote()
-		return note, seen.Power, err
-	}
-	if note, err = moveNote(ctx, g); err == nil && len(s.Others) > 0 {
-		p, err = g.ReadPower(ctx)
-	}
-	return note, p, err
-}
-
 func (s Search) locate(ctx context.Context) (w Location, err error) {
 	w.Host = s.Last
 	g, err := guest.ByID(s.Last, s.ID)
@@ -109,6 +97,18 @@ func (s Search) locate(ctx context.Context) (w Location, err error) {
 	}
 	w.Host = w.route.holder(moved)
 	return w, nil
+}
+
+// atLastHost returns the note of the guest's move, if any, and its power. It costs no request after a refresh.
+func (s Search) atLastHost(ctx context.Context, g guest.Guest) (note *xmlgen.MoveNote, p guest.Power, err error) {
+	if seen, known := g.Refreshed(); known {
+		note, err = seen.Stored.MoveNote()
+		return note, seen.Power, err
+	}
+	if note, err = moveNote(ctx, g); err == nil && len(s.Others) > 0 {
+		p, err = g.ReadPower(ctx)
+	}
+	return note, p, err
 }
 
 func (r route) holder(moved bool) *guest.Host {

@@ -3,6 +3,10 @@ package snapshot
 
 import (
 	"context"
+	"crypto/sha256"
+	"fmt"
+	"regexp"
+	"strings"
 
 	"github.com/digitalocean/go-libvirt"
 
@@ -13,14 +17,44 @@ import (
 	"terraform-provider-libvirt/xmlgen"
 )
 
+// MaxName is in bytes. libvirt writes NAME.xml.new only after the disks hold the snapshot.
+const MaxName = 255 - len(".xml.new")
+
+// loadsByJobSince is the first libvirt that also reverts by a job. Trying is no way to find out, since that powers the guest off.
+const loadsByJobSince session.Version = 11_002_000
+
+// notInJobID is what QEMU refuses in a job's ID. Newer daemons make that of the name of a running guest's snapshot.
+var notInJobID = regexp.MustCompile(`[^A-Za-z0-9._-]+`)
+
 // ID names a snapshot on a host.
 type ID struct{ Domain, Name string }
 
 func (id ID) String() string { return id.Domain + "/" + id.Name }
 
+// Plain returns the ID that the snapshot has where QEMU cannot take its name. Stored IDs depend on how it is spelt.
+func (id ID) Plain() ID {
+	if notInJobID.MatchString(id.Name) {
+		const kept = 200
+		plain, sum := notInJobID.ReplaceAllString(id.Name, "_"), sha256.Sum256([]byte(id.Name))
+		id.Name = fmt.Sprintf("%.*s-%x", kept, plain, sum[:4])
+	}
+	return id
+}
+
 type snapshot struct {
 	guest guest.Guest
 	ref   libvirt.DomainSnapshot
+}
+
+// Request is a request for a new snapshot.
+type Request struct {
+	xmlgen.Snapshot
+	Domain string
+	// Owner is the provider's.
+	Owner string
+	// MemoryIsSet says that Memory is the user's choice. Otherwise a snapshot has memory if the guest runs.
+	MemoryIsSet bool
+	created     func(id string)
 }
 
 func snapshotOf(g guest.Guest, name string) snapshot {
@@ -37,6 +71,15 @@ func withSnapshot(ctx context.Context, h *guest.Host, id ID, use func(snapshot) 
 	return use(snapshotOf(g, id.Name))
 }
 
+// Read returns a snapshot. If it or its guest is gone, the error satisfies session.IsNotFound.
+func Read(ctx context.Context, h *guest.Host, id ID) (record *xmlgen.StoredSnapshot, err error) {
+	err = withSnapshot(ctx, h, id, func(s snapshot) (err error) {
+		record, err = s.read(ctx)
+		return err
+	})
+	return record, err
+}
+
 func (s snapshot) read(ctx context.Context) (*xmlgen.StoredSnapshot, error) {
 	text, err := session.Read(ctx, s.guest.Host, func(l *libvirt.Libvirt) (string, error) {
 		return l.DomainSnapshotGetXMLDesc(s.ref, uint32(libvirt.DomainSnapshotXMLSecure))
@@ -47,24 +90,22 @@ func (s snapshot) read(ctx context.Context) (*xmlgen.StoredSnapshot, error) {
 	return xmlgen.ParseSnapshot(text)
 }
 
-// Read returns a snapshot. If it or its guest is gone, the error satisfies session.IsNotFound.
-func Read(ctx context.Context, h *guest.Host, id ID) (record *xmlgen.StoredSnapshot, err error) {
+// Find returns the ID that the host has for a snapshot: the one given, or its plain one.
+func Find(ctx context.Context, h *guest.Host, id ID) (found ID, err error) {
 	err = withSnapshot(ctx, h, id, func(s snapshot) (err error) {
-		record, err = s.read(ctx)
+		found, err = s.find(ctx, id)
 		return err
 	})
-	return record, err
+	return found, err
 }
 
-// Request is a request for a new snapshot.
-type Request struct {
-	xmlgen.Snapshot
-	Domain string
-	// Owner is the provider's.
-	Owner string
-	// MemoryIsSet says that Memory is the user's choice. Otherwise a snapshot has memory if the guest runs.
-	MemoryIsSet bool
-	created     func(id string)
+func (s snapshot) find(ctx context.Context, id ID) (ID, error) {
+	_, err := s.read(ctx)
+	if session.IsNotFound(err, session.Snapshot) && id.Plain() != id {
+		id = id.Plain()
+		_, err = snapshotOf(s.guest, id.Name).read(ctx)
+	}
+	return id, err
 }
 
 // Create stores the guest's state inside its disks, and leaves the guest as it was. created is told the ID if the snapshot may exist.
@@ -178,3 +219,11 @@ func (s snapshot) create(ctx context.Context, r Request, spec *xmlgen.Domain) er
 	}
 	return err
 }
+
+// refusedJobID looks for the ID, which is the same in every language.
+func refusedJobID(err error, name string) bool {
+	return session.IsRefusal(err) && notInJobID.MatchString(name) && strings.Contains(err.Error(), "internal-snapshot-")
+}
+
+// breaksQuoting reports whether older daemons would garble the name in QEMU's text monitor, and take the complaint for success.
+func breaksQuoting(name string) bool { return strings.ContainsAny(name, `"\`) }

@@ -28,24 +28,6 @@ type addressWait struct {
 	asked, firstFound time.Time
 }
 
-// accepts reports whether the address can end the wait.
-func (a *addressWait) accepts(ip netip.Addr) bool {
-	fixed := nics.ParseIPs(a.nic.Addresses)
-	needsFixed := a.watch.OnlyFixed && len(a.watch.arp.Of(a.nic)) > 0 && len(fixed) > 0
-	return nics.Usable(ip) && (!needsFixed || slices.Contains(fixed, ip))
-}
-
-// finds records the best of the addresses that pass. One that may be ahead of its lease gives the lease time to appear.
-func (a *addressWait) finds(ips, stale []netip.Addr, mayBeEarly func(netip.Addr) bool) bool {
-	ips = slices.DeleteFunc(nics.InUsefulOrder(ips), func(ip netip.Addr) bool { return !a.accepts(ip) || slices.Contains(stale, ip) })
-	if len(ips) == 0 {
-		return false
-	}
-	a.watch.Found[a.nic.MAC] = ips[0]
-	a.firstFound = cmp.Or(a.firstFound, time.Now())
-	return !mayBeEarly(ips[0]) || time.Since(a.firstFound) > leaseLag
-}
-
 func (a *addressWait) check(ctx context.Context) (bool, error) {
 	g, nic, fixed := a.guest, a.nic, nics.ParseIPs(a.nic.Addresses)
 	leases, err := nics.LeasedTo(ctx, g, nic)
@@ -80,4 +62,22 @@ func (a *addressWait) check(ctx context.Context) (bool, error) {
 	}
 	arp, err := g.ReportedAddresses(ctx, libvirt.DomainInterfaceAddressesSrcArp)
 	return a.finds(arp.Of(nic), a.watch.arp.Of(nic), mayBeOffer), err
+}
+
+// accepts reports whether the address can end the wait.
+func (a *addressWait) accepts(ip netip.Addr) bool {
+	fixed := nics.ParseIPs(a.nic.Addresses)
+	needsFixed := a.watch.OnlyFixed && len(a.watch.arp.Of(a.nic)) > 0 && len(fixed) > 0
+	return nics.Usable(ip) && (!needsFixed || slices.Contains(fixed, ip))
+}
+
+// finds records the best of the addresses that pass. One that may be ahead of its lease gives the lease time to appear.
+func (a *addressWait) finds(ips, stale []netip.Addr, mayBeEarly func(netip.Addr) bool) bool {
+	ips = slices.DeleteFunc(nics.InUsefulOrder(ips), func(ip netip.Addr) bool { return !a.accepts(ip) || slices.Contains(stale, ip) })
+	if len(ips) == 0 {
+		return false
+	}
+	a.watch.Found[a.nic.MAC] = ips[0]
+	a.firstFound = cmp.Or(a.firstFound, time.Now())
+	return !mayBeEarly(ips[0]) || time.Since(a.firstFound) > leaseLag
 }

@@ -16,6 +16,21 @@ import (
 	"terraform-provider-libvirt/xmlgen"
 )
 
+const progressInterval = 10 * time.Second
+
+// slowSourceInterval spares the daemon's log, which gets an error for each question to an absent agent.
+const slowSourceInterval = time.Second
+
+var errStopped = errors.New("the guest stopped running")
+
+// A condition is one thing to wait for.
+type condition struct {
+	attribute, goal string
+	check           func(context.Context) (bool, error)
+	// explain gives the likely cause of a timeout.
+	explain func(context.Context) string
+}
+
 // A Watch holds what the host knew of a guest's NICs before they came up. That proves nothing about the guest now.
 type Watch struct {
 	leases []nics.Lease
@@ -72,16 +87,6 @@ func StartWatched(ctx context.Context, g guest.Guest, spec *xmlgen.Domain, defin
 	return w, g.Start(ctx, definition)
 }
 
-// A condition is one thing to wait for.
-type condition struct {
-	attribute, goal string
-	check           func(context.Context) (bool, error)
-	// explain gives the likely cause of a timeout.
-	explain func(context.Context) string
-}
-
-var errStopped = errors.New("the guest stopped running")
-
 // ForGuest waits for each of the spec's conditions in turn. A failure comes with its likely cause and the evidence.
 func ForGuest(ctx context.Context, g guest.Guest, spec *xmlgen.Domain, w *Watch) error {
 	if !IsNeeded(spec) {
@@ -113,8 +118,6 @@ func ForGuest(ctx context.Context, g guest.Guest, spec *xmlgen.Domain, w *Watch)
 	return nil
 }
 
-const progressInterval = 10 * time.Second
-
 func conditions(g guest.Guest, spec *xmlgen.Domain, w *Watch) []condition {
 	var all []condition
 	for i, nic := range spec.NICs {
@@ -134,6 +137,3 @@ func conditions(g guest.Guest, spec *xmlgen.Domain, w *Watch) []condition {
 	}
 	return all
 }
-
-// slowSourceInterval spares the daemon's log, which gets an error for each question to an absent agent.
-const slowSourceInterval = time.Second

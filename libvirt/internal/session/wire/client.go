@@ -30,25 +30,6 @@ func NewClient(c *Conn) *Client {
 	return &Client{Conn: c, out: bufio.NewWriterSize(c, frameHeaderSize+LargestPayload)}
 }
 
-func (w *Client) ReceiveAll(limit uint64) (content []byte, err error) {
-	for {
-		data, err := w.receive()
-		if err != nil {
-			return nil, err
-		}
-		if len(data) == 0 {
-			break
-		}
-		if content = append(content, data...); uint64(len(content)) > limit {
-			return nil, errors.New("the daemon sent more of the volume than was asked for")
-		}
-	}
-	if err := w.Finish(); err != nil {
-		return nil, err
-	}
-	return content, w.AwaitEnd()
-}
-
 func (w *Client) Open(name string) error {
 	_, err := w.call(procedureAuthList, nil)
 	if err == nil && w.authMethod.Load() == authPolkit {
@@ -72,6 +53,25 @@ func (w *Client) OpenUpload(volume libvirt.StorageVol, offset uint64, sparse boo
 func (w *Client) OpenDownload(volume libvirt.StorageVol, offset, length uint64) error {
 	_, err := w.call(procedureVolDownload, volumeRange(volume, offset, length).word(0))
 	return err
+}
+
+func (w *Client) ReceiveAll(limit uint64) (content []byte, err error) {
+	for {
+		data, err := w.receive()
+		if err != nil {
+			return nil, err
+		}
+		if len(data) == 0 {
+			break
+		}
+		if content = append(content, data...); uint64(len(content)) > limit {
+			return nil, errors.New("the daemon sent more of the volume than was asked for")
+		}
+	}
+	if err := w.Finish(); err != nil {
+		return nil, err
+	}
+	return content, w.AwaitEnd()
 }
 
 func (w *Client) call(procedure uint32, arguments xdr) ([]byte, error) {

@@ -26,6 +26,13 @@ type DropError struct{ Cause error }
 
 func (e *DropError) Error() string { return "the connection was lost: " + e.Cause.Error() }
 
+// A StrangerError is the start of what a peer sent in place of a packet.
+type StrangerError []byte
+
+func (e StrangerError) Error() string {
+	return fmt.Sprintf("the other end sent %q, which is not libvirt's protocol", []byte(e))
+}
+
 // A Conn stands between go-libvirt and the network. That library panics on bytes that are not libvirt's,
 // spins on an error that calls itself temporary, and cannot ping; the Conn follows the framing to make up for all three.
 // It takes one reader and one writer at a time, and no deadlines.
@@ -116,13 +123,6 @@ func (c *Conn) Read(data []byte) (n int, err error) {
 		return n, c.fail(err)
 	}
 	return n, nil
-}
-
-// A StrangerError is the start of what a peer sent in place of a packet.
-type StrangerError []byte
-
-func (e StrangerError) Error() string {
-	return fmt.Sprintf("the other end sent %q, which is not libvirt's protocol", []byte(e))
 }
 
 // readHeader judges the length alone first, because a stranger may say less than a header's worth.
