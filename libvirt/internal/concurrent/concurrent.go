@@ -12,7 +12,6 @@ type Mutex struct {
 	held chan struct{}
 }
 
-// Lock waits for the mutex.
 func (m *Mutex) Lock(ctx context.Context) (unlock func(), err error) {
 	m.made.Do(func() { m.held = make(chan struct{}, 1) })
 	select {
@@ -26,7 +25,6 @@ func (m *Mutex) Lock(ctx context.Context) (unlock func(), err error) {
 // Locks holds a Mutex for each key.
 type Locks[K comparable] struct{ byKey Map[K, *Mutex] }
 
-// Lock waits for the key's mutex.
 func (l *Locks[K]) Lock(ctx context.Context, key K) (unlock func(), err error) {
 	mutex, _ := l.byKey.LoadOrStore(key, new(Mutex))
 	return mutex.Lock(ctx)
@@ -91,7 +89,6 @@ func (m *Map[K, V]) LoadOrStore(key K, value V) (actual V, loaded bool) {
 	return actual, loaded
 }
 
-// All iterates over the entries.
 func (m *Map[K, V]) All(yield func(K, V) bool) {
 	m.m.Range(func(key, value any) bool { return yield(key.(K), value.(V)) })
 }

@@ -71,7 +71,7 @@ func WritesDisk(spec *xmlgen.Domain, source string) bool {
 
 // A Claim is a use of a file that this process has planned, and that the host need not show yet.
 type Claim struct {
-	// Either guest or overlay is set, to a name.
+	// Either Guest or Overlay is set, to a name.
 	Guest, Overlay string
 	Writes, Runs   bool
 }

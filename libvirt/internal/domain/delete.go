@@ -68,7 +68,8 @@ func undefine(ctx context.Context, g guest.Guest, stored *xmlgen.Definition, own
 	if err := nics.UnreserveAll(ctx, g.Host, owned); err != nil {
 		return err
 	}
-	flags, err := g.NVRAMFlag(ctx, reclaimStores(ctx, g, stored))
+	stored = reclaimStores(ctx, g, stored)
+	flags, err := g.NVRAMFlag(ctx, stored)
 	if err != nil {
 		return err
 	}

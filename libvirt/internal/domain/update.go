@@ -98,7 +98,9 @@ func (u *update) restoreReservations(ctx context.Context) error {
 	}
 	ctx, cancel := session.Cleanup(ctx)
 	defer cancel()
-	if err := errors.Join(nics.UnreserveAll(ctx, u.guest.Host, nics.Except(u.writes, u.owned)), nics.ReserveAll(ctx, u.guest.Host, u.owned)); err != nil {
+	releaseErr := nics.UnreserveAll(ctx, u.guest.Host, nics.Except(u.writes, u.owned))
+	reserveErr := nics.ReserveAll(ctx, u.guest.Host, u.owned)
+	if err := errors.Join(releaseErr, reserveErr); err != nil {
 		return fmt.Errorf("putting the old addresses back: %w", err)
 	}
 	return u.guest.SetMark(ctx, guest.MarkOf(u.status.Stored), libvirt.DomainAffectConfig)

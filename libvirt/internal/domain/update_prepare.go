@@ -196,7 +196,7 @@ func (u *update) withObservedAddresses() *xmlgen.Domain {
 	return &spec
 }
 
-// markUnapplied notes which of the attributes that were excused still differ, so that the others show drift from now on.
+// markUnapplied lists which of the attributes that were excused still differ, so that the others show drift from now on.
 func (u *update) markUnapplied(ctx context.Context) (err error) {
 	if excused := excusedIn(u.status.Stored); len(excused) > 0 {
 		_, u.next.Mark.Unapplied, err = reconcile(ctx, u.guest, u.next, u.After, excused)

@@ -18,7 +18,6 @@ type RestartGate struct {
 	failed atomic.Pointer[string]
 }
 
-// NewRestartGate returns a gate for that many restarts at a time.
 func NewRestartGate(parallel int) *RestartGate {
 	return &RestartGate{turns: make(chan struct{}, parallel)}
 }

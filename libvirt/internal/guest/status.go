@@ -24,7 +24,6 @@ type Status struct {
 // HasMemory reports whether the guest is started or saved, so that it keeps the devices it booted with.
 func (s *Status) HasMemory() bool { return s.Power.Active() || s.Saved }
 
-// ReadStatus reads the guest's present status.
 func (g Guest) ReadStatus(ctx context.Context) (*Status, error) {
 	s := new(Status)
 	flag := func(into *bool, read func(*libvirt.Libvirt) (int32, error)) func() error {

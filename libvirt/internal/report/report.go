@@ -20,7 +20,6 @@ type Error struct {
 func (e *Error) Error() string { return e.Attribute + ": " + e.Err.Error() }
 func (e *Error) Unwrap() error { return e.Err }
 
-// Errorf formats an error that blames an attribute.
 func Errorf(attribute, format string, args ...any) error {
 	return &Error{Attribute: attribute, Err: fmt.Errorf(format, args...)}
 }

@@ -21,7 +21,6 @@ const (
 	lastRedialPause  = time.Second
 )
 
-// A connection is an opened libvirt connection.
 type connection struct {
 	conn   *wire.Conn
 	client *libvirt.Libvirt
@@ -75,32 +74,32 @@ func (h *Host) redial(ctx context.Context) (*connection, error) {
 
 // open makes one attempt to dial, authenticate and open the hypervisor.
 func (h *Host) open(ctx context.Context) (*connection, error) {
-	conn, err := h.dialer.Dial(ctx)
+	link, err := h.dialer.Dial(ctx)
 	if err != nil {
 		return nil, err
 	}
-	g := wire.New(conn, h.dialer)
-	c := &connection{conn: g, client: libvirt.NewWithDialer(g)}
+	conn := wire.New(link, h.dialer)
+	c := &connection{conn: conn, client: libvirt.NewWithDialer(conn)}
 
-	keep := context.AfterFunc(ctx, func() { _ = g.Close() })
+	keep := context.AfterFunc(ctx, func() { _ = conn.Close() })
 	err = c.client.ConnectToURI(libvirt.ConnectURI(h.dialer.Name()))
 	if !keep() {
 		return nil, ctx.Err()
 	}
 	if err != nil {
-		_ = g.Close()
-		return nil, h.explainOpen(g, err)
+		_ = conn.Close()
+		return nil, h.explainOpen(conn, err)
 	}
 	return c, nil
 }
 
-func (h *Host) explainOpen(g *wire.Conn, err error) error {
-	cause := g.Cause()
+func (h *Host) explainOpen(conn *wire.Conn, err error) error {
+	cause := conn.Cause()
 	switch {
-	case IsRefusal(err) && g.StoppedAtPolkit():
+	case IsRefusal(err) && conn.StoppedAtPolkit():
 		return transport.Errorf(transport.HopAuthentication, "polkit refused access (%v); add the user to the group libvirt and log in again, "+
 			"or allow the action org.libvirt.unix.manage in a polkit rule", err)
-	case IsRefusal(err) && g.WantsSASL():
+	case IsRefusal(err) && conn.WantsSASL():
 		// go-libvirt passes over the one method that it lacks.
 		return transport.Errorf(transport.HopAuthentication, "the daemon demands SASL, which the provider does not speak (%v); "+
 			"connect with qemu+ssh://, or with qemu+tls:// and auth_tls = \"none\"", err)
@@ -129,7 +128,7 @@ func (h *Host) record(ctx context.Context, err error) error {
 	return h.failure
 }
 
-// recentFailure never forgets a refusal, because repeating a wrong password gets a client banned.
+// recentFailure keeps a refusal for good, because repeating a wrong password gets a client banned.
 func (h *Host) recentFailure() error {
 	h.mu.Lock()
 	defer h.mu.Unlock()

@@ -18,7 +18,6 @@ type Guest struct {
 	XML string
 }
 
-// ListDomains lists the domains that the filter lets through.
 func (h *Host) ListDomains(ctx context.Context, filter libvirt.ConnectListAllDomainsFlags) ([]libvirt.Domain, error) {
 	handles, err := Read(ctx, h, func(l *libvirt.Libvirt) ([]libvirt.Domain, error) {
 		handles, _, err := l.ConnectListAllDomains(1, filter)

@@ -20,7 +20,6 @@ func Is(err error, codes ...libvirt.ErrorNumber) bool {
 // A Kind is a kind of object that a host may lack.
 type Kind int
 
-// The kinds of object.
 const (
 	Domain Kind = iota
 	Snapshot

@@ -38,7 +38,7 @@ func TestOnlyDisksThatAreNewToSCSIGetAWWN(t *testing.T) {
 }
 
 func TestAnOverlayLeavesOnlyWithItsWrites(t *testing.T) {
-	o := Overlay{Overlay: xmlgen.Overlay{Target: "vda", Top: "/a.snap"}, GuestName: "web", source: "/a"}
+	o := Overlay{Overlay: xmlgen.Overlay{Target: "vda", Top: "/a.snap"}, guestName: "web", source: "/a"}
 	for source, refused := range map[string]bool{"/a": false, "/a.snap": false, "/b": true} {
 		err := o.RefuseRemoval(&xmlgen.Domain{Disks: []xmlgen.Disk{onVolume(source)}})
 		if (err != nil) != refused || refused && !strings.Contains(err.Error(), `virsh blockcommit "web" vda`) {
@@ -74,7 +74,7 @@ func TestISOAsAHardDiskWarnsOnce(t *testing.T) {
 	} {
 		ctx, warnings := report.Collect(t.Context())
 		diskUse{
-			plan: Change{After: &xmlgen.Domain{XML: &xmlgen.Stylesheet{XSLT: c.stylesheet}}}, disk: c.disk, isNew: !c.old,
+			change: Change{After: &xmlgen.Domain{XML: &xmlgen.Stylesheet{XSLT: c.stylesheet}}}, disk: c.disk, isNew: !c.old,
 			volume: &xmlgen.Volume{VolumeRef: xmlgen.VolumeRef{Name: c.volume, Format: c.format}},
 		}.warnIfISO(ctx)
 		if got := warnings(); (len(got) > 0) != c.warns {

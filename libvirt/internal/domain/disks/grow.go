@@ -13,27 +13,21 @@ import (
 // GrowOn grows a volume through the running guest that has it, which then sees the new size. Beneath an overlay it grows that
 // instead, and the volume follows when they are merged.
 func GrowOn(h *guest.Host) storage.GrowInGuest {
+	inGuests := growInGuests(h)
 	return func(ctx context.Context, ref *xmlgen.VolumeRef, bytes uint64) (bool, error) {
-		return grow(ctx, h, ref, bytes)
-	}
-}
-
-func grow(ctx context.Context, h *guest.Host, ref *xmlgen.VolumeRef, bytes uint64) (bool, error) {
-	overlays, err := overlaysOn(ctx, h, ref)
-	if err != nil {
-		return false, err
-	} else if len(overlays) == 0 {
-		return growInGuests(ctx, h, ref, bytes)
-	}
-	inGuests := func(ctx context.Context, ref *xmlgen.VolumeRef, bytes uint64) (bool, error) {
-		return growInGuests(ctx, h, ref, bytes)
-	}
-	for _, o := range overlays {
-		if _, err := storage.Grow(ctx, h.Storage, o.Top, bytes, inGuests); err != nil {
-			return false, fmt.Errorf("%s, which could not be grown: %w", o, err)
+		overlays, err := overlaysOn(ctx, h, ref)
+		if err != nil {
+			return false, err
+		} else if len(overlays) == 0 {
+			return inGuests(ctx, ref, bytes)
 		}
+		for _, o := range overlays {
+			if _, err := storage.Grow(ctx, h.Storage, o.Top, bytes, inGuests); err != nil {
+				return false, fmt.Errorf("%s, which could not be grown: %w", o, err)
+			}
+		}
+		return true, nil
 	}
-	return true, nil
 }
 
 // CapacityInGuest is the size that a volume's guest sees, which is more than the volume's once its overlay has grown.
@@ -49,18 +43,20 @@ func CapacityInGuest(ctx context.Context, h *guest.Host, volume *xmlgen.Volume) 
 	return max(volume.Capacity, top.Capacity), nil
 }
 
-func growInGuests(ctx context.Context, h *guest.Host, ref *xmlgen.VolumeRef, bytes uint64) (bool, error) {
-	users, err := guest.Where(ctx, h, uses(ref))
-	if err != nil {
-		return false, err
-	}
-	grown := false
-	for _, g := range users {
-		done, err := g.GrowDisk(ctx, ref, bytes)
-		if err := session.IgnoreNotFound(err, session.Domain); err != nil {
-			return false, fmt.Errorf("growing the disk of guest %q: %w", g.Handle.Name, err)
+func growInGuests(h *guest.Host) storage.GrowInGuest {
+	return func(ctx context.Context, ref *xmlgen.VolumeRef, bytes uint64) (bool, error) {
+		users, err := guest.Where(ctx, h, uses(ref))
+		if err != nil {
+			return false, err
 		}
-		grown = grown || done
+		grown := false
+		for _, g := range users {
+			done, err := g.GrowDisk(ctx, ref, bytes)
+			if err := session.IgnoreNotFound(err, session.Domain); err != nil {
+				return false, fmt.Errorf("growing the disk of guest %q: %w", g.Handle.Name, err)
+			}
+			grown = grown || done
+		}
+		return grown, nil
 	}
-	return grown, nil
 }

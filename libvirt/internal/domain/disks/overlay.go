@@ -20,15 +20,15 @@ import (
 type Overlay struct {
 	xmlgen.Overlay
 	// source is how its configuration names the base.
-	GuestName, source string
+	guestName, source string
 }
 
 func (o Overlay) String() string {
-	return fmt.Sprintf("guest %q writes to %s, an overlay on %s, as after an external snapshot", o.GuestName, o.Top, o.Base.Path)
+	return fmt.Sprintf("guest %q writes to %s, an overlay on %s, as after an external snapshot", o.guestName, o.Top, o.Base.Path)
 }
 
 func (o Overlay) wayOut() string {
-	return "Merge the overlay first, while the guest runs: " + MergeCommand(o.GuestName, o.Target)
+	return "Merge the overlay first, while the guest runs: " + MergeCommand(o.guestName, o.Target)
 }
 
 func MergeCommand(name, target string) string {
@@ -153,7 +153,7 @@ func HideOverlays(ctx context.Context, h *guest.Host, stored *xmlgen.Definition,
 	overlays, err := OverlaysOf(ctx, h, stored, spec)
 	for _, o := range overlays {
 		report.Warnf(ctx, "Guest runs on an overlay", "%q writes to %s, as after an external snapshot, and is left so: going back to %s "+
-			"would drop those writes. Merge them with: %s", spec.Name, o.Top, o.Base.Path, MergeCommand(o.GuestName, o.Target))
+			"would drop those writes. Merge them with: %s", spec.Name, o.Top, o.Base.Path, MergeCommand(o.guestName, o.Target))
 		stored = stored.Beneath(o.Overlay)
 	}
 	return stored, err

@@ -141,7 +141,7 @@ func PlanOverlaysInRemoval(ctx context.Context, h *guest.Host, id string, spec *
 		if replaced {
 			return o.refuseReplacement()
 		}
-		report.Announcef(ctx, "leaves the latest writes of guest `%s` in `%s`, an overlay on `%s` that is not in state", o.GuestName, o.Top, path.Base(o.Base.Path))
+		report.Announcef(ctx, "leaves the latest writes of guest `%s` in `%s`, an overlay on `%s` that is not in state", o.guestName, o.Top, path.Base(o.Base.Path))
 	}
 	return err
 }
@@ -164,7 +164,7 @@ func LeaveOverlays(ctx context.Context, h *guest.Host, stored *xmlgen.Definition
 		if _, err := storage.BackingOf(ctx, h.Storage, o.Top); err != nil && !session.IsRefusal(err) {
 			return err
 		}
-		report.Warnf(ctx, fmt.Sprintf("The latest writes of guest `%s` stay in `%s`", o.GuestName, o.Top), "That overlay on %s is not in state, and stays on the host, "+
+		report.Warnf(ctx, fmt.Sprintf("The latest writes of guest `%s` stay in `%s`", o.guestName, o.Top), "That overlay on %s is not in state, and stays on the host, "+
 			"with any between them. To keep the writes, merge them with: qemu-img commit -b %[1]q %q. Then delete the overlays.", o.Base.Path, o.Top)
 	}
 	for _, disk := range stored.FileDisks() {

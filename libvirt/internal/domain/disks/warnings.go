@@ -24,9 +24,9 @@ type Change struct {
 	Leaving func(id string) bool
 }
 
-// A diskUse is one disk of a DiskPlan.
+// A diskUse is one disk of a Change.
 type diskUse struct {
-	plan   Change
+	change Change
 	at     string
 	disk   xmlgen.Disk
 	volume *xmlgen.Volume
@@ -35,9 +35,9 @@ type diskUse struct {
 }
 
 // WarnOfChange warns of the disks that a guest gains or starts with. Other plans cost no request.
-func WarnOfChange(ctx context.Context, h *guest.Host, plan Change) error {
-	before, _ := plan.Before.Unflagged()
-	after, _ := plan.After.Unflagged()
+func WarnOfChange(ctx context.Context, h *guest.Host, change Change) error {
+	before, _ := change.Before.Unflagged()
+	after, _ := change.After.Unflagged()
 	for i, disk := range after.Disks {
 		isNew := !slices.ContainsFunc(before.Disks, func(old xmlgen.Disk) bool {
 			return old.Source() == disk.Source() && old.Writes() == disk.Writes()
@@ -51,7 +51,7 @@ func WarnOfChange(ctx context.Context, h *guest.Host, plan Change) error {
 		} else if volume == nil {
 			volume = &xmlgen.Volume{VolumeRef: xmlgen.VolumeRef{Path: disk.Source(), File: disk.BlockDevice == ""}}
 		}
-		use := diskUse{plan: plan, at: fmt.Sprintf("disk.%d", i), disk: disk, volume: volume, fresh: fresh, isNew: isNew}
+		use := diskUse{change: change, at: fmt.Sprintf("disk.%d", i), disk: disk, volume: volume, fresh: fresh, isNew: isNew}
 		use.warnIfISO(ctx)
 		if err := use.warnIfShared(ctx, h); err != nil {
 			return err
@@ -62,14 +62,14 @@ func WarnOfChange(ctx context.Context, h *guest.Host, plan Change) error {
 
 // restyles reports whether the guest's stylesheet may give a disk one of the properties.
 func (u diskUse) restyles(properties ...string) bool {
-	return slices.ContainsFunc(properties, func(word string) bool { return strings.Contains(u.plan.After.XSLT(), word) })
+	return slices.ContainsFunc(properties, func(word string) bool { return strings.Contains(u.change.After.XSLT(), word) })
 }
 
 func (u diskUse) warnIfISO(ctx context.Context) {
 	isISO := u.volume.Format == xmlgen.FormatISO || u.volume.Format == xmlgen.FormatRaw && path.Ext(u.volume.Name) == ".iso"
 	if isISO && u.isNew && !u.disk.IsCDROM() && u.disk.Format == "" && !u.restyles("cdrom") {
 		report.Warnf(ctx, "An ISO is attached as a hard disk", "%s of %q: %s is an ISO image. Set cdrom = true to put it in a CD-ROM drive, "+
-			"or format = \"raw\" to keep it a hard disk.", u.at, u.plan.After.Name, u.volume.Path)
+			"or format = \"raw\" to keep it a hard disk.", u.at, u.change.After.Name, u.volume.Path)
 	}
 }
 
@@ -77,8 +77,8 @@ func (u diskUse) warnIfShared(ctx context.Context, h *guest.Host) error {
 	if u.restyles("shareable", "readonly", "transient", "cdrom") {
 		return nil
 	}
-	name, written := u.plan.After.Name, u.disk.Writes()
-	planned := h.DiskPlan.AddClaim(u.volume.Path, diskplan.Claim{Guest: name, Writes: written, Runs: u.plan.After.Running})
+	name, written := u.change.After.Name, u.disk.Writes()
+	planned := h.DiskPlan.AddClaim(u.volume.Path, diskplan.Claim{Guest: name, Writes: written, Runs: u.change.After.Running})
 	guests, overlays := map[string]bool{}, map[string]bool{}
 	for _, other := range planned {
 		if other.Overlay != "" {
@@ -109,7 +109,7 @@ func (u diskUse) warnIfShared(ctx context.Context, h *guest.Host) error {
 // findOnHost adds the names of the guests that compete for the disk, and of the overlays on it.
 func (u diskUse) findOnHost(ctx context.Context, h *guest.Host, guests, overlays map[string]bool) error {
 	if _, err := guest.Where(ctx, h, func(d *xmlgen.Definition) bool {
-		if u.plan.Leaving(d.UUID()) {
+		if u.change.Leaving(d.UUID()) {
 			return false
 		}
 		for _, lock := range d.DiskLocks() {
@@ -117,7 +117,7 @@ func (u diskUse) findOnHost(ctx context.Context, h *guest.Host, guests, overlays
 			case !lock.Is(&u.volume.VolumeRef):
 			case lock.Overlay != "":
 				overlays[path.Base(lock.Overlay)] = true
-			case d.Name() != u.plan.After.Name && d.Name() != u.plan.Before.Name && lock.Excludes(u.disk.Lock()):
+			case d.Name() != u.change.After.Name && d.Name() != u.change.Before.Name && lock.Excludes(u.disk.Lock()):
 				guests[d.Name()] = true
 			}
 		}

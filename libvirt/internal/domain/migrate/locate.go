@@ -44,7 +44,7 @@ type Location struct {
 }
 
 // Unsettled reports whether a move was cut short.
-func (w Location) Unsettled() bool { return w.note != nil }
+func (l Location) Unsettled() bool { return l.note != nil }
 
 // Locate finds the guest, and changes nothing. It fails if the guest may be on a host that does not answer.
 func Locate(ctx context.Context, s Search) (Location, error) {
@@ -54,49 +54,49 @@ func Locate(ctx context.Context, s Search) (Location, error) {
 	return s.locate(ctx)
 }
 
-func (s Search) locate(ctx context.Context) (w Location, err error) {
-	w.Host = s.Last
+func (s Search) locate(ctx context.Context) (found Location, err error) {
+	found.Host = s.Last
 	g, err := guest.ByID(s.Last, s.ID)
 	if err != nil {
-		return w, err
+		return found, err
 	}
 	var here guest.Power
-	w.note, here, err = s.atLastHost(ctx, g)
+	found.note, here, err = s.atLastHost(ctx, g)
 	missing := session.IsNotFound(err, session.Domain)
 	if err != nil && !missing {
-		return w, err
+		return found, err
 	}
 	var other *guest.Host
 	switch {
-	case missing || w.note == nil && here.MigratedAway():
+	case missing || found.note == nil && here.MigratedAway():
 		if other, err = s.elsewhere(ctx, g, func(p guest.Power) bool { return missing || !p.MigratedAway() }); err != nil {
-			return w, s.unanswered(missing, err)
+			return found, s.unanswered(missing, err)
 		}
-	case w.note == nil && s.WasRunning && here == guest.Power{State: libvirt.DomainShutoff, Reason: int32(libvirt.DomainShutoffUnknown)}:
+	case found.note == nil && s.WasRunning && here == guest.Power{State: libvirt.DomainShutoff, Reason: int32(libvirt.DomainShutoffUnknown)}:
 		// A daemon that restarts forgets why a guest is off. That is no sign that it left, so a host that is down does not count.
 		other, _ = s.elsewhere(ctx, g, guest.Power.Active)
 	}
 	if other != nil {
-		g.Host, w.Host, w.LeftDefinition = other, other, !missing
-		w.note, err = moveNote(ctx, g)
+		g.Host, found.Host, found.LeftDefinition = other, other, !missing
+		found.note, err = moveNote(ctx, g)
 	}
-	if err != nil || w.note == nil {
-		return w, err
+	if err != nil || found.note == nil {
+		return found, err
 	}
 
-	if w.route, err = s.routeOf(w.note); err != nil {
-		return w, unsettled(w.note, s.ID, err)
+	if found.route, err = s.routeOf(found.note); err != nil {
+		return found, unsettled(found.note, s.ID, err)
 	}
 	// Where it runs is beyond doubt, even while the other host is down.
 	if p, err := g.ReadPower(ctx); err != nil || p.Running() {
-		return w, err
+		return found, err
 	}
-	moved, err := w.route.arrived(ctx)
+	moved, err := found.route.arrived(ctx)
 	if err != nil {
-		return w, unsettled(w.note, s.ID, err)
+		return found, unsettled(found.note, s.ID, err)
 	}
-	w.Host = w.route.holder(moved)
-	return w, nil
+	found.Host = found.route.holder(moved)
+	return found, nil
 }
 
 // atLastHost returns the note of the guest's move, if any, and its power. It costs no request after a refresh.
@@ -208,13 +208,13 @@ func Settle(ctx context.Context, s Search) (*guest.Host, error) {
 	if g, err := guest.ByID(s.Last, s.ID); err == nil {
 		g.DropCached()
 	}
-	w, err := s.locate(ctx)
-	if err != nil || !w.Unsettled() {
-		return w.Host, err
+	found, err := s.locate(ctx)
+	if err != nil || !found.Unsettled() {
+		return found.Host, err
 	}
-	moved, err := w.route.settle(ctx, w.note)
+	moved, err := found.route.settle(ctx, found.note)
 	if err != nil {
-		return nil, unsettled(w.note, s.ID, err)
+		return nil, unsettled(found.note, s.ID, err)
 	}
-	return w.route.holder(moved), nil
+	return found.route.holder(moved), nil
 }

@@ -99,17 +99,17 @@ func (r route) migrateLive(ctx context.Context, c *moveCheck) error {
 	if err := guest.StartDependencies(ctx, r.target.Host, live); err != nil {
 		return err
 	}
-	h := migration{handle: r.source.Handle, name: live.Name()}
-	h.flags = libvirt.MigrateLive | libvirt.MigratePersistDest | libvirt.MigrateUndefineSource | libvirt.MigrateAutoConverge | libvirt.MigrateAbortOnError
+	m := migration{handle: r.source.Handle, name: live.Name()}
+	m.flags = libvirt.MigrateLive | libvirt.MigratePersistDest | libvirt.MigrateUndefineSource | libvirt.MigrateAutoConverge | libvirt.MigrateAbortOnError
 	if c.override {
-		h.flags |= libvirt.MigrateUnsafe
+		m.flags |= libvirt.MigrateUnsafe
 	}
 	if !c.status.Power.Running() {
-		h.flags |= libvirt.MigratePaused
+		m.flags |= libvirt.MigratePaused
 	}
 	// The daemons tie a migration to its connections: closing them ends it, and the source carries on.
 	return r.source.Host.Stream(ctx, func(source *libvirt.Libvirt) error {
-		return r.target.Host.Stream(ctx, func(target *libvirt.Libvirt) error { return h.run(source, target) })
+		return r.target.Host.Stream(ctx, func(target *libvirt.Libvirt) error { return m.run(source, target) })
 	})
 }
 
@@ -120,36 +120,36 @@ type migration struct {
 	flags  libvirt.DomainMigrateFlags
 }
 
-func (h migration) run(source, target *libvirt.Libvirt) error {
+func (m migration) run(source, target *libvirt.Libvirt) error {
 	var params []libvirt.TypedParam
 	set := func(name, value string) {
 		params = append(params, libvirt.TypedParam{Field: name, Value: *libvirt.NewTypedParamValueString(value)})
 	}
-	protected := h.flags | libvirt.MigrateChangeProtection
+	protected := m.flags | libvirt.MigrateChangeProtection
 	confirm := func(cookie []byte, cancelled int32) error {
-		return source.DomainMigrateConfirm3Params(h.handle, params, cookie, uint32(protected), cancelled)
+		return source.DomainMigrateConfirm3Params(m.handle, params, cookie, uint32(protected), cancelled)
 	}
 
-	set(libvirt.MigrateParamDestName, h.name)
-	cookie, definition, err := source.DomainMigrateBegin3Params(h.handle, params, uint32(protected))
+	set(libvirt.MigrateParamDestName, m.name)
+	cookie, definition, err := source.DomainMigrateBegin3Params(m.handle, params, uint32(protected))
 	if err != nil {
 		return err
 	}
 	set(libvirt.MigrateParamDestXML, definition)
-	cookie, address, err := target.DomainMigratePrepare3Params(params, cookie, uint32(h.flags))
+	cookie, address, err := target.DomainMigratePrepare3Params(params, cookie, uint32(m.flags))
 	if err != nil || len(address) == 0 {
 		_ = confirm(nil, 1) // closing the connection does the same
 		return errors.Join(errors.New("the new host cannot start the guest"), err)
 	}
 	set(libvirt.MigrateParamURI, address[0])
-	if cookie, err = source.DomainMigratePerform3Params(h.handle, nil, params, cookie, protected); err != nil {
+	if cookie, err = source.DomainMigratePerform3Params(m.handle, nil, params, cookie, protected); err != nil {
 		// If QEMU quit on the target, only that host knows why.
-		if _, _, cause := target.DomainMigrateFinish3Params(params, nil, uint32(h.flags), 1); session.IsRefusal(cause) && !session.Is(cause, libvirt.ErrMigrateFinishOk) {
+		if _, _, cause := target.DomainMigrateFinish3Params(params, nil, uint32(m.flags), 1); session.IsRefusal(cause) && !session.Is(cause, libvirt.ErrMigrateFinishOk) {
 			err = errors.Join(err, cause)
 		}
 		return fmt.Errorf("sending its memory to %s: %w", address[0], err)
 	}
-	if _, cookie, err = target.DomainMigrateFinish3Params(params, cookie, uint32(h.flags), 0); err == nil {
+	if _, cookie, err = target.DomainMigrateFinish3Params(params, cookie, uint32(m.flags), 0); err == nil {
 		return confirm(cookie, 0)
 	}
 	// Without an answer the guest may be running on the target, so the source stays paused until that is known.
@@ -161,16 +161,16 @@ func (h migration) run(source, target *libvirt.Libvirt) error {
 
 // WithNetworksOf returns a spec with the IDs that its networks have on another host.
 func WithNetworksOf(ctx context.Context, h *guest.Host, spec *xmlgen.Domain) (*xmlgen.Domain, error) {
-	rehomed := *spec
-	rehomed.NICs = slices.Clone(spec.NICs)
+	moved := *spec
+	moved.NICs = slices.Clone(spec.NICs)
 	for i, nic := range spec.NICs {
 		info, err := nics.NetworkOf(ctx, h, nic)
 		if err != nil {
 			return nil, err
 		}
 		if info != nil {
-			rehomed.NICs[i].NetworkID = info.UUID
+			moved.NICs[i].NetworkID = info.UUID
 		}
 	}
-	return &rehomed, nil
+	return &moved, nil
 }

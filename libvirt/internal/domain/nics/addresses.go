@@ -17,7 +17,7 @@ import (
 )
 
 type Lease struct {
-	Mac    string
+	MAC    string
 	IP     netip.Addr
 	Expiry int64
 }
@@ -34,7 +34,7 @@ func leasesOn(ctx context.Context, h *guest.Host, info *network.Info, mac string
 	var leases []Lease
 	for _, l := range found {
 		if ip, err := netip.ParseAddr(l.Ipaddr); err == nil && len(l.Mac) > 0 {
-			leases = append(leases, Lease{Mac: l.Mac[0], IP: ip, Expiry: l.Expirytime})
+			leases = append(leases, Lease{MAC: l.Mac[0], IP: ip, Expiry: l.Expirytime})
 		}
 	}
 	slices.SortStableFunc(leases, func(a, b Lease) int { return cmp.Compare(b.Expiry, a.Expiry) })

@@ -90,9 +90,7 @@ func completeNIC(ctx context.Context, h *guest.Host, spec *xmlgen.Domain, index 
 // inheritMAC finds the MAC of a guest that is gone, and whose lease or reservation is for this NIC.
 // With any other MAC, dnsmasq would withhold the fixed address until the old lease expires.
 func inheritMAC(ctx context.Context, h *guest.Host, spec *xmlgen.Domain, nic xmlgen.NIC, info *network.Info) (string, error) {
-	isFixed := func(ip string) bool {
-		return slices.ContainsFunc(nic.Addresses, func(fixed string) bool { return SameIP(fixed, ip) })
-	}
+	isFixed := func(ip string) bool { return SharesAny(nic.Addresses, []string{ip}) }
 	var candidates []string
 	for _, r := range info.Reservations() {
 		switch ours := r.Name == cmp.Or(nic.Hostname, spec.Name); {
@@ -110,7 +108,7 @@ func inheritMAC(ctx context.Context, h *guest.Host, spec *xmlgen.Domain, nic xml
 		}
 		for _, lease := range leases {
 			if isFixed(lease.IP.String()) {
-				candidates = append(candidates, lease.Mac)
+				candidates = append(candidates, lease.MAC)
 			}
 		}
 	}

@@ -96,7 +96,7 @@ func UnmarkedReservations(ctx context.Context, h *guest.Host, spec *xmlgen.Domai
 			return nil, err
 		}
 		for _, r := range entriesOf(spec, nic, info) {
-			inState := slices.ContainsFunc(nic.Addresses, func(ip string) bool { return SameIP(ip, r.IP) })
+			inState := SharesAny(nic.Addresses, []string{r.IP})
 			if !info.Declares(r) && (r.Name == spec.Name || isNamedFor(r, spec, nic) && (inState || nic.WaitForLease)) {
 				found = append(found, r)
 			}

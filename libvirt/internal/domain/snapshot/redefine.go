@@ -24,7 +24,6 @@ func (s snapshot) redefine(ctx context.Context, text string) error {
 	}, nil)
 }
 
-// SetDescription changes a snapshot's description.
 func SetDescription(ctx context.Context, h *guest.Host, id ID, description string) error {
 	return withSnapshot(ctx, h, id, func(s snapshot) error {
 		record, err := s.read(ctx)

@@ -54,7 +54,6 @@ type Request struct {
 	Owner string
 	// MemoryIsSet says that Memory is the user's choice. Otherwise a snapshot has memory if the guest runs.
 	MemoryIsSet bool
-	created     func(id string)
 }
 
 func snapshotOf(g guest.Guest, name string) snapshot {
@@ -110,7 +109,6 @@ func (s snapshot) find(ctx context.Context, id ID) (ID, error) {
 
 // Create stores the guest's state inside its disks, and leaves the guest as it was. created is told the ID if the snapshot may exist.
 func Create(ctx context.Context, h *guest.Host, r Request, created func(id string)) error {
-	r.created = created
 	id := ID{r.Domain, r.Name}
 	return withSnapshot(ctx, h, id, func(s snapshot) error {
 		now, err := s.guest.ReadStatus(ctx)
@@ -135,27 +133,27 @@ func Create(ctx context.Context, h *guest.Host, r Request, created func(id strin
 		spec := now.Stored.Spec()
 		switch {
 		case !now.Power.Active():
-			return s.create(ctx, r, spec)
+			return s.create(ctx, r, spec, created)
 		case r.MemoryIsSet && !r.Memory:
 			if err := guest.CheckOwner(now.Stored, r.Owner); err != nil {
 				return report.Errorf("memory", "false stops the guest for a moment, but %w", err)
 			}
-			return s.guest.WhileSaved(ctx, now, "to snapshot its disks alone (memory = false)", func() error { return s.create(ctx, r, spec) })
+			return s.guest.WhileSaved(ctx, now, "to snapshot its disks alone (memory = false)", func() error { return s.create(ctx, r, spec, created) })
 		}
-		return s.createRunning(ctx, r, spec)
+		return s.createRunning(ctx, r, spec, created)
 	})
 }
 
 // createRunning uses the snapshot's own name wherever the host can.
-func (s snapshot) createRunning(ctx context.Context, r Request, spec *xmlgen.Domain) error {
+func (s snapshot) createRunning(ctx context.Context, r Request, spec *xmlgen.Domain, created func(id string)) error {
 	name := r.Name
 	if !breaksQuoting(name) {
-		if err := s.create(ctx, r, spec); !refusedJobID(err, name) {
+		if err := s.create(ctx, r, spec, created); !refusedJobID(err, name) {
 			return err
 		}
 	}
 	r.Name = ID{Name: name}.Plain().Name
-	err := s.create(ctx, r, spec)
+	err := s.create(ctx, r, spec, created)
 	if err == nil {
 		report.Warnf(ctx, "Snapshot has another name on the host", "QEMU cannot take the name %q for a snapshot with memory, so tools such as virsh "+
 			"show it as %q. A name of only ASCII letters, digits, dots, hyphens and underscores is always kept.", name, r.Name)
@@ -192,7 +190,7 @@ func (s snapshot) refuseLeftover(ctx context.Context, stored *xmlgen.Definition)
 	return err
 }
 
-func (s snapshot) create(ctx context.Context, r Request, spec *xmlgen.Domain) error {
+func (s snapshot) create(ctx context.Context, r Request, spec *xmlgen.Domain, created func(id string)) error {
 	err := s.guest.Host.SlowWrite(ctx, func(l *libvirt.Libvirt) error {
 		_, err := l.DomainSnapshotCreateXML(s.guest.Handle, r.XML(), 0)
 		return err
@@ -204,7 +202,7 @@ func (s snapshot) create(ctx context.Context, r Request, spec *xmlgen.Domain) er
 		return err == nil, session.IgnoreNotFound(err, session.Snapshot)
 	})
 	if !session.IsRefusal(err) {
-		r.created(ID{r.Domain, r.Name}.String())
+		created(ID{r.Domain, r.Name}.String())
 	}
 	if err == nil {
 		// A running guest may know a pool by a former name.

@@ -71,7 +71,7 @@ func NewWatch(ctx context.Context, g guest.Guest, spec *xmlgen.Domain, comesUp f
 		for _, l := range leases {
 			// A lease that never expires looks the same after a renewal.
 			if l.Expiry != 0 {
-				w.leases, w.arp[l.Mac] = append(w.leases, l), append(w.arp[l.Mac], l.IP)
+				w.leases, w.arp[l.MAC] = append(w.leases, l), append(w.arp[l.MAC], l.IP)
 			}
 		}
 	}

@@ -26,38 +26,38 @@ type Client struct {
 	RoundTrip time.Duration
 }
 
-func NewClient(c *Conn) *Client {
-	return &Client{Conn: c, out: bufio.NewWriterSize(c, frameHeaderSize+LargestPayload)}
+func NewClient(conn *Conn) *Client {
+	return &Client{Conn: conn, out: bufio.NewWriterSize(conn, frameHeaderSize+LargestPayload)}
 }
 
-func (w *Client) Open(name string) error {
-	_, err := w.call(procedureAuthList, nil)
-	if err == nil && w.authMethod.Load() == authPolkit {
-		_, err = w.call(procedureAuthPolkit, nil)
+func (c *Client) Open(name string) error {
+	_, err := c.call(procedureAuthList, nil)
+	if err == nil && c.authMethod.Load() == authPolkit {
+		_, err = c.call(procedureAuthPolkit, nil)
 	}
 	if err == nil {
-		_, err = w.call(procedureConnectOpen, xdr(nil).word(1).text(name).word(0))
+		_, err = c.call(procedureConnectOpen, xdr(nil).word(1).text(name).word(0))
 	}
 	return err
 }
 
-func (w *Client) OpenUpload(volume libvirt.StorageVol, offset uint64, sparse bool) error {
+func (c *Client) OpenUpload(volume libvirt.StorageVol, offset uint64, sparse bool) error {
 	var flags libvirt.StorageVolUploadFlags
 	if sparse {
 		flags = libvirt.StorageVolUploadSparseStream
 	}
-	_, err := w.call(procedureVolUpload, volumeRange(volume, offset, 0).word(uint32(flags)))
+	_, err := c.call(procedureVolUpload, volumeRange(volume, offset, 0).word(uint32(flags)))
 	return err
 }
 
-func (w *Client) OpenDownload(volume libvirt.StorageVol, offset, length uint64) error {
-	_, err := w.call(procedureVolDownload, volumeRange(volume, offset, length).word(0))
+func (c *Client) OpenDownload(volume libvirt.StorageVol, offset, length uint64) error {
+	_, err := c.call(procedureVolDownload, volumeRange(volume, offset, length).word(0))
 	return err
 }
 
-func (w *Client) ReceiveAll(limit uint64) (content []byte, err error) {
+func (c *Client) ReceiveAll(limit uint64) (content []byte, err error) {
 	for {
-		data, err := w.receive()
+		data, err := c.receive()
 		if err != nil {
 			return nil, err
 		}
@@ -68,88 +68,88 @@ func (w *Client) ReceiveAll(limit uint64) (content []byte, err error) {
 			return nil, errors.New("the daemon sent more of the volume than was asked for")
 		}
 	}
-	if err := w.Finish(); err != nil {
+	if err := c.Finish(); err != nil {
 		return nil, err
 	}
-	return content, w.AwaitEnd()
+	return content, c.AwaitEnd()
 }
 
-func (w *Client) call(procedure uint32, arguments xdr) ([]byte, error) {
-	w.procedure = procedure
-	w.serial++
+func (c *Client) call(procedure uint32, arguments xdr) ([]byte, error) {
+	c.procedure = procedure
+	c.serial++
 	defer func(began time.Time) {
 		took := time.Since(began)
-		w.RoundTrip = min(took, cmp.Or(w.RoundTrip, took))
+		c.RoundTrip = min(took, cmp.Or(c.RoundTrip, took))
 	}(time.Now())
-	if err := w.send(frameOfCall, socket.StatusOK, arguments); err != nil {
+	if err := c.send(frameOfCall, socket.StatusOK, arguments); err != nil {
 		return nil, err
 	}
-	for w.early = nil; ; {
-		header, payload, err := w.nextPacket()
+	for c.early = nil; ; {
+		header, payload, err := c.nextPacket()
 		if err != nil || header.kind() == frameOfReply {
 			return payload, err
 		}
-		w.early = append(w.early, payload)
+		c.early = append(c.early, payload)
 	}
 }
 
 // receive returns the next payload of the current stream, or the daemon's error.
-func (w *Client) receive() (payload []byte, err error) {
-	if len(w.early) > 0 {
-		payload, w.early = w.early[0], w.early[1:]
+func (c *Client) receive() (payload []byte, err error) {
+	if len(c.early) > 0 {
+		payload, c.early = c.early[0], c.early[1:]
 		return payload, nil
 	}
-	_, payload, err = w.nextPacket()
+	_, payload, err = c.nextPacket()
 	return payload, err
 }
 
 // AwaitEnd returns when the daemon has closed the stream.
-func (w *Client) AwaitEnd() error {
+func (c *Client) AwaitEnd() error {
 	for {
-		if header, _, err := w.nextPacket(); err != nil || header.status() == socket.StatusOK {
+		if header, _, err := c.nextPacket(); err != nil || header.status() == socket.StatusOK {
 			return err
 		}
 	}
 }
 
-func (w *Client) Finish() error { return w.send(frameOfStream, socket.StatusOK, nil) }
+func (c *Client) Finish() error { return c.send(frameOfStream, socket.StatusOK, nil) }
 
-func (w *Client) SendData(data []byte) error {
-	return w.send(frameOfStream, socket.StatusContinue, data)
+func (c *Client) SendData(data []byte) error {
+	return c.send(frameOfStream, socket.StatusContinue, data)
 }
 
-func (w *Client) SendHole(length uint64) error {
-	return w.send(frameOfHole, socket.StatusContinue, xdr(nil).hyper(length).word(0))
+func (c *Client) SendHole(length uint64) error {
+	return c.send(frameOfHole, socket.StatusContinue, xdr(nil).hyper(length).word(0))
 }
 
 // send gathers the small packets of a stream. It never holds back part of a packet, which would block pings.
-func (w *Client) send(kind, status uint32, payload []byte) error {
+func (c *Client) send(kind, status uint32, payload []byte) error {
 	length := frameHeaderSize + len(payload)
-	flush := status == socket.StatusOK || length > w.out.Available()
-	header := xdr(w.out.AvailableBuffer()).word(uint32(length)).word(remoteProgram).word(1).word(w.procedure).word(kind).word(w.serial).word(status)
-	_, err := w.out.Write(header)
+	flush := status == socket.StatusOK || length > c.out.Available()
+	header := xdr(c.out.AvailableBuffer()).word(uint32(length)).word(remoteProgram).word(1).word(c.procedure).word(kind).word(c.serial).word(status)
+	_, err := c.out.Write(header)
 	if err == nil {
-		_, err = w.out.Write(payload)
+		_, err = c.out.Write(payload)
 	}
 	if err == nil && flush {
-		err = w.out.Flush()
+		err = c.out.Flush()
 	}
 	return err
 }
 
 // nextPacket returns the next packet of the current call, or the daemon's error.
-func (w *Client) nextPacket() (frameHeader, []byte, error) {
+func (c *Client) nextPacket() (frameHeader, []byte, error) {
 	for {
 		header := make(frameHeader, frameHeaderSize)
-		if _, err := io.ReadFull(w, header); err != nil {
+		if _, err := io.ReadFull(c, header); err != nil {
 			return nil, nil, err
 		}
 		payload := make([]byte, header.payloadSize())
-		if _, err := io.ReadFull(w, payload); err != nil {
+		if _, err := io.ReadFull(c, payload); err != nil {
 			return nil, nil, err
 		}
 		switch {
-		case header.program() != remoteProgram || header.serial() != w.serial:
+		case header.program() != remoteProgram || header.serial() != c.serial:
 		case header.status() == socket.StatusError:
 			return nil, nil, remoteError(payload)
 		default:

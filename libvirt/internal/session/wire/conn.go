@@ -80,7 +80,7 @@ func (c *Conn) fail(cause error) error {
 // Cause says why the connection ended, or is nil.
 func (c *Conn) Cause() error { return context.Cause(c.alive) }
 
-// StoppedAtPolkit and wantsSASL tell why a daemon would not open.
+// StoppedAtPolkit and WantsSASL tell why a daemon would not open.
 func (c *Conn) StoppedAtPolkit() bool { return c.lastCall.Load() == procedureAuthPolkit }
 func (c *Conn) WantsSASL() bool       { return c.authMethod.Load() == authSASL }
 
@@ -157,7 +157,7 @@ func (c *Conn) readHeader() error {
 	return nil
 }
 
-// readAhead reads ahead the payload of an error or of the list of ways to authenticate, for what go-libvirt drops of them.
+// readAhead looks at the payload of an error or of the list of ways to authenticate, for what go-libvirt drops of them.
 func (c *Conn) readAhead(header frameHeader) error {
 	payload := make([]byte, c.inPayload)
 	if _, err := io.ReadFull(c.in, payload); err != nil {
@@ -194,7 +194,7 @@ func (c *Conn) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
-// follow notes the next piece of the packet being written, and returns its size.
+// follow tracks the next piece of the packet being written, and returns its size.
 func (c *Conn) follow(data []byte) int {
 	size := min(frameHeaderSize-len(c.outHeader), len(data))
 	c.outHeader = append(c.outHeader, data[:size]...)
