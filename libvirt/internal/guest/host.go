@@ -3,6 +3,7 @@ package guest
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/digitalocean/go-libvirt"
 	"golang.org/x/sync/errgroup"
@@ -10,6 +11,8 @@ import (
 	"terraform-provider-libvirt/libvirt/internal/concurrent"
 	"terraform-provider-libvirt/libvirt/internal/diskplan"
 	"terraform-provider-libvirt/libvirt/internal/network"
+	"terraform-provider-libvirt/libvirt/internal/poll"
+	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/libvirt/internal/storage"
 	"terraform-provider-libvirt/xmlgen"
@@ -38,6 +41,8 @@ type Host struct {
 	offers concurrent.Cache[offersKey, xmlgen.Offers]
 	passt  concurrent.Once[bool]
 }
+
+type offersKey struct{ emulator, arch, machine, domainType string }
 
 // NewHost is called once for each host.
 func NewHost(h *session.Host) *Host {
@@ -122,3 +127,46 @@ func (g Guest) Indexed(ctx context.Context) ([]*xmlgen.Definition, error) {
 
 // WasStarted is for a guest from a list, whose handle says that.
 func (g Guest) WasStarted() bool { return g.Handle.ID > 0 }
+
+// Offers reads the domain capabilities of a platform. If the host refuses, they are unknown: defining the domain gives the better error.
+func (h *Host) Offers(ctx context.Context, emulator string, p *xmlgen.Platform) (xmlgen.Offers, error) {
+	return h.offers.Get(ctx, offersKey{emulator, p.Arch, p.Machine, p.Type}, func() (xmlgen.Offers, error) {
+		text, err := session.SlowRead(ctx, h, func(l *libvirt.Libvirt) (string, error) {
+			return l.ConnectGetDomainCapabilities(Optional(emulator), Optional(p.Arch), Optional(p.Machine), Optional(p.Type), 0)
+		})
+		if err != nil {
+			return xmlgen.Offers{}, session.IgnoreRefusal(err)
+		}
+		return xmlgen.ReadOffers(text)
+	})
+}
+
+// PasstRuns tries passt once for each host.
+func (h *Host) PasstRuns(ctx context.Context, p *xmlgen.Platform) (bool, error) {
+	return h.passt.Get(ctx, func() (bool, error) { return tryPasst(ctx, h, p) })
+}
+
+// tryPasst starts a paused, transient guest with passt. Capabilities do not say whether the program is installed,
+// or whether AppArmor lets it run, and older ones say nothing of it.
+func tryPasst(ctx context.Context, h *Host, p *xmlgen.Platform) (bool, error) {
+	const patience = 30 * time.Second
+	text, err := xmlgen.PasstTrial(p)
+	if err != nil {
+		return false, err
+	}
+	_, _ = poll.Within(ctx, patience, func() (bool, error) {
+		err = h.SlowWrite(ctx, func(l *libvirt.Libvirt) error {
+			trial, err := l.DomainCreateXML(text, libvirt.DomainStartPaused|libvirt.DomainStartAutodestroy)
+			if err != nil {
+				return err
+			}
+			return l.DomainDestroy(trial)
+		}, nil)
+		// Another run of Terraform is making the same trial.
+		return !session.Is(err, libvirt.ErrOperationInvalid), nil
+	})
+	if session.IsRefusal(err) {
+		report.Progressf(ctx, "passt does not run on %s, so QEMU forwards ports itself: %v", h, err)
+	}
+	return err == nil, session.IgnoreRefusal(err)
+}
