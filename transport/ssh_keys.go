@@ -14,9 +14,8 @@ import (
 
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/agent"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
+	"terraform-provider-libvirt/internal/bom"
 	"terraform-provider-libvirt/transport/sshconfig"
 )
 
@@ -126,16 +125,10 @@ func (k *keyring) addPrivate(label, text string, public ssh.PublicKey) {
 // unindented undoes what heredocs and editors do to a key.
 func unindented(text string) string {
 	var clean strings.Builder
-	for line := range strings.Lines(withoutBOM(text)) {
+	for line := range strings.Lines(bom.Strip(text)) {
 		clean.WriteString(strings.TrimSpace(line) + "\n")
 	}
 	return clean.String()
-}
-
-// withoutBOM returns UTF-8 for text that starts with a byte order mark, and any other unchanged.
-func withoutBOM(text string) string {
-	text, _, _ = transform.String(unicode.BOMOverride(transform.Nop), text)
-	return text
 }
 
 func (k *keyring) addFromAgent(label string, public ssh.PublicKey) (found bool) {

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
+	"terraform-provider-libvirt/internal/bom"
 	"terraform-provider-libvirt/transport/sshconfig"
 )
 
@@ -75,7 +76,7 @@ func (k knownHost) names(name string) bool {
 }
 
 func parseInlineHostKeys(text string) ([]knownHost, error) {
-	entries, unread := parseKnownHosts(withoutBOM(text), "the ssh block's host_key")
+	entries, unread := parseKnownHosts(bom.Strip(text), "the ssh block's host_key")
 	if len(unread) > 0 {
 		return nil, fmt.Errorf("line %d is not a public key; give lines such as \"ssh-ed25519 AAAA...\", or those that ssh-keyscan prints", unread[0])
 	}

@@ -5,14 +5,13 @@ import (
 	"os"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"terraform-provider-libvirt/internal/bom"
 )
 
 // ReadText reads a file however an editor saved it: with a byte order mark, as UTF-16, or with any line ends.
 func ReadText(file string) (string, error) {
 	data, err := os.ReadFile(file)
-	text, _, _ := transform.String(unicode.BOMOverride(transform.Nop), string(data))
+	text := bom.Strip(string(data))
 	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), err
 }
 

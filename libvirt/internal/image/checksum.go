@@ -14,8 +14,7 @@ import (
 	"regexp"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"terraform-provider-libvirt/internal/bom"
 )
 
 // A digest is an expected hash, in lower-case hexadecimal. Its length tells the algorithm.
@@ -107,7 +106,7 @@ var (
 func findDigest(list []byte, file string) (digest, error) {
 	var best digest
 	bestRank, entries, ambiguous := -1, 0, false
-	for _, line := range bytes.FieldsFunc(withoutBOM(list), func(r rune) bool { return r == '\n' || r == '\r' }) {
+	for _, line := range bytes.FieldsFunc(bom.Strip(list), func(r rune) bool { return r == '\n' || r == '\r' }) {
 		sum, name := parseListLine(strings.TrimSpace(string(line)))
 		if !sum.isSet() {
 			continue
@@ -132,12 +131,6 @@ func findDigest(list []byte, file string) (digest, error) {
 		return "", fmt.Errorf("has no entry for %q; give the checksum as \"sha256:…\" instead", path.Base(file))
 	}
 	return best, nil
-}
-
-// withoutBOM returns UTF-8 for text that starts with a byte order mark, such as PowerShell's UTF-16.
-func withoutBOM(text []byte) []byte {
-	text, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), text)
-	return text
 }
 
 func parseListLine(line string) (digest, string) {

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 
+	"terraform-provider-libvirt/internal/bom"
 	"terraform-provider-libvirt/xmlgen"
 )
 
@@ -177,7 +178,7 @@ func readQCOW2(head []byte) (Header, error) {
 }
 
 func isWebPage(head []byte) bool {
-	head = withoutBOM(head)
+	head = bom.Strip(head)
 	kind := http.DetectContentType(head)
 	return strings.HasPrefix(kind, "text/html") || strings.HasPrefix(kind, "text/xml") && bytes.Contains(head, []byte("<html"))
 }

@@ -9,9 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
 
 // MaxSize bounds a configuration volume, which is held in memory and in state.
@@ -51,13 +48,6 @@ func (c Content) Bytes() ([]byte, error) {
 		return nil, fmt.Errorf("%s is larger than %d MiB; upload it with libvirt_volume", c, MaxSize>>20)
 	}
 	return data, err
-}
-
-// WithoutBOM returns text that starts with a byte order mark as plain UTF-8, the only form that Ignition reads.
-// Anything else is unchanged.
-func WithoutBOM(data []byte) []byte {
-	data, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	return data
 }
 
 // CheckIgnition requires a JSON object. Its errors never quote the data.

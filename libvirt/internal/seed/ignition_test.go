@@ -3,6 +3,8 @@ package seed
 import (
 	"strings"
 	"testing"
+
+	"terraform-provider-libvirt/internal/bom"
 )
 
 func TestIgnitionAsEditorsSaveIt(t *testing.T) {
@@ -15,7 +17,7 @@ func TestIgnitionAsEditorsSaveIt(t *testing.T) {
 	} {
 		for _, content := range []Content{Content(saved), Content(writeFile(t, t.TempDir(), "a.ign", []byte(saved)))} {
 			data, err := content.Bytes()
-			if data = WithoutBOM(data); err != nil || string(data) != want || CheckIgnition(data) != nil {
+			if data = bom.Strip(data); err != nil || string(data) != want || CheckIgnition(data) != nil {
 				t.Errorf("%q: got %q, %v, %v", saved, data, err, CheckIgnition(data))
 			}
 		}

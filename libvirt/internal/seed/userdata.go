@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"go.yaml.in/yaml/v3"
+
+	"terraform-provider-libvirt/internal/bom"
 )
 
 const (
@@ -88,10 +90,10 @@ func (s Simple) NoCloud(now time.Time) (NoCloud, error) {
 func (s Simple) userData() (string, error) {
 	text := s.UserData
 	if BeforeHeader(text) != "" {
-		text = strings.TrimLeft(string(WithoutBOM([]byte(text))), "\r\n")
+		text = strings.TrimLeft(bom.Strip(text), "\r\n")
 	}
 	if !hasHeader(text) {
-		text = cloudConfig + "\n" + string(WithoutBOM([]byte(text)))
+		text = cloudConfig + "\n" + bom.Strip(text)
 	}
 	key := strings.TrimSpace(s.SSHKey)
 	if !strings.HasPrefix(text, cloudConfig) {

@@ -8,8 +8,7 @@ import (
 	"regexp"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"terraform-provider-libvirt/internal/bom"
 )
 
 var (
@@ -30,7 +29,7 @@ func parseXML(text string) (*node, error) {
 	if len(text) > maxOutput {
 		return nil, fmt.Errorf("it is larger than %d MiB", maxOutput>>20)
 	}
-	text = lineEnds.Replace(withoutBOM(text))
+	text = lineEnds.Replace(bom.Strip(text))
 	root := new(node)
 	p := &xmlParser{text: text, decoder: newDecoder(text, map[string]string{}), open: root}
 	if err := catch(p.parse); err != nil {
@@ -46,12 +45,6 @@ func parseXML(text string) (*node, error) {
 		order += 2 + len(n.attributes)
 	})
 	return root, nil
-}
-
-// withoutBOM returns UTF-8 for text that starts with a byte order mark, and any other unchanged.
-func withoutBOM(text string) string {
-	text, _, _ = transform.String(unicode.BOMOverride(transform.Nop), text)
-	return text
 }
 
 func newDecoder(text string, entities map[string]string) *xml.Decoder {

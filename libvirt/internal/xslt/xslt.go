@@ -10,6 +10,8 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+
+	"terraform-provider-libvirt/internal/bom"
 )
 
 // Check reports whether Transform can run the stylesheet.
@@ -72,7 +74,7 @@ func prepare(stylesheet string) (processor, error) {
 	return compiled, err
 }
 
-func isBlank(stylesheet string) bool { return strings.TrimSpace(withoutBOM(stylesheet)) == "" }
+func isBlank(stylesheet string) bool { return strings.TrimSpace(bom.Strip(stylesheet)) == "" }
 
 func serializeResult(root *node) (string, error) {
 	elements := 0

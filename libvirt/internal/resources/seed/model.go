@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"terraform-provider-libvirt/internal/bom"
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/seed"
 	"terraform-provider-libvirt/libvirt/internal/tfkit"
@@ -68,7 +69,8 @@ func renderIgnition(content seed.Content) ([]byte, error) {
 		return nil, report.Errorf("content", "the file %q does not exist; give the path of an Ignition file, or its JSON", content)
 	}
 	data, err := content.Bytes()
-	if data = seed.WithoutBOM(data); err == nil && !content.IsFile() {
+	// Ignition reads only plain UTF-8.
+	if data = bom.Strip(data); err == nil && !content.IsFile() {
 		err = seed.CheckIgnition(data)
 	}
 	if err != nil {
