@@ -250,3 +250,10 @@ func FuzzConfig(f *testing.F) {
 		}
 	})
 }
+
+func TestUTF16WithAStrayNewlineStillReads(t *testing.T) {
+	text := "\xff\xfe" + strings.Join(strings.Split("Port 2222", ""), "\x00") + "\x00\n"
+	if host := resolve(t, localWith(t, map[string]string{"config": text}), Destination{Host: "a"}); host.Port != "2222" {
+		t.Errorf("the port is %q", host.Port)
+	}
+}

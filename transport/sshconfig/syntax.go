@@ -11,7 +11,8 @@ import (
 // ReadText reads a file however an editor saved it: with a byte order mark, as UTF-16, or with any line ends.
 func ReadText(file string) (string, error) {
 	data, err := os.ReadFile(file)
-	text := bom.Strip(string(data))
+	// A newline that another tool added to UTF-16 is half a character, and must not spoil the last line.
+	text := strings.TrimSuffix(bom.Strip(string(data)), "\ufffd")
 	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), err
 }
 
