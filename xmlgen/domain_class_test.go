@@ -169,6 +169,9 @@ func hardware(d *Definition, ignored ...string) (devices []string) {
 
 // disagreement says how the XML contradicts the class that the specs gave.
 func (u testUpdate) disagreement() string {
+	if moved := u.movedDisk(); moved != nil {
+		return "a disk that stays on its bus moves to " + diskTarget(moved)
+	}
 	if u.class == Restart && !u.plan.Pending && u.restartException() == "" {
 		return "the plan announces a restart, and the update needs none"
 	} else if u.class != Live {
@@ -196,6 +199,17 @@ func (u testUpdate) disagreement() string {
 		return "the CPUs or the memory do not follow"
 	}
 	return ""
+}
+
+// movedDisk finds a disk or medium that stays, but that the guest would find under another name.
+func (u testUpdate) movedDisk() *node {
+	if strings.TrimSpace(u.before.XSLT()) != strings.TrimSpace(u.after.XSLT()) {
+		return nil
+	}
+	return firstOf(u.patched.devices("disk"), func(disk *node) bool {
+		was := partnerIn(u.stored.devices("disk"), disk, diskSourceKey)
+		return was != nil && was.SameAt(disk, "target/@bus") && diskTarget(was) != diskTarget(disk)
+	})
 }
 
 // restartException says why the plan may announce a restart that the XML would not call for.
