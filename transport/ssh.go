@@ -229,12 +229,11 @@ func (r *sshRoute) newSession(ctx context.Context, tried string) (*sshClient, *s
 			return nil, nil, err
 		}
 		session, err := client.NewSession()
-		refusal := new(ssh.OpenChannelError)
 		switch {
 		case err == nil:
 			client.grantsSessions = true
 			return client, session, nil
-		case !errors.As(err, &refusal):
+		case !errors.As(err, new(*ssh.OpenChannelError)):
 			return nil, nil, Errorf(HopConnect, "the SSH connection to %s was lost: %v", r.uri.host, err)
 		case !client.grantsSessions:
 			return nil, nil, Errorf(HopRemoteSocket, "sshd on %s allows no session: %v%s", r.uri.host, err, tried)

@@ -28,12 +28,7 @@ func driverType(disk *node) string { return cmp.Or(disk.Value("driver/@type"), F
 
 // FormatOf is the format that the domain's configuration gives a source, if any.
 func (d *Domain) FormatOf(source string) string {
-	for _, disk := range d.Disks {
-		if disk.Source() == source && disk.Format != "" {
-			return disk.Format
-		}
-	}
-	return ""
+	return firstOf(d.Disks, func(disk Disk) bool { return disk.Source() == source && disk.Format != "" }).Format
 }
 
 // WithFormatsOf returns before with those of after's formats that the definition has already. Naming them changes nothing.

@@ -60,7 +60,7 @@ func parseGraphics(x *Definition, d *Domain) {
 		d.Video = &Video{Type: model}
 	}
 	n := x.root.At("devices/graphics")
-	if n == nil || n.Value("@type") != "spice" && n.Value("@type") != "vnc" {
+	if n.Value("@type") != "spice" && n.Value("@type") != "vnc" {
 		return
 	}
 	g := Graphics{Type: n.Value("@type"), Autoport: true, ListenType: cmp.Or(n.Value("listen/@type"), "address"), ListenAddress: DefaultListenAddress}

@@ -112,11 +112,9 @@ func (e Emulation) DefaultMachine(secureBoot bool) string {
 	if secureBoot {
 		candidates = candidates[1:]
 	}
-	for _, m := range e.machines() {
-		candidates = append(candidates, m.Name)
-	}
-	for _, machine := range candidates {
-		if _, ok := e.Canonical(machine); ok {
+	offered := mapped(e.machines(), func(m libvirtxml.CapsGuestMachine) string { return m.Name })
+	for _, machine := range append(candidates, offered...) {
+		if slices.Contains(offered, machine) {
 			return machine
 		}
 	}

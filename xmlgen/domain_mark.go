@@ -69,7 +69,7 @@ type ReleasedDisk struct {
 	XML  string `xml:",chardata"`
 }
 
-// element is nil if the stored text is damaged.
+// element is nil if the stored text is missing or damaged.
 func (r ReleasedDisk) element() *node {
 	disk, _ := parseTree(r.XML)
 	return disk

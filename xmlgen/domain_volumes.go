@@ -196,7 +196,7 @@ func (d *Definition) AsAttached(ref VolumeRef) (VolumeRef, bool) {
 	} else if disk = d.releasedDisk(ref.Key); disk == nil {
 		return ref, false
 	}
-	source, _ := parseDiskSource(disk)
+	source := sourceOf(disk)
 	ref.Format, ref.File = disk.Value("driver/@type"), source.File != ""
 	// A disk that names its pool and volume has no path, which keeps the fix-ups off it.
 	ref.Path = cmp.Or(source.File, source.BlockDevice)
@@ -206,12 +206,7 @@ func (d *Definition) AsAttached(ref VolumeRef) (VolumeRef, bool) {
 
 // releasedDisk finds the disk of a deleted volume, whose key, as in a logical pool, need not tell its path.
 func (d *Definition) releasedDisk(key string) *node {
-	for _, released := range valueOf(d.Mark).Released {
-		if released.Key == key {
-			return released.element()
-		}
-	}
-	return nil
+	return firstOf(valueOf(d.Mark).Released, func(released ReleasedDisk) bool { return released.Key == key }).element()
 }
 
 // DiskSources lists the sources of all disks and drives.

@@ -56,13 +56,9 @@ func (n Network) checkMode(faults *networkFaults) {
 	}
 }
 
-func (n Network) subnetOf(address string) (netip.Prefix, bool) {
-	for _, subnet := range n.subnets() {
-		if holds(subnet, address) && n.OwnsBridge() {
-			return subnet, true
-		}
-	}
-	return netip.Prefix{}, false
+// subnetOf is the zero prefix for an address in no subnet that libvirt serves.
+func (n Network) subnetOf(address string) netip.Prefix {
+	return firstOf(n.subnets(), func(subnet netip.Prefix) bool { return holds(subnet, address) && n.OwnsBridge() })
 }
 
 func (n Network) checkRoutes(faults *networkFaults) {
@@ -70,7 +66,7 @@ func (n Network) checkRoutes(faults *networkFaults) {
 		attribute := fmt.Sprintf("routes.%d.gateway", i)
 		if _, err := netip.ParsePrefix(route.CIDR); err != nil {
 			faults.addf(fmt.Sprintf("routes.%d.cidr", i), "a route needs a destination such as 10.18.0.0/16")
-		} else if _, reachable := n.subnetOf(route.Gateway); !reachable {
+		} else if !n.subnetOf(route.Gateway).IsValid() {
 			faults.addf(attribute, "%q is in none of the network's subnets; choose an address in one of them", route.Gateway)
 		} else if isIPv6(route.CIDR) != isIPv6(route.Gateway) {
 			faults.addf(attribute, "%s and %s are of different address families; use one for both", route.Gateway, route.CIDR)
@@ -101,7 +97,7 @@ func (n Network) checkRanges(faults *networkFaults) {
 	for i, r := range n.DHCP.Ranges {
 		attribute := fmt.Sprintf("dhcp.0.range.%d", i)
 		start, end := addressOf(r.Start), addressOf(r.End)
-		subnet, _ := n.subnetOf(r.Start)
+		subnet := n.subnetOf(r.Start)
 		_, startErr := reservableSubnet(definition, r.Start)
 		_, endErr := reservableSubnet(definition, r.End)
 		switch {

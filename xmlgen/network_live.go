@@ -1,7 +1,6 @@
 package xmlgen
 
 import (
-	"errors"
 	"slices"
 
 	"libvirt.org/go/libvirtxml"
@@ -67,27 +66,23 @@ func SameOnceLive(a, b string) (bool, error) {
 
 // UpdatesSuffice reports whether DiffLive's requests take one stored definition to another, the mark aside.
 func UpdatesSuffice(from, to string) (bool, error) {
-	var (
-		definitions [2]libvirtxml.Network
-		metadata    [2]*node
-	)
-	for i, text := range []string{from, to} {
-		text, err := MarkNetwork(text, NetworkMark{})
-		if err != nil {
+	trees, err := parseTrees(from, to)
+	if err != nil {
+		return false, err
+	}
+	var definitions [2]libvirtxml.Network
+	for i, network := range trees {
+		replaceMark(network, nil)
+		if err := definitions[i].Unmarshal(network.XML()); err != nil {
 			return false, err
 		}
-		network, err := parseTree(text)
-		if err := errors.Join(err, definitions[i].Unmarshal(text)); err != nil {
-			return false, err
-		}
-		metadata[i] = network.At("metadata")
 	}
 	had, wanted := NetworkOf(&definitions[0]).DNS, NetworkOf(&definitions[1]).DNS
 	// DiffLive leaves records alone that are not served.
 	unserved := wanted.Off && !(sameItems(had.Hosts, wanted.Hosts) && sameItems(had.SRVs, wanted.SRVs))
 	blocked := len(DiffLive(&definitions[0], &definitions[1], nil).Blocked) > 0
 	same, err := SameOnceLive(from, to)
-	return same && !unserved && !blocked && metadata[0].Same(metadata[1]), err
+	return same && !unserved && !blocked && trees[0].SameAt(trees[1], "metadata"), err
 }
 
 // LiveChange is how far a running network can follow a definition without a restart.

@@ -109,7 +109,7 @@ func closeContainers(network *node) {
 // fitMode removes what libvirt added for the old mode, and refuses in the new one.
 func fitMode(network *node) {
 	mode := ModeIsolated
-	if network.At("forward") != nil {
+	if network.Has("forward") {
 		mode = Network{Mode: network.Value("forward/@mode")}.mode()
 	}
 	if mode != ModeNAT {
@@ -157,8 +157,7 @@ func NewNetwork(networkXML, uuid string, reservations []Reservation) (complete s
 		if !IsDHCPName(r.Name) || slices.ContainsFunc(held, Reservation{IP: r.IP, Name: r.Name}.clashesWith) {
 			r.Name = ""
 		}
-		entry := r.entry()
-		host, err := parseTree(elementXML(&entry))
+		host, err := parseTree(r.Entry().element)
 		if err != nil {
 			return "", nil, err
 		}

@@ -143,8 +143,7 @@ func ReserveUpdate(network *libvirtxml.Network, r Reservation) (*NetworkUpdate, 
 	if present && (r.Name == "" && !(Reservation{Name: named}).Ignored() || r.Name == named) {
 		return nil, nil
 	}
-	entry := r.entry()
-	return &NetworkUpdate{command, SectionDHCPHost, parent, elementXML(&entry)}, nil
+	return &NetworkUpdate{command, SectionDHCPHost, parent, r.Entry().element}, nil
 }
 
 // HasReservation reports whether the network reserves the address for the MAC, under any name.
@@ -160,8 +159,7 @@ func UnreserveUpdate(network *libvirtxml.Network, r Reservation) *NetworkUpdate 
 		return nil
 	}
 	r.Name = ""
-	entry := r.entry()
-	return &NetworkUpdate{NetworkDelete, SectionDHCPHost, subnetIndex(network, r.IP), elementXML(&entry)}
+	return &NetworkUpdate{NetworkDelete, SectionDHCPHost, subnetIndex(network, r.IP), r.Entry().element}
 }
 
 // servedSubnet is reservableSubnet for a definition that no stylesheet will change.

@@ -54,9 +54,7 @@ func ParseNodeDevice(text string) (NodeDevice, error) {
 		Path: root.Value("path"), Parent: root.Value("parent"), Type: capability.Value("@type"),
 		Facts: map[string]string{}, Groups: map[string]map[string]string{},
 	}
-	for _, file := range root.ChildrenNamed("devnode") {
-		device.DevNodes = append(device.DevNodes, DevNode{Type: file.Value("@type"), Path: file.Text()})
-	}
+	device.DevNodes = mapped(root.ChildrenNamed("devnode"), func(file *node) DevNode { return DevNode{Type: file.Value("@type"), Path: file.Text()} })
 	for _, name := range nodeDeviceFacts[device.Type] {
 		device.Facts[name] = capability.Value(name)
 		if device.Facts[name] == "" && slices.Contains(zeroIfUnknown, name) {

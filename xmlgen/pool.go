@@ -82,9 +82,7 @@ func ReadPool(text string) (*Pool, error) {
 	}
 	if parsed.Source != nil && parsed.Type == PoolLogical {
 		pool.Group = parsed.Source.Name
-		for _, device := range parsed.Source.Device {
-			pool.Devices = append(pool.Devices, device.Path)
-		}
+		pool.Devices = mapped(parsed.Source.Device, func(device libvirtxml.StoragePoolSourceDevice) string { return device.Path })
 	}
 	return pool, nil
 }

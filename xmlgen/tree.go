@@ -1,7 +1,6 @@
 package xmlgen
 
 import (
-	"slices"
 	"strconv"
 	"strings"
 
@@ -23,14 +22,6 @@ func parseTrees(texts ...string) ([]*node, error) {
 		}
 	}
 	return trees, nil
-}
-
-// firstOf returns the first element that passes the test, or nil.
-func firstOf(elements []*node, test func(*node) bool) *node {
-	if at := slices.IndexFunc(elements, test); at >= 0 {
-		return elements[at]
-	}
-	return nil
 }
 
 // partnerIn returns the candidate that has the element's key, or nil if there is none or the key is empty.

@@ -1,6 +1,10 @@
 package xmlgen
 
-import "terraform-provider-libvirt/xmlgen/internal/pair"
+import (
+	"slices"
+
+	"terraform-provider-libvirt/xmlgen/internal/pair"
+)
 
 // valueOf reads an absent block as an empty one.
 func valueOf[T any](block *T) (value T) {
@@ -24,6 +28,14 @@ func mapped[A, B any](items []A, convert func(A) B) (converted []B) {
 		converted = append(converted, convert(item))
 	}
 	return converted
+}
+
+// firstOf returns the first item that passes the test, or the zero value.
+func firstOf[T any](items []T, test func(T) bool) (first T) {
+	if at := slices.IndexFunc(items, test); at >= 0 {
+		first = items[at]
+	}
+	return first
 }
 
 // without removes each of others from items once.

@@ -106,7 +106,7 @@ func ReadHeader(head []byte) (Header, error) {
 	differencing := false
 	switch header.Format {
 	case xmlgen.FormatQCOW:
-		header.DiskSize, header.NamesFile = binary.BigEndian.Uint64(head[24:]), !allZero(head, 8, 16)
+		header.DiskSize, header.NamesFile = binary.BigEndian.Uint64(head[24:]), binary.BigEndian.Uint64(head[8:]) != 0
 	case xmlgen.FormatQED:
 		header.DiskSize, header.NamesFile = little.Uint64(head[48:]), head[16]&1 != 0
 	case xmlgen.FormatVMDK:
@@ -145,10 +145,6 @@ func shellWord(name string) string {
 		return name
 	}
 	return "'./" + strings.ReplaceAll(name, "'", `'\''`) + "'"
-}
-
-func allZero(data []byte, start, end int) bool {
-	return len(data) >= end && bytes.Equal(data[start:end], zeros[:end-start])
 }
 
 func readQCOW2(head []byte) (Header, error) {

@@ -25,7 +25,7 @@ func BeforeHeader(text string) string {
 	trimmed := strings.TrimLeft(text, byteOrderMark+" \t\r\n")
 	prefix := text[:len(text)-len(trimmed)]
 	switch {
-	case prefix == "" || !hasHeader(trimmed):
+	case prefix == "" || !header.MatchString(trimmed):
 		return ""
 	case strings.Contains(prefix, byteOrderMark):
 		return "a byte order mark (BOM)"
@@ -35,10 +35,8 @@ func BeforeHeader(text string) string {
 	return "indentation"
 }
 
+// header matches a first line by which cloud-init tells its formats apart.
 var header = regexp.MustCompile(`^(?i:#cloud-|#!|#include|#part-handler|## *template:|Content-Type:)`)
-
-// hasHeader reports whether the text starts with a line by which cloud-init tells its formats apart.
-func hasHeader(text string) bool { return header.MatchString(text) }
 
 // InstanceID returns the instance-id in meta-data, or "" if it has none.
 func InstanceID(metaData string) string {
@@ -92,7 +90,7 @@ func (s Simple) userData() (string, error) {
 	if BeforeHeader(text) != "" {
 		text = strings.TrimLeft(bom.Strip(text), "\r\n")
 	}
-	if !hasHeader(text) {
+	if !header.MatchString(text) {
 		text = cloudConfig + "\n" + bom.Strip(text)
 	}
 	key := strings.TrimSpace(s.SSHKey)

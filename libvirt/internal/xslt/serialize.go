@@ -34,7 +34,6 @@ func write(out *strings.Builder, n, scope *node) {
 		}
 		out.WriteString(">")
 		defer out.WriteString("</" + n.name.String() + ">")
-	default:
 	}
 	for _, child := range n.children {
 		write(out, child, scope)

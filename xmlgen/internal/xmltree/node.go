@@ -1,7 +1,7 @@
 // Package xmltree reads, compares and patches XML as a generic tree, which unlike libvirtxml's structs loses nothing.
 //
 // A path is plain, such as "mac/@address", "@type" or "serial", and takes the first element at each step.
-// A query is in etree's part of XPath, such as "devices/*[@type='pci']". A nil node reads as an empty one.
+// A query is in etree's part of XPath, such as "devices/*[@type='pci']". Paths and children of a nil node read as empty.
 package xmltree
 
 import (
