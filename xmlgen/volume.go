@@ -2,6 +2,7 @@ package xmlgen
 
 import (
 	"cmp"
+	"encoding/xml"
 	"errors"
 	"fmt"
 	"strings"
@@ -223,4 +224,46 @@ func volumeFormat(format *libvirtxml.StorageVolumeTargetFormat) string {
 		return FormatRaw
 	}
 	return format.Type
+}
+
+// VolumeRef is what a domain needs to know of a volume to attach it.
+type VolumeRef struct {
+	Key, Pool, Name, Path string
+	// Format is as libvirt reports it, such as qcow2, raw or iso.
+	Format string
+	// File is true for a file, and false for a block device or a network volume.
+	File bool
+	// Backing is the chain of backing files, nearest first.
+	Backing []BackingFile
+}
+
+// BackingFile is one layer under a copy-on-write volume.
+type BackingFile struct {
+	Path, Format string
+}
+
+// Owner is the user and the group of a file, by number.
+type Owner struct {
+	User  string `xml:"target>permissions>owner"`
+	Group string `xml:"target>permissions>group"`
+}
+
+// ReadOwner finds the owner in the XML of a volume or of a running pool.
+func ReadOwner(text string) (owner Owner, err error) {
+	if err = xml.Unmarshal([]byte(text), &owner); err == nil && (owner.User == "" || owner.Group == "") {
+		err = errors.New("libvirt reports no owner")
+	}
+	return owner, err
+}
+
+// Give adds the owner to a volume's XML, but for what that already names.
+func (o Owner) Give(volume string) (string, error) {
+	root, err := parseTree(volume)
+	if err != nil {
+		return "", err
+	}
+	permissions := root.Make("target/permissions")
+	permissions.Set("owner", cmp.Or(permissions.Value("owner"), o.User))
+	permissions.Set("group", cmp.Or(permissions.Value("group"), o.Group))
+	return root.XML(), nil
 }
