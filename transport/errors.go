@@ -29,7 +29,6 @@ type Error struct {
 
 func (e *Error) Error() string { return string(e.Hop) + ": " + e.Detail }
 
-// Errorf returns the failure of a hop.
 func Errorf(hop Hop, format string, args ...any) error {
 	return &Error{Hop: hop, Detail: fmt.Sprintf(format, args...)}
 }

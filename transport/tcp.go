@@ -9,7 +9,6 @@ import (
 
 const maxConnectTime = 10 * time.Second
 
-// tcpRoute reaches a daemon's plain TCP port.
 type tcpRoute struct{ uri *uri }
 
 func (r tcpRoute) dial(ctx context.Context) (net.Conn, error) {

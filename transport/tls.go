@@ -8,7 +8,6 @@ import (
 	"net"
 )
 
-// tlsRoute reaches a daemon's TLS port.
 type tlsRoute struct {
 	uri   *uri
 	local machine

@@ -6,7 +6,6 @@ import "strings"
 // Class is what it takes to apply a change. Classes are ordered by cost.
 type Class int
 
-// The classes of change.
 const (
 	// Live changes leave the object running.
 	Live Class = iota + 1

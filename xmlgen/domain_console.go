@@ -8,7 +8,6 @@ import (
 	"libvirt.org/go/libvirtxml"
 )
 
-// Console is a console block.
 type Console struct {
 	Type          string `attr:"type"`
 	SourcePath    string `attr:"source_path"`
@@ -20,7 +19,6 @@ type Console struct {
 	LogFile    string `attr:"log_file"`
 }
 
-// The defaults of a console block.
 const (
 	DefaultConsoleHost    = "127.0.0.1"
 	DefaultConsoleService = "0"

@@ -8,7 +8,6 @@ import (
 	"libvirt.org/go/libvirtxml"
 )
 
-// CPU is the cpu block.
 type CPU struct {
 	Mode    string `attr:"mode,computed"`
 	Model   string `attr:"model,filled"`

@@ -9,7 +9,6 @@ type Definition struct {
 	Mark *DomainMark
 }
 
-// ParseDefinition reads a domain's XML.
 func ParseDefinition(text string) (*Definition, error) {
 	root, err := parseTree(text)
 	if err != nil {
@@ -33,8 +32,9 @@ func (d *Definition) XML() (string, error) {
 	return root.XML(), nil
 }
 
-// Name returns the domain's name.
-func (d *Definition) Name() string { return d.root.Value("name") }
+func (d *Definition) Name() string      { return d.root.Value("name") }
+func (d *Definition) UUID() string      { return d.root.Value("uuid") }
+func (d *Definition) SetUUID(id string) { d.root.Set("uuid", id) }
 
 // Named returns the definition under another name.
 func (d *Definition) Named(name string) *Definition {
@@ -42,12 +42,6 @@ func (d *Definition) Named(name string) *Definition {
 	named.root.Set("name", name)
 	return named
 }
-
-// UUID returns the domain's UUID.
-func (d *Definition) UUID() string { return d.root.Value("uuid") }
-
-// SetUUID gives a new domain its UUID.
-func (d *Definition) SetUUID(id string) { d.root.Set("uuid", id) }
 
 // SameAs reports whether two definitions have the same XML. Their Mark fields do not count.
 func (d *Definition) SameAs(other *Definition) bool { return d.root.Same(other.root) }

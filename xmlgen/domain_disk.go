@@ -14,7 +14,6 @@ import (
 	"terraform-provider-libvirt/xmlgen/internal/pair"
 )
 
-// Disk is a disk block.
 type Disk struct {
 	DiskSource `attr:""`
 	CDROM      bool   `attr:"cdrom"`
@@ -60,7 +59,6 @@ func (s DiskSource) hasISOName() bool {
 	return strings.HasSuffix(s.File, ".iso")
 }
 
-// IsCDROM reports whether the disk is a CD-ROM drive.
 func (d Disk) IsCDROM() bool { return d.CDROM || d.hasISOName() }
 
 // EffectiveBus is the disk's bus before any fix-up.

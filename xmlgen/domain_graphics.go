@@ -8,7 +8,6 @@ import (
 	"libvirt.org/go/libvirtxml"
 )
 
-// Graphics is the graphics block.
 type Graphics struct {
 	Type          string `attr:"type"`
 	Autoport      bool   `attr:"autoport"`
@@ -17,7 +16,6 @@ type Graphics struct {
 	WebSocket     int    `attr:"websocket"`
 }
 
-// Video is the video block.
 type Video struct {
 	Type string `attr:"type"`
 }
@@ -81,7 +79,6 @@ func parseGraphics(x *Definition, d *Domain) {
 	d.Graphics = &g
 }
 
-// HasSPICE reports whether the domain has a SPICE display.
 func (d *Definition) HasSPICE() bool {
 	return d.root.Find("devices/graphics[@type='spice']") != nil
 }

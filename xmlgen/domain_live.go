@@ -9,7 +9,6 @@ import (
 // An Action is something that can be done to a running guest's devices.
 type Action int
 
-// The actions.
 const (
 	Attach Action = iota
 	Detach

@@ -37,7 +37,6 @@ func (d Disk) Lock() DiskLock {
 	return DiskLock{DiskSource: d.DiskSource, writes: d.Writes()}
 }
 
-// Writes reports whether the guest can write to the disk.
 func (d Disk) Writes() bool { return !d.IsCDROM() && !d.ReadOnly }
 
 // Excludes reports whether QEMU refuses the two locks on one file: a writer needs the other side to be shareable.

@@ -37,7 +37,6 @@ type NICSource struct {
 	User        bool   `attr:"user"`
 }
 
-// OnNetwork reports whether the NIC is on a libvirt network.
 func (s NICSource) OnNetwork() bool { return s.NetworkName != "" || s.NetworkID != "" }
 
 func (s NICSource) withoutNetwork() NICSource {

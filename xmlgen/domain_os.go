@@ -7,7 +7,6 @@ import (
 	"libvirt.org/go/libvirtxml"
 )
 
-// BootDevice is a boot_device block.
 type BootDevice struct {
 	Dev []string `attr:"dev"`
 }

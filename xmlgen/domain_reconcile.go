@@ -89,7 +89,6 @@ func (d *Definition) ignoreRespelling(v views[*Domain]) {
 	}
 }
 
-// reconcileBlock decides each field of a block.
 func reconcileBlock[T any](prior T, v views[T]) T {
 	reconcileFields(reflect.ValueOf(&prior), views[reflect.Value]{reflect.ValueOf(v.plain), reflect.ValueOf(v.styled), reflect.ValueOf(v.actual)})
 	return prior

@@ -2,7 +2,6 @@ package xmlgen
 
 import "libvirt.org/go/libvirtxml"
 
-// TPM is the tpm block.
 type TPM struct {
 	Model            string `attr:"model,filled"`
 	BackendType      string `attr:"backend_type"`

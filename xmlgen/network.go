@@ -34,7 +34,6 @@ type Network struct {
 // Route is a static route on the host.
 type Route struct{ CIDR, Gateway string }
 
-// DHCP is a network's DHCP service.
 type DHCP struct {
 	Off bool
 	// Ranges replace the default range of their address family.
@@ -46,7 +45,6 @@ type DHCP struct {
 // DHCPRange is a span of addresses to lease, both ends included.
 type DHCPRange struct{ Start, End string }
 
-// DNS is a network's name service.
 type DNS struct {
 	// Declared gives the XML a dns element even if all else is default, since stylesheets match on it.
 	Declared       bool

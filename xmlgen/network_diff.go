@@ -7,7 +7,6 @@ import (
 	"terraform-provider-libvirt/xmlgen/internal/pair"
 )
 
-// NetworkRules gives the class of each attribute of a network.
 var NetworkRules = Rules{
 	"name":              {Class: Replace},
 	"mode":              {Class: Restart},

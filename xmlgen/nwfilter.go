@@ -9,7 +9,6 @@ import (
 	"strings"
 )
 
-// SecurityGroupRules gives the class of each attribute of a security group.
 var SecurityGroupRules = Rules{
 	"name":    {Class: Replace, Note: "A group in use can be replaced only with `create_before_destroy`."},
 	"ingress": {Class: Live},

@@ -17,7 +17,6 @@ const (
 // PoolZFS is a type of pool that volumes can name.
 const PoolZFS = "zfs"
 
-// PoolRules are the change classes of libvirt_pool.
 var PoolRules = Rules{
 	"name":       {Class: Live, Note: "The volumes stay. A `logical` pool is replaced."},
 	"type":       {Class: Replace},
@@ -72,7 +71,6 @@ func (p Pool) FixUp(transformed string) (string, error) {
 	return transformed, err
 }
 
-// ReadPool parses a pool's XML.
 func ReadPool(text string) (*Pool, error) {
 	var parsed libvirtxml.StoragePool
 	if err := parsed.Unmarshal(text); err != nil {
@@ -89,7 +87,6 @@ func ReadPool(text string) (*Pool, error) {
 	return pool, nil
 }
 
-// RenamedPool returns a pool's XML under another name.
 func RenamedPool(text, name string) (string, error) {
 	root, err := parseTree(text)
 	if err != nil {

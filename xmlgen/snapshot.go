@@ -7,13 +7,11 @@ import (
 	"time"
 )
 
-// Snapshot is a libvirt_snapshot.
 type Snapshot struct {
 	Name, Description string
 	Memory            bool
 }
 
-// SnapshotRules give each attribute of libvirt_snapshot its class.
 var SnapshotRules = Rules{
 	"host":           {Class: Live, Note: "Only another name for the same hypervisor is accepted."},
 	"domain_id":      {Class: Replace},
@@ -44,7 +42,6 @@ type StoredSnapshot struct {
 	root  *node
 }
 
-// ParseSnapshot reads a snapshot's XML.
 func ParseSnapshot(text string) (*StoredSnapshot, error) {
 	root, err := parseTree(text)
 	if err != nil {

@@ -8,7 +8,6 @@ import (
 	"terraform-provider-libvirt/xmlgen/internal/xmltree"
 )
 
-// node is an element of a generic XML tree.
 type node = xmltree.Node
 
 func parseTree(text string) (*node, error) { return xmltree.Parse(text) }

@@ -25,7 +25,6 @@ const (
 	FormatPloop = "ploop"
 )
 
-// VolumeRules are the change classes of libvirt_volume.
 var VolumeRules = Rules{
 	"name":             {Class: Replace},
 	"pool":             {Class: Replace, Note: "A pool on the same directory, as after a rename, keeps the volume. Together with `host` it only names the pool there."},
@@ -180,7 +179,6 @@ func (v Volume) BackingPath() string {
 	return v.Backing[0].Path
 }
 
-// ReadVolume parses the XML of a volume in a pool.
 func ReadVolume(pool, text string) (*Volume, error) {
 	var parsed libvirtxml.StorageVolume
 	if err := parsed.Unmarshal(WellFormed(text)); err != nil {

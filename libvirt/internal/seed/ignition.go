@@ -17,7 +17,6 @@ const MaxSize = 64 << 20
 // Content is a file's path or the text itself, as the content attribute of Ignition and Combustion volumes is.
 type Content string
 
-// IsFile reports whether the content names a file that exists.
 func (c Content) IsFile() bool {
 	info, err := os.Stat(string(c))
 	return err == nil && info.Mode().IsRegular()

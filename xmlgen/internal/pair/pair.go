@@ -34,7 +34,6 @@ func Unmatched[B any](bs []B, partners []int) []B {
 // InOrder is the last test of a pairing: what is left matches by position.
 func InOrder[T any](T, T) bool { return true }
 
-// Equal matches items that are equal.
 func Equal[T comparable](a, b T) bool { return a == b }
 
 // ByKey matches items whose keys are equal and not empty.

@@ -58,7 +58,6 @@ func patchValues(stored, before, after *Node) {
 	}
 }
 
-// patchChildren patches the children of one kind.
 func (d Dialect) patchChildren(parent *Node, kind string, rule Rule, before, after []*Node) {
 	if slices.EqualFunc(before, after, (*Node).Same) {
 		return

@@ -12,7 +12,6 @@ func (n *Node) At(path string) *Node {
 	return n
 }
 
-// Has reports whether there is an element at a path.
 func (n *Node) Has(path string) bool { return n.At(path) != nil }
 
 // Value reads an attribute or an element's text. Whatever is missing reads as "".
