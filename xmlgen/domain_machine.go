@@ -87,12 +87,8 @@ func (e Emulation) Canonical(machine string) (string, bool) {
 
 // Alias returns the short name of a versioned machine type, if it has one.
 func (e Emulation) Alias(machine string) string {
-	for _, m := range e.machines() {
-		if m.Canonical == machine {
-			return m.Name
-		}
-	}
-	return machine
+	alias := firstOf(e.machines(), func(m libvirtxml.CapsGuestMachine) bool { return m.Canonical == machine })
+	return cmp.Or(alias.Name, machine)
 }
 
 // Aliases lists the machine types that have a short name.
