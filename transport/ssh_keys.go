@@ -15,7 +15,7 @@ import (
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/agent"
 
-	"terraform-provider-libvirt/internal/bom"
+	"terraform-provider-libvirt/transport/bom"
 	"terraform-provider-libvirt/transport/sshconfig"
 )
 

@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
-	"terraform-provider-libvirt/internal/bom"
+	"terraform-provider-libvirt/transport/bom"
 	"terraform-provider-libvirt/transport/sshconfig"
 )
 

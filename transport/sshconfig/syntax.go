@@ -5,7 +5,7 @@ import (
 	"os"
 	"strings"
 
-	"terraform-provider-libvirt/internal/bom"
+	"terraform-provider-libvirt/transport/bom"
 )
 
 // ReadText reads a file however an editor saved it: with a byte order mark, as UTF-16, or with any line ends.

@@ -14,7 +14,7 @@ import (
 	"regexp"
 	"strings"
 
-	"terraform-provider-libvirt/internal/bom"
+	"terraform-provider-libvirt/transport/bom"
 )
 
 // A digest is an expected hash, in lower-case hexadecimal. Its length tells the algorithm.

@@ -13,7 +13,7 @@ import (
 	"slices"
 	"strings"
 
-	"terraform-provider-libvirt/internal/bom"
+	"terraform-provider-libvirt/transport/bom"
 	"terraform-provider-libvirt/xmlgen"
 )
 

@@ -11,7 +11,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"terraform-provider-libvirt/internal/bom"
+	"terraform-provider-libvirt/transport/bom"
 )
 
 const (

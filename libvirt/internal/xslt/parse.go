@@ -8,7 +8,7 @@ import (
 	"regexp"
 	"strings"
 
-	"terraform-provider-libvirt/internal/bom"
+	"terraform-provider-libvirt/transport/bom"
 )
 
 var (

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"sync"
 
-	"terraform-provider-libvirt/internal/bom"
+	"terraform-provider-libvirt/transport/bom"
 )
 
 // Check reports whether Transform can run the stylesheet.

@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"time"
 
-	"terraform-provider-libvirt/internal/bom"
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/seed"
 	"terraform-provider-libvirt/libvirt/internal/tfkit"
+	"terraform-provider-libvirt/transport/bom"
 	"terraform-provider-libvirt/xmlgen"
 )
 
