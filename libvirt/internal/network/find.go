@@ -131,21 +131,9 @@ func readDefinitions(ctx context.Context, h *Host, handle libvirt.Network) (n de
 
 // FindCached is Find, but asks the host again only after this process has changed a network.
 func FindCached(ctx context.Context, h *Host, nameOrUUID string) (*Info, error) {
-	unlock, err := h.findLocks.Lock(ctx, nameOrUUID)
-	if err != nil {
-		return nil, err
-	}
-	defer unlock()
 	h.foundLock.RLock()
 	defer h.foundLock.RUnlock()
-	if found, ok := h.found.Load(nameOrUUID); ok {
-		return found, nil
-	}
-	info, err := Find(ctx, h, nameOrUUID)
-	if err == nil {
-		h.found.Store(nameOrUUID, info)
-	}
-	return info, err
+	return h.found.Get(ctx, nameOrUUID, func() (*Info, error) { return Find(ctx, h, nameOrUUID) })
 }
 
 // Declares reports whether an entry belongs to the network's own configuration, and not to a guest.

@@ -12,7 +12,7 @@ import (
 
 // A Host is what this process's work on one host's networks shares.
 //
-// Locks are taken after a guest's, and in this order: networkLocks, defineLock, findLocks, foundLock.
+// Locks are taken after a guest's, and in this order: networkLocks, defineLock, foundLock.
 // A Once or Cache is locked while it fetches, and takes none of them.
 type Host struct {
 	*session.Host
@@ -22,10 +22,9 @@ type Host struct {
 	// defineLock is held during a definition. libvirt can give two networks that are defined at once the same bridge.
 	defineLock concurrent.Mutex
 
-	// found holds what FindCached has read, by name or UUID. findLocks make its callers share one lookup.
-	found     concurrent.Map[string, *Info]
-	findLocks concurrent.Locks[string]
-	// foundLock keeps a lookup that began before a write from being cached after it.
+	// found holds what FindCached has read, by name or UUID.
+	found concurrent.Cache[string, *Info]
+	// foundLock guards found, and keeps a lookup that began before a write from being cached after it.
 	foundLock sync.RWMutex
 
 	// formerReservations and formerBridges hold what the networks that this process deleted had, by their names.
@@ -52,9 +51,7 @@ func (h *Host) lockNetwork(ctx context.Context, name string) (unlock func(), err
 		release()
 		h.foundLock.Lock()
 		defer h.foundLock.Unlock()
-		for key := range h.found.All {
-			h.found.Delete(key)
-		}
+		h.found = concurrent.Cache[string, *Info]{}
 	}, nil
 }
 

@@ -139,9 +139,6 @@ func hasDevice(ctx context.Context, h *Host, name string) (bool, error) {
 		if err == nil {
 			return true, l.StoragePoolDestroy(opened)
 		}
-		if session.IsRefusal(err) {
-			return false, nil
-		}
-		return false, err
+		return false, session.IgnoreRefusal(err)
 	})
 }

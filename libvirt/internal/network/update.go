@@ -32,7 +32,7 @@ func (c Change) StillUnapplied() []string {
 	if !c.Wanted.DHCP.Off && slices.Contains(edited, "dhcp.range") {
 		edited = append(edited, "dhcp.enabled")
 	}
-	return slices.DeleteFunc(slices.Clone(c.Prior.Unapplied), func(path string) bool { return slices.Contains(edited, path) })
+	return except(c.Prior.Unapplied, edited)
 }
 
 // An update is what a change needs on the host.

@@ -82,13 +82,13 @@ func OverlaysBeside(ctx context.Context, h *Host, base *xmlgen.Volume) ([]string
 			quiet, _ := report.Collect(ctx)
 			err = x.addVolumes(quiet, p)
 		}
-		return x, ignoreRefusal(err)
+		return x, session.IgnoreRefusal(err)
 	})
 	if err != nil || len(x.overlaysOnName(path.Base(base.Path))) == 0 {
 		return nil, err
 	}
 	paths, err := x.confirmOverlays(ctx, base)
-	return paths, ignoreRefusal(err)
+	return paths, session.IgnoreRefusal(err)
 }
 
 func refuseIfBacking(ctx context.Context, h *Host, base *xmlgen.Volume) error {

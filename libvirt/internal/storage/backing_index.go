@@ -24,7 +24,7 @@ type backingIndex struct {
 	// volumes are by key.
 	volumes concurrent.Map[string, layer]
 
-	// updating is held while the pools are listed. It guards taken, and the names of the pools that were scanned.
+	// updating is held while the pools are listed. It guards listedAt, and the names of the pools that were scanned.
 	updating concurrent.Mutex
 	listedAt time.Time
 	scanned  []string
@@ -124,7 +124,7 @@ func (x *backingIndex) addVolumes(ctx context.Context, p pool) error {
 	var group errgroup.Group
 	group.SetLimit(session.ParallelReads)
 	for _, handle := range handles {
-		if _, known := x.volumes.Load(handle.Key); known || strings.HasPrefix(handle.Name, scratchPrefix) {
+		if x.volumes.Has(handle.Key) || strings.HasPrefix(handle.Name, scratchPrefix) {
 			continue
 		}
 		group.Go(func() error {

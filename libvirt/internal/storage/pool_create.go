@@ -101,7 +101,7 @@ func definePool(ctx context.Context, h *Host, text string) error {
 	return nil
 }
 
-// clearPoolName removes what a killed apply left of this pool: signed, never set to autostart, and empty.
+// clearPoolName removes what a killed apply left of this pool: one with its name's hash in its UUID, never set to autostart, and empty.
 func clearPoolName(ctx context.Context, h *Host, spec PoolSpec) error {
 	p, err := poolNamed(ctx, h, spec.Name)
 	if err != nil {
@@ -145,7 +145,7 @@ func clearPoolName(ctx context.Context, h *Host, spec PoolSpec) error {
 	return taken
 }
 
-// buildAndStart builds and starts the pool. It reports whether it made the storage, even with an error.
+// buildAndStart reports whether it made the storage, even with an error.
 func (p pool) buildAndStart(ctx context.Context, spec PoolSpec) (built bool, err error) {
 	if spec.OwnsStorage() {
 		if err := p.build(ctx, spec.Type); err != nil {

@@ -66,7 +66,6 @@ var keptBecause = map[session.HostErrno]string{
 	session.EPERM:   "may not be removed by libvirt",
 }
 
-// deleteWithStorage removes a pool with its storage.
 func (p pool) deleteWithStorage(ctx context.Context, spec xmlgen.Pool) error {
 	names, leftovers, err := p.contents(ctx)
 	switch errno := session.Errno(err); {

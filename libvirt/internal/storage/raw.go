@@ -30,11 +30,11 @@ func KnowNoISO(_ context.Context, h *Host, file string) {
 
 // wasConverted reports whether a file that only state calls raw really is an image: guests have it as one, and none as raw.
 func wasConverted(ctx context.Context, h *Host, volume *xmlgen.Volume) (bool, error) {
-	if _, known := h.rawLengths.Load(volume.Path); !known || !volume.HasHeader() || JustMade(ctx, h, volume.Key) {
+	if !h.rawLengths.Has(volume.Path) || !volume.HasHeader() || JustMade(ctx, h, volume.Key) {
 		return false, nil
 	}
 	if _, err := readRecord(ctx, h, volume.Path); !session.Is(err, libvirt.ErrNoSecret) {
-		return false, ignoreRefusal(err)
+		return false, session.IgnoreRefusal(err)
 	}
 	attached, err := attachmentsOn(ctx, h)
 	return attached.images.has(volume) && !attached.raw.has(volume), err
@@ -48,7 +48,7 @@ func correctByState(h *Host, volume *xmlgen.Volume) *xmlgen.Volume {
 	}
 	if volume.Length >= length {
 		volume = volume.AsRaw()
-		if _, notISO := h.rawNotISO.Load(volume.Path); notISO {
+		if h.rawNotISO.Has(volume.Path) {
 			volume.Format = xmlgen.FormatRaw
 		}
 	}
@@ -69,7 +69,7 @@ func correctByRecord(ctx context.Context, h *Host, volume *xmlgen.Volume) (*xmlg
 	}
 	record, err := readRecord(ctx, h, volume.Path)
 	if err != nil || volume.Length < record.Length {
-		return volume, ignoreRefusal(err)
+		return volume, session.IgnoreRefusal(err)
 	}
 	return volume.AsRaw(), nil
 }
@@ -130,7 +130,7 @@ func KeepRaw(ctx context.Context, h *Host, source xmlgen.DiskSource) (err error)
 		volume, err = findListed(ctx, h, source.File)
 	}
 	if err != nil || JustMade(ctx, h, volume.Key) {
-		return ignoreRefusal(err)
+		return session.IgnoreRefusal(err)
 	}
 	if volume = takeAsRaw(h, volume); volume.MistakenFor == "" {
 		return nil
@@ -141,7 +141,7 @@ func KeepRaw(ctx context.Context, h *Host, source xmlgen.DiskSource) (err error)
 // LacksRecord reports whether libvirt mistakes a file that KnowRaw was told of, and nothing on the host says better.
 // After a refresh, it costs requests only for such a mistake.
 func LacksRecord(ctx context.Context, h *Host, file string) (bool, error) {
-	if _, known := h.rawLengths.Load(file); !known {
+	if !h.rawLengths.Has(file) {
 		return false, nil
 	}
 	if mistaken, described := h.rawMistaken.Load(file); described && !mistaken {
@@ -149,11 +149,11 @@ func LacksRecord(ctx context.Context, h *Host, file string) (bool, error) {
 	}
 	volume, err := findListed(ctx, h, file)
 	if err != nil || volume.MistakenFor == "" {
-		return false, ignoreRefusal(err)
+		return false, session.IgnoreRefusal(err)
 	}
 	record, refusal := readRecord(ctx, h, file)
 	recorded := refusal == nil && record.Length <= volume.Length
-	if recorded || ignoreRefusal(refusal) != nil {
+	if recorded || session.IgnoreRefusal(refusal) != nil {
 		return false, refusal
 	}
 	if attached, err := attachmentsOn(ctx, h); err != nil || attached.raw.has(volume) {

@@ -34,7 +34,7 @@ func secretsOf(ctx context.Context, h *Host) (*concurrent.Map[libvirt.UUID, bool
 		for _, secret := range secrets {
 			ids.Store(secret.UUID, true)
 		}
-		return ids, ignoreRefusal(err)
+		return ids, session.IgnoreRefusal(err)
 	})
 }
 
@@ -57,12 +57,12 @@ func writeRecord(ctx context.Context, h *Host, volume *xmlgen.Volume) error {
 		report.Warnf(ctx, "A raw volume starts like an image", "libvirt takes %s for %s, and %s did not record that it is raw (%v). "+
 			"Set format = \"raw\" on each disk that has it.", volume.Path, volume.MistakenFor, h, err)
 	}
-	return ignoreRefusal(err)
+	return session.IgnoreRefusal(err)
 }
 
 // RecordRaw gives a file that KnowRaw was told of a record, or brings that up to date.
 func RecordRaw(ctx context.Context, h *Host, file string) error {
-	if _, known := h.rawLengths.Load(file); !known {
+	if !h.rawLengths.Has(file) {
 		return nil
 	}
 	volume, err := Find(ctx, h, file)
@@ -81,14 +81,14 @@ func ForgetRaw(ctx context.Context, h *Host, file string) error {
 		return err
 	}
 	record := recordOf(file)
-	if _, recorded := secrets.Load(record.UUID); !recorded {
+	if !secrets.Has(record.UUID) {
 		return nil
 	}
 	secrets.Delete(record.UUID)
 	err = h.Write(ctx, func(l *libvirt.Libvirt) error {
 		_, err := l.SecretLookupByUUID(record.UUID)
 		if err != nil {
-			return ignoreRefusal(err)
+			return session.IgnoreRefusal(err)
 		}
 		return l.SecretUndefine(record)
 	}, nil)

@@ -232,7 +232,6 @@ type sink struct {
 	position, sent atomic.Uint64
 }
 
-// Data sends bytes.
 func (s *sink) Data(data []byte) error {
 	length := uint64(len(data))
 	if s.dense {

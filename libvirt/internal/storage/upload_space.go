@@ -160,7 +160,7 @@ const (
 	willFit
 )
 
-// admit judges bytes that bring an upload's data to total. The caller holds the lock that makes uploads take turns, and books them.
+// admit judges bytes that bring an upload's data to total. The caller holds spaceLock, and books them.
 func (p pool) admit(ctx context.Context, bytes int64, total uint64) (admission, error) {
 	e, err := p.spaceWithoutScan(ctx)
 	if err != nil {

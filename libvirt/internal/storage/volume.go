@@ -152,11 +152,3 @@ func ignoreVanished(err error) error {
 	}
 	return session.IgnoreNotFound(err, session.Volume)
 }
-
-// ignoreRefusal drops an error that is the daemon's answer, and keeps one that is a failure to ask.
-func ignoreRefusal(err error) error {
-	if session.IsRefusal(err) {
-		return nil
-	}
-	return err
-}

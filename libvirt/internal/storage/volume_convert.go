@@ -98,7 +98,6 @@ func (b *volumeBuilder) stagingPool(ctx context.Context, name string) (pool, err
 	return p, err
 }
 
-// deleteStaged deletes the volume's staged file, if it may have one.
 func (b *volumeBuilder) deleteStaged(ctx context.Context) (err error) {
 	if b.hasStaged {
 		err = b.pool.deleteStagedFor(ctx, markerName(b.name))

@@ -31,7 +31,7 @@ func findListed(ctx context.Context, h *Host, keyOrPath string) (*xmlgen.Volume,
 	directory, name := path.Split(keyOrPath)
 	if known, ok := h.poolByDirectory.Load(directory); ok {
 		volume, err := describeVolume(ctx, h, handleIn(known, name))
-		if ignoreRefusal(err) != nil || err == nil && volume.Path == keyOrPath {
+		if session.IgnoreRefusal(err) != nil || err == nil && volume.Path == keyOrPath {
 			return volume, err
 		}
 	}
@@ -201,13 +201,12 @@ func Glimpse(ctx context.Context, h *Host, name Base) (volume *xmlgen.Volume, fr
 	} else {
 		volume, err = describeVolume(ctx, h, handleIn(name.Pool, name.Name))
 	}
-	return volume, false, ignoreRefusal(err)
+	return volume, false, session.IgnoreRefusal(err)
 }
 
 // JustMade reports whether this process made the volume, which then has no past.
 func JustMade(_ context.Context, h *Host, key string) bool {
-	_, made := h.finishedAt.Load(key)
-	return made
+	return h.finishedAt.Has(key)
 }
 
 // findWhole returns what find finds, once that is whole. It waits for a volume that this process is making,

@@ -71,7 +71,7 @@ func forGuest(ctx context.Context, h *Host, volume *xmlgen.Volume) (_ *xmlgen.Vo
 	if !inPools && ref.Backing[0].Format == xmlgen.FormatRaw {
 		// The walk below has no need to look at a raw layer.
 		_, err := findInPools(ctx, h, volume.BackingPath())
-		if ignoreRefusal(err) != nil {
+		if session.IgnoreRefusal(err) != nil {
 			return nil, false, err
 		}
 		inPools = err == nil
