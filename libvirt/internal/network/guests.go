@@ -3,6 +3,7 @@ package network
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -139,7 +140,8 @@ func savedGuests(ctx context.Context, h *Host) (saved []session.Guest, err error
 	for _, handle := range handles {
 		text, err := session.Read(ctx, h, func(l *libvirt.Libvirt) (string, error) { return l.DomainManagedSaveGetXMLDesc(handle, 0) })
 		// A guest whose image is gone or damaged starts from its stored definition, if at all.
-		if session.IsRefusal(err) {
+		// A daemon that lacks the call says nothing of the image, so not every refusal will do.
+		if errors.As(err, new(libvirt.Error)) {
 			continue
 		} else if err != nil {
 			return nil, fmt.Errorf("reading the saved state of domain %q: %w", handle.Name, err)
