@@ -2,7 +2,6 @@ package storage
 
 import (
 	"context"
-	"runtime/debug"
 	"sync"
 	"time"
 
@@ -17,8 +16,9 @@ const (
 	trialLength = 2 * rangeLength
 
 	pieceSize = 256 << 10
-	// piecesAhead bounds the memory of all uploads to a host, and so how many ranges overlap.
-	piecesAhead = 3 * rangeLength / pieceSize
+	// piecesAhead bounds the memory of all uploads to a host, and so how many ranges overlap. Two ranges are slower.
+	// Each buffer counts twice in a long upload, since the collector lets as much of SSH's garbage gather beside it.
+	piecesAhead = 5 * rangeLength / 2 / pieceSize
 )
 
 // A rangeWriter writes a file through one stream, until that proves to be held back by its SSH channel's window.
@@ -111,8 +111,6 @@ func (w *rangeWriter) cutIfDue() error {
 
 func (w *rangeWriter) startRanges() (err error) {
 	w.buffers, err = w.volume.host.rangeBuffers.Get(w.ctx, func() (chan []byte, error) {
-		// By default, as much garbage again would gather beside these buffers during a long upload.
-		debug.SetGCPercent(25)
 		buffers := make(chan []byte, piecesAhead)
 		for range piecesAhead {
 			buffers <- make([]byte, pieceSize)
