@@ -22,7 +22,7 @@ archives:
 checksum:
   name_template: "{{ .ProjectName }}_{{ .Version }}_SHA256SUMS"
   extra_files:
-    - glob: terraform-registry-manifest.json
+    - glob: scripts/terraform-registry-manifest.json
       name_template: "{{ .ProjectName }}_{{ .Version }}_manifest.json"
 
 snapshot:
