@@ -42,15 +42,9 @@ func StartFaults(ctx context.Context, spec xmlgen.Network) []xmlgen.NetworkFault
 	return styled.spec.StartFaults()
 }
 
-// Create is CreateNetwork that returns the UUID.
-func Create(ctx context.Context, h *Host, spec xmlgen.Network, autostart bool, owner string) (id string, err error) {
-	err = CreateNetwork(ctx, h, spec, autostart, owner, func(made string) { id = made })
-	return id, err
-}
-
-// CreateNetwork defines and starts a network. It calls created if it leaves one on the host, even with an error.
+// Create defines and starts a network. It calls created if it leaves one on the host, even with an error.
 // Guests that used an earlier network of this name get their reservations and their links back.
-func CreateNetwork(ctx context.Context, h *Host, spec xmlgen.Network, autostart bool, owner string, created func(id string)) error {
+func Create(ctx context.Context, h *Host, spec xmlgen.Network, autostart bool, owner string, created func(id string)) error {
 	wanted, err := render(ctx, spec)
 	if err != nil {
 		return err

@@ -28,7 +28,7 @@ func TestSeparateRunsCreateNetworksAtOnce(t *testing.T) {
 		for name, h := range hosts {
 			all.Go(func() {
 				var id string
-				err := CreateNetwork(t.Context(), h, xmlgen.Network{Name: name, Mode: "none"}, false, "", func(made string) { id = made })
+				err := Create(t.Context(), h, xmlgen.Network{Name: name, Mode: "none"}, false, "", func(made string) { id = made })
 				if err == nil {
 					err = Delete(t.Context(), h, id, "")
 				}

@@ -102,8 +102,8 @@ func (n definitions) restartIsPending(behind bool) bool {
 	return n.active && (n.stored.mark.Restarting || n.stored.mark.Deferred && behind)
 }
 
-// A Survey is a network as it is in effect, for those who do not manage it.
-type Survey struct {
+// A Description is a network as it is in effect, for those who do not manage it.
+type Description struct {
 	Status
 	// Gateways are the host's own addresses, one for each subnet.
 	Gateways []string
@@ -111,14 +111,14 @@ type Survey struct {
 	Leases   []Lease
 }
 
-// Look reads a network as it is in effect.
-func Look(ctx context.Context, h *Host, nameOrUUID string) (*Survey, error) {
+// Describe reads a network as it is in effect.
+func Describe(ctx context.Context, h *Host, nameOrUUID string) (*Description, error) {
 	n, status, err := readStatus(ctx, h, nameOrUUID)
 	if err != nil {
 		return nil, err
 	}
 	status.Spec = n.live.spec()
-	found := &Survey{Status: *status, Ranges: xmlgen.NetworkRanges(n.live.Definition)}
+	found := &Description{Status: *status, Ranges: xmlgen.NetworkRanges(n.live.Definition)}
 	for _, ip := range n.live.Definition.IPs {
 		found.Gateways = append(found.Gateways, ip.Address)
 	}

@@ -60,7 +60,7 @@ func newSharedNetwork(t *testing.T) *sharedNetwork {
 	n.relay = labtest.NewRelay(t, "/run/libvirt/libvirt-sock", labtest.Link{})
 	n.editor = connect(t, n.relay.TCPURI())
 	n.spec = xmlgen.Network{Name: name, Mode: "open", Bridge: name, Addresses: []string{n.subnet + ".0/24"}}
-	if err := CreateNetwork(t.Context(), n.editor, n.spec, false, "", func(string) {}); err != nil {
+	if err := Create(t.Context(), n.editor, n.spec, false, "", func(string) {}); err != nil {
 		t.Fatal(err)
 	}
 	return n
@@ -244,7 +244,7 @@ func TestReplacementLeavesOutWhatIsReleasedMeanwhile(t *testing.T) {
 		t.Fatal(err)
 	}
 	n.onceBefore(callDefine, func() error { return n.releaseOldest(t.Context()) })
-	if err := CreateNetwork(t.Context(), n.editor, n.spec, false, "", func(string) {}); err != nil {
+	if err := Create(t.Context(), n.editor, n.spec, false, "", func(string) {}); err != nil {
 		t.Fatal(err)
 	}
 	n.check()

@@ -30,7 +30,7 @@ func newNetwork(t *testing.T) (h *Host, name, subnet string) {
 		Name: name, Mode: "open", Addresses: []string{subnet + ".0/24", "fd00:b" + strings.TrimPrefix(subnet, "10.100.") + "::/64"},
 		DHCP: xmlgen.DHCP{Hosts: []xmlgen.Reservation{{MAC: "52:54:00:00:01:00", IP: subnet + ".200", Name: "declared"}}},
 	}
-	if err := CreateNetwork(t.Context(), h, spec, false, "", func(string) {}); err != nil {
+	if err := Create(t.Context(), h, spec, false, "", func(string) {}); err != nil {
 		t.Fatal(err)
 	}
 	return h, name, subnet

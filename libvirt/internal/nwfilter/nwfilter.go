@@ -3,7 +3,6 @@ package nwfilter
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -15,9 +14,6 @@ import (
 	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/xmlgen"
 )
-
-// ErrExists means that a filter has the name.
-var ErrExists = errors.New("a network filter of this name exists")
 
 // Status is a security group as the host has it.
 type Status struct {
@@ -38,17 +34,8 @@ func lookUp(ctx context.Context, h *session.Host, nameOrUUID string) (libvirt.Nw
 	})
 }
 
-// Create is CreateGroup that returns the UUID, and ErrExists for a name that is taken.
-func Create(ctx context.Context, h *session.Host, group xmlgen.SecurityGroup) (id string, err error) {
-	err = CreateGroup(ctx, h, group, func(made string) { id = made })
-	if errors.As(err, new(*report.Error)) {
-		return "", ErrExists
-	}
-	return id, err
-}
-
-// CreateGroup defines the group. It calls created if that may be on the host, even with an error.
-func CreateGroup(ctx context.Context, h *session.Host, group xmlgen.SecurityGroup, created func(id string)) error {
+// Create defines the group. It calls created if that may be on the host, even with an error.
+func Create(ctx context.Context, h *session.Host, group xmlgen.SecurityGroup, created func(id string)) error {
 	if _, err := lookUp(ctx, h, group.Name); err == nil {
 		return report.NameInUse("network filter", group.Name, group.Name)
 	} else if !session.IsNotFound(err, session.Filter) {

@@ -229,8 +229,8 @@ func RecordRaw(ctx context.Context, h *Host, file string) error {
 	return writeRecord(ctx, h, volume)
 }
 
-// ForgetRaw drops all that says that the file is raw. It goes with the file, and before another takes the path.
-func ForgetRaw(ctx context.Context, h *Host, file string) error {
+// DropRaw drops all that says that the file is raw. It goes with the file, and before another takes the path.
+func DropRaw(ctx context.Context, h *Host, file string) error {
 	h.rawLengths.Delete(file)
 	h.rawNotISO.Delete(file)
 	secrets, err := secretsOf(ctx, h)

@@ -190,9 +190,9 @@ func FindStored(ctx context.Context, h *Host, key, poolName, name string) (*xmlg
 	return volume, err
 }
 
-// Glimpse describes a volume for a plan's warnings: it starts and scans nothing, and returns nil if libvirt lists none.
+// FindListed describes a volume for a plan's warnings: it starts and scans nothing, and returns nil if libvirt lists none.
 // A fresh volume is one that this process has made, which costs no request and is as it was made.
-func Glimpse(ctx context.Context, h *Host, name Base) (volume *xmlgen.Volume, fresh bool, err error) {
+func FindListed(ctx context.Context, h *Host, name Base) (volume *xmlgen.Volume, fresh bool, err error) {
 	if known := h.backing.lookUp(name); known != nil && JustMade(ctx, h, known.Key) {
 		return known, true, nil
 	}

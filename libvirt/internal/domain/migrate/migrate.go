@@ -82,11 +82,11 @@ func (r route) depart(ctx context.Context, c *moveCheck, note *xmlgen.MoveNote, 
 	if c.status.Power.Active() {
 		return r.migrateLive(ctx, c)
 	}
-	noted, err := r.source.ReadStored(ctx)
+	withNote, err := r.source.ReadStored(ctx)
 	if err != nil {
 		return err
 	}
-	return r.target.Define(ctx, noted)
+	return r.target.Define(ctx, withNote)
 }
 
 func (r route) migrateLive(ctx context.Context, c *moveCheck) error {

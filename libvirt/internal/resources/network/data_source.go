@@ -47,7 +47,7 @@ func DataSource() tfkit.DataSource {
 
 func readData(ctx context.Context, c *tfkit.Call) error {
 	name := c.Get("name").(string)
-	found, err := network.Look(ctx, c.Host.Networks, name)
+	found, err := network.Describe(ctx, c.Host.Networks, name)
 	if session.IsNotFound(err, session.Network) {
 		return report.Errorf("name", "%s has no network %q; virsh net-list --all lists those it has", c.Host, name)
 	} else if err != nil {

@@ -33,9 +33,7 @@ func Resource() tfkit.Resource {
 
 func create(ctx context.Context, c *tfkit.Call) error {
 	wanted := decodeWanted(c.Config(), model{})
-	id, err := network.Create(ctx, c.Host.Networks, wanted.Spec, wanted.autostart, c.Owner)
-	c.SetId(id)
-	if err != nil {
+	if err := network.Create(ctx, c.Host.Networks, wanted.Spec, wanted.autostart, c.Owner, c.SetId); err != nil {
 		return err
 	}
 	return readAndStore(ctx, c, wanted)

@@ -3,11 +3,9 @@ package securitygroup
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"terraform-provider-libvirt/libvirt/internal/nwfilter"
-	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/libvirt/internal/tfkit"
 	"terraform-provider-libvirt/xmlgen"
@@ -31,11 +29,7 @@ func Resource() tfkit.Resource {
 
 func create(ctx context.Context, c *tfkit.Call) error {
 	group := decode(c.Config())
-	id, err := nwfilter.Create(ctx, c.Host.Host, group)
-	c.SetId(id)
-	if errors.Is(err, nwfilter.ErrExists) {
-		return report.NameInUse("network filter", group.Name, group.Name)
-	} else if err != nil {
+	if err := nwfilter.Create(ctx, c.Host.Host, group, c.SetId); err != nil {
 		return err
 	}
 	return readAndStore(ctx, c, group)

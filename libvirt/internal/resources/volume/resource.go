@@ -67,7 +67,7 @@ func read(ctx context.Context, c *tfkit.Call) error {
 		return err
 	} else if volume == nil {
 		// No Delete follows, so nothing else would remove its record.
-		if err := storage.ForgetRaw(ctx, c.Host.Storage, key); err != nil {
+		if err := storage.DropRaw(ctx, c.Host.Storage, key); err != nil {
 			report.Warnf(ctx, "A record stays on the host", "%v", err)
 		}
 		return nil
@@ -161,7 +161,7 @@ func grow(ctx context.Context, c *tfkit.Call, before, after uint64) error {
 func updateRecord(ctx context.Context, c *tfkit.Call) error {
 	err := storage.RecordRaw(ctx, c.Host.Storage, c.Id())
 	if err == nil && c.Move != nil {
-		err = storage.ForgetRaw(ctx, c.Move.From.Storage, c.Id())
+		err = storage.DropRaw(ctx, c.Move.From.Storage, c.Id())
 	}
 	if !c.Planned().Knows("imported") {
 		err = errors.Join(err, c.Set("imported", false))
