@@ -22,7 +22,7 @@ var PoolRules = Rules{
 	"type":       {Class: Replace},
 	"path":       {Class: Replace, Note: "Moving the same path to `target` changes nothing."},
 	"target":     {Class: Replace},
-	"source":     {Class: Replace, Note: recordedAfterImport},
+	"source":     {Class: Replace, Note: "Another path for a device is only saved to state. " + recordedAfterImport},
 	"xml":        {Class: Replace, Note: recordedAfterImport},
 	"capacity":   {Class: Live, Note: onlyObserved},
 	"allocation": {Class: Live, Note: onlyObserved},
