@@ -14,8 +14,8 @@ import (
 	"terraform-provider-libvirt/xmlgen"
 )
 
-// A Record is a network as state has it.
-type Record struct {
+// A State is a network as state has it.
+type State struct {
 	Spec xmlgen.Network
 	// Unapplied lists the attributes that classic may have stored without applying them.
 	// Where the host differs in one, both sides stand until the attribute is edited.
@@ -24,13 +24,13 @@ type Record struct {
 
 // Status is a network as the host has it.
 type Status struct {
-	Record
+	State
 	UUID, Owner                       string
 	Active, Autostart, PendingRestart bool
 }
 
 // Read compares the host with what state has, and returns what state should have.
-func Read(ctx context.Context, h *Host, id string, prior Record) (*Status, error) {
+func Read(ctx context.Context, h *Host, id string, prior State) (*Status, error) {
 	n, status, err := readStatus(ctx, h, id)
 	if err != nil {
 		return nil, err

@@ -134,7 +134,7 @@ func (n *sharedNetwork) onceBefore(call uint32, meanwhile func() error) {
 func (n *sharedNetwork) edit(mayRestart bool, change func(*xmlgen.Network)) error {
 	wanted := n.spec
 	change(&wanted)
-	_, err := Update(n.t.Context(), n.editor, Change{ID: n.name, Prior: Record{Spec: n.spec}, Wanted: wanted}, false, mayRestart)
+	_, err := Update(n.t.Context(), n.editor, Change{ID: n.name, Prior: State{Spec: n.spec}, Wanted: wanted}, false, mayRestart)
 	if err == nil {
 		n.spec = wanted
 	}

@@ -16,7 +16,7 @@ import (
 // A Change takes a network from what state has to what is wanted.
 type Change struct {
 	ID     string
-	Prior  Record
+	Prior  State
 	Wanted xmlgen.Network
 	// Owner is the provider's, and is recorded in the network.
 	Owner string

@@ -20,19 +20,15 @@ import (
 //   - The file's record on the host. A guest's apply needs that, since Terraform makes no call for an unchanged volume.
 //   - The definition of a guest that writes to the file as raw, for a file without a record.
 
-// KnowRaw tells this process that a file is a raw disk of at least that length.
-func KnowRaw(_ context.Context, h *Host, file string, length uint64) {
-	h.rawLengths.Store(file, length)
-}
+// SetRaw tells this process that a file is a raw disk of at least that length.
+func (h *Host) SetRaw(file string, length uint64) { h.rawLengths.Store(file, length) }
 
-// KnowNoISO adds to KnowRaw that an ISO's signature in the file is a guest's.
-func KnowNoISO(_ context.Context, h *Host, file string) {
-	h.rawNotISO.Store(file, true)
-}
+// SetNotISO adds to SetRaw that an ISO's signature in the file is a guest's.
+func (h *Host) SetNotISO(file string) { h.rawNotISO.Store(file, true) }
 
 // wasConverted reports whether a file that only state calls raw really is an image: guests have it as one, and none as raw.
 func wasConverted(ctx context.Context, h *Host, volume *xmlgen.Volume) (bool, error) {
-	if !h.rawLengths.Has(volume.Path) || !volume.HasHeader() || JustMade(ctx, h, volume.Key) {
+	if !h.rawLengths.Has(volume.Path) || !volume.HasHeader() || h.JustMade(volume.Key) {
 		return false, nil
 	}
 	if _, err := readRecord(ctx, h, volume.Path); !session.Is(err, libvirt.ErrNoSecret) {
@@ -66,7 +62,7 @@ func takeAsRaw(h *Host, volume *xmlgen.Volume) *xmlgen.Volume {
 
 // correctByRecord corrects a volume by its record. Only one that libvirt takes for an image costs a request.
 func correctByRecord(ctx context.Context, h *Host, volume *xmlgen.Volume) (*xmlgen.Volume, error) {
-	if !volume.HasHeader() || JustMade(ctx, h, volume.Key) {
+	if !volume.HasHeader() || h.JustMade(volume.Key) {
 		return volume, nil
 	}
 	record, err := readRecord(ctx, h, volume.Path)
@@ -79,7 +75,7 @@ func correctByRecord(ctx context.Context, h *Host, volume *xmlgen.Volume) (*xmlg
 // correctByHost corrects a volume by all that the host knows. It must precede any use of a volume's format, size or backing file.
 func correctByHost(ctx context.Context, h *Host, volume *xmlgen.Volume) (*xmlgen.Volume, error) {
 	volume, err := correctByRecord(ctx, h, volume)
-	if err != nil || !volume.HasHeader() || JustMade(ctx, h, volume.Key) {
+	if err != nil || !volume.HasHeader() || h.JustMade(volume.Key) {
 		return volume, err
 	}
 	attached, err := attachmentsOn(ctx, h)
@@ -131,7 +127,7 @@ func KeepRaw(ctx context.Context, h *Host, source xmlgen.DiskSource) (err error)
 	} else {
 		volume, err = findListed(ctx, h, source.File)
 	}
-	if err != nil || JustMade(ctx, h, volume.Key) {
+	if err != nil || h.JustMade(volume.Key) {
 		return session.IgnoreRefusal(err)
 	}
 	if volume = takeAsRaw(h, volume); volume.MistakenFor == "" {
@@ -140,7 +136,7 @@ func KeepRaw(ctx context.Context, h *Host, source xmlgen.DiskSource) (err error)
 	return writeRecord(ctx, h, volume)
 }
 
-// LacksRecord reports whether libvirt mistakes a file that KnowRaw was told of, and nothing on the host says better.
+// LacksRecord reports whether libvirt mistakes a file that SetRaw was told of, and nothing on the host says better.
 // After a refresh, it costs requests only for such a mistake.
 func LacksRecord(ctx context.Context, h *Host, file string) (bool, error) {
 	if !h.rawLengths.Has(file) {
@@ -217,7 +213,7 @@ func writeRecord(ctx context.Context, h *Host, volume *xmlgen.Volume) error {
 	return session.IgnoreRefusal(err)
 }
 
-// RecordRaw gives a file that KnowRaw was told of a record, or brings that up to date.
+// RecordRaw gives a file that SetRaw was told of a record, or brings that up to date.
 func RecordRaw(ctx context.Context, h *Host, file string) error {
 	if !h.rawLengths.Has(file) {
 		return nil

@@ -20,11 +20,11 @@ func TestRawFileThatLibvirtCannotDescribeIsMeasured(t *testing.T) {
 	must(t, writeRecord(t.Context(), h, &xmlgen.Volume{VolumeRef: xmlgen.VolumeRef{Path: disk}, Length: known}))
 	pool := startPool(t, directory)
 
-	KnowRaw(t.Context(), h, disk, grown+1)
+	h.SetRaw(disk, grown+1)
 	if volume, err := Find(t.Context(), h, disk); err == nil {
 		t.Errorf("a shorter file is another, yet it gave %+v", volume)
 	}
-	KnowRaw(t.Context(), h, disk, known)
+	h.SetRaw(disk, known)
 	if volume, err := Find(t.Context(), h, disk); err != nil || volume.Capacity != grown || !volume.IsRawFile() {
 		t.Errorf("got %+v, %v", volume, err)
 	}
@@ -38,7 +38,7 @@ func TestRawFileTakenForPloopIsExplained(t *testing.T) {
 	disk := directory + "/" + labtest.Name(t)
 	must(t, os.WriteFile(disk, append([]byte("WithouFreSpacExt"), noise(4080)...), 0o600))
 	startPool(t, directory)
-	KnowRaw(t.Context(), h, disk, 4096)
+	h.SetRaw(disk, 4096)
 	if ref, err := Resolve(t.Context(), h, disk); err != nil || ref.Format != "raw" || !ref.File {
 		t.Errorf("got %+v, %v", ref, err)
 	}

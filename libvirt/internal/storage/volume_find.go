@@ -172,7 +172,7 @@ func FindForImport(ctx context.Context, h *Host, id string) (*xmlgen.Volume, err
 		volume, err = correctByHost(ctx, h, volume)
 	}
 	if err == nil && volume.MistakenFor != "" {
-		KnowRaw(ctx, h, volume.Path, volume.Length)
+		h.SetRaw(volume.Path, volume.Length)
 	}
 	return volume, err
 }
@@ -190,10 +190,10 @@ func FindStored(ctx context.Context, h *Host, key, poolName, name string) (*xmlg
 	return volume, err
 }
 
-// FindListed describes a volume for a plan's warnings: it starts and scans nothing, and returns nil if libvirt lists none.
+// FindWithoutScan describes a volume for a plan's warnings: it starts and scans nothing, and returns nil if libvirt lists none.
 // A fresh volume is one that this process has made, which costs no request and is as it was made.
-func FindListed(ctx context.Context, h *Host, name Base) (volume *xmlgen.Volume, fresh bool, err error) {
-	if known := h.backing.lookUp(name); known != nil && JustMade(ctx, h, known.Key) {
+func FindWithoutScan(ctx context.Context, h *Host, name Base) (volume *xmlgen.Volume, fresh bool, err error) {
+	if known := h.backing.lookUp(name); known != nil && h.JustMade(known.Key) {
 		return known, true, nil
 	}
 	if name.Key != "" {
@@ -205,9 +205,7 @@ func FindListed(ctx context.Context, h *Host, name Base) (volume *xmlgen.Volume,
 }
 
 // JustMade reports whether this process made the volume, which then has no past.
-func JustMade(_ context.Context, h *Host, key string) bool {
-	return h.finishedAt.Has(key)
-}
+func (h *Host) JustMade(key string) bool { return h.finishedAt.Has(key) }
 
 // findWhole returns what find finds, once that is whole. It waits for a volume that this process is making,
 // and refuses any other half-made one. One that this process has made costs no further call.

@@ -67,7 +67,7 @@ func forGuest(ctx context.Context, h *Host, volume *xmlgen.Volume) (_ *xmlgen.Vo
 		return nil, false, err
 	}
 	ref := volume.VolumeRef
-	inPools = len(ref.Backing) == 0 || !volume.File || JustMade(ctx, h, volume.Key)
+	inPools = len(ref.Backing) == 0 || !volume.File || h.JustMade(volume.Key)
 	if !inPools && ref.Backing[0].Format == xmlgen.FormatRaw {
 		// The walk below has no need to look at a raw layer.
 		_, err := findInPools(ctx, h, volume.BackingPath())

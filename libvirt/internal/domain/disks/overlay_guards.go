@@ -6,8 +6,6 @@ import (
 	"path"
 	"slices"
 
-	"github.com/digitalocean/go-libvirt"
-
 	"terraform-provider-libvirt/libvirt/internal/diskplan"
 	"terraform-provider-libvirt/libvirt/internal/guest"
 	"terraform-provider-libvirt/libvirt/internal/report"
@@ -28,15 +26,6 @@ func (o Overlay) RefuseRemoval(after *xmlgen.Domain) error {
 
 func (o Overlay) refuseErasure() error {
 	return fmt.Errorf("%s, and would lose that disk with the volume. %s", o, o.wayOut())
-}
-
-// refuseIfBeneath also knows an overlay that is in no pool, of a guest whose definition lists no backing files.
-func refuseIfBeneath(ctx context.Context, h *guest.Host, handles []libvirt.Domain, ref *xmlgen.VolumeRef) error {
-	overlays, err := overlaysAmong(ctx, h, handles, ref)
-	if len(overlays) > 0 {
-		return overlays[0].refuseErasure()
-	}
-	return err
 }
 
 // CheckOverlays refuses an update that would part a guest from an overlay, or put it beneath one.
@@ -77,7 +66,7 @@ func plannedOverlays(ctx context.Context, h *guest.Host, id string, spec *xmlgen
 // CheckNew refuses to let a guest write to a volume whose newer data is in an overlay. before is nil for a new guest.
 func CheckNew(ctx context.Context, h *guest.Host, before, after *xmlgen.Domain) error {
 	for _, source := range diskplan.WrittenSources(after) {
-		if before != nil && diskplan.WritesDisk(before, source) || storage.JustMade(ctx, h.Storage, source) {
+		if before != nil && diskplan.WritesDisk(before, source) || h.Storage.JustMade(source) {
 			continue
 		}
 		ref := &xmlgen.VolumeRef{Key: source, Path: source}

@@ -18,10 +18,13 @@ import (
 func ReleaseFor(h *guest.Host, owner string) storage.Release {
 	return func(ctx context.Context, ref *xmlgen.VolumeRef) error {
 		handles, err := h.ListDomains(ctx, 0)
-		if err == nil {
-			err = refuseIfBeneath(ctx, h, handles, ref)
-		}
 		if err != nil {
+			return err
+		}
+		// This also knows an overlay that is in no pool, of a guest whose definition lists no backing files.
+		if overlays, err := overlaysAmong(ctx, h, handles, ref); len(overlays) > 0 {
+			return overlays[0].refuseErasure()
+		} else if err != nil {
 			return err
 		}
 		users, err := guest.Among(ctx, h, handles, uses(ref))

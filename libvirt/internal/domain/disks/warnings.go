@@ -45,7 +45,7 @@ func WarnOfChange(ctx context.Context, h *guest.Host, change Change) error {
 		if disk.Source() == "" || disk.Source() == disk.URL || !isNew && (before.Running || !after.Running || !disk.Writes()) {
 			continue
 		}
-		volume, fresh, err := storage.FindListed(ctx, h.Storage, storage.Base{Key: disk.Source()})
+		volume, fresh, err := storage.FindWithoutScan(ctx, h.Storage, storage.Base{Key: disk.Source()})
 		if err != nil {
 			return err
 		} else if volume == nil {
@@ -143,7 +143,7 @@ func quotedNames(set map[string]bool) string {
 
 // WarnOfBase warns of a new overlay on, or clone of, a volume that a running guest writes.
 func WarnOfBase(ctx context.Context, h *guest.Host, spec storage.VolumeSpec) error {
-	base, fresh, err := storage.FindListed(ctx, h.Storage, spec.Base)
+	base, fresh, err := storage.FindWithoutScan(ctx, h.Storage, spec.Base)
 	if base == nil || err != nil {
 		return err
 	}
@@ -180,7 +180,7 @@ func ExplainBusyBase(ctx context.Context, h *guest.Host, name storage.Base, fail
 	if !name.IsSet() || !guest.IsLocked(failure) {
 		return failure
 	}
-	base, _, err := storage.FindListed(ctx, h.Storage, name)
+	base, _, err := storage.FindWithoutScan(ctx, h.Storage, name)
 	if base == nil || err != nil {
 		return failure
 	}

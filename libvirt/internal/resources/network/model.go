@@ -20,7 +20,7 @@ var (
 
 // model is a libvirt_network's configuration or state.
 type model struct {
-	network.Record
+	network.State
 	autostart bool
 	// hasDHCP is set if there is a dhcp block, even one that holds only defaults.
 	hasDHCP   bool
@@ -99,7 +99,7 @@ func decode(r tfkit.Raw) model {
 		},
 		DNS: decodeDNS(dns),
 	}
-	return model{Record: network.Record{Spec: spec}, autostart: r.Bool("autostart"), hasDHCP: !dhcp.IsNull()}
+	return model{State: network.State{Spec: spec}, autostart: r.Bool("autostart"), hasDHCP: !dhcp.IsNull()}
 }
 
 func decodeDNS(dns tfkit.Raw) xmlgen.DNS {

@@ -36,7 +36,7 @@ func plan(ctx context.Context, p *tfkit.Plan) error {
 	}
 	if madeByClassic(p.State()) && p.Host != nil && len(prior.Spec.Differences(wanted.Spec)) > 0 {
 		// Without a refresh, state may lack DNS entries that classic applied and did not store.
-		status, err := network.Read(ctx, p.Host.Networks, p.Id(), prior.Record)
+		status, err := network.Read(ctx, p.Host.Networks, p.Id(), prior.State)
 		if err != nil {
 			return session.IgnoreNotFound(err, session.Network)
 		}
@@ -114,7 +114,7 @@ func planRestart(ctx context.Context, p *tfkit.Plan, prior, wanted model) error 
 	if p.Host == nil || len(prior.Spec.Canonical().Differences(wanted.Spec.Canonical())) == 0 && !(pending && allowed) {
 		return nil
 	}
-	reasons, err := network.RestartReasons(ctx, p.Host.Networks, network.Change{ID: p.Id(), Prior: prior.Record, Wanted: wanted.Spec})
+	reasons, err := network.RestartReasons(ctx, p.Host.Networks, network.Change{ID: p.Id(), Prior: prior.State, Wanted: wanted.Spec})
 	if err != nil {
 		return session.IgnoreNotFound(err, session.Network)
 	}

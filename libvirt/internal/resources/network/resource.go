@@ -59,7 +59,7 @@ func read(ctx context.Context, c *tfkit.Call) error {
 
 // readAndStore reads the network into state, keeping the model's spelling.
 func readAndStore(ctx context.Context, c *tfkit.Call, m model) error {
-	status, err := network.Read(ctx, c.Host.Networks, c.Id(), m.Record)
+	status, err := network.Read(ctx, c.Host.Networks, c.Id(), m.State)
 	if err != nil {
 		return err
 	}
@@ -67,7 +67,7 @@ func readAndStore(ctx context.Context, c *tfkit.Call, m model) error {
 }
 
 func store(c *tfkit.Call, m model, status *network.Status) error {
-	m.Record, m.autostart = status.Record, status.Autostart
+	m.State, m.autostart = status.State, status.Autostart
 	m.inherited = slices.DeleteFunc(slices.Clone(m.inherited), func(path string) bool { return path == "active" && status.Active })
 	return errors.Join(c.StoreOwner(status.Owner), c.SetAll(m.values()), c.SetAll(tfkit.Values{
 		"dnsmasq_options": optionsBlock(m.Spec.Options, len(c.Get("dnsmasq_options").([]any)) > 0),
@@ -85,7 +85,7 @@ func update(ctx context.Context, c *tfkit.Call) error {
 		return readAndStore(ctx, c, prior)
 	}
 	wanted := decodeWanted(c.Config(), prior)
-	change := network.Change{ID: c.Id(), Prior: prior.Record, Wanted: wanted.Spec, Owner: c.Owner}
+	change := network.Change{ID: c.Id(), Prior: prior.State, Wanted: wanted.Spec, Owner: c.Owner}
 	allowed := c.Config().BoolOr("restart_on_change", true)
 	announced := !c.Planned().Knows("restart_reasons") || len(c.Planned().Strings("restart_reasons")) > 0
 	deferred, err := network.Update(ctx, c.Host.Networks, change, wanted.autostart, allowed && announced)

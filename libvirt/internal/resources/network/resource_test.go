@@ -55,7 +55,7 @@ func TestModelSurvivesState(t *testing.T) {
 	resource.Schema["owner"] = tfkit.ComputedString("")
 	d := resource.Data(nil)
 	d.SetId("1")
-	if err := store(&tfkit.Call{ResourceData: d}, written, &network.Status{Record: written.Record, Autostart: true}); err != nil {
+	if err := store(&tfkit.Call{ResourceData: d}, written, &network.Status{State: written.State, Autostart: true}); err != nil {
 		t.Fatal(err)
 	}
 	state, err := d.State().AttrsAsObjectValue(resource.CoreConfigSchema().ImpliedType())

@@ -2,7 +2,6 @@ package volume
 
 import (
 	"cmp"
-	"context"
 	"slices"
 	"strings"
 
@@ -33,7 +32,7 @@ func sameFormat(a, b string) bool {
 }
 
 // trustStoredFormat comes first in each operation. It has a raw volume taken for raw, whatever its guest has written to it.
-func trustStoredFormat(ctx context.Context, h *hosts.Host, state tfkit.Raw) {
+func trustStoredFormat(h *hosts.Host, state tfkit.Raw) {
 	spec := decode(state)
 	isRaw := spec.Format == xmlgen.FormatRaw || spec.Format == xmlgen.FormatISO
 	// State does not show what a stylesheet made of the volume.
@@ -43,8 +42,8 @@ func trustStoredFormat(ctx context.Context, h *hosts.Host, state tfkit.Raw) {
 	if strings.Contains(spec.XSLT, "capacity") {
 		spec.Size = 0
 	}
-	storage.KnowRaw(ctx, h.Storage, state.String("id"), spec.Size)
+	h.Storage.SetRaw(state.String("id"), spec.Size)
 	if spec.Format == xmlgen.FormatRaw {
-		storage.KnowNoISO(ctx, h.Storage, state.String("id"))
+		h.Storage.SetNotISO(state.String("id"))
 	}
 }

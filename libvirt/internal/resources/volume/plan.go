@@ -22,7 +22,7 @@ func plan(ctx context.Context, p *tfkit.Plan) error {
 		return report.Errorf("host", "it is not known until apply, and pool may change too, so the plan cannot tell a move "+
 			"from a replacement that erases the volume; first apply what host depends on, with -target")
 	}
-	trustStoredFormat(ctx, p.Host, p.State())
+	trustStoredFormat(p.Host, p.State())
 	if p.Id() == "" {
 		return planNew(ctx, p)
 	}

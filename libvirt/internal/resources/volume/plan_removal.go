@@ -21,7 +21,7 @@ import (
 
 // planRemoval says in one line what is lost with a volume, and which guests notice.
 func planRemoval(ctx context.Context, r *tfkit.Removal) error {
-	trustStoredFormat(ctx, r.Host, r.State)
+	trustStoredFormat(r.Host, r.State)
 	name := r.State.String("name")
 	if file := decode(r.Config).Source.MissingFile(); file != "" {
 		report.Warnf(ctx, fmt.Sprintf("The new source of `%s` does not exist", name), "There is no file %s, and the old volume is deleted first. "+

@@ -59,7 +59,7 @@ func create(ctx context.Context, c *tfkit.Call) error {
 // read keeps the stored name, pool and format. A difference in those would replace the disk, and libvirt's
 // format is only a guess from content that the guest controls.
 func read(ctx context.Context, c *tfkit.Call) error {
-	trustStoredFormat(ctx, c.Host, c.State())
+	trustStoredFormat(c.Host, c.State())
 	name, pool := c.Get("name").(string), c.Get("pool").(string)
 	key := c.Id()
 	volume, err := volumekit.Find(ctx, c, key)
@@ -105,7 +105,7 @@ func warnIfLarger(ctx context.Context, volume *xmlgen.Volume, size uint64) {
 }
 
 func update(ctx context.Context, c *tfkit.Call) error {
-	trustStoredFormat(ctx, c.Host, c.State())
+	trustStoredFormat(c.Host, c.State())
 	before, after := decode(c.State()), decode(c.Planned())
 	if c.Move != nil {
 		if err := checkMove(ctx, c.Move, c.Id()); err != nil {
@@ -170,7 +170,7 @@ func updateRecord(ctx context.Context, c *tfkit.Call) error {
 }
 
 func remove(ctx context.Context, c *tfkit.Call) error {
-	trustStoredFormat(ctx, c.Host, c.State())
+	trustStoredFormat(c.Host, c.State())
 	return volumekit.Delete(ctx, c, c.Id())
 }
 
