@@ -20,8 +20,11 @@ import (
 func (u *update) applyLive(ctx context.Context, plan xmlgen.LivePlan, live *xmlgen.Definition) error {
 	var w *wait.Watch
 	if u.waitsAreDue(plan) {
+		isPlugged := func(mac string) bool {
+			return slices.ContainsFunc(plan.Steps, func(step xmlgen.Step) bool { return step.Action == xmlgen.Attach && xmlgen.SameMAC(step.MAC, mac) })
+		}
 		var err error
-		if w, err = wait.NewWatch(ctx, u.guest, u.After, func(mac string) bool { return isPlugged(plan, mac) }); err != nil {
+		if w, err = wait.NewWatch(ctx, u.guest, u.After, isPlugged); err != nil {
 			return err
 		}
 		w.OnlyFixed = true
@@ -44,10 +47,6 @@ func (u *update) applyLive(ctx context.Context, plan xmlgen.LivePlan, live *xmlg
 		}
 	}
 	return err
-}
-
-func isPlugged(plan xmlgen.LivePlan, mac string) bool {
-	return slices.ContainsFunc(plan.Steps, func(step xmlgen.Step) bool { return step.Action == xmlgen.Attach && xmlgen.SameMAC(step.MAC, mac) })
 }
 
 func (u *update) changeRunning(ctx context.Context, plan xmlgen.LivePlan, live *xmlgen.Definition, undo *[]func(context.Context) error) error {

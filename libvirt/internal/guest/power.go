@@ -143,7 +143,6 @@ func (g Guest) Wake(ctx context.Context, s *Status) error {
 	return err
 }
 
-// Resume lets a paused guest run.
 func (g Guest) Resume(ctx context.Context) error {
 	return g.switchPower(ctx, (*libvirt.Libvirt).DomainResume, Power.Running)
 }

@@ -52,25 +52,31 @@ func unsettled(note *xmlgen.MoveNote, id string, cause error) error {
 
 // arrived reports whether the target's copy is the guest. It is as soon as it may have run: the source's memory is stale from then on.
 func (r route) arrived(ctx context.Context) (bool, error) {
-	var there guest.Power
+	var here, there guest.Power
+	var sourceErr error
 	ended, err := poll.Within(ctx, arrivalPatience, func() (_ bool, err error) {
-		there, err = r.target.ReadPower(ctx)
-		return !there.InTransit(), err
+		if there, err = r.target.ReadPower(ctx); err == nil {
+			here, sourceErr = r.source.ReadPower(ctx)
+		}
+		return hasEnded(here, there), err
 	})
-	if err != nil {
-		return false, session.IgnoreNotFound(err, session.Domain)
-	}
-	here, err := r.source.ReadPower(ctx)
 	switch {
 	case err != nil:
-		return session.IsNotFound(err, session.Domain), session.IgnoreNotFound(err, session.Domain)
-	case !ended:
+		return false, session.IgnoreNotFound(err, session.Domain)
+	case sourceErr != nil:
+		return session.IsNotFound(sourceErr, session.Domain), session.IgnoreNotFound(sourceErr, session.Domain)
+	case there.InTransit():
 		return false, fmt.Errorf("%s is still receiving the guest", r.target.Host)
-	case here.Running() && there.Active():
+	case !ended:
 		return false, errors.New("both hosts have the guest started; stop the wrong one with virsh destroy")
 	}
 	failed := !there.Active() && libvirt.DomainShutoffReason(there.Reason) == libvirt.DomainShutoffFailed
 	return !here.Running() && !failed, nil
+}
+
+// hasEnded waits out a copy that the target is killing: that shows as shutting down for a moment, though it never ran.
+func hasEnded(source, target guest.Power) bool {
+	return !target.InTransit() && target.State != libvirt.DomainShutdown && !(source.Running() && target.Active())
 }
 
 // settle ends a move, however far it got, with the guest on one host and nothing of it on the other. It is safe to repeat.
