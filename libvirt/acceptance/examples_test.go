@@ -3,7 +3,6 @@ package acceptance
 import (
 	"io/fs"
 	"maps"
-	"net"
 	"os"
 	"path/filepath"
 	"testing"
@@ -127,17 +126,12 @@ func TestExampleRootless(t *testing.T) {
 	t.Parallel()
 	user := labtest.NewUser(t)
 	session := user.StartSession(t)
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	forwarded := listener.Addr().(*net.TCPAddr)
-	listener.Close()
+	port := labtest.FreePort(t)
 
-	w := applyExample(t, "rootless", map[string]any{"uri": session, "directory": user.Home, "ssh_port": forwarded.Port})
+	w := applyExample(t, "rootless", map[string]any{"uri": session, "directory": user.Home, "ssh_port": port})
 	// QEMU holds the connection until the guest answers, or drops it if the guest is slow to boot.
 	labtest.RequireText(t, labtest.Run(t, "curl", "--silent", "--noproxy", "*", "--max-time", "5",
-		"--retry", "60", "--retry-delay", "1", "--retry-all-errors", "http://"+forwarded.String()), "tiny guest")
+		"--retry", "60", "--retry-delay", "1", "--retry-all-errors", "http://127.0.0.1:"+port), "tiny guest")
 	w.Destroy()
 	session.RequireNothing(t, w.Name)
 }

@@ -3,7 +3,6 @@ package acceptance
 import (
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -17,12 +16,7 @@ func TestRootlessGuestIsReachableOnLoopbackOnly(t *testing.T) {
 	t.Parallel()
 	user := labtest.NewUser(t)
 	session, w := user.StartSession(t), labtest.NewWorkspace(t)
-	free, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	port := free.Addr().(*net.TCPAddr).Port
-	_ = free.Close()
+	port := labtest.FreePort(t)
 
 	images := filepath.Join(user.Home, "images")
 	w.Config(fmt.Sprintf(`
@@ -42,22 +36,22 @@ resource "libvirt_volume" "root" {
   network_interface {
     user = true
     port_forward {
-      host_port  = %d
+      host_port  = %s
       guest_port = 8080
     }
   }
   wait_for { port = 8080 }`, port))).Run("apply", "-auto-approve")
 
 	// There is no second try: the apply has waited for the guest, not just for the forward.
-	response, err := http.Get(fmt.Sprintf("http://127.0.0.1:%d/", port))
+	response, err := http.Get(fmt.Sprintf("http://127.0.0.1:%s/", port))
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer response.Body.Close()
 	page, _ := io.ReadAll(response.Body)
 	labtest.RequireText(t, string(page), "tiny guest")
-	listening := labtest.Run(t, "ss", "-Hltn", fmt.Sprintf("sport = :%d", port))
-	if fields := strings.Fields(listening); len(fields) != 5 || fields[3] != fmt.Sprintf("127.0.0.1:%d", port) {
+	listening := labtest.Run(t, "ss", "-Hltn", fmt.Sprintf("sport = :%s", port))
+	if fields := strings.Fields(listening); len(fields) != 5 || fields[3] != fmt.Sprintf("127.0.0.1:%s", port) {
 		t.Fatalf("the forward is not on loopback alone:\n%s", listening)
 	}
 	labtest.RequireText(t, labtest.Run(t, "stat", "-c", "%U", filepath.Join(images, w.Name+"-root")), user.Name)

@@ -1,9 +1,11 @@
 package labtest
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -76,11 +78,26 @@ func (u *User) SessionSocket() string {
 // SessionOverSSH is the URI of the user's session daemon through the lab's sshd.
 func (u *User) SessionOverSSH() string { return "qemu+ssh://" + u.Name + "@kvm-a/session" }
 
+// configureQEMU gives the session's displays ports of their own: two daemons that start guests at once would choose the same one.
+func (u *User) configureQEMU(t testing.TB) {
+	t.Helper()
+	const first, each = 10000, 10
+	// The test holds this port until it ends, so its number is unique.
+	held, _ := strconv.Atoi(FreePort(t))
+	lowest := first + held%1000*each
+	writeFile(t, filepath.Join(u.Home, ".config", "libvirt", "qemu.conf"), fmt.Sprintf(`security_driver = "none"
+max_core = 0
+stdio_handler = "file"
+remote_display_port_min = %d
+remote_display_port_max = %d
+`, lowest, lowest+each-1))
+}
+
 // StartSession runs the user's session daemon until the test ends, and returns a URI by which root reaches it.
 // It has no pool and no network. Its guests are destroyed at the end.
 func (u *User) StartSession(t testing.TB) Host {
 	t.Helper()
-	writeFile(t, filepath.Join(u.Home, ".config", "libvirt", "qemu.conf"), "security_driver = \"none\"\nmax_core = 0\nstdio_handler = \"file\"\n")
+	u.configureQEMU(t)
 	// The system daemon's findings spare this one from probing every QEMU again.
 	Run(t, "sh", "-ec", `mkdir -p "$0"; [ ! -d "$1" ] || cp -r "$1" "$0"`,
 		filepath.Join(u.Home, ".cache", "libvirt", "qemu", "cache"), "/var/cache/libvirt/qemu/capabilities")

@@ -10,7 +10,7 @@ import (
 // They are hidden from that daemon alone.
 func (u *User) StartSessionLacking(t testing.TB, patterns ...string) Host {
 	t.Helper()
-	writeFile(t, filepath.Join(u.Home, ".config", "libvirt", "qemu.conf"), "security_driver = \"none\"\nmax_core = 0\nstdio_handler = \"file\"\n")
+	u.configureQEMU(t)
 	empty := writeFile(t, filepath.Join(u.Home, "empty"), "")
 	u.Own(t, u.Home)
 
