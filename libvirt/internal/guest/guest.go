@@ -133,6 +133,24 @@ func (g Guest) Undefine(ctx context.Context, choices ...libvirt.DomainUndefineFl
 	return session.IgnoreNotFound(err, session.Domain)
 }
 
+// A Metadata names one of the provider's elements in a definition. libvirt keeps one for each namespace.
+type Metadata struct{ Prefix, Namespace string }
+
+// SetMetadata writes the element, or with no text removes it. It waits for any job of the guest's.
+func (g Guest) SetMetadata(ctx context.Context, element Metadata, text string, affect libvirt.DomainModificationImpact) error {
+	defer g.DropCached()
+	return g.Host.SlowWrite(ctx, g.metadataCall(element, text, affect), nil)
+}
+
+func (g Guest) metadataCall(element Metadata, text string, affect libvirt.DomainModificationImpact) session.Call {
+	if text == "" {
+		element.Prefix = ""
+	}
+	return func(l *libvirt.Libvirt) error {
+		return l.DomainSetMetadata(g.Handle, int32(libvirt.DomainMetadataElement), Optional(text), Optional(element.Prefix), Optional(element.Namespace), affect)
+	}
+}
+
 func (g Guest) SetLiveDescription(ctx context.Context, text string) error {
 	return g.Host.Write(ctx, func(l *libvirt.Libvirt) error {
 		return l.DomainSetMetadata(g.Handle, int32(libvirt.DomainMetadataDescription), Optional(text), nil, nil, libvirt.DomainAffectLive)
@@ -175,11 +193,8 @@ func (g Guest) SetFormerPool(ctx context.Context, pool xmlgen.Pool) error {
 	if err != nil || !live.NamesPool(pool.Name) {
 		return err
 	}
-	defer g.DropCached()
-	return g.Host.Write(ctx, func(l *libvirt.Libvirt) error {
-		return l.DomainSetMetadata(g.Handle, int32(libvirt.DomainMetadataElement), Optional(xmlgen.FormerPoolsXML(append(live.FormerPools(), pool))),
-			Optional(xmlgen.FormerPoolsPrefix), Optional(xmlgen.FormerPoolsNamespace), libvirt.DomainAffectLive)
-	}, nil)
+	element := Metadata{xmlgen.FormerPoolsPrefix, xmlgen.FormerPoolsNamespace}
+	return g.SetMetadata(ctx, element, xmlgen.FormerPoolsXML(append(live.FormerPools(), pool)), libvirt.DomainAffectLive)
 }
 
 // UnlinkSavedImage also covers the pools that were renamed while the guest ran. It reports whether it changed anything.

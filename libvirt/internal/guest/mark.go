@@ -54,11 +54,8 @@ func (g Guest) SetMark(ctx context.Context, mark xmlgen.DomainMark, affect libvi
 		return err
 	}
 	defer g.DropCached()
-	err = g.Host.Write(ctx, func(l *libvirt.Libvirt) error {
-		return l.DomainSetMetadata(g.Handle, int32(libvirt.DomainMetadataElement),
-			libvirt.OptString{text}, libvirt.OptString{xmlgen.MarkPrefix}, libvirt.OptString{xmlgen.MarkNamespace}, affect)
-	}, nil)
-	if err != nil {
+	// Every new guest gets one, so it goes on the shared connection.
+	if err := g.Host.Write(ctx, g.metadataCall(Metadata{xmlgen.MarkPrefix, xmlgen.MarkNamespace}, text, affect), nil); err != nil {
 		return fmt.Errorf("writing the domain's metadata: %w", err)
 	}
 	return nil

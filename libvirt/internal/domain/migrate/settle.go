@@ -23,18 +23,13 @@ const arrivalPatience = 20 * time.Second
 
 // setMoveNote writes the note into the stored definition, or with nil removes it.
 func setMoveNote(ctx context.Context, g guest.Guest, note *xmlgen.MoveNote) (err error) {
-	var text, prefix string
+	var text string
 	if note != nil {
-		prefix = xmlgen.MovePrefix
 		if text, err = note.XML(); err != nil {
 			return err
 		}
 	}
-	defer g.DropCached()
-	return g.Host.SlowWrite(ctx, func(l *libvirt.Libvirt) error {
-		return l.DomainSetMetadata(g.Handle, int32(libvirt.DomainMetadataElement),
-			guest.Optional(text), guest.Optional(prefix), guest.Optional(xmlgen.MoveNamespace), libvirt.DomainAffectConfig)
-	}, nil)
+	return g.SetMetadata(ctx, guest.Metadata{Prefix: xmlgen.MovePrefix, Namespace: xmlgen.MoveNamespace}, text, libvirt.DomainAffectConfig)
 }
 
 func moveNote(ctx context.Context, g guest.Guest) (*xmlgen.MoveNote, error) {
