@@ -50,3 +50,13 @@ func Zeros(length uint64, write func([]byte) error) error {
 	}
 	return nil
 }
+
+// IsZero reports whether the data is all zeros.
+func IsZero(data []byte) bool {
+	for ; len(data) > len(zeros); data = data[len(zeros):] {
+		if !bytes.Equal(data[:len(zeros)], zeros[:]) {
+			return false
+		}
+	}
+	return bytes.Equal(data, zeros[:len(data)])
+}

@@ -3,7 +3,6 @@ package session
 import (
 	"cmp"
 	"context"
-	"io"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -22,16 +21,16 @@ const idleWires = 10
 // daemonStreamHandleWrite then queues one message twice. Holes and endings are harmless.
 type UploadStream struct {
 	*transfer
-	window int
 	// verdict awaits the daemon's last word.
 	verdict func() error
 }
 
 // A transfer is the use of a wire for one stream.
 type transfer struct {
-	ctx  context.Context
-	wire *wire.Client
-	idle chan *wire.Client
+	ctx    context.Context
+	wire   *wire.Client
+	idle   chan *wire.Client
+	window int
 	// keep stops the end of ctx from hanging up, and reports whether it was in time.
 	keep func() bool
 	// over is set once the caller has ended the stream.
@@ -53,13 +52,13 @@ func (h *Host) OpenUpload(ctx context.Context, volume libvirt.StorageVol, offset
 		}
 		answer <- err
 	}()
-	return UploadStream{transfer: t, window: h.dialer.Window(), verdict: sync.OnceValue(func() error { return t.release(<-answer) })}, nil
+	return UploadStream{transfer: t, verdict: sync.OnceValue(func() error { return t.release(<-answer) })}, nil
 }
 
 // HeldBack reports whether so many bytes, sent in that time, were slowed by the transport's window and not by the link.
-func (s UploadStream) HeldBack(bytes uint64, took time.Duration) bool {
-	onTheirWay := float64(bytes) * s.wire.RoundTrip.Seconds() / took.Seconds()
-	return s.window > 0 && onTheirWay > float64(s.window)*0.4
+func (t *transfer) HeldBack(bytes uint64, took time.Duration) bool {
+	onTheirWay := float64(bytes) * t.wire.RoundTrip.Seconds() / took.Seconds()
+	return t.window > 0 && onTheirWay > float64(t.window)*0.4
 }
 
 func (s UploadStream) Write(data []byte) (int, error) {
@@ -103,26 +102,13 @@ func (s UploadStream) Abort() {
 	_ = s.verdict()
 }
 
-// Download returns up to length bytes of a volume, once. IsDropped tells the caller whether to try again.
-func (h *Host) Download(ctx context.Context, volume libvirt.StorageVol, offset, length uint64) ([]byte, error) {
-	t, err := h.openTransfer(ctx, func(w *wire.Client) error { return w.OpenDownload(volume, offset, length) })
-	if err != nil {
-		return nil, err
-	}
-	content, err := t.wire.ReceiveAll(length)
-	if err != nil {
-		go func() { _, _ = io.Copy(io.Discard, t.wire) }()
-	}
-	return content, t.release(err)
-}
-
 // openTransfer opens a stream on an idle or new wire.
 func (h *Host) openTransfer(ctx context.Context, open func(*wire.Client) error) (*transfer, error) {
 	err := ctx.Err()
 	if err != nil {
 		return nil, err
 	}
-	t := &transfer{ctx: ctx, idle: h.idleWires}
+	t := &transfer{ctx: ctx, idle: h.idleWires, window: h.dialer.Window()}
 	reused := false
 	select {
 	case t.wire = <-t.idle:

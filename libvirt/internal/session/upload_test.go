@@ -20,7 +20,7 @@ func TestOnlyAFullWindowHoldsAStreamBack(t *testing.T) {
 		"a LAN":                {sshWindow, time.Millisecond, 120e6, false},
 		"TCP":                  {0, 20 * time.Millisecond, 120e6, false},
 	} {
-		stream := UploadStream{transfer: &transfer{wire: &wire.Client{RoundTrip: c.roundTrip}}, window: c.window}
+		stream := UploadStream{transfer: &transfer{wire: &wire.Client{RoundTrip: c.roundTrip}, window: c.window}}
 		if stream.HeldBack(c.bytesPerSecond, time.Second) != c.heldBack {
 			t.Errorf("%s: held back should be %t", name, c.heldBack)
 		}

@@ -43,6 +43,10 @@ type Host struct {
 	usage spaceUsage
 	// rangeBuffers are shared by all uploads that use several channels.
 	rangeBuffers concurrent.Once[chan []byte]
+	// readsRanges is set while a download uses several channels. One at a time bounds memory, and fills the link.
+	readsRanges atomic.Bool
+	// sameContent holds the outcome of each comparison of one of this host's volumes with another.
+	sameContent concurrent.Cache[comparison, bool]
 
 	// backing covers every pool, and is kept up to date for deletions.
 	backing backingIndex

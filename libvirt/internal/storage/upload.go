@@ -167,7 +167,7 @@ func (b *volumeBuilder) isFull(ctx context.Context) bool {
 }
 
 func (b *volumeBuilder) explainWrite(err error) error {
-	if session.IsRefusal(err) && !errors.As(err, new(*report.Error)) {
+	if session.IsRefusal(err) && !errors.As(err, new(*report.Error)) && !errors.Is(err, errReading) {
 		return b.writeFailed(err)
 	}
 	return err

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/digitalocean/go-libvirt"
@@ -21,9 +22,16 @@ type Client struct {
 	out               *bufio.Writer
 	procedure, serial uint32
 	// early holds the packets of a download that overtook the reply that opens it, as they may on a busy daemon.
-	early [][]byte
+	early []packet
+	// received holds the payload of the last packet.
+	received []byte
 	// RoundTrip is the time that the quickest call took.
 	RoundTrip time.Duration
+}
+
+type packet struct {
+	frameHeader
+	payload []byte
 }
 
 func NewClient(conn *Conn) *Client {
@@ -50,28 +58,34 @@ func (c *Client) OpenUpload(volume libvirt.StorageVol, offset uint64, sparse boo
 	return err
 }
 
-func (c *Client) OpenDownload(volume libvirt.StorageVol, offset, length uint64) error {
-	_, err := c.call(procedureVolDownload, volumeRange(volume, offset, length).word(0))
+func (c *Client) OpenDownload(volume libvirt.StorageVol, offset, length uint64, sparse bool) error {
+	var flags libvirt.StorageVolDownloadFlags
+	if sparse {
+		flags = libvirt.StorageVolDownloadSparseStream
+	}
+	_, err := c.call(procedureVolDownload, volumeRange(volume, offset, length).word(uint32(flags)))
 	return err
 }
 
-func (c *Client) ReceiveAll(limit uint64) (content []byte, err error) {
-	for {
-		data, err := c.receive()
-		if err != nil {
-			return nil, err
-		}
-		if len(data) == 0 {
-			break
-		}
-		if content = append(content, data...); uint64(len(content)) > limit {
-			return nil, errors.New("the daemon sent more of the volume than was asked for")
-		}
+// Receive returns a download's next data, which is good until the next call, or else a hole. At the end it returns io.EOF.
+func (c *Client) Receive() (data []byte, hole uint64, err error) {
+	var next packet
+	if len(c.early) > 0 {
+		next, c.early = c.early[0], c.early[1:]
+	} else if next, err = c.nextPacket(); err != nil {
+		return nil, 0, err
 	}
-	if err := c.Finish(); err != nil {
-		return nil, err
+	switch {
+	case next.kind() == frameOfHole:
+		fields := xdrReader{rest: next.payload}
+		if hole = fields.hyper(); fields.short {
+			return nil, 0, errors.New("the daemon sent a hole without a length")
+		}
+		return nil, hole, nil
+	case len(next.payload) == 0:
+		return nil, 0, io.EOF
 	}
-	return content, c.AwaitEnd()
+	return next.payload, 0, nil
 }
 
 func (c *Client) call(procedure uint32, arguments xdr) ([]byte, error) {
@@ -85,28 +99,18 @@ func (c *Client) call(procedure uint32, arguments xdr) ([]byte, error) {
 		return nil, err
 	}
 	for c.early = nil; ; {
-		header, payload, err := c.nextPacket()
-		if err != nil || header.kind() == frameOfReply {
-			return payload, err
+		next, err := c.nextPacket()
+		if err != nil || next.kind() == frameOfReply {
+			return next.payload, err
 		}
-		c.early = append(c.early, payload)
+		c.early, c.received = append(c.early, next), nil
 	}
-}
-
-// receive returns the next payload of the current stream, or the daemon's error.
-func (c *Client) receive() (payload []byte, err error) {
-	if len(c.early) > 0 {
-		payload, c.early = c.early[0], c.early[1:]
-		return payload, nil
-	}
-	_, payload, err = c.nextPacket()
-	return payload, err
 }
 
 // AwaitEnd returns when the daemon has closed the stream.
 func (c *Client) AwaitEnd() error {
 	for {
-		if header, _, err := c.nextPacket(); err != nil || header.status() == socket.StatusOK {
+		if next, err := c.nextPacket(); err != nil || next.status() == socket.StatusOK {
 			return err
 		}
 	}
@@ -138,22 +142,23 @@ func (c *Client) send(kind, status uint32, payload []byte) error {
 }
 
 // nextPacket returns the next packet of the current call, or the daemon's error.
-func (c *Client) nextPacket() (frameHeader, []byte, error) {
+func (c *Client) nextPacket() (packet, error) {
 	for {
 		header := make(frameHeader, frameHeaderSize)
 		if _, err := io.ReadFull(c, header); err != nil {
-			return nil, nil, err
+			return packet{}, err
 		}
-		payload := make([]byte, header.payloadSize())
+		c.received = slices.Grow(c.received[:0], header.payloadSize())
+		payload := c.received[:header.payloadSize()]
 		if _, err := io.ReadFull(c, payload); err != nil {
-			return nil, nil, err
+			return packet{}, err
 		}
 		switch {
 		case header.program() != remoteProgram || header.serial() != c.serial:
 		case header.status() == socket.StatusError:
-			return nil, nil, remoteError(payload)
+			return packet{}, remoteError(payload)
 		default:
-			return header, payload, nil
+			return packet{header, payload}, nil
 		}
 	}
 }

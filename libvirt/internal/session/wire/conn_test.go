@@ -101,7 +101,7 @@ func TestDownloadMayOvertakeItsReply(t *testing.T) {
 		t.Fatalf("the reply is %q: %v", reply, err)
 	}
 	for _, want := range []string{"first", "second"} {
-		if got, err := w.receive(); string(got) != want {
+		if got, _, err := w.Receive(); string(got) != want {
 			t.Fatalf("received %q, want %q: %v", got, want, err)
 		}
 	}

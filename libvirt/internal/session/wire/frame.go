@@ -59,6 +59,8 @@ func (x *xdrReader) word() uint32 {
 	return 0
 }
 
+func (x *xdrReader) hyper() uint64 { return uint64(x.word())<<32 | uint64(x.word()) }
+
 func (x *xdrReader) text() string {
 	length := uint64(x.word())
 	text := x.take(length)
