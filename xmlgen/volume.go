@@ -35,6 +35,7 @@ var VolumeRules = Rules{
 	"base_volume_id":   {Class: Replace, Note: sameBase},
 	"base_volume_name": {Class: Replace, Note: sameBase},
 	"base_volume_pool": {Class: Replace, Note: sameBase},
+	"base_volume_host": {Class: Replace, Note: "Naming the same hypervisor another way keeps the volume. " + recordedAfterImport},
 	"clone":            {Class: Replace, Note: recordedAfterImport},
 	"xml":              {Class: Replace, Note: recordedAfterImport},
 	"size":             {Class: Live, Note: "Shrinking is refused."},

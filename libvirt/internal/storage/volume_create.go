@@ -22,6 +22,8 @@ type VolumeSpec struct {
 	Base   Base
 	// Clone copies the base instead of layering on it.
 	Clone bool
+	// BaseHost has the base of a clone, if that is on another hypervisor.
+	BaseHost *Host
 }
 
 // Base names a base volume, by key or by pool and name.
@@ -51,6 +53,8 @@ func CreateVolume(ctx context.Context, h *Host, spec VolumeSpec, created func(ke
 		switch {
 		case spec.Source.Location != "":
 			volume, err = b.fromImage(ctx, spec)
+		case spec.BaseHost != nil:
+			volume, err = b.fromOtherHost(ctx, spec)
 		case spec.Base.IsSet():
 			volume, err = b.fromBase(ctx, spec)
 		default:
@@ -79,17 +83,23 @@ func (b *volumeBuilder) createBlank(ctx context.Context, def xmlgen.VolumeDef) (
 	return b.describe(ctx)
 }
 
-func (b *volumeBuilder) fromBase(ctx context.Context, spec VolumeSpec) (*xmlgen.Volume, error) {
-	base, err := findWhole(ctx, b.host, func() (*xmlgen.Volume, error) { return spec.Base.Find(ctx, b.host) })
+// usableBase describes the spec's base, and refuses one that the volume cannot be made from.
+func usableBase(ctx context.Context, h *Host, spec VolumeSpec) (*xmlgen.Volume, error) {
+	base, err := findWhole(ctx, h, func() (*xmlgen.Volume, error) { return spec.Base.Find(ctx, h) })
 	if err == nil {
-		base, err = correctByHost(ctx, b.host, base)
+		base, err = correctByHost(ctx, h, base)
 	}
 	if err != nil {
 		return nil, err
 	}
 	warnIfVHDX(ctx, base)
 	warnIfMistaken(ctx, base)
-	if err := cmp.Or(checkSize(spec.Size, base.Capacity, "base volume"), refuseExtents(ctx, b.host, base)); err != nil {
+	return base, cmp.Or(checkSize(spec.Size, base.Capacity, "base volume"), refuseExtents(ctx, h, base))
+}
+
+func (b *volumeBuilder) fromBase(ctx context.Context, spec VolumeSpec) (*xmlgen.Volume, error) {
+	base, err := usableBase(ctx, b.host, spec)
+	if err != nil {
 		return nil, err
 	}
 	if !spec.Clone {

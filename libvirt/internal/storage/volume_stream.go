@@ -26,7 +26,12 @@ func contentFormat(volume *xmlgen.Volume) string {
 
 // streamFrom makes the volume a byte-for-byte copy of one on any host, through this machine.
 // The copy of an overlay names backing as its backing file, or else the original's. The caller writes a raw file's record.
-func (b *volumeBuilder) streamFrom(ctx context.Context, from *Host, original *xmlgen.Volume, backing string) (volume *xmlgen.Volume, err error) {
+func (b *volumeBuilder) streamFrom(ctx context.Context, from *Host, original *xmlgen.Volume, backing string) (*xmlgen.Volume, error) {
+	return b.streamWithRoom(ctx, from, original, backing, 0)
+}
+
+// streamWithRoom is streamFrom that makes a device at least that large.
+func (b *volumeBuilder) streamWithRoom(ctx context.Context, from *Host, original *xmlgen.Volume, backing string, room uint64) (volume *xmlgen.Volume, err error) {
 	format := original.Format
 	if !original.File {
 		format = xmlgen.FormatRaw
@@ -42,7 +47,7 @@ func (b *volumeBuilder) streamFrom(ctx context.Context, from *Host, original *xm
 			if err != nil {
 				return err
 			}
-			volume, err = b.uploadWithMarker(ctx, format, contentLength(original), func(s *sink, to image.Sink) error {
+			volume, err = b.uploadWithMarker(ctx, format, max(room, contentLength(original)), func(s *sink, to image.Sink) error {
 				return pour(ctx, from, original, head, s, to)
 			})
 			return err

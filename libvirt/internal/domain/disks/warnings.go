@@ -191,6 +191,20 @@ func ExplainBusyBase(ctx context.Context, h *guest.Host, name storage.Base, fail
 	return report.Errorf("clone", "running guest %s writes to %s, so it cannot be copied; stop that guest, and apply again", quotedNames(writers), base.Path)
 }
 
+// RefuseBusyBase comes before a volume is streamed, since a download ignores QEMU's locks.
+func RefuseBusyBase(ctx context.Context, h *guest.Host, name storage.Base) error {
+	base, err := name.Find(ctx, h.Storage)
+	if err != nil {
+		return err
+	}
+	writers, err := runningWriters(ctx, h, base)
+	if err != nil || len(writers) == 0 {
+		return err
+	}
+	return report.Errorf("base_volume_host", "running guest %s writes to %s on %s, so it cannot be copied to another host. "+
+		"Take a libvirt_backup of the guest and clone that, or stop the guest", quotedNames(writers), base.Path, h)
+}
+
 func runningWriters(ctx context.Context, h *guest.Host, volume *xmlgen.Volume) (map[string]bool, error) {
 	writesIt := func(d *xmlgen.Definition) bool {
 		return slices.ContainsFunc(d.DiskLocks(), func(lock xmlgen.DiskLock) bool {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"path"
 
-	"terraform-provider-libvirt/libvirt/internal/domain/disks"
 	"terraform-provider-libvirt/libvirt/internal/hosts"
 	"terraform-provider-libvirt/libvirt/internal/image"
 	"terraform-provider-libvirt/libvirt/internal/report"
@@ -37,10 +36,8 @@ func planNew(ctx context.Context, p *tfkit.Plan) error {
 	if err := checkNew(ctx, p, spec); err != nil {
 		return err
 	}
-	if p.Host != nil && spec.Base.IsSet() && p.Config().Knows("clone") {
-		if err := disks.WarnOfBase(ctx, p.Host, spec); err != nil {
-			return err
-		}
+	if err := planBase(ctx, p, spec); err != nil {
+		return err
 	}
 	if spec.Size == 0 {
 		return p.SetNewComputed("size")
@@ -109,6 +106,9 @@ func changesOf(ctx context.Context, p *tfkit.Plan, before, after storage.VolumeS
 	otherChecksum := was.Checksum != "" && is.Checksum != "" && !image.SameChecksum(was.Checksum, is.Checksum)
 	c.Replace(c.OnceKnown(otherChecksum, "checksum"), "checksum")
 	c.AddStylesheet()
+	if err := addBaseHost(ctx, c); err != nil {
+		return nil, err
+	}
 
 	base := []string{"base_volume_id", "base_volume_name", "base_volume_pool"}
 	sameBase, err := keepsBase(ctx, p, before, after)
@@ -181,6 +181,8 @@ func keepsBase(ctx context.Context, p *tfkit.Plan, before, after storage.VolumeS
 	}
 	directory := volumekit.DirectoryOf(p.Id())
 	switch {
+	case p.Config().String("base_volume_host") != "" && p.Host != nil:
+		return keepsPoolOnBaseHost(ctx, p, attribute, before.Base.Pool, after.Base.Pool)
 	case before.Base.Pool == before.Pool:
 	case p.Host == nil:
 		return true, nil

@@ -41,8 +41,12 @@ func planRemoval(ctx context.Context, r *tfkit.Removal) error {
 		return err
 	}
 	if r.State.Bool("clone") && slices.ContainsFunc(r.Changed, func(name string) bool { return strings.HasPrefix(name, "base_volume_") }) {
+		more := ""
+		if slices.Contains(r.Changed, "base_volume_host") {
+			more = ", base_volume_host"
+		}
 		report.Warnf(ctx, "A clone is replaced with its original", "To keep `%s` as it is, give it "+
-			"lifecycle { ignore_changes = [base_volume_id, base_volume_name, base_volume_pool] }.", name)
+			"lifecycle { ignore_changes = [base_volume_id, base_volume_name, base_volume_pool%s] }.", name, more)
 	}
 
 	staying := slices.DeleteFunc(slices.Clone(users), func(u disks.User) bool { return !u.Attached })
@@ -68,15 +72,22 @@ func isWritten(ctx context.Context, r *tfkit.Removal, volume *xmlgen.Volume, use
 	if written || err != nil || !spec.Clone {
 		return written, err
 	}
-	original, err := spec.Base.Find(ctx, r.Host.Storage)
-	if err != nil {
+	baseHost := storedBaseHost(r.Settings, r.State)
+	if baseHost == nil {
+		return true, nil
+	}
+	original, err := spec.Base.Find(ctx, baseHost.Storage)
+	if err != nil && baseHost != r.Host {
+		// A host that is down must not stop the removal of a copy elsewhere.
+		return true, ctx.Err()
+	} else if err != nil {
 		// Once the original is gone, this may be the only copy.
 		return true, session.IgnoreNotFound(err, session.Volume)
 	}
 	if r.Log.ErasedVolumes.Has(original.Key) || original.Modified > volume.Modified {
 		return true, nil
 	}
-	users, err = disks.Users(ctx, r.Host, &original.VolumeRef, r.Log.RemovedGuests.Has)
+	users, err = disks.Users(ctx, baseHost, &original.VolumeRef, r.Log.RemovedGuests.Has)
 	return slices.ContainsFunc(users, writes), err
 }
 

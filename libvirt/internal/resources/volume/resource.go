@@ -38,9 +38,13 @@ func Resource() tfkit.Resource {
 func create(ctx context.Context, c *tfkit.Call) error {
 	spec := decode(c.Config())
 	spec.Source.CacheDir = c.CacheDir
+	baseHost, err := useBaseHost(ctx, c, &spec)
+	if err != nil {
+		return err
+	}
 	volume, err := storage.CreateVolume(ctx, c.Host.Storage, spec, c.SetId)
 	if err != nil {
-		return disks.ExplainBusyBase(ctx, c.Host, spec.Base, err)
+		return disks.ExplainBusyBase(ctx, baseHost, spec.Base, err)
 	}
 	if spec.Source.Location != "" && spec.Format != "" && !sameFormat(spec.Format, volume.Format) {
 		if volume.File {
@@ -133,6 +137,9 @@ func update(ctx context.Context, c *tfkit.Call) error {
 	}
 	if after.Clone || !after.Base.IsSet() && before.Base.IsSet() {
 		recorded = append(recorded, "base_volume_id", "base_volume_name", "base_volume_pool")
+	}
+	if c.State().Bool("imported") {
+		recorded = append(recorded, "base_volume_host")
 	}
 	tfkit.WarnOfRecorded(ctx, c, "volume", recorded...)
 	return updateRecord(ctx, c)

@@ -30,9 +30,13 @@ func attributes() tfkit.Attributes {
 		"base_volume_id":   tfkit.OptionalString("ID of the volume to layer this one on."),
 		"base_volume_name": tfkit.OptionalString("Name of the volume to layer this one on, instead of `base_volume_id`.", tfkit.IsName),
 		"base_volume_pool": tfkit.OptionalString("Pool of `base_volume_name`. Defaults to `pool`.", tfkit.IsName),
-		"clone":            tfkit.OptionalBool("Make a full copy of the base volume instead of an overlay. With `base_volume_id` it is still replaced when that volume is."),
-		"xml":              tfkit.XMLBlock(),
-		"path":             tfkit.ComputedString("Path of the volume on the host."),
+		"base_volume_host": tfkit.OptionalString("Key of the provider's `hosts` that has the base volume, to clone it from there. It needs `clone = true`. " +
+			"Defaults to the host on which this volume was made."),
+		baseHostURI:    tfkit.ComputedString("For a clone, the URI of the hypervisor that had its base, without secrets."),
+		initialHostURI: tfkit.ComputedString("For a clone, the URI of the hypervisor on which it was made, without secrets."),
+		"clone":        tfkit.OptionalBool("Make a full copy of the base volume instead of an overlay. With `base_volume_id` it is still replaced when that volume is."),
+		"xml":          tfkit.XMLBlock(),
+		"path":         tfkit.ComputedString("Path of the volume on the host."),
 		"initial_mtime": tfkit.ComputedString("When the provider finished writing the file, by the host's clock. " +
 			"While the file still has that time and no guest can write to it, a plan erases it without a warning."),
 		"imported": tfkit.ImportedAttribute(),
@@ -55,6 +59,8 @@ func validate(ctx context.Context, config tfkit.Raw) error {
 		return report.Errorf("source", "it cannot be set together with a base volume; put source on the base, and layer this volume on that")
 	case spec.Clone && noBaseName && spec.Base.Key == "" && config.Knows("base_volume_id"):
 		return report.Errorf("clone", "there is nothing to copy; set base_volume_id or base_volume_name")
+	case config.String("base_volume_host") != "" && !spec.Clone && config.Knows("clone"):
+		return errOverlayOnOtherHost
 	case noSource && spec.Source.Checksum != "":
 		return report.Errorf("checksum", "there is nothing to check; set source, or remove checksum")
 	case noSource && spec.Source.KeepPacked:

@@ -1,0 +1,145 @@
+package storage
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/dustin/go-humanize"
+
+	"terraform-provider-libvirt/libvirt/internal/report"
+	"terraform-provider-libvirt/libvirt/internal/session"
+	"terraform-provider-libvirt/xmlgen"
+)
+
+// fromOtherHost makes the volume a standalone copy of a base on another hypervisor.
+func (b *volumeBuilder) fromOtherHost(ctx context.Context, spec VolumeSpec) (volume *xmlgen.Volume, err error) {
+	from := spec.BaseHost
+	original, err := usableBase(ctx, from, spec)
+	if err != nil {
+		return nil, err
+	}
+	format, needed := xmlgen.FormatRaw, max(spec.Size, original.Capacity)
+	if b.files {
+		if format, err = copyFormat(contentFormat(original), spec.Format, spec.Size, original.Capacity); err != nil {
+			return nil, err
+		}
+		needed = largestLayer(ctx, from, original)
+	}
+	if err := b.requireRoom(ctx, needed); err != nil {
+		return nil, err
+	}
+	stream := func(standalone *xmlgen.Volume) (err error) {
+		volume, err = b.streamWithRoom(ctx, from, standalone, "", spec.Size)
+		return err
+	}
+	err = b.withExport(ctx, from, original, func(export *volumeBuilder) error {
+		if backingOf(original) == "" && xmlgen.DriverFormat(format) == contentFormat(original) {
+			return stream(original)
+		}
+		return export.withFlattened(ctx, original, format, func(flat *xmlgen.Volume) error {
+			if err := b.requireRoom(ctx, flat.Allocation); err != nil {
+				return err
+			}
+			return stream(flat)
+		})
+	})
+	if err != nil || spec.Size <= volume.Capacity {
+		return volume, err
+	}
+	// The volume no longer holds its marker's name.
+	if err := b.writeMarker(ctx, volume.Capacity); err != nil {
+		return nil, err
+	}
+	return b.grow(ctx, volume, spec.Size)
+}
+
+// withExport calls use with a builder on the original's host, which never makes its volume, but can stage a file for it.
+// It is named after the copy, so the next attempt at that finds what a killed one left there.
+func (b *volumeBuilder) withExport(ctx context.Context, from *Host, original *xmlgen.Volume, use func(export *volumeBuilder) error) error {
+	p, err := poolNamed(ctx, from, original.Pool)
+	if err != nil {
+		return err
+	}
+	export := &volumeBuilder{host: from, pool: p, name: scratchName("export", b.host.String()+" "+b.pool.Name+"/"+b.name)}
+	if err := export.claimName(ctx); err != nil {
+		return err
+	}
+	err = use(export)
+	ending, cancel := session.Cleanup(ctx)
+	defer cancel()
+	left := export.deleteStaged(ending)
+	if left == nil {
+		left = export.deleteMarker(ending)
+	}
+	if left != nil {
+		left = fmt.Errorf("a temporary copy of %s remains on %s, and the next apply removes it: %w", original.Path, from, left)
+	}
+	return errors.Join(err, left)
+}
+
+// withFlattened calls use with a staged copy of the original, which is in the format and has no backing file.
+func (b *volumeBuilder) withFlattened(ctx context.Context, original *xmlgen.Volume, format string, use func(flat *xmlgen.Volume) error) error {
+	explain := func(err error) error {
+		return fmt.Errorf("making a temporary standalone %s copy of %s on %s: %w", format, original.Path, b.host, err)
+	}
+	if b.files {
+		if err := b.requireRoom(ctx, largestLayer(ctx, b.host, original)); err != nil {
+			return explain(err)
+		}
+	}
+	// The staged file's own errors and those of use are told apart, since withStaged blames the staging pool for any.
+	var outcome error
+	err := b.withStaged(ctx, func(stage *volumeBuilder) error {
+		flat, err := stage.clone(ctx, original, format, 0)
+		if err != nil {
+			ending, cancel := session.Cleanup(ctx)
+			defer cancel()
+			return errors.Join(err, stage.deleteStaged(ending))
+		}
+		if xmlgen.DriverFormat(format) == xmlgen.FormatRaw {
+			flat = takeAsRaw(b.host, flat)
+			defer b.host.rawLengths.Delete(flat.Path)
+		}
+		outcome = use(flat)
+		return nil
+	})
+	if err != nil && outcome == nil {
+		return explain(err)
+	}
+	return outcome
+}
+
+// largestLayer is about the least space that a standalone copy takes. Layers that cannot be described do not count.
+func largestLayer(ctx context.Context, h *Host, volume *xmlgen.Volume) uint64 {
+	largest, seen := volume.Allocation, map[string]bool{}
+	for layer := volume; backingOf(layer) != "" && !seen[layer.Path]; {
+		seen[layer.Path] = true
+		below, err := findListed(ctx, h, layer.BackingPath())
+		if err != nil {
+			break
+		} else if layer.Backing[0].Format == xmlgen.FormatRaw {
+			below = below.AsRaw()
+		}
+		largest, layer = max(largest, below.Allocation), below
+	}
+	return min(largest, cmp.Or(volume.Capacity, largest))
+}
+
+// requireRoom refuses a copy that the pool has no space for. A pool that cannot be scanned now is left to the upload's own care.
+func (b *volumeBuilder) requireRoom(ctx context.Context, needed uint64) error {
+	space, fresh, err := b.pool.scanSpace(ctx, scanPatience)
+	if err != nil || !fresh || space.reading.capacity == 0 {
+		return err
+	}
+	free := space.reading.available
+	if b.files {
+		free = max(0, free-space.reading.keepFree(needed))
+	}
+	if needed <= uint64(free) {
+		return nil
+	}
+	return report.Errorf("pool", "the copy needs %s, and pool %q on %s has %s free; make room there",
+		humanize.IBytes(needed), b.pool.Name, b.host, humanize.IBytes(uint64(free)))
+}
