@@ -21,7 +21,33 @@ const (
 	rangesAhead = 4
 )
 
-var pieceBuffers = sync.Pool{New: func() any { return new([pieceSize]byte) }}
+// A bufferStock lends buffers of pieceSize. It never frees one, so each must come back.
+type bufferStock struct {
+	mu   sync.Mutex
+	free [][]byte
+}
+
+var readBuffers bufferStock
+
+func (s *bufferStock) take() (buffer []byte) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.free) == 0 {
+		return lastingMemory(pieceSize)[:0]
+	}
+	last := len(s.free) - 1
+	buffer, s.free = s.free[last], s.free[:last]
+	return buffer
+}
+
+// giveBack ignores nil, which is a hole's data.
+func (s *bufferStock) giveBack(buffer []byte) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if buffer != nil {
+		s.free = append(s.free, buffer[:0])
+	}
+}
 
 // A rangeReader reads a volume as data and holes, ahead of its caller. It uses one stream, until a run of data
 // proves to be held back by the window of its SSH channel. Then it reads several ranges at once, on channels of
@@ -68,10 +94,8 @@ func newRangeReader(ctx context.Context, h *Host, volume *xmlgen.Volume, offset 
 
 // next returns a piece that is not empty and is good until the next call, or io.EOF.
 func (r *rangeReader) next() (piece, error) {
-	if r.lent != nil {
-		pieceBuffers.Put((*[pieceSize]byte)(r.lent[:pieceSize]))
-		r.lent = nil
-	}
+	readBuffers.giveBack(r.lent)
+	r.lent = nil
 	for len(r.reading) > 0 {
 		first := r.reading[0]
 		if p, more := <-first.pieces; more {
@@ -152,6 +176,7 @@ func (r *rangeReader) open(ctx context.Context, offset, length uint64) (stream *
 // receive passes on a stream of that length. With errHeldBack, it has taken the host's readsRanges.
 func (r *rangeReader) receive(ctx context.Context, stream *session.DownloadStream, left uint64, pieces chan<- piece) error {
 	out := pieceCutter{ctx: ctx, pieces: pieces}
+	defer func() { readBuffers.giveBack(out.buffer) }()
 	run, runBegan := uint64(0), time.Now()
 	for {
 		data, hole, err := stream.Next()
@@ -181,7 +206,11 @@ func (r *rangeReader) close() {
 		open.cancel()
 	}
 	r.readers.Wait()
+	readBuffers.giveBack(r.lent)
 	for _, open := range r.reading {
+		for p := range open.pieces {
+			readBuffers.giveBack(p.data)
+		}
 		r.split = r.split || errors.Is(open.err, errHeldBack)
 	}
 	r.endSplit()
@@ -203,7 +232,7 @@ func (c *pieceCutter) add(data []byte, hole uint64) error {
 	}
 	for len(data) > 0 {
 		if c.buffer == nil {
-			c.buffer = pieceBuffers.Get().(*[pieceSize]byte)[:0]
+			c.buffer = readBuffers.take()
 		}
 		taken := min(len(data), pieceSize-len(c.buffer))
 		if c.buffer, data = append(c.buffer, data[:taken]...), data[taken:]; len(c.buffer) == pieceSize {
@@ -228,6 +257,7 @@ func (c *pieceCutter) send(p piece) error {
 	case c.pieces <- p:
 		return nil
 	case <-c.ctx.Done():
+		readBuffers.giveBack(p.data)
 		return c.ctx.Err()
 	}
 }

@@ -2,6 +2,7 @@ package storage
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -17,7 +18,6 @@ const (
 
 	pieceSize = 256 << 10
 	// piecesAhead bounds the memory of all uploads to a host, and so how many ranges overlap. Two ranges are slower.
-	// Each buffer counts twice in a long upload, since the collector lets as much of SSH's garbage gather beside it.
 	piecesAhead = 5 * rangeLength / 2 / pieceSize
 )
 
@@ -112,8 +112,8 @@ func (w *rangeWriter) cutIfDue() error {
 func (w *rangeWriter) startRanges() (err error) {
 	w.buffers, err = w.volume.host.rangeBuffers.Get(w.ctx, func() (chan []byte, error) {
 		buffers := make(chan []byte, piecesAhead)
-		for range piecesAhead {
-			buffers <- make([]byte, pieceSize)
+		for buffer := range slices.Chunk(lastingMemory(piecesAhead*pieceSize), pieceSize) {
+			buffers <- buffer
 		}
 		return buffers, nil
 	})
