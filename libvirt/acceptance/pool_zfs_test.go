@@ -34,9 +34,12 @@ cp -a /usr/sbin "$0"; cp "$1"/* "$0/sbin"; mount --bind "$0/sbin" /usr/sbin`, di
 		"uploaded":  {`source = "disk"`, "raw", 4},
 		"converted": {`source = "qcow2"; size = 6291456`, "raw", 6},
 		"clone":     {`base_volume_id = libvirt_volume.uploaded.id; clone = true`, "raw", 4},
+		"fetched":   {`base_volume_host = "a"; base_volume_pool = "NAME"; base_volume_name = "qcow2"; clone = true; size = 6291456`, "raw", 6},
 		"layered":   {`base_volume_id = libvirt_volume.file.id`, "raw", 4},
 	}
+	labtest.A.Virsh(t, "pool-create-as", w.Name, "dir", "--target", w.Dir)
 	config := volumesOf(cases, `"NAME"`) + `
+provider "libvirt" { hosts = { a = "qemu:///system" } }
 resource "libvirt_volume" "file" {
   name   = "NAME"
   source = "vmdk"

@@ -155,12 +155,15 @@ func (r *rangeReader) start(length uint64) {
 		defer cancel()
 		stream, err := r.open(ctx, offset, length)
 		if err == nil {
-			// The caller goes on while the stream is aborted.
 			defer stream.Abort()
 			err = r.receive(ctx, stream, length, next.pieces)
 		}
+		// The caller goes on while the stream ends, since it has every byte.
 		next.err = err
 		close(next.pieces)
+		for err == nil {
+			_, _, err = stream.Next()
+		}
 	})
 }
 
@@ -178,12 +181,10 @@ func (r *rangeReader) receive(ctx context.Context, stream *session.DownloadStrea
 	out := pieceCutter{ctx: ctx, pieces: pieces}
 	defer func() { readBuffers.giveBack(out.buffer) }()
 	run, runBegan := uint64(0), time.Now()
-	for {
+	for left > 0 {
 		data, hole, err := stream.Next()
-		if errors.Is(err, io.EOF) && left > 0 {
+		if errors.Is(err, io.EOF) {
 			return becameShorter(r.volume)
-		} else if errors.Is(err, io.EOF) {
-			return out.flush()
 		} else if err != nil {
 			return err
 		}
@@ -198,6 +199,7 @@ func (r *rangeReader) receive(ctx context.Context, stream *session.DownloadStrea
 			run, runBegan = 0, time.Now()
 		}
 	}
+	return out.flush()
 }
 
 // close ends every stream.

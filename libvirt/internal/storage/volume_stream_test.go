@@ -3,6 +3,7 @@ package storage
 import (
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -140,5 +141,33 @@ func TestRangesCrossHolesInOrder(t *testing.T) {
 	labtest.Run(t, "qemu-img", "compare", "-f", "raw", "-F", "raw", file, made.Path)
 	if down := relay.Traffic().Down; down > 64<<20 {
 		t.Errorf("%d bytes travelled for 54 MiB", down)
+	}
+}
+
+// A comparison that finds a difference abandons two busy downloads. LIBVIRT_LAB_ROUNDS repeats that.
+func TestComparisonEndsItsStreams(t *testing.T) {
+	t.Parallel()
+	watch, directory := labtest.WatchStreams(t), labtest.TempDir(t)
+	dialer, err := transport.New("qemu:///system?socket="+watch.Socket, transport.Options{})
+	must(t, err)
+	h, pool := NewHost(session.New(dialer)), startPool(t, directory)
+	writeExtents(t, directory+"/x", 16<<20, map[int64]int{0: 16 << 20})
+	writeExtents(t, directory+"/y", 16<<20, map[int64]int{0: 15 << 20})
+	x, err := FindName(t.Context(), h, pool, "x")
+	must(t, err)
+	rounds, _ := strconv.Atoi(os.Getenv("LIBVIRT_LAB_ROUNDS"))
+	for round := range max(rounds, 3) {
+		must(t, os.Chtimes(directory+"/y", time.Time{}, time.Unix(int64(round+1), 0)))
+		y, err := FindName(t.Context(), h, pool, "y")
+		must(t, err)
+		before := watch.Opened()
+		for range 2 {
+			if same, err := SameContent(t.Context(), h, x, h, y); same || err != nil {
+				t.Fatalf("they are the same: %t, %v", same, err)
+			}
+		}
+		if opened := watch.Opened() - before; opened != 2 || watch.Unended() > 0 {
+			t.Fatalf("one comparison and its cached answer opened %d streams, and left %d", opened, watch.Unended())
+		}
 	}
 }
