@@ -5,6 +5,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-go/tfprotov5"
 	"github.com/hashicorp/terraform-plugin-sdk/v2/helper/schema"
 
+	"terraform-provider-libvirt/libvirt/internal/resources/backup"
 	"terraform-provider-libvirt/libvirt/internal/resources/domain"
 	"terraform-provider-libvirt/libvirt/internal/resources/network"
 	"terraform-provider-libvirt/libvirt/internal/resources/node"
@@ -29,6 +30,7 @@ func resources() map[string]tfkit.Resource {
 		"libvirt_security_group": securitygroup.Resource(),
 		"libvirt_domain":         domain.Resource(),
 		"libvirt_snapshot":       snapshot.Resource(),
+		"libvirt_backup":         backup.Resource(),
 	}
 }
 

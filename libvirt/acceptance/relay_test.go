@@ -25,6 +25,7 @@ const (
 	callVolumeXML          = 99
 	callVolumePath         = 100
 	callVolumeCopy         = 125
+	callSecretDefine       = 142
 	callDomainMemoryStats  = 159
 	callUpdateDevice       = 174
 	callVolumeDownload     = 209
@@ -32,6 +33,7 @@ const (
 	callMigrateFinish      = 306
 	callMigrateConfirm     = 307
 	callRenameGuest        = 358
+	callBackupBegin        = 421
 )
 
 // killBeforeCall kills an apply at its first call of a procedure, which never reaches the daemon.

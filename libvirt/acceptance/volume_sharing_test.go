@@ -17,8 +17,7 @@ func TestUsesOfAWrittenDiskNameItsGuest(t *testing.T) {
 
 	labtest.RequireText(t, plan(ownVolume("overlay", `base_volume_name = "disk"`)), "is an overlay on", "running "+writer)
 	labtest.RequireText(t, plan(blankGuest("second", disksOn("disk"))), "is also a disk of "+writer)
-	labtest.RequireText(t, plan(ownVolume("clone", `base_volume_id = libvirt_volume.disk.id; clone = true`)), "is a copy of", "running "+writer)
-	w.ApplyFails("running " + writer + " writes to " + inOwnPool(w, "disk") + ", so it cannot be copied")
+	labtest.RejectText(t, plan(ownVolume("clone", `base_volume_id = libvirt_volume.disk.id; clone = true`)), "Warning: A ")
 
 	t.Log("a stopped guest's disk can be a base, and then starting the guest warns")
 	overlay := ownVolume("overlay", `base_volume_id = libvirt_volume.disk.id`)

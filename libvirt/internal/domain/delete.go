@@ -6,6 +6,7 @@ import (
 
 	"github.com/digitalocean/go-libvirt"
 
+	"terraform-provider-libvirt/libvirt/internal/domain/backup"
 	"terraform-provider-libvirt/libvirt/internal/domain/disks"
 	"terraform-provider-libvirt/libvirt/internal/domain/nics"
 	"terraform-provider-libvirt/libvirt/internal/guest"
@@ -32,6 +33,9 @@ func Delete(ctx context.Context, h *guest.Host, id string, inState *xmlgen.Domai
 		return err
 	}
 	if err := guest.CheckOwner(s.Stored, policy.Owner); err != nil {
+		return err
+	}
+	if err := backup.Settle(ctx, g, s.Stored); err != nil {
 		return err
 	}
 	if err := disks.LeaveOverlays(ctx, h, s.Stored, inState, forGood); err != nil {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"terraform-provider-libvirt/libvirt/internal/domain/backup"
 	"terraform-provider-libvirt/libvirt/internal/domain/disks"
 	"terraform-provider-libvirt/libvirt/internal/domain/nics"
 	"terraform-provider-libvirt/libvirt/internal/guest"
@@ -42,6 +43,7 @@ func Read(ctx context.Context, h *guest.Host, id string, prior *xmlgen.Domain) (
 		return nil, err
 	}
 
+	backup.Recover(ctx, g, s.Stored)
 	spec, mismatched, err := reconcile(ctx, g, s.Stored, prior, excusedIn(s.Stored))
 	if err != nil {
 		return nil, err

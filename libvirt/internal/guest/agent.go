@@ -90,6 +90,10 @@ func (g Guest) ReadFile(ctx context.Context, path string) ([]byte, error) {
 }
 
 func askAgent[T any](ctx context.Context, g Guest, command string, arguments agentArguments) (T, error) {
+	return askAgentWithin[T](ctx, g, agentPatience, command, arguments)
+}
+
+func askAgentWithin[T any](ctx context.Context, g Guest, patience time.Duration, command string, arguments agentArguments) (T, error) {
 	var reply struct{ Return T }
 	request, err := json.Marshal(struct {
 		Execute   string         `json:"execute"`
@@ -99,7 +103,7 @@ func askAgent[T any](ctx context.Context, g Guest, command string, arguments age
 		return reply.Return, err
 	}
 	text, err := session.SlowRead(ctx, g.Host, func(l *libvirt.Libvirt) (libvirt.OptString, error) {
-		return l.QEMUDomainAgentCommand(g.Handle, string(request), int32(agentPatience.Seconds()), 0)
+		return l.QEMUDomainAgentCommand(g.Handle, string(request), int32(patience.Seconds()), 0)
 	})
 	if err == nil && len(text) > 0 {
 		err = json.Unmarshal([]byte(text[0]), &reply)

@@ -31,6 +31,8 @@ type Host struct {
 	// nameLocks keep two resources with one name from taking each other's guest for a leftover. They come before guestLocks.
 	nameLocks  concurrent.Locks[string]
 	guestLocks concurrent.Locks[libvirt.UUID]
+	// backupLocks go by a backup's ID, and come right after guestLocks.
+	backupLocks concurrent.Locks[string]
 
 	// The index lets many questions about all guests cost one pass.
 	// statuses holds what refresh saw, for the plan that follows it, and definitions each guest's stored and live one.
@@ -52,6 +54,11 @@ func NewHost(h *session.Host) *Host {
 // LockName is held while a guest of that name is created.
 func (h *Host) LockName(ctx context.Context, name string) (unlock func(), err error) {
 	return h.nameLocks.Lock(ctx, name)
+}
+
+// LockBackup is held while the backup with that ID is taken.
+func (h *Host) LockBackup(ctx context.Context, id string) (unlock func(), err error) {
+	return h.backupLocks.Lock(ctx, id)
 }
 
 // DropCached takes the guest out of the index. It follows every change.

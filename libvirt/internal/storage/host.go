@@ -94,6 +94,8 @@ type poolState struct {
 	space *spaceReading
 	// firstSpace is the reading that is taken without a scan.
 	firstSpace concurrent.Once[spaceReading]
+	// reserved is what this process's copies of guests' disks may take.
+	reserved atomic.Uint64
 }
 
 func (p pool) state() *poolState {

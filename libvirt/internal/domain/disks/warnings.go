@@ -141,17 +141,22 @@ func quotedNames(set map[string]bool) string {
 	return report.FirstFew(names)
 }
 
-// WarnOfBase warns of a new overlay on, or clone of, a volume that a running guest writes.
+// WarnOfBase warns of a new overlay on a volume that a running guest writes. It refuses a base in a backup that the plan erases.
 func WarnOfBase(ctx context.Context, h *guest.Host, spec storage.VolumeSpec) error {
 	base, fresh, err := storage.FindWithoutScan(ctx, h.Storage, spec.Base)
 	if base == nil || err != nil {
 		return err
 	}
-	layered, mine := !spec.Clone && base.File, diskplan.Claim{}
-	if layered {
-		mine.Overlay = spec.Name
+	if !fresh {
+		h.DiskPlan.Bases.Store(base.Path, spec.Name)
+		if err := refuseErasedBase(h, base.Path); err != nil {
+			return err
+		}
 	}
-	planned := h.DiskPlan.AddClaim(base.Path, mine)
+	if spec.Clone || !base.File {
+		return nil
+	}
+	planned := h.DiskPlan.AddClaim(base.Path, diskplan.Claim{Overlay: spec.Name})
 	writers := map[string]bool{}
 	if !fresh {
 		if writers, err = runningWriters(ctx, h, base); err != nil {
@@ -163,14 +168,25 @@ func WarnOfBase(ctx context.Context, h *guest.Host, spec storage.VolumeSpec) err
 			writers[other.Guest] = true
 		}
 	}
-	switch {
-	case len(writers) == 0:
-	case layered:
+	if len(writers) > 0 {
 		report.Warnf(ctx, "A running guest writes to the base", "Volume %q is an overlay on %s, which running guest %s writes to. Each such write corrupts "+
-			"the overlay. Take the base from that guest first, or stop the guest and set clone = true.", spec.Name, base.Path, quotedNames(writers))
-	default:
-		report.Warnf(ctx, "A running guest writes to the original", "Volume %q is a copy of %s, which running guest %s writes to. The copy may fail, "+
-			"or hold half-written data. Stop that guest first.", spec.Name, base.Path, quotedNames(writers))
+			"the overlay. Take the base from that guest first, or set clone = true.", spec.Name, base.Path, quotedNames(writers))
+	}
+	return nil
+}
+
+// PlanBackupErasure records that the plan erases a volume of a backup, and refuses that if the plan also makes a volume from it.
+func PlanBackupErasure(h *guest.Host, backup, path string) error {
+	h.DiskPlan.ErasedBackups.Store(path, backup)
+	return refuseErasedBase(h, path)
+}
+
+// refuseErasedBase is called from both plans, since nothing orders a restore and a backup that it names by a literal.
+func refuseErasedBase(h *guest.Host, path string) error {
+	backup, erased := h.DiskPlan.ErasedBackups.Load(path)
+	volume, needed := h.DiskPlan.Bases.Load(path)
+	if erased && needed {
+		return fmt.Errorf("this plan would erase backup %q, from which it also makes volume %q. Keep the backup until that is applied", backup, volume)
 	}
 	return nil
 }
@@ -189,20 +205,6 @@ func ExplainBusyBase(ctx context.Context, h *guest.Host, name storage.Base, fail
 		return failure
 	}
 	return report.Errorf("clone", "running guest %s writes to %s, so it cannot be copied; stop that guest, and apply again", quotedNames(writers), base.Path)
-}
-
-// RefuseBusyBase comes before a volume is streamed, since a download ignores QEMU's locks.
-func RefuseBusyBase(ctx context.Context, h *guest.Host, name storage.Base) error {
-	base, err := name.Find(ctx, h.Storage)
-	if err != nil {
-		return err
-	}
-	writers, err := runningWriters(ctx, h, base)
-	if err != nil || len(writers) == 0 {
-		return err
-	}
-	return report.Errorf("base_volume_host", "running guest %s writes to %s on %s, so it cannot be copied to another host. "+
-		"Take a libvirt_backup of the guest and clone that, or stop the guest", quotedNames(writers), base.Path, h)
 }
 
 func runningWriters(ctx context.Context, h *guest.Host, volume *xmlgen.Volume) (map[string]bool, error) {

@@ -66,7 +66,7 @@ func useBaseHost(ctx context.Context, c *tfkit.Call, spec *storage.VolumeSpec) (
 		return c.Host, err
 	}
 	spec.BaseHost = from.Storage
-	return from, disks.RefuseBusyBase(ctx, from, spec.Base)
+	return from, nil
 }
 
 // planBase checks a new volume's base, on the host that has it.

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"terraform-provider-libvirt/libvirt/internal/domain/backup"
 	"terraform-provider-libvirt/libvirt/internal/domain/disks"
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/resources/volumekit"
@@ -42,7 +43,7 @@ func create(ctx context.Context, c *tfkit.Call) error {
 	if err != nil {
 		return err
 	}
-	volume, err := storage.CreateVolume(ctx, c.Host.Storage, spec, c.SetId)
+	volume, err := backup.CreateVolume(ctx, c.Host, baseHost, spec, c.SetId)
 	if err != nil {
 		return disks.ExplainBusyBase(ctx, baseHost, spec.Base, err)
 	}

@@ -1,0 +1,94 @@
+package backup
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"path"
+	"strings"
+
+	"github.com/digitalocean/go-libvirt"
+	"github.com/google/uuid"
+	"libvirt.org/go/libvirtxml"
+
+	"terraform-provider-libvirt/libvirt/internal/guest"
+	"terraform-provider-libvirt/libvirt/internal/session"
+	"terraform-provider-libvirt/xmlgen"
+)
+
+// A backup's record is a secret without a value, whose description is the Backup. Writing it is the one step that
+// makes several volumes whole together, and an import reads it. Stored records must open in every later release.
+
+const recordText = "terraform-provider-libvirt: a backup: "
+
+// recordID goes by the pool's directory, which a rename keeps.
+func recordID(pool *xmlgen.Pool, name string) string {
+	return uuid.NewSHA1(uuid.NameSpaceURL, []byte(xmlgen.BackupNamespace+":"+path.Join(pool.Path, name))).String()
+}
+
+func recordXML(b *Backup) (string, error) {
+	fields, err := json.Marshal(b)
+	if err != nil {
+		return "", err
+	}
+	return (&libvirtxml.Secret{UUID: b.ID, Description: recordText + string(fields)}).Marshal()
+}
+
+func parseRecord(text string) (*Backup, error) {
+	var secret libvirtxml.Secret
+	b, err := new(Backup), secret.Unmarshal(text)
+	if err == nil {
+		err = json.Unmarshal([]byte(strings.TrimPrefix(secret.Description, recordText)), b)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("reading the record of a backup in secret %s: %w", secret.UUID, err)
+	}
+	b.ID = secret.UUID
+	return b, nil
+}
+
+func secretOf(id string) (libvirt.Secret, error) {
+	parsed, err := uuid.Parse(id)
+	if err != nil {
+		err = fmt.Errorf("the backup's ID %q is not a UUID", id)
+	}
+	return libvirt.Secret{UUID: libvirt.UUID(parsed)}, err
+}
+
+// readRecord returns nil if the host has none, or keeps no secrets.
+func readRecord(ctx context.Context, h *guest.Host, id string) (*Backup, error) {
+	secret, err := secretOf(id)
+	if err != nil {
+		return nil, err
+	}
+	text, err := session.Read(ctx, h, func(l *libvirt.Libvirt) (string, error) { return l.SecretGetXMLDesc(secret, 0) })
+	if err != nil {
+		return nil, session.IgnoreRefusal(err)
+	}
+	return parseRecord(text)
+}
+
+func writeRecord(ctx context.Context, h *guest.Host, b *Backup) error {
+	text, err := recordXML(b)
+	if err != nil {
+		return err
+	}
+	return h.Write(ctx, func(l *libvirt.Libvirt) error {
+		_, err := l.SecretDefineXML(text, 0)
+		return err
+	}, nil)
+}
+
+func deleteRecord(ctx context.Context, h *guest.Host, id string) error {
+	if b, err := readRecord(ctx, h, id); b == nil {
+		return err
+	}
+	secret, err := secretOf(id)
+	if err == nil {
+		err = h.Write(ctx, func(l *libvirt.Libvirt) error { return l.SecretUndefine(secret) }, nil)
+	}
+	if err != nil && !session.Is(err, libvirt.ErrNoSecret) {
+		return fmt.Errorf("removing the backup's record: %w", err)
+	}
+	return nil
+}
