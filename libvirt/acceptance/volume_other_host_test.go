@@ -149,9 +149,10 @@ func TestCloneOfARunningGuestsDiskOnAnotherHost(t *testing.T) {
 	r.writeChain(2 * mebibyte)
 	labtest.A.VirshXML(t, fmt.Sprintf(`<domain type="qemu"><name>%s</name><memory>32768</memory><os><type>hvm</type></os><devices>
 		<disk type="file"><driver type="qcow2"/><source file=%q/><target dev="vda"/></disk></devices></domain>`, r.Name, r.file("a", "overlay")), "create")
-	r.with(cloneOnB("copy", "overlay", "")).ApplyFails("running guest", "libvirt_backup")
+	r.with(cloneOnB("copy", "overlay", "")).Apply()
 	requireFiles(t, r.file("a", ""), "base", "overlay")
-	requireFiles(t, r.file("b", ""))
+	requireFiles(t, r.file("b", ""), "copy")
+	requireSameDisk(t, r.file("a", "overlay"), r.file("b", "copy"))
 }
 
 func TestCloneFromAnotherHostConverges(t *testing.T) {
