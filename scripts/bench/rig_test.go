@@ -65,9 +65,14 @@ func (r rig) inPool(name string) string { return filepath.Join(r.Dir, "pool", na
 
 // behind makes the rig reach the host by SSH, through the link.
 func (r rig) behind(link labtest.Link) *labtest.Relay {
-	relay := labtest.NewRelay(r.b, "127.0.0.1:22", link)
-	r.useURI(relay.SSHURI() + "&sshauth=privkey&keyfile=" + filepath.Join(labtest.Require(r.b), "home", ".ssh", "id_ed25519"))
+	uri, relay := r.overSSH("127.0.0.1", link)
+	r.useURI(uri)
 	return relay
+}
+
+func (r rig) overSSH(host string, link labtest.Link) (uri string, relay *labtest.Relay) {
+	relay = labtest.NewRelay(r.b, host+":22", link)
+	return relay.SSHURI() + "&sshauth=privkey&keyfile=" + filepath.Join(labtest.Require(r.b), "home", ".ssh", "id_ed25519"), relay
 }
 
 // stopwatch returns the seconds that work takes. Earlier writes reach the disk first, so that they cost it nothing.
