@@ -149,7 +149,13 @@ func TestCloneOfARunningGuestsDiskOnAnotherHost(t *testing.T) {
 	r.writeChain(2 * mebibyte)
 	labtest.A.VirshXML(t, fmt.Sprintf(`<domain type="qemu"><name>%s</name><memory>32768</memory><os><type>hvm</type></os><devices>
 		<disk type="file"><driver type="qcow2"/><source file=%q/><target dev="vda"/></disk></devices></domain>`, r.Name, r.file("a", "overlay")), "create")
-	r.with(cloneOnB("copy", "overlay", "")).Apply()
+	labtest.B.Virsh(t, "vol-create-as", r.Name, "copy", "1M")
+	r.with(cloneOnB("copy", "overlay", "")).ApplyFails("already exists")
+	if r.toA.Traffic().Calls[callVolumeCreate] > 0 {
+		t.Error("the disk was copied on its host before the refusal")
+	}
+	labtest.B.Virsh(t, "vol-delete", "copy", r.Name)
+	r.Apply()
 	requireFiles(t, r.file("a", ""), "base", "overlay")
 	requireFiles(t, r.file("b", ""), "copy")
 	requireSameDisk(t, r.file("a", "overlay"), r.file("b", "copy"))

@@ -20,14 +20,8 @@ func (b *volumeBuilder) fromOtherHost(ctx context.Context, spec VolumeSpec) (vol
 	if err != nil {
 		return nil, err
 	}
-	format, needed := xmlgen.FormatRaw, max(spec.Size, original.Capacity)
-	if b.files {
-		if format, err = copyFormat(contentFormat(original), spec.Format, spec.Size, original.Capacity); err != nil {
-			return nil, err
-		}
-		needed = largestLayer(ctx, from, original)
-	}
-	if err := b.requireRoom(ctx, needed); err != nil {
+	format, err := b.checkClone(ctx, spec, original)
+	if err != nil {
 		return nil, err
 	}
 	stream := func(standalone *xmlgen.Volume) (err error) {
@@ -53,6 +47,34 @@ func (b *volumeBuilder) fromOtherHost(ctx context.Context, spec VolumeSpec) (vol
 		return nil, err
 	}
 	return b.grow(ctx, volume, spec.Size)
+}
+
+// CheckCloneFrom refuses what CreateVolume would, for a caller that must first copy the original on its own host.
+func CheckCloneFrom(ctx context.Context, h *Host, spec VolumeSpec, original *xmlgen.Volume) error {
+	original, err := correctByHost(ctx, spec.BaseHost, original)
+	if err != nil {
+		return err
+	}
+	passed := errors.New("nothing is to be made")
+	_, err = buildVolume(ctx, h, spec.Pool, spec.Name, func(string) {}, func(b *volumeBuilder) (*xmlgen.Volume, error) {
+		_, err := b.checkClone(ctx, spec, original)
+		return nil, cmp.Or(checkSize(spec.Size, original.Capacity, "base volume"), err, passed)
+	})
+	if errors.Is(err, passed) {
+		return nil
+	}
+	return err
+}
+
+// checkClone returns the copy's format, and refuses a copy that the pool cannot hold.
+func (b *volumeBuilder) checkClone(ctx context.Context, spec VolumeSpec, original *xmlgen.Volume) (format string, err error) {
+	if !b.files {
+		return xmlgen.FormatRaw, b.requireRoom(ctx, max(spec.Size, original.Capacity))
+	}
+	if format, err = copyFormat(contentFormat(original), spec.Format, spec.Size, original.Capacity); err != nil {
+		return "", err
+	}
+	return format, b.requireRoom(ctx, largestLayer(ctx, spec.BaseHost, original))
 }
 
 // withExport calls use with a builder on the original's host, which never makes its volume, but can stage a file for it.

@@ -22,7 +22,7 @@ func CreateVolume(ctx context.Context, h, baseHost *guest.Host, spec storage.Vol
 	var live bool
 	if spec.BaseHost == nil {
 		live, err = copyIfWritten(ctx, h, base, spec, func(made *xmlgen.Volume) { volume = made; created(made.Key) }, nil)
-	} else {
+	} else if err = storage.CheckCloneFrom(ctx, h.Storage, spec, base); err == nil {
 		// QEMU writes only to its own host, so a short-lived copy beside the disk is what travels.
 		steady, fromSteady := storage.VolumeSpec{Pool: base.Pool, Name: storage.ScratchCopyName(base)}, spec
 		fromSteady.Base = storage.Base{Pool: steady.Pool, Name: steady.Name}
