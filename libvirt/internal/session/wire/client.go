@@ -35,7 +35,7 @@ type packet struct {
 }
 
 func NewClient(conn *Conn) *Client {
-	return &Client{Conn: conn, out: bufio.NewWriterSize(conn, frameHeaderSize+LargestPayload)}
+	return &Client{Conn: conn, out: bufio.NewWriter(conn)}
 }
 
 func (c *Client) Open(name string) error {
@@ -50,6 +50,10 @@ func (c *Client) Open(name string) error {
 }
 
 func (c *Client) OpenUpload(volume libvirt.StorageVol, offset uint64, sparse bool) error {
+	// Only an upload needs so large a buffer. The last call or stream has left the old one empty.
+	if size := frameHeaderSize + LargestPayload; c.out.Size() < size {
+		c.out = bufio.NewWriterSize(c.Conn, size)
+	}
 	var flags libvirt.StorageVolUploadFlags
 	if sparse {
 		flags = libvirt.StorageVolUploadSparseStream
