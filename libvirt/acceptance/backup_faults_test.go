@@ -86,17 +86,23 @@ func counterIn(t *testing.T, volume string) (number int) {
 	return number
 }
 
-// LIBVIRT_LAB_ROUNDS adds that many faults at calls that LIBVIRT_LAB_SEED chooses.
+// LIBVIRT_LAB_ROUNDS adds that many faults at calls that LIBVIRT_LAB_SEED chooses. Restarts are among them, so those run on host B.
 func TestBackupOfAWritingGuest(t *testing.T) {
-	p := newHostPair(t)
-	w, relay, guest := p.Workspace, p.toB, vm{t, labtest.B, p.Name}
+	w, guest := domainWorkspace(t)
+	rounds, address, directory := numberFromEnv(t, "LIBVIRT_LAB_ROUNDS", 0), "kvm-a:16509", filepath.Join(labtest.Require(t), "shared", w.Name)
+	t.Cleanup(func() { _ = os.RemoveAll(directory) })
+	if rounds > 0 {
+		guest.host, address = labtest.SecondHost(t), "kvm-b:16509"
+		t.Cleanup(func() { guest.host.Sweep(t, w.Name) })
+	}
+	relay := labtest.NewRelay(t, address, labtest.Link{})
 	w.Env = append(w.Env, "LIBVIRT_DEFAULT_URI="+relay.TCPURI())
-	stack := fmt.Sprintf(ownPool, p.shared) + tinyRoot(t) + blankVolumes("first", "second", "data") + seedHCL(counterScript) +
+	stack := fmt.Sprintf(ownPool, directory) + tinyRoot(t) + blankVolumes("first", "second", "data") + seedHCL(counterScript) +
 		guestHCL("memory = 256\ncloudinit = libvirt_cloudinit_disk.seed.id\n"+disksOn("root", "first", "second", "data"))
 	w.Config(stack).Run("apply", "-auto-approve")
 	const bootID = "cat /proc/sys/kernel/random/boot_id"
 	guest.prints("test -e /run/counter && grep -c /data /proc/mounts", "1")
-	boot, pool := guest.sh(bootID), filepath.Join(p.shared, "pool")
+	boot, pool := guest.sh(bootID), filepath.Join(directory, "pool")
 	isFrozen := func() bool {
 		return strings.Contains(guest.virsh("qemu-agent-command", `{"execute":"guest-fsfreeze-status"}`), "frozen")
 	}
@@ -181,7 +187,7 @@ func TestBackupOfAWritingGuest(t *testing.T) {
 		t.Helper()
 		take(func(name string) {
 			output, succeeded := applyWithFault(t, w, relay, moment, faults[fault].cause)
-			if faults[fault].name != "a kill" && strings.Contains(guest.virsh("dumpxml"), "frozen=") {
+			if faults[fault].name != "a kill" && isFrozen() {
 				t.Fatalf("the guest was left frozen:\n%s", output)
 			}
 			if !succeeded {
@@ -190,12 +196,16 @@ func TestBackupOfAWritingGuest(t *testing.T) {
 			}
 		})
 	}
-	for fault, moment := range []callMoment{atCall(callBackupBegin), atCall(callBackupBegin), atCallAfter(callBackupBegin, callAgent)} {
+	for fault := range 2 {
 		t.Log(faults[fault].name, "while the guest is frozen")
-		survive(fault, moment)
+		survive(fault, atCall(callBackupBegin))
+	}
+	if rounds > 0 {
+		t.Log("a restart while the guest is frozen")
+		survive(2, atCallAfter(callBackupBegin, callAgent))
 	}
 	random := rand.New(rand.NewPCG(uint64(numberFromEnv(t, "LIBVIRT_LAB_SEED", 1)), 0))
-	for round := range numberFromEnv(t, "LIBVIRT_LAB_ROUNDS", 0) {
+	for round := range rounds {
 		number := 1 + random.IntN(calls)
 		t.Log(faults[round%len(faults)].name, "at call", number)
 		survive(round%len(faults), atCallNumber(number))
@@ -211,6 +221,28 @@ func TestBackupOfAWritingGuest(t *testing.T) {
 		apply(name)
 		guest.sh("true")
 	}), "crash")
+	w.Destroy()
+	guest.host.RequireNothing(t, w.Name)
+}
+
+func TestBackupOutlastsARestart(t *testing.T) {
+	p := newHostPair(t)
+	guest, pool := vm{t, labtest.B, p.Name + "-vm"}, filepath.Join(p.shared, "pool")
+	p.Env = append(p.Env, "LIBVIRT_DEFAULT_URI="+p.toB.TCPURI())
+	stack := fmt.Sprintf(ownPool, p.shared) + blankVolumes("a") + blankGuest("vm", disksOn("a"))
+	p.Config(stack + backupOf("b", "vm", ""))
+	// The job has ended by then, and the daemon forgets how.
+	output, succeeded := applyWithFault(t, p.Workspace, p.toB, atCallAfter(callBackupBegin, callJobStats), func(runningApply) {
+		soon(t, "the job ends", func() bool { return strings.Contains(guest.virsh("domjobinfo"), "None") })
+		guest.writeInQEMU("-P 7 1M 64k")
+		labtest.RestartSecondDaemon(t)
+	})
+	if !succeeded {
+		t.Fatal(output)
+	}
+	labtest.Run(t, "qemu-io", "-r", "-c", "read -P 7 1M 64k", filepath.Join(pool, "b-vda.qcow2"))
+	requireEntries(t, pool, "b-vda.qcow2")
+	guest.requireNoCopying()
 	p.destroy()
 }
 

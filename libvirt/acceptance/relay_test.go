@@ -30,6 +30,7 @@ const (
 	callUpdateDevice       = 174
 	callVolumeDownload     = 209
 	callDomainSetMetadata  = 264
+	callJobStats           = 298
 	callMigrateFinish      = 306
 	callMigrateConfirm     = 307
 	callRenameGuest        = 358

@@ -74,7 +74,7 @@ func thaw(ctx context.Context, g guest.Guest) (count int, err error) {
 		return err
 	})
 	if err != nil {
-		return 0, fmt.Errorf("the guest's file systems may still be frozen; plan again, or run \"virsh domfsthaw %s\": %w", g.ID(), err)
+		return 0, fmt.Errorf("the guest's file systems may still be frozen; plan again once its agent answers, run \"virsh domfsthaw %s\", or stop the guest: %w", g.ID(), err)
 	}
 	return count, nil
 }

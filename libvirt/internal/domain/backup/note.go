@@ -149,6 +149,10 @@ func takeTurn(ctx context.Context, g guest.Guest, wanted string) (*Backup, error
 	if note == nil {
 		return nil, err
 	}
+	return clearUp(ctx, g, note, wanted)
+}
+
+func clearUp(ctx context.Context, g guest.Guest, note *xmlgen.BackupNote, wanted string) (*Backup, error) {
 	whole, err := settle(ctx, g, note)
 	if err == nil {
 		err = dropNote(ctx, g, note.Run)
@@ -166,10 +170,19 @@ func takeTurn(ctx context.Context, g guest.Guest, wanted string) (*Backup, error
 
 // Settle clears up after an interrupted copy, before the locked guest is deleted together with its note.
 func Settle(ctx context.Context, g guest.Guest, stored *xmlgen.Definition) error {
-	if note, err := stored.BackupNote(); note == nil {
+	note, err := stored.BackupNote()
+	if note != nil {
+		note, err = abandonedNote(ctx, g, true)
+	}
+	if note == nil {
 		return err
 	}
-	_, err := takeTurn(ctx, g, "")
+	if note.Frozen {
+		// A thaw lets the guest shut down, but a silent agent must not keep it from being deleted.
+		_, _ = g.Thaw(ctx)
+		note.Frozen = false
+	}
+	_, err = clearUp(ctx, g, note, "")
 	return err
 }
 
