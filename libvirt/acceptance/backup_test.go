@@ -271,6 +271,9 @@ func TestBackupStaysWhenItsHostChanges(t *testing.T) {
 	guest := vm{t, labtest.A, p.Name + "-vm"}
 	guest.writeInQEMU("-P 7 1M 64k")
 
+	renamed := p.on("a", strings.Replace(stack, "name = \"NAME\"", "name = \"NAME-2\"", 1)).Run("plan")
+	labtest.RequireText(t, renamed, "This plan erases backup `"+p.Name+"`", "because `name` changes")
+
 	t.Log("copies of the backup, and of the running guest's disk, can leave")
 	for name, base := range map[string]string{"old": "NAME-vda.qcow2", "new": "NAME-a"} {
 		stack += fmt.Sprintf("resource \"libvirt_volume\" %q {\n%s}\n", name,

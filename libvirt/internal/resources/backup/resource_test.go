@@ -15,7 +15,7 @@ func serve(t *testing.T) plantest.Resource {
 const (
 	base   = `name = "monday"; domain_id = "11111111-2222-3333-4444-555555555555"`
 	stored = `id = "21111111-2222-3333-4444-555555555555"; host_uri = "qemu:///system"; pool = "default"; created_at = "2026-01-05T03:00:00Z"; ` +
-		`consistency = "crash"; definition = "<domain/>"; nvram_volume_id = ""; disks { volume_id = "/images/monday-vda.qcow2" }`
+		`consistency = "crash"; definition = "<domain/>"; nvram_volume_id = ""; disks = [{ target = "vda", volume_name = "a", volume_id = "/images/a" }]`
 )
 
 func TestValidate(t *testing.T) {
@@ -37,9 +37,14 @@ func TestPlanKeepsABackupWhateverBecomesOfItsGuest(t *testing.T) {
 		`domain_id = unknown; protection = true`:             "update: protection",
 		`name = unknown`:                                     "update: name?",
 		`pool = unknown`:                                     "update: pool?",
-		`host = unknown`:                                     "update: host?",
-		`name = "tuesday"`:                                   "warning: erases backup `monday` (taken 2026-01-05T03:00:00Z), because `name` changes | replace: name",
-		`name = "tuesday"; protection = true`:                "error: is protected",
+		`host = unknown`:                                     "update: host? host_uri?",
+	})
+}
+
+func TestPlanAnnouncesOrRefusesAnErasure(t *testing.T) {
+	serve(t).PlanDestroy(base+"; "+stored, plantest.Cases{
+		``:                  "warning: erases backup `monday` (taken 2026-01-05T03:00:00Z), because it is destroyed",
+		`protection = true`: "error: is protected",
 	})
 }
 
