@@ -11,7 +11,7 @@ import (
 
 // DomainRules give each attribute of libvirt_domain its class. ClassifyDomain applies the exceptions in the notes.
 var DomainRules = Rules{
-	"host":            {Class: Live, Note: "Another hypervisor means a migration, which needs storage that both hosts see."},
+	"host":            {Class: Live, Note: "Another hypervisor means a migration. Change `host` on the guest's volumes too."},
 	"name":            {Class: Restart, Note: "Together with another source for a disk, it replaces the domain."},
 	"arch":            {Class: Replace},
 	"type":            {Class: Replace},

@@ -25,6 +25,9 @@ type MoveNote struct {
 	// NVRAM is the guest's own file on the first host, of which the second gets a copy.
 	NVRAM        string        `xml:"nvram,attr,omitempty"`
 	Reservations []Reservation `xml:"reservation"`
+	// Cold is set if the guest was stopped. Volumes are those that go with it.
+	Cold    bool         `xml:"cold,attr,omitempty"`
+	Volumes []VolumeMove `xml:"volume"`
 }
 
 // XML returns the note as libvirt's metadata calls take it, without its namespace.

@@ -27,7 +27,7 @@ const (
 
 var VolumeRules = Rules{
 	"name":             {Class: Replace},
-	"pool":             {Class: Replace, Note: "A pool on the same directory, as after a rename, keeps the volume. Together with `host` it only names the pool there."},
+	"pool":             {Class: Live, Note: "The volume moves with its data, and gets another `id`. A pool on the same directory, as after a rename, copies nothing."},
 	"format":           {Class: Replace, Note: "With `source` it counts only at creation, and a change does nothing."},
 	"source":           {Class: Replace, Note: recordedAfterImport},
 	"checksum":         {Class: Replace, Note: "Adding or removing it keeps the volume."},
@@ -39,7 +39,7 @@ var VolumeRules = Rules{
 	"clone":            {Class: Replace, Note: recordedAfterImport},
 	"xml":              {Class: Replace, Note: recordedAfterImport},
 	"size":             {Class: Live, Note: "Shrinking is refused."},
-	"host":             {Class: Live, Note: "Refused unless both hosts see the same file."},
+	"host":             {Class: Live, Note: "The volume moves with its data, together with its guest. Nothing is copied if both hosts see the same file."},
 }
 
 const (
@@ -54,6 +54,8 @@ type VolumeDef struct {
 	// Sparse asks that nothing be allocated. In a logical pool that would make a snapshot volume instead.
 	Sparse  bool
 	Backing *BackingFile
+	// Mode is the file's, in octal. It defaults to 644.
+	Mode string
 }
 
 // XML renders the volume as stylesheets expect it.
@@ -63,7 +65,7 @@ func (v VolumeDef) XML() (string, error) {
 		Capacity: &libvirtxml.StorageVolumeSize{Unit: "bytes", Value: v.Capacity},
 		Target: &libvirtxml.StorageVolumeTarget{
 			Format:      &libvirtxml.StorageVolumeTargetFormat{Type: v.Format},
-			Permissions: &libvirtxml.StorageVolumeTargetPermissions{Mode: "644"},
+			Permissions: &libvirtxml.StorageVolumeTargetPermissions{Mode: cmp.Or(v.Mode, "644")},
 		},
 	}
 	if v.Sparse {
@@ -143,6 +145,8 @@ type Volume struct {
 	Capacity, Length, Allocation uint64
 	// Modified changes whenever a file is written to. It is empty where the host does not say.
 	Modified string
+	// Mode is the file's, in octal.
+	Mode string
 	// MistakenFor is what libvirt takes a raw file for, by bytes that a guest can have written. The other fields are right.
 	MistakenFor string
 	// LUKS is set if the file has a LUKS header, and Keyed if the host also has a secret for it.
@@ -193,7 +197,7 @@ func ReadVolume(pool, text string) (*Volume, error) {
 		},
 		// libvirt always reports sizes in bytes.
 		Capacity: valueOf(parsed.Capacity).Value, Length: valueOf(parsed.Physical).Value, Allocation: valueOf(parsed.Allocation).Value,
-		Modified: valueOf(target.Timestamps).Mtime,
+		Modified: valueOf(target.Timestamps).Mtime, Mode: valueOf(target.Permissions).Mode,
 	}
 	if target.Encryption != nil {
 		volume.LUKS, volume.Keyed = true, target.Encryption.Secret != nil

@@ -63,6 +63,11 @@ type Host struct {
 	attachments concurrent.Once[attachments]
 	// secrets holds the UUIDs of the host's secrets, which spares each volume without a record a request.
 	secrets concurrent.Once[*concurrent.Map[libvirt.UUID, bool]]
+
+	// leaving holds the moves that this process has planned from the host, by the source's key, and coming those to it, by the target's path.
+	leaving, coming concurrent.Map[string, *Move]
+	// endingLocks are held while a move is ended, by the source's path. They come before volumeLocks.
+	endingLocks concurrent.Locks[string]
 }
 
 type (

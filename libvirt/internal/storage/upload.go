@@ -19,16 +19,18 @@ import (
 
 // Put makes a small raw volume with the content. It calls created if it leaves one on the host, even with an error.
 func Put(ctx context.Context, h *Host, pool, name string, content []byte, created func(key string)) (*xmlgen.Volume, error) {
-	return buildVolume(ctx, h, pool, name, created, func(b *volumeBuilder) (volume *xmlgen.Volume, err error) {
-		length := uint64(len(content))
-		err = b.retryDropped(ctx, b.deleteAllButMarker, func() (err error) {
-			if err = b.writeMarker(ctx, length); err == nil {
-				volume, err = b.upload(ctx, xmlgen.FormatRaw, length, func(s *sink) error { return image.Sparsely(s, content) })
-			}
-			return err
-		})
-		return volume, err
+	return buildVolume(ctx, h, pool, name, created, func(b *volumeBuilder) (*xmlgen.Volume, error) { return b.put(ctx, content) })
+}
+
+func (b *volumeBuilder) put(ctx context.Context, content []byte) (volume *xmlgen.Volume, err error) {
+	length := uint64(len(content))
+	err = b.retryDropped(ctx, b.deleteAllButMarker, func() (err error) {
+		if err = b.writeMarker(ctx, length); err == nil {
+			volume, err = b.upload(ctx, xmlgen.FormatRaw, length, func(s *sink) error { return image.Sparsely(s, content) })
+		}
+		return err
 	})
+	return volume, err
 }
 
 // Get returns a volume's content, and refuses one longer than limit. A missing volume satisfies session.IsNotFound.

@@ -21,6 +21,8 @@ type volumeBuilder struct {
 	host             *Host
 	pool             pool
 	name, stylesheet string
+	// mode is the file's, in octal, if it is not to be the usual one.
+	mode string
 	// files is true in a pool whose volumes are files.
 	files bool
 	// hasMarker, hasStaged and hasVolume say whether the marker, a staged file and the volume may be on the host.
@@ -196,7 +198,7 @@ func (b *volumeBuilder) createSlowly(ctx context.Context, def xmlgen.VolumeDef, 
 }
 
 func (b *volumeBuilder) createWith(ctx context.Context, def xmlgen.VolumeDef, create func(text string) error) error {
-	def.Name = b.name
+	def.Name, def.Mode = b.name, b.mode
 	text, err := render(ctx, def, b.stylesheet)
 	if err != nil {
 		return err

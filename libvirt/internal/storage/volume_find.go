@@ -223,6 +223,9 @@ func findWhole(ctx context.Context, h *Host, find func() (*xmlgen.Volume, error)
 	if at, made := h.finishedAt.Load(volume.Key); made && at.Before(asked) {
 		return volume, nil
 	}
+	if err := refuseIfArriving(ctx, h, volume); err != nil {
+		return nil, err
+	}
 	if err := session.IgnoreNotFound(refuseIfHalfMade(ctx, h, volume), session.Volume); err != nil {
 		return nil, err
 	}

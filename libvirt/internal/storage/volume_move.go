@@ -1,0 +1,228 @@
+package storage
+
+import (
+	"context"
+	"errors"
+	"path"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"terraform-provider-libvirt/libvirt/internal/session"
+	"terraform-provider-libvirt/xmlgen"
+)
+
+// A Move is a request to take a volume, with its data, to another pool or host.
+// A volume that a guest has is copied only when that guest moves, so the request may outlast the call that made it.
+type Move struct {
+	From, To *Host
+	// Key is the source's, and Identity tells it from other volumes that have had that key.
+	Key, Identity string
+	// Pool is empty while it is not known.
+	Pool, Stylesheet string
+	// Base is what an overlay is to be layered on. Unset means a file at the path of its present base.
+	Base Base
+
+	// Source is set by Check, as is NewPath if the pool is known. NewKey is set as soon as that is known.
+	Source          *xmlgen.Volume
+	NewPath, NewKey string
+	// Bytes is how much of the new pool the volume takes.
+	Bytes uint64
+	// backing is the chain beneath the target.
+	backing []xmlgen.BackingFile
+	files   bool
+
+	// making is held while the target is made, which each of several guests may ask for.
+	making sync.Mutex
+	begun  atomic.Bool
+}
+
+// Plan tells the plans and updates of guests and of other volumes about the move.
+func (m *Move) Plan() {
+	m.From.leaving.Store(m.Key, m)
+	if m.NewPath != "" {
+		m.To.coming.Store(m.NewPath, m)
+	}
+}
+
+// Drop takes Plan back.
+func (m *Move) Drop() {
+	m.From.leaving.Delete(m.Key)
+	m.To.coming.Delete(m.NewPath)
+}
+
+// Leaving lists the moves that this process has planned or made from the host.
+func (h *Host) Leaving() (moves []*Move) {
+	for _, m := range h.leaving.All {
+		moves = append(moves, m)
+	}
+	return moves
+}
+
+// LeavingVolume returns the move that this process has planned or made of the volume with the key, or nil.
+func (h *Host) LeavingVolume(key string) *Move {
+	m, _ := h.leaving.Load(key)
+	return m
+}
+
+// Transit returns the move as it is to be recorded.
+func (m *Move) Transit() *Transit {
+	return &Transit{From: m.From, To: m.To, Record: xmlgen.VolumeMove{
+		From: m.From.String(), To: m.To.String(), Key: m.Key, Path: m.Source.Path, Identity: m.Identity,
+		NewPool: m.Pool, NewPath: m.NewPath, Capacity: m.Source.Capacity,
+	}}
+}
+
+// Moved describes the volume in both places, for a guest's definition.
+func (m *Move) Moved() xmlgen.MovedVolume {
+	to := xmlgen.VolumeRef{Key: m.NewKey, Pool: m.Pool, Name: m.Source.Name, Path: m.NewPath, Format: m.newFormat(), File: m.files, Backing: m.backing}
+	return xmlgen.MovedVolume{From: m.Source.VolumeRef, To: to}
+}
+
+func (m *Move) newFormat() string {
+	if m.files && m.Source.File {
+		return xmlgen.DriverFormat(m.Source.Format)
+	}
+	return xmlgen.FormatRaw
+}
+
+// ChangesFormat reports whether the move makes an image a device, which is always raw.
+func (m *Move) ChangesFormat() bool {
+	return m.NewPath != "" && m.Source.File && m.newFormat() != xmlgen.DriverFormat(m.Source.Format)
+}
+
+// IsShallow reports whether only the volume's own layer is copied.
+func (m *Move) IsShallow() bool { return len(m.backing) > 0 }
+
+// MakeEmpty makes the target for QEMU to fill, unless the move has it already.
+func (m *Move) MakeEmpty(ctx context.Context) (*xmlgen.Volume, error) {
+	return m.makeTarget(ctx, false, func(b *volumeBuilder) (*xmlgen.Volume, error) {
+		def := xmlgen.VolumeDef{Format: m.newFormat(), Capacity: m.Source.Capacity}
+		if m.IsShallow() {
+			def.Backing = &m.backing[0]
+		}
+		return b.createExact(ctx, def)
+	})
+}
+
+// Copy makes the target from a source that nothing writes to, unless the move has done that already.
+func (m *Move) Copy(ctx context.Context) (*xmlgen.Volume, error) {
+	return m.makeTarget(ctx, true, func(b *volumeBuilder) (*xmlgen.Volume, error) {
+		if onHost, err := m.copiesOnHost(ctx); err != nil {
+			return nil, err
+		} else if onHost {
+			return b.clone(ctx, m.Source, m.newFormat(), 0)
+		}
+		backing := ""
+		if m.IsShallow() {
+			backing = m.backing[0].Path
+		}
+		return b.streamFrom(ctx, m.From, m.Source, backing)
+	})
+}
+
+// copiesOnHost reports whether libvirt can make the copy itself. It would flatten an overlay, drop snapshots and need a LUKS key.
+func (m *Move) copiesOnHost(ctx context.Context) (bool, error) {
+	switch {
+	case m.From != m.To || m.Source.Pool == "":
+		return false, nil
+	case m.ChangesFormat():
+		return true, nil
+	case m.IsShallow() || m.Source.LUKS:
+		return false, nil
+	case m.newFormat() != xmlgen.FormatQCOW2:
+		return m.newFormat() == xmlgen.FormatRaw, nil
+	}
+	snapshots, err := readSnapshots(ctx, m.From, m.Source)
+	return len(snapshots) == 0, err
+}
+
+// makeTarget records the move, and has build make the target. After an error the caller must abandon the Transit.
+func (m *Move) makeTarget(ctx context.Context, cold bool, build func(*volumeBuilder) (*xmlgen.Volume, error)) (target *xmlgen.Volume, err error) {
+	m.making.Lock()
+	defer m.making.Unlock()
+	m.begun.Store(true)
+	t := m.Transit()
+	claimed, err := t.Load(ctx)
+	switch {
+	case err != nil:
+		return nil, err
+	case !claimed:
+		target, err = m.build(ctx, t, build)
+	default:
+		target, err = t.Target(ctx)
+		if err == nil && cold && !t.Record.Cold {
+			err = m.fillDevice(ctx, target)
+		} else if err == nil && t.Record.Cold && t.Record.Modified != m.Source.Modified {
+			err = errors.New(m.Source.Path + " has changed since it was copied; apply again")
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	if m.NewKey == "" {
+		m.NewKey = target.Key
+	}
+	if !cold || t.Record.Cold {
+		return target, nil
+	}
+	t.Record.Cold, t.Record.Modified, t.Record.NewModified = true, m.Source.Modified, target.Modified
+	return target, t.SetPhase(ctx, xmlgen.MoveCopied)
+}
+
+func (m *Move) build(ctx context.Context, t *Transit, build func(*volumeBuilder) (*xmlgen.Volume, error)) (*xmlgen.Volume, error) {
+	if err := t.writeDeparture(ctx); err != nil {
+		return nil, err
+	}
+	target, err := buildVolume(ctx, m.To, m.Pool, m.Source.Name, func(string) {}, func(b *volumeBuilder) (*xmlgen.Volume, error) {
+		if err := t.SetPhase(ctx, xmlgen.MoveCopying); err != nil {
+			return nil, err
+		}
+		// A stylesheet may give the file its owner, but must not make it another disk than the source.
+		if !xmlgen.RestylesFormat(m.Stylesheet) && !strings.Contains(m.Stylesheet, "capacity") && !strings.Contains(m.Stylesheet, "backingStore") {
+			b.stylesheet = m.Stylesheet
+		}
+		if b.files && m.Source.File {
+			b.mode = m.Source.Mode
+		}
+		target, err := build(b)
+		if err != nil || !b.files || m.newFormat() != xmlgen.FormatRaw || m.Source.LUKS {
+			return target, err
+		}
+		return takeAsRaw(m.To, target), writeRecord(ctx, m.To, target)
+	})
+	if err == nil {
+		// A moved volume has a past.
+		m.To.finishedAt.Delete(target.Key)
+	}
+	return target, err
+}
+
+// fillDevice copies into a target that was made early, because only that tells a device's key.
+func (m *Move) fillDevice(ctx context.Context, target *xmlgen.Volume) error {
+	if target.File {
+		return errors.New(target.Path + " is left from an earlier attempt; apply again")
+	}
+	p, err := poolNamed(ctx, m.To, target.Pool)
+	if err != nil {
+		return err
+	}
+	return (&volumeBuilder{host: m.To, pool: p, name: target.Name, hasVolume: true}).streamIntoDevice(ctx, m.From, m.Source)
+}
+
+// CopyFile copies a small private file, such as NVRAM, to the same path on another host. A file that is not there is no error.
+func CopyFile(ctx context.Context, from, to *Host, file string) error {
+	// A firmware's flash is 64 MiB at most.
+	const limit = 128 << 20
+	content, err := Get(ctx, from, file, limit)
+	if err != nil {
+		return session.IgnoreNotFound(err, session.Volume)
+	}
+	return withPoolAt(ctx, to, path.Dir(file), func(p pool) error {
+		_, err := buildVolume(ctx, to, p.Name, path.Base(file), func(string) {}, func(b *volumeBuilder) (*xmlgen.Volume, error) {
+			b.mode = "600"
+			return b.put(ctx, content)
+		})
+		return err
+	})
+}
