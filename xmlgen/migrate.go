@@ -25,6 +25,8 @@ type MoveNote struct {
 	// NVRAM is the guest's own file on the first host, of which the second gets a copy.
 	NVRAM        string        `xml:"nvram,attr,omitempty"`
 	Reservations []Reservation `xml:"reservation"`
+	// KeepsNVRAM is set if that file stays on the first host, where it may be another guest's too.
+	KeepsNVRAM bool `xml:"keeps-nvram,attr,omitempty"`
 	// Cold is set if the guest was stopped. Volumes are those that go with it.
 	Cold    bool         `xml:"cold,attr,omitempty"`
 	Volumes []VolumeMove `xml:"volume"`

@@ -26,6 +26,8 @@ type VolumeMove struct {
 	// Capacity is the size that a guest sees.
 	Capacity uint64    `xml:"capacity,attr"`
 	Phase    MovePhase `xml:"phase,attr,omitempty"`
+	// Made is set once the target exists.
+	Made bool `xml:"made,attr,omitempty"`
 	// Cold is set once the source has been copied while nothing wrote to it. The two times are those of the files then.
 	Cold        bool   `xml:"cold,attr,omitempty"`
 	Modified    string `xml:"modified,attr,omitempty"`

@@ -67,6 +67,11 @@ func (g Guest) ReadStored(ctx context.Context) (*xmlgen.Definition, error) {
 	return g.readXML(ctx, libvirt.DomainXMLInactive)
 }
 
+// ReadMigratable is ReadStored without what an older libvirt would not understand, and supplies by itself.
+func (g Guest) ReadMigratable(ctx context.Context) (*xmlgen.Definition, error) {
+	return g.readXML(ctx, libvirt.DomainXMLInactive|libvirt.DomainXMLMigratable)
+}
+
 // ReadLive gives the disks in pools that were renamed meanwhile by their paths, as the stored definition does.
 func (g Guest) ReadLive(ctx context.Context) (*xmlgen.Definition, error) {
 	live, err := g.readXML(ctx, 0)

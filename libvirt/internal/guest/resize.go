@@ -151,12 +151,17 @@ func (g Guest) GrowDisk(ctx context.Context, ref *xmlgen.VolumeRef, bytes uint64
 	if len(attached) == 0 {
 		return false, nil
 	}
-	return true, g.Host.SlowWrite(ctx, func(l *libvirt.Libvirt) error {
+	return true, g.GrowTarget(ctx, attached[0].Target, bytes)
+}
+
+// GrowTarget is GrowDisk for a running guest whose lock is held.
+func (g Guest) GrowTarget(ctx context.Context, target string, bytes uint64) error {
+	return g.Host.SlowWrite(ctx, func(l *libvirt.Libvirt) error {
 		// libvirt would shrink the disk just as readily.
-		_, capacity, _, err := l.DomainGetBlockInfo(g.Handle, attached[0].Target, 0)
+		_, capacity, _, err := l.DomainGetBlockInfo(g.Handle, target, 0)
 		if err != nil || capacity >= bytes {
 			return err
 		}
-		return l.DomainBlockResize(g.Handle, attached[0].Target, bytes, libvirt.DomainBlockResizeBytes)
+		return l.DomainBlockResize(g.Handle, target, bytes, libvirt.DomainBlockResizeBytes)
 	}, nil)
 }

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"path"
 	"strings"
-	"sync"
-	"sync/atomic"
 
 	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/xmlgen"
@@ -31,18 +29,20 @@ type Move struct {
 	// backing is the chain beneath the target.
 	backing []xmlgen.BackingFile
 	files   bool
-
-	// making is held while the target is made, which each of several guests may ask for.
-	making sync.Mutex
-	begun  atomic.Bool
 }
 
-// Plan tells the plans and updates of guests and of other volumes about the move.
+// Plan tells the plans and updates of guests and of other volumes about the move, which must not be changed afterwards.
 func (m *Move) Plan() {
 	m.From.leaving.Store(m.Key, m)
 	if m.NewPath != "" {
 		m.To.coming.Store(m.NewPath, m)
 	}
+}
+
+// Renewed returns a copy of the move with the source as it is now.
+func (m *Move) Renewed(ctx context.Context) (*Move, error) {
+	renewed := *m
+	return &renewed, renewed.ReadSource(ctx)
 }
 
 // Drop takes Plan back.
@@ -90,6 +90,9 @@ func (m *Move) newFormat() string {
 func (m *Move) ChangesFormat() bool {
 	return m.NewPath != "" && m.Source.File && m.newFormat() != xmlgen.DriverFormat(m.Source.Format)
 }
+
+// MakesFile reports whether the target is a file, and not a device.
+func (m *Move) MakesFile() bool { return m.files }
 
 // IsShallow reports whether only the volume's own layer is copied.
 func (m *Move) IsShallow() bool { return len(m.backing) > 0 }
@@ -139,43 +142,50 @@ func (m *Move) copiesOnHost(ctx context.Context) (bool, error) {
 
 // makeTarget records the move, and has build make the target. After an error the caller must abandon the Transit.
 func (m *Move) makeTarget(ctx context.Context, cold bool, build func(*volumeBuilder) (*xmlgen.Volume, error)) (target *xmlgen.Volume, err error) {
-	m.making.Lock()
-	defer m.making.Unlock()
-	m.begun.Store(true)
+	// From here on the pool's free space accounts for it.
+	m.To.coming.Delete(m.NewPath)
 	t := m.Transit()
-	claimed, err := t.Load(ctx)
-	switch {
+	made := func(target *xmlgen.Volume) error {
+		m.NewKey, t.Record.Made = target.Key, true
+		if !cold {
+			return t.SetPhase(ctx, xmlgen.MoveCopying)
+		}
+		t.Record.Cold, t.Record.Modified, t.Record.NewModified = true, m.Source.Modified, target.Modified
+		return t.SetPhase(ctx, xmlgen.MoveCopied)
+	}
+	if claimed, err := t.Load(ctx); err != nil {
+		return nil, err
+	} else if !claimed {
+		return m.build(ctx, t, build, made)
+	}
+
+	switch target, err = t.Target(ctx); {
 	case err != nil:
 		return nil, err
-	case !claimed:
-		target, err = m.build(ctx, t, build)
-	default:
-		target, err = t.Target(ctx)
-		if err == nil && cold && !t.Record.Cold {
-			err = m.fillDevice(ctx, target)
-		} else if err == nil && t.Record.Cold && t.Record.Modified != m.Source.Modified {
-			err = errors.New(m.Source.Path + " has changed since it was copied; apply again")
+	case cold && t.Record.Cold && t.Record.Modified == m.Source.Modified:
+		// Another guest that has it has moved.
+		m.NewKey = target.Key
+		return target, nil
+	case target.File || t.Record.Phase != xmlgen.MoveCopying:
+		return nil, errors.New(target.Path + " is left from an earlier attempt; apply again")
+	case cold:
+		if err := m.fillDevice(ctx, target); err != nil {
+			return nil, err
 		}
 	}
-	if err != nil {
-		return nil, err
-	}
-	if m.NewKey == "" {
-		m.NewKey = target.Key
-	}
-	if !cold || t.Record.Cold {
-		return target, nil
-	}
-	t.Record.Cold, t.Record.Modified, t.Record.NewModified = true, m.Source.Modified, target.Modified
-	return target, t.SetPhase(ctx, xmlgen.MoveCopied)
+	return target, made(target)
 }
 
-func (m *Move) build(ctx context.Context, t *Transit, build func(*volumeBuilder) (*xmlgen.Volume, error)) (*xmlgen.Volume, error) {
+func (m *Move) build(ctx context.Context, t *Transit, build func(*volumeBuilder) (*xmlgen.Volume, error), made func(*xmlgen.Volume) error) (*xmlgen.Volume, error) {
 	if err := t.writeDeparture(ctx); err != nil {
 		return nil, err
 	}
 	target, err := buildVolume(ctx, m.To, m.Pool, m.Source.Name, func(string) {}, func(b *volumeBuilder) (*xmlgen.Volume, error) {
 		if err := t.SetPhase(ctx, xmlgen.MoveCopying); err != nil {
+			return nil, err
+		}
+		// The marker stands for the target until the record does.
+		if err := b.writeMarker(ctx, m.Source.Capacity); err != nil {
 			return nil, err
 		}
 		// A stylesheet may give the file its owner, but must not make it another disk than the source.
@@ -186,10 +196,14 @@ func (m *Move) build(ctx context.Context, t *Transit, build func(*volumeBuilder)
 			b.mode = m.Source.Mode
 		}
 		target, err := build(b)
-		if err != nil || !b.files || m.newFormat() != xmlgen.FormatRaw || m.Source.LUKS {
-			return target, err
+		if err == nil && b.files && m.newFormat() == xmlgen.FormatRaw && !m.Source.LUKS {
+			target = takeAsRaw(m.To, target)
+			err = writeRecord(ctx, m.To, target)
 		}
-		return takeAsRaw(m.To, target), writeRecord(ctx, m.To, target)
+		if err != nil {
+			return nil, err
+		}
+		return target, made(target)
 	})
 	if err == nil {
 		// A moved volume has a past.
@@ -200,9 +214,6 @@ func (m *Move) build(ctx context.Context, t *Transit, build func(*volumeBuilder)
 
 // fillDevice copies into a target that was made early, because only that tells a device's key.
 func (m *Move) fillDevice(ctx context.Context, target *xmlgen.Volume) error {
-	if target.File {
-		return errors.New(target.Path + " is left from an earlier attempt; apply again")
-	}
 	p, err := poolNamed(ctx, m.To, target.Pool)
 	if err != nil {
 		return err

@@ -77,7 +77,7 @@ func (m *Move) ReadSource(ctx context.Context) error {
 		return err
 	}
 	m.Source, m.Bytes = source, source.Allocation
-	if !source.File {
+	if !source.File || m.NewPath != "" && !m.files {
 		m.Bytes = source.Capacity
 	}
 	if err := m.From.backing.update(ctx, source.Pool); err != nil {
@@ -122,7 +122,7 @@ func (m *Move) CheckSpace(ctx context.Context) error {
 	var needed uint64
 	moves := []*Move{m}
 	for _, other := range m.To.coming.All {
-		if other.Pool == m.Pool && other.NewPath != m.NewPath && !other.begun.Load() {
+		if other.Pool == m.Pool && other.NewPath != m.NewPath {
 			moves = append(moves, other)
 		}
 	}

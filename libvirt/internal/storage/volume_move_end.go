@@ -139,8 +139,12 @@ func (t *Transit) made(ctx context.Context, target *xmlgen.Volume) (bool, error)
 		}
 		return true, nil
 	}
-	if target.Length == 0 || RoundsTo(t.Record.Capacity, target.Capacity, target.File, target.Format) {
-		return true, nil
+	fits := target.Length == 0 || RoundsTo(t.Record.Capacity, target.Capacity, target.File, target.Format)
+	if t.Record.Made {
+		return fits, nil
+	}
+	if marked, err := volumeExists(ctx, t.To, markerOf(handleOf(target))); err != nil || !marked || fits {
+		return marked, err
 	}
 	return isHalfMade(ctx, t.To, handleOf(target))
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/digitalocean/go-libvirt"
+	"github.com/dustin/go-humanize"
 
 	"terraform-provider-libvirt/libvirt/internal/domain/nics"
 	"terraform-provider-libvirt/libvirt/internal/guest"
@@ -25,6 +26,9 @@ type moveCheck struct {
 	status *guest.Status
 	// definitions are the stored one and, last, the one in effect.
 	definitions []*xmlgen.Definition
+	cargo       cargo
+	// same is how files that the new host has its own copy of are compared.
+	same storage.Comparison
 	// override is set once libvirt's own test of shared storage is known to protect nothing.
 	override bool
 }
@@ -40,15 +44,40 @@ func Check(ctx context.Context, m Move) error {
 	if err != nil {
 		return session.IgnoreNotFound(err, session.Domain)
 	}
-	return c.checkAtPlan(ctx, func(key string) bool { return m.Before.Uses(key) && !m.After.Uses(key) })
+	c.same = storage.MayBeSame
+	for i, d := range c.definitions {
+		c.definitions[i] = WithPlannedMoves(m.From, d, false)
+	}
+	if err := c.checkAtPlan(ctx, m.drops); err != nil {
+		return err
+	}
+	c.announce(ctx)
+	return nil
 }
+
+// drops reports whether the update that follows takes the volume or file out of the guest.
+func (m Move) drops(key string) bool { return m.Before.Uses(key) && !m.After.Uses(key) }
+
+func (c *moveCheck) announce(ctx context.Context) {
+	how := "cold, since it is stopped"
+	if c.status.Power.Active() {
+		how = "live"
+	}
+	copied := "no disk"
+	if len(c.cargo) > 0 {
+		copied = humanize.IBytes(c.cargo.bytes()) + " of its volumes"
+	}
+	report.Announcef(ctx, "migrates guest `%s` to %s %s, and copies %s", c.status.Stored.Name(), c.To, how, copied)
+}
+
+func (c *moveCheck) inEffect() *xmlgen.Definition { return c.definitions[len(c.definitions)-1] }
 
 func newMoveCheck(ctx context.Context, r route, m Move) (*moveCheck, error) {
 	s, err := r.source.ReadStatus(ctx)
 	if err != nil {
 		return nil, err
 	}
-	c := &moveCheck{Move: m, route: r, status: s, definitions: []*xmlgen.Definition{s.Stored}}
+	c := &moveCheck{Move: m, route: r, status: s, same: storage.SameContent, definitions: []*xmlgen.Definition{s.Stored}}
 	if s.Power.Active() {
 		live, err := r.source.ReadLive(ctx)
 		if err != nil {
@@ -56,6 +85,7 @@ func newMoveCheck(ctx context.Context, r route, m Move) (*moveCheck, error) {
 		}
 		c.definitions = append(c.definitions, live)
 	}
+	c.cargo = cargoOf(m.From, c.definitions)
 	return c, nil
 }
 
@@ -71,6 +101,9 @@ func (c *moveCheck) checkAtPlan(ctx context.Context, leaving func(key string) bo
 	if err := c.checkNameIsFree(ctx); err != nil {
 		return err
 	}
+	if err := c.checkCargo(ctx); err != nil {
+		return err
+	}
 	if err := c.checkFiles(ctx, leaving); err != nil {
 		return err
 	}
@@ -79,20 +112,26 @@ func (c *moveCheck) checkAtPlan(ctx context.Context, leaving func(key string) bo
 
 // checkAtApply makes every check. It returns the move's note, and the reservations to make on the new host.
 func (c *moveCheck) checkAtApply(ctx context.Context) (note *xmlgen.MoveNote, arriving nics.Reservations, err error) {
-	if err := c.checkAtPlan(ctx, func(string) bool { return false }); err != nil {
+	if err := c.checkAtPlan(ctx, c.ejects); err != nil {
 		return nil, nil, err
 	}
 	if err := c.checkNetworks(ctx); err != nil {
 		return nil, nil, err
 	}
-	note = &xmlgen.MoveNote{From: c.From.String(), To: c.To.String(), Running: c.status.Power.Running(), Autostart: c.status.Autostart}
+	if err := c.renewCargo(ctx); err != nil {
+		return nil, nil, err
+	}
+	note = &xmlgen.MoveNote{
+		From: c.From.String(), To: c.To.String(), Running: c.status.Power.Running(), Autostart: c.status.Autostart,
+		Cold: !c.status.Power.Active(), Volumes: c.cargo.records(),
+	}
 	if note.Reservations, err = nics.OwnedReservations(ctx, c.From, c.status.Stored, c.Before); err != nil {
 		return nil, nil, err
 	}
 	if arriving, err = c.arrivingReservations(ctx, note.Reservations); err != nil {
 		return nil, nil, err
 	}
-	note.NVRAM, err = c.nvramLeftBehind(ctx)
+	note.NVRAM, note.KeepsNVRAM, err = c.nvramToCopy(ctx)
 	return note, arriving, err
 }
 
@@ -103,7 +142,7 @@ func (c *moveCheck) checkGuest(ctx context.Context) error {
 		}
 	}
 	snapshots, err := c.route.source.ListSnapshots(ctx)
-	switch spec := c.status.Stored.Spec(); {
+	switch {
 	case err != nil:
 		return err
 	case len(snapshots) > 0:
@@ -113,40 +152,40 @@ func (c *moveCheck) checkGuest(ctx context.Context) error {
 	case c.status.Power.Active() && !c.status.Power.Running() && c.status.Power.State != libvirt.DomainPaused:
 		return c.refuse("it is %s. Start it before changing host", c.status.Power)
 	case c.status.Power.Active():
-	case spec.TPM != nil:
+	case c.status.Stored.Spec().TPM != nil:
 		return c.refuse("the state of its TPM travels only with a running guest. Start it before changing host")
-	case spec.NamesFirmware():
-		if _, shared, err := c.nvram(ctx); shared || err != nil {
-			return err
-		}
-		return c.refuse("its UEFI variables (NVRAM) are in a file on %s, and travel only with a running guest. Start it before changing host", c.From)
 	}
 	return nil
 }
 
 func (c *moveCheck) nvram(ctx context.Context) (file string, shared bool, err error) {
-	if nvram := c.definitions[len(c.definitions)-1].Spec().NVRAM; nvram != nil && nvram.File != "" {
-		shared, err = storage.SharedVolume(ctx, c.From.Storage, c.To.Storage, nvram.File)
-		return nvram.File, shared, err
+	d := c.inEffect()
+	if file = d.NVRAMFile(); d.LeavesNVRAMToLibvirt() {
+		probed, err := c.route.source.ProbeNVRAM(ctx, d)
+		if err != nil {
+			return "", false, fmt.Errorf("finding the guest's UEFI variables: %w", err)
+		}
+		file = xmlgen.NVRAMBeside(probed, d.Name())
 	}
-	return "", false, nil
+	if file != "" {
+		shared, err = storage.SharedVolume(ctx, c.From.Storage, c.To.Storage, file)
+	}
+	return file, shared, err
 }
 
-// nvramLeftBehind returns the file that the old host will no longer need, if it is the guest's to delete.
-func (c *moveCheck) nvramLeftBehind(ctx context.Context) (string, error) {
+// nvramToCopy returns the file of which the new host gets a copy, and whether the old host's must stay because it may be another guest's too.
+func (c *moveCheck) nvramToCopy(ctx context.Context) (file string, kept bool, err error) {
 	file, shared, err := c.nvram(ctx)
 	if file == "" || shared || err != nil {
-		return "", err
+		return "", false, err
 	}
 	if _, err := storage.Find(ctx, c.To.Storage, file); err == nil {
-		return "", c.refuse("its NVRAM would overwrite another file %s there. If a guest there uses it, give one of the two another nvram.file; otherwise remove it", file)
+		return "", false, c.refuse("its NVRAM would overwrite another file %s there. If a guest there uses it, give one of the two another nvram.file; otherwise remove it", file)
 	} else if !session.IsNotFound(err, session.Volume) {
-		return "", err
+		return "", false, err
 	}
-	if flag, err := c.route.source.NVRAMFlag(ctx, c.definitions[len(c.definitions)-1]); flag != libvirt.DomainUndefineNvram || err != nil {
-		return "", err
-	}
-	return file, nil
+	flag, err := c.route.source.NVRAMFlag(ctx, c.inEffect())
+	return file, flag != libvirt.DomainUndefineNvram, err
 }
 
 func (c *moveCheck) checkNameIsFree(ctx context.Context) error {
@@ -163,76 +202,6 @@ func (c *moveCheck) checkNameIsFree(ctx context.Context) error {
 		return c.refuse("a domain there has the same name. Rename or remove that one")
 	}
 	return session.IgnoreNotFound(err, session.Domain)
-}
-
-func (c *moveCheck) checkFiles(ctx context.Context, leaving func(key string) bool) error {
-	paths, err := c.paths(ctx, leaving)
-	if err != nil {
-		return err
-	}
-	for _, path := range paths {
-		if same, err := c.isShared(ctx, path); err != nil {
-			return fmt.Errorf("finding out whether %s also sees %s: %w", c.To, path, err)
-		} else if !same {
-			return c.refuse("that host does not see the same %s. Put host back, or keep the guest's files on storage that both hosts "+
-				"have at one path. To replace the guest instead, run \"terraform taint\" on it", path)
-		}
-	}
-	return nil
-}
-
-// paths lists all that the guest opens.
-func (c *moveCheck) paths(ctx context.Context, leaving func(key string) bool) ([]string, error) {
-	var paths []string
-	for _, d := range c.definitions {
-		paths = append(paths, d.HostPaths()...)
-		for _, source := range d.DiskSources() {
-			if source.Volume == "" {
-				continue
-			}
-			there, err := storage.FindName(ctx, c.To.Storage, source.Pool, source.Volume)
-			if session.IsNotFound(err, session.Volume) {
-				return nil, c.refuse("its definition names volume %q of pool %q, which that host must have first", source.Volume, source.Pool)
-			} else if err != nil {
-				return nil, err
-			}
-			// The pool may have moved ahead of the guest.
-			if here, err := storage.FindName(ctx, c.From.Storage, source.Pool, source.Volume); session.IgnoreNotFound(err, session.Volume) != nil {
-				return nil, err
-			} else if err == nil && here.Key != there.Key {
-				return nil, c.refuse("%s is another volume there", source.Source())
-			}
-			paths = append(paths, there.Path)
-		}
-	}
-	slices.Sort(paths)
-	paths = slices.DeleteFunc(slices.Compact(paths), leaving)
-	// Only a running guest's XML is sure to list backing files.
-	for i := 0; i < len(paths) && !c.status.Power.Active(); i++ {
-		volume, err := storage.Find(ctx, c.From.Storage, paths[i])
-		if err == nil && volume.BackingPath() != "" && !slices.Contains(paths, volume.BackingPath()) {
-			paths = append(paths, volume.BackingPath())
-		} else if session.IgnoreNotFound(err, session.Volume) != nil {
-			return nil, err
-		}
-	}
-	return paths, nil
-}
-
-// isShared knows a device only by the key that a pool gives it: its path proves nothing.
-func (c *moveCheck) isShared(ctx context.Context, path string) (bool, error) {
-	if !strings.HasPrefix(path, "/dev/") {
-		return storage.SharedVolume(ctx, c.From.Storage, c.To.Storage, path)
-	}
-	var keys []string
-	for _, h := range []*guest.Host{c.From, c.To} {
-		volume, err := storage.Find(ctx, h.Storage, path)
-		if err != nil {
-			return false, session.IgnoreNotFound(err, session.Volume)
-		}
-		keys = append(keys, volume.Key)
-	}
-	return keys[0] == keys[1] && !strings.HasPrefix(keys[0], "/"), nil
 }
 
 func (c *moveCheck) checkNetworks(ctx context.Context) error {

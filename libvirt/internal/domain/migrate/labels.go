@@ -29,7 +29,7 @@ func (c *moveCheck) checkLabels(ctx context.Context, leaving func(key string) bo
 	if !c.status.Power.Active() {
 		return nil
 	}
-	path, err := c.route.relabelled(ctx, c.definitions[len(c.definitions)-1], leaving)
+	path, err := c.route.relabelled(ctx, without(c.inEffect(), c.cargo.moved()), leaving)
 	if err != nil {
 		return err
 	}
@@ -40,7 +40,8 @@ func (c *moveCheck) checkLabels(ctx context.Context, leaving func(key string) bo
 	}
 	// Without change protection, the first step of a migration only makes libvirt's checks.
 	_, err = session.SlowRead(ctx, c.From, func(l *libvirt.Libvirt) (string, error) {
-		_, definition, err := l.DomainMigrateBegin3Params(c.route.source.Handle, nil, uint32(libvirt.MigrateLive))
+		params, flags := copying(c.cargo.mirrored(c.inEffect()))
+		_, definition, err := l.DomainMigrateBegin3Params(c.route.source.Handle, params, uint32(libvirt.MigrateLive|flags))
 		return definition, err
 	})
 	if !session.Is(err, libvirt.ErrMigrateUnsafe) {

@@ -91,7 +91,7 @@ func (s Search) locate(ctx context.Context) (found Location, err error) {
 	if p, err := g.ReadPower(ctx); err != nil || p.Running() {
 		return found, err
 	}
-	moved, err := found.route.arrived(ctx)
+	moved, err := found.route.arrived(ctx, found.note)
 	if err != nil {
 		return found, unsettled(found.note, s.ID, err)
 	}
@@ -119,16 +119,24 @@ func (r route) holder(moved bool) *guest.Host {
 }
 
 func (s Search) routeOf(note *xmlgen.MoveNote) (route, error) {
-	all := append([]*guest.Host{s.Last}, s.Others...)
+	from, to, err := hostsAt(append([]*guest.Host{s.Last}, s.Others...), note.From, note.To)
+	if err != nil {
+		return route{}, err
+	}
+	return routeOf(s.ID, from, to)
+}
+
+// hostsAt finds the two ends of a move by their URIs.
+func hostsAt(all []*guest.Host, fromURI, toURI string) (from, to *guest.Host, err error) {
 	var ends []*guest.Host
-	for _, uri := range []string{note.From, note.To} {
+	for _, uri := range []string{fromURI, toURI} {
 		at := slices.IndexFunc(all, func(h *guest.Host) bool { return h.String() == uri })
 		if at < 0 {
-			return route{}, fmt.Errorf("%s is not among the provider's hosts", uri)
+			return nil, nil, fmt.Errorf("%s is not among the provider's hosts", uri)
 		}
 		ends = append(ends, all[at])
 	}
-	return routeOf(s.ID, ends[0], ends[1])
+	return ends[0], ends[1], nil
 }
 
 // elsewhere returns the other host whose copy of the guest passes the test, a started copy first.
@@ -212,9 +220,9 @@ func Settle(ctx context.Context, s Search) (*guest.Host, error) {
 	if err != nil || !found.Unsettled() {
 		return found.Host, err
 	}
-	moved, err := found.route.settle(ctx, found.note)
+	holder, err := found.route.settleAlone(ctx)
 	if err != nil {
 		return nil, unsettled(found.note, s.ID, err)
 	}
-	return found.route.holder(moved), nil
+	return holder, nil
 }

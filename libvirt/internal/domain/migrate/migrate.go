@@ -1,4 +1,4 @@
-// Package migrate moves a guest to another host, and finds one whose move was cut short.
+// Package migrate moves guests to another host and volumes to another host or pool, and ends a move that was cut short.
 package migrate
 
 import (
@@ -7,12 +7,11 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/digitalocean/go-libvirt"
-
 	"terraform-provider-libvirt/libvirt/internal/domain/nics"
 	"terraform-provider-libvirt/libvirt/internal/guest"
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/session"
+	"terraform-provider-libvirt/libvirt/internal/storage"
 	"terraform-provider-libvirt/xmlgen"
 )
 
@@ -22,6 +21,8 @@ type Move struct {
 	From, To *guest.Host
 	// Before is what state holds, and After what the update that follows the move is to make of it.
 	Before, After *xmlgen.Domain
+	// TLS has QEMU encrypt what it sends.
+	TLS bool
 }
 
 // A route is one guest on the two hosts of a move.
@@ -47,9 +48,17 @@ func Run(ctx context.Context, m Move) (moved bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	note, arriving, err := c.checkAtApply(ctx)
+	unlockVolumes, err := r.lockVolumes(ctx, c.cargo.records())
 	if err != nil {
 		return false, err
+	}
+	defer unlockVolumes()
+	note, arriving, err := c.checkAtApply(ctx)
+	if err != nil {
+		// A target that is a device has been made by now.
+		ctx, cancel := session.Cleanup(ctx)
+		defer cancel()
+		return false, errors.Join(err, r.endVolumes(ctx, c.cargo.records()))
 	}
 
 	report.Progressf(ctx, "moving guest %s to %s", c.status.Stored.Name(), m.To)
@@ -82,81 +91,31 @@ func (r route) depart(ctx context.Context, c *moveCheck, note *xmlgen.MoveNote, 
 	if c.status.Power.Active() {
 		return r.migrateLive(ctx, c)
 	}
-	withNote, err := r.source.ReadStored(ctx)
-	if err != nil {
-		return err
-	}
-	return r.target.Define(ctx, withNote)
+	return r.migrateCold(ctx, c, note)
 }
 
-func (r route) migrateLive(ctx context.Context, c *moveCheck) error {
-	defer r.source.DropCached()
-	defer r.target.DropCached()
-	live, err := r.source.ReadLive(ctx)
-	if err != nil {
-		return err
-	}
-	if err := guest.StartDependencies(ctx, r.target.Host, live); err != nil {
-		return err
-	}
-	m := migration{handle: r.source.Handle, name: live.Name()}
-	m.flags = libvirt.MigrateLive | libvirt.MigratePersistDest | libvirt.MigrateUndefineSource | libvirt.MigrateAutoConverge | libvirt.MigrateAbortOnError
-	if c.override {
-		m.flags |= libvirt.MigrateUnsafe
-	}
-	if !c.status.Power.Running() {
-		m.flags |= libvirt.MigratePaused
-	}
-	// The daemons tie a migration to its connections: closing them ends it, and the source carries on.
-	return r.source.Host.Stream(ctx, func(source *libvirt.Libvirt) error {
-		return r.target.Host.Stream(ctx, func(target *libvirt.Libvirt) error { return m.run(source, target) })
-	})
-}
-
-// A migration is version 3 of libvirt's migration protocol, led by the client, so that the hosts need no credentials for each other.
-type migration struct {
-	handle libvirt.Domain
-	name   string
-	flags  libvirt.DomainMigrateFlags
-}
-
-func (m migration) run(source, target *libvirt.Libvirt) error {
-	var params []libvirt.TypedParam
-	set := func(name, value string) {
-		params = append(params, libvirt.TypedParam{Field: name, Value: *libvirt.NewTypedParamValueString(value)})
-	}
-	protected := m.flags | libvirt.MigrateChangeProtection
-	confirm := func(cookie []byte, cancelled int32) error {
-		return source.DomainMigrateConfirm3Params(m.handle, params, cookie, uint32(protected), cancelled)
-	}
-
-	set(libvirt.MigrateParamDestName, m.name)
-	cookie, definition, err := source.DomainMigrateBegin3Params(m.handle, params, uint32(protected))
-	if err != nil {
-		return err
-	}
-	set(libvirt.MigrateParamDestXML, definition)
-	cookie, address, err := target.DomainMigratePrepare3Params(params, cookie, uint32(m.flags))
-	if err != nil || len(address) == 0 {
-		_ = confirm(nil, 1) // closing the connection does the same
-		return errors.Join(errors.New("the new host cannot start the guest"), err)
-	}
-	set(libvirt.MigrateParamURI, address[0])
-	if cookie, err = source.DomainMigratePerform3Params(m.handle, nil, params, cookie, protected); err != nil {
-		// If QEMU quit on the target, only that host knows why.
-		if _, _, cause := target.DomainMigrateFinish3Params(params, nil, uint32(m.flags), 1); session.IsRefusal(cause) && !session.Is(cause, libvirt.ErrMigrateFinishOk) {
-			err = errors.Join(err, cause)
+// migrateCold copies all that a stopped guest has. Defining it on the target is what moves it.
+func (r route) migrateCold(ctx context.Context, c *moveCheck, note *xmlgen.MoveNote) error {
+	for _, volume := range c.cargo {
+		if _, err := volume.Copy(ctx); err != nil {
+			return fmt.Errorf("copying %s: %w", volume.Source.Path, err)
 		}
-		return fmt.Errorf("sending its memory to %s: %w", address[0], err)
 	}
-	if _, cookie, err = target.DomainMigrateFinish3Params(params, cookie, uint32(m.flags), 0); err == nil {
-		return confirm(cookie, 0)
+	if note.NVRAM != "" {
+		if err := storage.CopyFile(ctx, r.source.Host.Storage, r.target.Host.Storage, note.NVRAM); err != nil {
+			return fmt.Errorf("copying its UEFI variables, %s: %w", note.NVRAM, err)
+		}
 	}
-	// Without an answer the guest may be running on the target, so the source stays paused until that is known.
-	if session.IsRefusal(err) {
-		_ = confirm(nil, 1) // settle resumes the guest if this does not
+	now, err := r.source.ReadStatus(ctx)
+	if err != nil {
+		return err
 	}
-	return err
+	if written, _, err := r.written(ctx, note.Volumes); err != nil {
+		return err
+	} else if written || now.HasMemory() {
+		return errors.New("it was started while its disks were being copied; apply again")
+	}
+	return r.target.Define(ctx, now.Stored.WithMoved(c.cargo.moved()...))
 }
 
 // WithNetworksOf returns a spec with the IDs that its networks have on another host.

@@ -1,9 +1,11 @@
 package migrate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/digitalocean/go-libvirt"
@@ -45,8 +47,25 @@ func unsettled(note *xmlgen.MoveNote, id string, cause error) error {
 		"run on the other: virsh metadata %s %s --config --remove", note.From, note.To, cause, id, xmlgen.MoveNamespace)
 }
 
-// arrived reports whether the target's copy is the guest. It is as soon as it may have run: the source's memory is stale from then on.
-func (r route) arrived(ctx context.Context) (bool, error) {
+// arrived reports whether the target's copy is the guest. The note may be nil.
+func (r route) arrived(ctx context.Context, note *xmlgen.MoveNote) (bool, error) {
+	moved, err := r.mayHaveRun(ctx)
+	if !moved || err != nil || note == nil || !note.Cold {
+		return moved, err
+	}
+	// Both hosts have had a stopped guest defined, and someone may have started the old one.
+	if _, err := r.source.ReadPower(ctx); err != nil {
+		return true, session.IgnoreNotFound(err, session.Domain)
+	}
+	source, target, err := r.written(ctx, note.Volumes)
+	if source && target {
+		return false, errors.New("both hosts have run the guest since its disks were copied; undefine the wrong one, and delete its disks")
+	}
+	return !source, err
+}
+
+// mayHaveRun reports whether the target's copy can have run. The source's memory is stale from then on.
+func (r route) mayHaveRun(ctx context.Context) (bool, error) {
 	var here, there guest.Power
 	var sourceErr error
 	ended, err := poll.Within(ctx, arrivalPatience, func() (_ bool, err error) {
@@ -76,14 +95,14 @@ func hasEnded(source, target guest.Power) bool {
 
 // settle ends a move, however far it got, with the guest on one host and nothing of it on the other. It is safe to repeat.
 func (r route) settle(ctx context.Context, note *xmlgen.MoveNote) (moved bool, err error) {
-	if moved, err = r.arrived(ctx); err != nil {
+	if moved, err = r.arrived(ctx, note); err != nil {
 		return false, err
 	}
 	keeper, other := r.source, r.target
 	if moved {
 		keeper, other = other, keeper
 	}
-	if err := dropCopyOf(ctx, other, keeper); err != nil {
+	if err := dropCopyOf(ctx, other, keeper, note.Volumes); err != nil {
 		return moved, err
 	}
 	p, err := keeper.ReadPower(ctx)
@@ -96,7 +115,10 @@ func (r route) settle(ctx context.Context, note *xmlgen.MoveNote) (moved bool, e
 	if err := errors.Join(keeper.SetAutostart(ctx, note.Autostart), nics.UnreserveAll(ctx, other.Host, note.Reservations)); err != nil {
 		return moved, err
 	}
-	if note.NVRAM != "" {
+	if err := r.endVolumes(ctx, note.Volumes); err != nil {
+		return moved, err
+	}
+	if note.NVRAM != "" && !(moved && note.KeepsNVRAM) {
 		if err := storage.Delete(ctx, other.Host.Storage, note.NVRAM, disks.ReleaseFor(other.Host, "")); err != nil {
 			return moved, fmt.Errorf("deleting the spare copy of the guest's NVRAM: %w", err)
 		}
@@ -104,10 +126,38 @@ func (r route) settle(ctx context.Context, note *xmlgen.MoveNote) (moved bool, e
 	return moved, setMoveNote(ctx, keeper, nil)
 }
 
+// settleAlone is settle for a move of an earlier run, which the guest and each of its volumes may find at once.
+func (r route) settleAlone(ctx context.Context) (holder *guest.Host, err error) {
+	unlock, err := r.source.Lock(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+	var note *xmlgen.MoveNote
+	for _, g := range []guest.Guest{r.target, r.source} {
+		g.DropCached()
+		if its, err := moveNote(ctx, g); err == nil {
+			holder, note = g.Host, cmp.Or(its, note)
+		} else if !session.IsNotFound(err, session.Domain) {
+			return nil, err
+		}
+	}
+	if note == nil {
+		return cmp.Or(holder, r.source.Host), nil
+	}
+	unlockVolumes, err := r.lockVolumes(ctx, note.Volumes)
+	if err != nil {
+		return nil, err
+	}
+	defer unlockVolumes()
+	moved, err := r.settle(ctx, note)
+	return r.holder(moved), err
+}
+
 // dropCopyOf is dropCopy for a copy that may still have its QEMU, because the last step of the migration never reached it.
 // libvirt no longer knows then that the guest has migrated, and takes the disks back from QEMU's user when it stops.
 // So the guest is saved meanwhile, and its own host hands them over again when it restores it.
-func dropCopyOf(ctx context.Context, g guest.Guest, keeper guest.Guest) error {
+func dropCopyOf(ctx context.Context, g guest.Guest, keeper guest.Guest, copied []xmlgen.VolumeMove) error {
 	p, err := g.ReadPower(ctx)
 	if err != nil {
 		return session.IgnoreNotFound(err, session.Domain)
@@ -123,7 +173,9 @@ func dropCopyOf(ctx context.Context, g guest.Guest, keeper guest.Guest) error {
 	if err != nil {
 		return err
 	}
-	path, err := route{g, keeper}.relabelled(ctx, live, func(string) bool { return false })
+	path, err := route{g, keeper}.relabelled(ctx, live, func(path string) bool {
+		return slices.ContainsFunc(copied, func(v xmlgen.VolumeMove) bool { return path == v.Path || path == v.NewPath })
+	})
 	if err != nil {
 		return err
 	}
