@@ -120,6 +120,12 @@ func (d *Dialer) DialTCP(ctx context.Context, address string) (net.Conn, error) 
 	return new(net.Dialer).DialContext(ctx, "tcp", address)
 }
 
+// DialsFromHost reports whether DialTCP sees the network as the hypervisor does.
+func (d *Dialer) DialsFromHost() bool {
+	_, tunnels := d.route.(tunnel)
+	return tunnels || d.uri.transport == overUnix
+}
+
 // unlessEnded blames ctx for a failure that its end caused.
 func unlessEnded(ctx context.Context, err error) error {
 	if err != nil && ctx.Err() != nil {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"terraform-provider-libvirt/libvirt/internal/domain/disks"
+	"terraform-provider-libvirt/libvirt/internal/domain/migrate"
 	"terraform-provider-libvirt/libvirt/internal/domain/nics"
 	"terraform-provider-libvirt/libvirt/internal/guest"
 	"terraform-provider-libvirt/libvirt/internal/report"
@@ -57,6 +58,11 @@ func Plan(ctx context.Context, h *guest.Host, p Proposal) (Outlook, error) {
 	if err != nil {
 		return Outlook{Vanished: session.IsNotFound(err, session.Domain)}, session.IgnoreNotFound(err, session.Domain)
 	}
+
+	// The specs name the volumes where this plan moves them.
+	ahead := *s
+	ahead.Stored = migrate.WithPlannedMoves(h, s.Stored, true)
+	s = &ahead
 
 	unreserved, err := nics.DropObservedAddresses(ctx, h, guest.MarkOf(s.Stored), before, after)
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"terraform-provider-libvirt/libvirt/internal/concurrent"
 	"terraform-provider-libvirt/libvirt/internal/hosts"
@@ -21,6 +22,10 @@ type Log struct {
 	ErasedVolumes concurrent.Map[string, bool]
 	// Pools has the pools that are to be made or renamed.
 	Pools concurrent.Map[PoolName, *xmlgen.Pool]
+	// NewVolumes has the volumes that are to be made.
+	NewVolumes concurrent.Map[VolumeName, bool]
+	// MovesVolumes is set once a volume is to move. Its host's storage has the move.
+	MovesVolumes atomic.Bool
 
 	mu sync.Mutex
 	// stopped has the names, by ID, of the running guests that the plan stops, in no turns.
@@ -31,6 +36,12 @@ type Log struct {
 type PoolName struct {
 	Host *hosts.Host
 	Name string
+}
+
+// A VolumeName tells a volume from those of other pools and hosts.
+type VolumeName struct {
+	Host       *hosts.Host
+	Pool, Name string
 }
 
 // AddStop logs that the plan stops a running guest, and warns at the second. No call can know that it is the plan's last.

@@ -7,8 +7,11 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/hashicorp/terraform-plugin-log/tflog"
+
+	"terraform-provider-libvirt/libvirt/internal/poll"
 )
 
 // Error blames an attribute, given as a dotted path such as "disk.0.volume_id".
@@ -83,6 +86,19 @@ func FirstFew(items []string) string {
 		return fmt.Sprintf("%s and %d more", strings.Join(items[:most], ", "), len(items)-most)
 	}
 	return strings.Join(items, ", ")
+}
+
+// LogProgress logs a long job's status now and at intervals, until it is stopped.
+func LogProgress(ctx context.Context, status func() string) (stop func()) {
+	const interval = 10 * time.Second
+	Progressf(ctx, "%s", status())
+	ctx, stop = context.WithCancel(ctx)
+	go func() {
+		for poll.Sleep(ctx, interval) == nil {
+			Progressf(ctx, "%s", status())
+		}
+	}()
+	return stop
 }
 
 // Progressf logs a step of a long operation.

@@ -60,6 +60,9 @@ func (h *Host) DialTCP(ctx context.Context, address string) (net.Conn, error) {
 	return h.dialer.DialTCP(ctx, address)
 }
 
+// DialsFromHost reports whether DialTCP sees the network as the host does.
+func (h *Host) DialsFromHost() bool { return h.dialer.DialsFromHost() }
+
 // LockAcrossProcesses holds off the user's other providers on this machine, under any URI of the host.
 // Terraform runs one for each alias. They are waited for only so long, since one may have been suspended,
 // and not at all where no file can be locked. So it must guard nothing that has to be right.

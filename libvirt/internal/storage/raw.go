@@ -200,4 +200,3 @@ func RecordRaw(ctx context.Context, h *Host, file string) error {
 	}
 	return writeRecord(ctx, h, volume)
 }
-

@@ -29,12 +29,14 @@ type Move struct {
 	// backing is the chain beneath the target.
 	backing []xmlgen.BackingFile
 	files   bool
+	// begun is set once the pool's free space accounts for the target.
+	begun bool
 }
 
 // Plan tells the plans and updates of guests and of other volumes about the move, which must not be changed afterwards.
 func (m *Move) Plan() {
 	m.From.leaving.Store(m.Key, m)
-	if m.NewPath != "" {
+	if m.NewPath != "" && !m.begun {
 		m.To.coming.Store(m.NewPath, m)
 	}
 }
@@ -142,7 +144,7 @@ func (m *Move) copiesOnHost(ctx context.Context) (bool, error) {
 
 // makeTarget records the move, and has build make the target. After an error the caller must abandon the Transit.
 func (m *Move) makeTarget(ctx context.Context, cold bool, build func(*volumeBuilder) (*xmlgen.Volume, error)) (target *xmlgen.Volume, err error) {
-	// From here on the pool's free space accounts for it.
+	m.begun = true
 	m.To.coming.Delete(m.NewPath)
 	t := m.Transit()
 	made := func(target *xmlgen.Volume) error {

@@ -75,6 +75,18 @@ func (t *Transit) Finish(ctx context.Context) error {
 	if _, err := t.Target(ctx); err != nil {
 		return fmt.Errorf("%s is kept, since its copy %s cannot be read: %w", t.Record.Path, t.Record.NewPath, err)
 	}
+	// Without its departure, a file at that path is a later one.
+	if departure, err := Departure(ctx, t.From, t.Record.Path); err != nil {
+		return err
+	} else if departure != nil {
+		if err := t.deleteSource(ctx); err != nil {
+			return err
+		}
+	}
+	return t.SetPhase(ctx, xmlgen.MoveDone)
+}
+
+func (t *Transit) deleteSource(ctx context.Context) error {
 	if written, _, err := t.Written(ctx); err != nil {
 		return err
 	} else if written {
@@ -83,15 +95,10 @@ func (t *Transit) Finish(ctx context.Context) error {
 	if err := t.SetPhase(ctx, xmlgen.MoveArrived); err != nil {
 		return err
 	}
-	// Without its departure, a file at that path is a later one.
-	if departure, err := Departure(ctx, t.From, t.Record.Path); err != nil {
-		return err
-	} else if departure != nil {
-		if err := Delete(ctx, t.From, t.Record.Path, keptByNone); err != nil {
-			return fmt.Errorf("deleting the old copy: %w", err)
-		}
+	if err := Delete(ctx, t.From, t.Record.Path, keptByNone); err != nil {
+		return fmt.Errorf("deleting the old copy: %w", err)
 	}
-	return t.SetPhase(ctx, xmlgen.MoveDone)
+	return nil
 }
 
 func keptByNone(context.Context, *xmlgen.VolumeRef) error { return nil }

@@ -72,6 +72,23 @@ func (c *Call) Follow(host *hosts.Host) error {
 	return c.SetAll(Values{"host": c.Hosts.NameOf(host), "host_uri": host.String()})
 }
 
+// WithTimeout starts the update's timeout, in a resource that Copies.
+func (c *Call) WithTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(ctx, c.Timeout(schema.TimeoutUpdate))
+}
+
+// withConfiguredTimeout bounds all of an update, but only by a timeout that the user has set.
+func withConfiguredTimeout(update Operation) Operation {
+	return func(ctx context.Context, c *Call) error {
+		if c.Config().Get("timeouts").String("update") == "" {
+			return update(ctx, c)
+		}
+		ctx, cancel := c.WithTimeout(ctx)
+		defer cancel()
+		return update(ctx, c)
+	}
+}
+
 func (c *Call) storeHostURI() error { return c.Set("host_uri", c.Host.String()) }
 
 func (c *Call) useNamedHost() (err error) {

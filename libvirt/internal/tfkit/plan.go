@@ -115,6 +115,11 @@ func (r Resource) planUnknownHost(p *Plan) error {
 	if r.AllRules()["host"].Class != xmlgen.Replace {
 		return p.SetNewComputed("host_uri")
 	}
+	return p.ReplaceForHost()
+}
+
+// ReplaceForHost plans a replacement that is blamed on host, known or not.
+func (p *Plan) ReplaceForHost() error {
 	// The SDK forces only what changed, and sees no change from unset to unknown. Terraform plans the new object afresh.
 	if err := p.SetNew("host_uri", "unknown"); err != nil {
 		return err

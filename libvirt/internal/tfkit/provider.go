@@ -52,6 +52,9 @@ type Settings struct {
 	CacheDir string
 	// ParallelRestarts is max_parallel_restarts, and at least 1.
 	ParallelRestarts int
+	// ParallelMigrations is max_parallel_migrations, and at least 1.
+	ParallelMigrations int
+	MigrationTLS       bool
 	// Owner is empty while ownerUnknown is set, and the hosts then count as unknown too.
 	Owner        string
 	ownerUnknown bool
@@ -88,6 +91,10 @@ func providerSchema() Attributes {
 			"a guest of another owner uses is never deleted, and that guest is never stopped."),
 		"max_parallel_restarts": OptionalInt("How many guests may restart at once to apply a change. Defaults to 1.",
 			validated(validation.ToDiagFunc(validation.IntAtLeast(0)))),
+		"max_parallel_migrations": OptionalInt("How many guests may move to another host at once. Defaults to 1.",
+			validated(validation.ToDiagFunc(validation.IntAtLeast(0)))),
+		"migration_tls": OptionalBool("Have QEMU encrypt the memory and disks of a running guest on their way to another host. " +
+			"Both hosts need QEMU's certificates. Defaults to false."),
 		"ssh": OptionalBlock("Credentials for SSH URIs, given inline instead of through files.", Attributes{
 			"private_key": OptionalString("Private key in PEM or OpenSSH form. It is offered first.", Sensitive),
 			"passphrase":  OptionalString("Passphrase of an encrypted private key.", Sensitive),
@@ -99,8 +106,10 @@ func providerSchema() Attributes {
 
 func configure(config Raw) (*Settings, diag.Diagnostics) {
 	s := &Settings{
-		CacheDir:         config.String("cache_dir"),
-		ParallelRestarts: max(1, config.Int("max_parallel_restarts")),
+		CacheDir:           config.String("cache_dir"),
+		ParallelRestarts:   max(1, config.Int("max_parallel_restarts")),
+		ParallelMigrations: max(1, config.Int("max_parallel_migrations")),
+		MigrationTLS:       config.Bool("migration_tls"),
 		// A line break, as from file(), would not survive in an XML attribute.
 		Owner:        strings.Join(strings.Fields(config.String("owner")), " "),
 		ownerUnknown: !config.Knows("owner"),

@@ -43,12 +43,16 @@ type Resource struct {
 	Configured func(*Settings)
 	// MendState edits stored state before the SDK reads it.
 	MendState func(attributes map[string]json.RawMessage)
+	// MendPrior edits the prior state of an update, for its plan and its apply, in a run that moves volumes.
+	MendPrior func(*Mending)
 	// MendPlan edits the plan of an update after the SDK has made it, and MendUpdate the update's result.
 	MendPlan   func(context.Context, *Mending)
 	MendUpdate func(*Mending)
 
 	// Movable resources handle a move in their plan and update. The others are replaced.
 	Movable bool
+	// Copies is set if an update may copy disks, which takes any time. The default timeout then starts only at Call.WithTimeout.
+	Copies bool
 	// Protectable resources have the attribute protection.
 	Protectable bool
 	// Owned resources have the attribute owner. A create or update stores the provider's on the host, and a read the host's in state.
@@ -91,6 +95,9 @@ func (r Resource) build(name string) *schema.Resource {
 		UpdateContext: handler("update", name, r.runUpdate),
 		DeleteContext: handler("delete", name, r.runDelete),
 		CustomizeDiff: r.runPlan,
+	}
+	if r.Copies {
+		built.UpdateContext, built.UpdateWithoutTimeout = nil, handler("update", name, withConfiguredTimeout(r.runUpdate))
 	}
 	if r.CreateTimeout != 0 {
 		built.Timeouts.Create = &r.CreateTimeout

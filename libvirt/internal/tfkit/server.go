@@ -51,6 +51,9 @@ func (s *server) PlanResourceChange(ctx context.Context, req *tfprotov5.PlanReso
 	if err := s.unsetEmptyInPlan(req); err != nil {
 		return nil, err
 	}
+	if err := s.mendPrior(req.TypeName, req.PriorState, req.Config); err != nil {
+		return nil, err
+	}
 	collecting, warnings := report.Collect(ctx)
 	resp, err := s.GRPCProviderServer.PlanResourceChange(collecting, req)
 	if err != nil || failed(resp.Diagnostics) {
@@ -94,6 +97,9 @@ func (s *server) ApplyResourceChange(ctx context.Context, req *tfprotov5.ApplyRe
 	delete(private, keptObject)
 	delete(private, plannedDestroy)
 	if req.PlannedPrivate, err = json.Marshal(private); err != nil {
+		return nil, err
+	}
+	if err := s.mendPrior(req.TypeName, req.PriorState, req.Config); err != nil {
 		return nil, err
 	}
 	resp, err := s.GRPCProviderServer.ApplyResourceChange(ctx, req)
@@ -199,6 +205,14 @@ func (s *server) mend(typeName string, prior, config, result *tfprotov5.DynamicV
 	edit(m)
 	result.MsgPack, err = msgpack.Marshal(m.Result().Value, shape)
 	return err
+}
+
+func (s *server) mendPrior(typeName string, prior, config *tfprotov5.DynamicValue) error {
+	hook := s.resources[typeName].MendPrior
+	if hook == nil || !settingsOf(s.provider.Meta()).Log.MovesVolumes.Load() {
+		return nil
+	}
+	return s.mend(typeName, prior, config, prior, hook)
 }
 
 func (s *server) mendPlan(ctx context.Context, req *tfprotov5.PlanResourceChangeRequest, resp *tfprotov5.PlanResourceChangeResponse) error {

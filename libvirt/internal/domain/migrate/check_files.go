@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"terraform-provider-libvirt/libvirt/internal/domain/disks"
 	"terraform-provider-libvirt/libvirt/internal/guest"
 	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/libvirt/internal/storage"
@@ -111,5 +112,18 @@ func (c *moveCheck) ejects(path string) bool {
 	for _, d := range c.definitions {
 		attached = append(attached, d.AttachmentsOf(&xmlgen.VolumeRef{Path: path})...)
 	}
-	return c.drops(path) && len(attached) > 0 && !slices.ContainsFunc(attached, func(a xmlgen.Attachment) bool { return !a.CDROM })
+	travels := slices.ContainsFunc(c.cargo, func(m *storage.Move) bool { return m.Source.Path == path })
+	return c.drops(path) && !travels && len(attached) > 0 && !slices.ContainsFunc(attached, func(a xmlgen.Attachment) bool { return !a.CDROM })
+}
+
+// eject takes those media out ahead of the move, since the new host need not have them.
+func (c *moveCheck) eject(ctx context.Context) error {
+	for _, use := range c.Before.VolumeUses() {
+		if c.ejects(use.Key) {
+			if err := disks.Release(ctx, c.route.source, c.status, &xmlgen.VolumeRef{Key: use.Key, Path: use.Key}, guest.Policy{}); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }

@@ -78,6 +78,9 @@ func Run(ctx context.Context, m Move) (moved bool, err error) {
 
 // depart puts the guest on the target. Whatever becomes of it, settle must follow.
 func (r route) depart(ctx context.Context, c *moveCheck, note *xmlgen.MoveNote, arriving nics.Reservations) error {
+	if err := c.eject(ctx); err != nil {
+		return err
+	}
 	if err := setMoveNote(ctx, r.source, note); err != nil {
 		return err
 	}

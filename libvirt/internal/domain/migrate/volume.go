@@ -145,14 +145,13 @@ func (v *VolumeMove) Run(ctx context.Context, pool *xmlgen.Pool) (moved bool, er
 	}
 
 	t := transit{Transit: v.Transit(), from: v.Old, to: v.New}
-	failure := v.depart(ctx, &t)
+	failure := v.depart(ctx, t)
 	if failure == nil && v.Waits() {
 		v.Plan()
 		return true, nil
 	}
 	ctx, cancel := session.Cleanup(ctx)
 	defer cancel()
-	t.believed = cmp.Or(t.believed, atSource)
 	switch moved, _, err = t.end(ctx); {
 	case err != nil:
 		err = errors.Join(failure, t.unsettled(err))
@@ -162,13 +161,12 @@ func (v *VolumeMove) Run(ctx context.Context, pool *xmlgen.Pool) (moved bool, er
 	}
 	if moved {
 		v.Plan()
-		v.Arrived()
 	}
 	return moved, err
 }
 
 // depart does what is the volume's own part of the move. Unless it Waits, the transit must be ended whatever becomes of that.
-func (v *VolumeMove) depart(ctx context.Context, t *transit) (err error) {
+func (v *VolumeMove) depart(ctx context.Context, t transit) (err error) {
 	ref := &v.Source.VolumeRef
 	switch {
 	case v.Waits() && v.MakesFile():
@@ -178,7 +176,6 @@ func (v *VolumeMove) depart(ctx context.Context, t *transit) (err error) {
 		_, err = v.MakeEmpty(ctx)
 		return err
 	case v.IsLive():
-		t.believed = undecided
 		return mirror{v.holders[0].Guest, v.NewPath}.run(ctx, v.opened()[0].Target, v.Move)
 	}
 	if _, err := v.Copy(ctx); err != nil {

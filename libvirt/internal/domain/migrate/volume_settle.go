@@ -40,11 +40,11 @@ func (t transit) unsettled(cause error) error {
 
 // A sighting is all that tells which copy of a volume is the true one.
 type sighting struct {
-	record                xmlgen.VolumeMove
-	hasSource, hasTarget  bool
-	onSource, onTarget    int
-	targetIsWritten       bool
-	believed              side
+	record               xmlgen.VolumeMove
+	hasSource, hasTarget bool
+	onSource, onTarget   int
+	targetIsWritten      bool
+	believed             side
 }
 
 // side is the rule for that. A running guest's disk goes over at its pivot or migration, and a stopped guest's when that is defined with the target.

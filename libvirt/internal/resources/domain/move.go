@@ -5,6 +5,9 @@ import (
 	"errors"
 	"strings"
 
+	"github.com/hashicorp/go-cty/cty"
+	"golang.org/x/sync/semaphore"
+
 	"terraform-provider-libvirt/libvirt/internal/domain"
 	"terraform-provider-libvirt/libvirt/internal/domain/migrate"
 	"terraform-provider-libvirt/libvirt/internal/hosts"
@@ -60,7 +63,7 @@ func settle(ctx context.Context, c *tfkit.Call) (*hosts.Host, error) {
 }
 
 // move brings the guest to the call's host, and returns its specs for the rest of the update.
-func move(ctx context.Context, c *tfkit.Call) (before, after *xmlgen.Domain, err error) {
+func move(ctx context.Context, c *tfkit.Call, turn *semaphore.Weighted) (before, after *xmlgen.Domain, err error) {
 	before, after = specsOf(c, c.Config())
 	from, err := settle(ctx, c)
 	if err != nil {
@@ -77,7 +80,10 @@ func move(ctx context.Context, c *tfkit.Call) (before, after *xmlgen.Domain, err
 		return nil, nil, movedUnseen(from)
 	}
 	if !moved {
-		moved, err = migrate.Run(ctx, migrate.Move{ID: c.Id(), From: from, To: c.Host, Before: before, After: after})
+		if err = turn.Acquire(ctx, 1); err == nil {
+			moved, err = migrate.Run(ctx, migrate.Move{ID: c.Id(), From: from, To: c.Host, Before: before, After: after, TLS: c.MigrationTLS})
+			turn.Release(1)
+		}
 	}
 	if moved {
 		// State keeps the new host, with the old values, whatever becomes of the other changes.
@@ -93,4 +99,37 @@ func move(ctx context.Context, c *tfkit.Call) (before, after *xmlgen.Domain, err
 	}
 	after.NICs = xmlgen.ContinueNICs(decode(c.Config()).NICs, before.NICs)
 	return before, after, nil
+}
+
+// volumeAttributes are those that can name a volume, by its key or path.
+var volumeAttributes = []string{"disk", "cloudinit", "coreos_ignition", "kernel", "initrd"}
+
+// followVolumes gives state the new IDs of the volumes that this run moves. They are the same disks, so the guest has nothing to change.
+func followVolumes(m *tfkit.Mending) {
+	host, err := m.HostOf(m.State)
+	if err != nil {
+		return
+	}
+	moved := map[string]string{}
+	for _, volume := range host.Storage.Leaving() {
+		if volume.NewKey != "" {
+			moved[volume.Source.Path], moved[volume.Key] = volume.NewPath, volume.NewKey
+		}
+	}
+	for _, name := range volumeAttributes {
+		m.Attributes[name], _ = cty.Transform(m.Attributes[name], func(_ cty.Path, value cty.Value) (cty.Value, error) {
+			return followVolume(value, moved), nil
+		})
+	}
+}
+
+// followVolume keeps what follows the key in a seed's ID.
+func followVolume(value cty.Value, moved map[string]string) cty.Value {
+	text := tfkit.Raw{Value: value}.Text()
+	for _, key := range []string{text, xmlgen.VolumeKey(text)} {
+		if to, found := moved[key]; found {
+			return cty.StringVal(to + strings.TrimPrefix(text, key))
+		}
+	}
+	return value
 }

@@ -46,10 +46,14 @@ func plan(ctx context.Context, p *tfkit.Plan) error {
 	if err := disks.CheckOverlays(ctx, search.Last, planned); err != nil {
 		return err
 	}
-	switch {
-	case p.Move != nil:
+	if p.Move != nil {
 		return migrate.Check(ctx, migrate.Move{ID: p.Id(), From: p.Move.From, To: p.Move.To, Before: before, After: after})
-	case found.Unsettled():
+	} else if !p.MayMove() {
+		if err := migrate.CheckStays(ctx, search.Last, p.Id()); err != nil {
+			return err
+		}
+	}
+	if found.Unsettled() {
 		// No attribute need differ for the update that ends an interrupted move.
 		return p.SetNewComputed("pending_restart")
 	}

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"terraform-provider-libvirt/libvirt/internal/domain"
 	"terraform-provider-libvirt/libvirt/internal/guest"
 	"terraform-provider-libvirt/libvirt/internal/report"
@@ -17,7 +19,7 @@ import (
 )
 
 func Resource() tfkit.Resource {
-	var restarts *domain.RestartGate
+	var shared turns
 	return tfkit.Resource{
 		Description:   "A virtual machine. Changes are applied live where they can be, and otherwise by a restart that the plan announces.",
 		Schema:        attributes(),
@@ -25,20 +27,32 @@ func Resource() tfkit.Resource {
 		CreateTimeout: 5 * time.Minute,
 		Create:        withoutQueries(create),
 		Read:          withoutQueries(read),
-		Update:        withoutQueries(func(ctx context.Context, c *tfkit.Call) error { return update(ctx, c, restarts) }),
+		Update:        withoutQueries(func(ctx context.Context, c *tfkit.Call) error { return update(ctx, c, shared) }),
 		Delete:        withoutQueries(remove),
 		Import:        importID,
 		Validate:      validate,
 		Plan:          withoutQueries(plan),
 		PlanRemoval:   planRemoval,
-		Configured:    func(s *tfkit.Settings) { restarts = domain.NewRestartGate(s.ParallelRestarts) },
+		Configured:    func(s *tfkit.Settings) { shared = newTurns(s) },
 		MendState:     mendState,
+		MendPrior:     followVolumes,
 		MendPlan:      mendPlan,
 		MendUpdate:    keepNullFlag,
+		Copies:        true,
 		Movable:       true,
 		Protectable:   true,
 		Owned:         true,
 	}
+}
+
+// turns are what the updates of all guests wait for.
+type turns struct {
+	restarts   *domain.RestartGate
+	migrations *semaphore.Weighted
+}
+
+func newTurns(s *tfkit.Settings) turns {
+	return turns{domain.NewRestartGate(s.ParallelRestarts), semaphore.NewWeighted(int64(s.ParallelMigrations))}
 }
 
 // A request is an operation or a plan.
@@ -112,19 +126,21 @@ func readImported(ctx context.Context, c *tfkit.Call) error {
 	return errors.Join(c.SetAll(policy), c.StoreOwner(observed.Policy.Owner), store(c, observed))
 }
 
-func update(ctx context.Context, c *tfkit.Call, restarts *domain.RestartGate) error {
+func update(ctx context.Context, c *tfkit.Call, shared turns) error {
 	if err := awaitNewName(ctx, c); err != nil {
 		return err
 	}
-	before, after, err := move(ctx, c)
+	before, after, err := move(ctx, c, shared.migrations)
 	if err != nil {
 		return err
 	}
+	ctx, cancel := c.WithTimeout(ctx)
+	defer cancel()
 	followName(before, after, c.Config())
 	var storeErr error
 	observed, err := domain.Update(ctx, c.Host, domain.Change{
 		ID: c.Id(), Before: before, After: after, Policy: ownedPolicy(c, c.Config()),
-		Announced: len(c.Planned().Strings("restart_reasons")) > 0, Restarts: restarts,
+		Announced: len(c.Planned().Strings("restart_reasons")) > 0, Restarts: shared.restarts,
 		Applied: func(spec *xmlgen.Domain) {
 			c.Partial(false)
 			storeErr = store(c, &domain.Observed{Spec: spec, IPs: c.State().Strings("ip_addresses")})

@@ -6,27 +6,42 @@ import (
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/resources/volumekit"
 	"terraform-provider-libvirt/libvirt/internal/seed"
-	"terraform-provider-libvirt/libvirt/internal/storage"
 	"terraform-provider-libvirt/libvirt/internal/tfkit"
 	"terraform-provider-libvirt/xmlgen"
 )
 
-// plan keeps a file that both hosts see, because a guest that migrates has it open.
-func plan(ctx context.Context, p *tfkit.Plan) error {
+// plan keeps a seed that goes to another host: a new one would be another instance to cloud-init, and with Ignition another guest.
+func (k kind) plan(ctx context.Context, p *tfkit.Plan) error {
 	if p.Id() == "" {
 		return nil
 	}
-	if p.Move == nil {
-		if leaves, err := volumekit.LeavesPool(ctx, p, xmlgen.VolumeKey(p.Id())); !leaves || err != nil {
-			return err
-		}
+	stored := volumekit.OfSeed(p.State())
+	if p.MayMove() {
+		return p.ReplaceForHost()
+	}
+	if leaves, err := volumekit.LeavesPool(ctx, p, stored.Key); err != nil {
+		return err
+	} else if leaves {
 		return p.ForceNew("pool")
 	}
-	shared, err := storage.SharedVolume(ctx, p.Move.From.Storage, p.Move.To.Storage, xmlgen.VolumeKey(p.Id()))
-	if shared || err != nil {
+	if p.IsReplaced(k.contentRules()) {
+		return nil
+	}
+	if err := volumekit.PlanSettling(ctx, p, stored); err != nil || p.Move == nil {
 		return err
 	}
-	return p.ForceNew("host_uri")
+	move, pool, err := volumekit.MoveOf(ctx, p, stored)
+	switch {
+	case move == nil || err != nil:
+		return err
+	case pool == nil || !pool.HoldsFiles():
+		// Its guest could not be told its new ID in the plan.
+		return p.ForceNew("host_uri")
+	}
+	if err := move.Check(ctx, pool); err != nil {
+		return err
+	}
+	return volumekit.PlanMove(ctx, p, move)
 }
 
 // planRemoval is silent unless a guest has the volume as a disk that it must stop to give up.
@@ -44,7 +59,7 @@ func planRemoval(ctx context.Context, r *tfkit.Removal) error {
 	return err
 }
 
-func planCloudInitDisk(ctx context.Context, p *tfkit.Plan) error {
+func (k kind) planCloudInitDisk(ctx context.Context, p *tfkit.Plan) error {
 	state, config := p.State(), p.Config()
 	before, after := decodeCloudInitDisk(state), decodeCloudInitDisk(config)
 	edited := !config.Knows("user_data") || !seed.SameText(before.UserData, after.UserData)
@@ -53,5 +68,5 @@ func planCloudInitDisk(ctx context.Context, p *tfkit.Plan) error {
 			"cloud-init runs most of %q only once for each instance ID, so a guest that has booted from it will ignore the change. "+
 				"Set a new instance-id in meta_data and restart the guest, which also regenerates its SSH host keys, or replace its root volume.", state.String("name"))
 	}
-	return plan(ctx, p)
+	return k.plan(ctx, p)
 }

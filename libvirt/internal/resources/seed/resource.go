@@ -11,6 +11,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"terraform-provider-libvirt/libvirt/internal/domain/migrate"
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/resources/volumekit"
 	"terraform-provider-libvirt/libvirt/internal/seed"
@@ -41,7 +42,7 @@ func CloudInitResource() tfkit.Resource {
 func CloudInitDiskResource() tfkit.Resource {
 	disk := kind{content: cloudInitDiskAttributes(), validate: validateCloudInitDisk, render: renderCloudInitDisk, parse: parseCloudInitDisk, hasFingerprint: true}
 	r := disk.resource("A NoCloud ISO that configures a guest with cloud-init. Give its `id` to a domain's `cloudinit`.")
-	r.Plan = planCloudInitDisk
+	r.Plan = disk.planCloudInitDisk
 	return r
 }
 
@@ -66,9 +67,11 @@ func (k kind) resource(description string) tfkit.Resource {
 		Update:      update,
 		Delete:      remove,
 		Validate:    k.validateAll,
-		Plan:        plan,
+		Plan:        k.plan,
+		MendPlan:    volumekit.MendID(volumekit.OfSeed),
 		PlanRemoval: planRemoval,
 		Movable:     true,
+		Copies:      true,
 	}
 	if k.parse != nil {
 		r.Import = k.importID
@@ -96,7 +99,7 @@ func (k kind) create(ctx context.Context, c *tfkit.Call) error {
 }
 
 func (k kind) read(ctx context.Context, c *tfkit.Call) error {
-	volume, err := volumekit.Find(ctx, c, xmlgen.VolumeKey(c.Id()))
+	volume, err := volumekit.Refresh(ctx, c, volumekit.OfSeed(c.State()), func(migrate.Place) {})
 	if volume == nil || !k.hasFingerprint {
 		return err
 	}
@@ -123,11 +126,20 @@ func (k kind) read(ctx context.Context, c *tfkit.Call) error {
 }
 
 func update(ctx context.Context, c *tfkit.Call) error {
-	return volumekit.CheckPool(ctx, c, xmlgen.VolumeKey(c.Id()))
+	stored := volumekit.OfSeed(c.State())
+	move, err := volumekit.BeginUpdate(ctx, c, stored)
+	if err != nil {
+		return err
+	} else if move != nil {
+		return volumekit.Move(ctx, c, stored, move, func() error { return nil })
+	}
+	ctx, cancel := c.WithTimeout(ctx)
+	defer cancel()
+	return volumekit.Stay(ctx, c, stored)
 }
 
 func remove(ctx context.Context, c *tfkit.Call) error {
-	return volumekit.Delete(ctx, c, xmlgen.VolumeKey(c.Id()))
+	return volumekit.Delete(ctx, c, volumekit.OfSeed(c.State()))
 }
 
 func (k kind) importID(ctx context.Context, c *tfkit.Call) error {

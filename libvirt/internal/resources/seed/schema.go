@@ -14,8 +14,9 @@ import (
 
 func (k kind) attributes() tfkit.Attributes {
 	all := tfkit.Attributes{
-		"name": tfkit.RequiredString("Name of the volume, unique in its pool.", tfkit.ForceNew, tfkit.IsName),
-		"pool": tfkit.OptionalString("Name of the pool. Defaults to `default`.", tfkit.Default(volumekit.DefaultPool), tfkit.IsName),
+		"name":               tfkit.RequiredString("Name of the volume, unique in its pool.", tfkit.ForceNew, tfkit.IsName),
+		"pool":               tfkit.OptionalString("Name of the pool. Defaults to `default`.", tfkit.Default(volumekit.DefaultPool), tfkit.IsName),
+		volumekit.MovingFrom: volumekit.MovingFromAttribute(),
 	}
 	if k.hasFingerprint {
 		all["fingerprint"] = tfkit.ComputedString("Length and modification time of the volume. A refresh downloads the ISO only when they have changed.")
@@ -25,11 +26,15 @@ func (k kind) attributes() tfkit.Attributes {
 }
 
 func (k kind) rules() xmlgen.Rules {
-	rules := xmlgen.Rules{
-		"name": xmlgen.VolumeRules["name"],
-		"pool": xmlgen.VolumeRules["pool"],
-		"host": {Class: xmlgen.Replace, Note: "Where both hosts see the same file, it is kept."},
-	}
+	rules := k.contentRules()
+	rules["pool"] = xmlgen.Rule{Class: xmlgen.Replace, Note: "A pool on the same directory, as after a rename, keeps it. Together with `host` it says where it moves."}
+	rules["host"] = xmlgen.Rule{Class: xmlgen.Live, Note: "It moves together with its guest. It is replaced if the plan cannot tell that its new pool holds files."}
+	return rules
+}
+
+// contentRules are those of the attributes whose every change replaces the seed.
+func (k kind) contentRules() xmlgen.Rules {
+	rules := xmlgen.Rules{"name": xmlgen.VolumeRules["name"]}
 	for name := range k.content {
 		rules[name] = xmlgen.Rule{Class: xmlgen.Replace}
 	}

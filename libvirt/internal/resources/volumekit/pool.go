@@ -16,7 +16,7 @@ import (
 	"terraform-provider-libvirt/xmlgen"
 )
 
-// A volume whose pool gets another name stays where it is, and one that is sent to another directory is replaced. The new pool
+// A volume whose pool gets another name stays where it is, and one that is sent to another directory moves, or as a seed is replaced. The new pool
 // may not exist yet, so a pool's plan logs its directory for the volumes' plans. In doubt a volume is kept, and its apply checks.
 
 // Terraform does not order a pool before a volume that names it by a literal. These are how long the volume waits for it.
@@ -67,7 +67,7 @@ func MayHold(ctx context.Context, p *tfkit.Plan, attribute, name, directory stri
 	return !differs, err
 }
 
-// LeavesPool reports whether pool calls for a new volume in place of the one with that key.
+// LeavesPool reports whether pool calls for a new seed in place of the one with that key.
 func LeavesPool(ctx context.Context, p *tfkit.Plan, key string) (bool, error) {
 	if p.Move != nil || !p.MayDiffer(p.HasChange("pool"), "pool") {
 		return false, nil
@@ -76,8 +76,8 @@ func LeavesPool(ctx context.Context, p *tfkit.Plan, key string) (bool, error) {
 	return !stays, err
 }
 
-// CheckPool requires a volume that the plan kept to be in the pool that it now names, on the host that it now names.
-func CheckPool(ctx context.Context, c *tfkit.Call, key string) error {
+// checkPool requires a volume that the plan kept to be in the pool that it now names, on the host that it now names.
+func checkPool(ctx context.Context, c *tfkit.Call, key string) error {
 	name := c.Get("pool").(string)
 	if c.Move != nil {
 		there, err := storage.FindName(ctx, c.Host.Storage, name, c.Get("name").(string))
@@ -95,9 +95,13 @@ func CheckPool(ctx context.Context, c *tfkit.Call, key string) error {
 	case err != nil:
 		return err
 	case pool == nil:
-		return report.Errorf("pool", "%s has no pool %q, so %s was left as it is. Make or rename that pool first", c.Host, name, key)
+		return noPool(c, name, key)
 	case !holdsDirectory(pool, DirectoryOf(key)):
-		return report.Errorf("pool", "pool %q has turned out not to hold %s, which was left as it is. Make a new plan, which replaces the volume", name, key)
+		return report.Errorf("pool", "pool %q has turned out not to hold %s, which was left as it is. Make a new plan", name, key)
 	}
 	return nil
+}
+
+func noPool(c *tfkit.Call, name, key string) error {
+	return report.Errorf("pool", "%s has no pool %q, so %s was left as it is. Make or rename that pool first", c.Host, name, key)
 }

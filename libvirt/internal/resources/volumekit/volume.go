@@ -3,10 +3,12 @@ package volumekit
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path"
 
 	"terraform-provider-libvirt/libvirt/internal/domain/disks"
+	"terraform-provider-libvirt/libvirt/internal/domain/migrate"
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/libvirt/internal/storage"
@@ -16,15 +18,6 @@ import (
 
 // DefaultPool holds a volume that names none.
 const DefaultPool = "default"
-
-// Find describes the resource's volume. It returns nil for one that has vanished, and takes that out of state.
-func Find(ctx context.Context, c *tfkit.Call, key string) (*xmlgen.Volume, error) {
-	volume, err := storage.FindStored(ctx, c.Host.Storage, key, c.Get("pool").(string), c.Get("name").(string))
-	if err != nil {
-		return nil, c.DropIfMissing(err, session.Volume)
-	}
-	return volume, nil
-}
 
 // FindForImport finds the volume that an import ID means, which is its key or "pool/name".
 func FindForImport(ctx context.Context, c *tfkit.Call, id string) (*xmlgen.Volume, error) {
@@ -36,19 +29,29 @@ func FindForImport(ctx context.Context, c *tfkit.Call, id string) (*xmlgen.Volum
 }
 
 // Delete deletes any kind of volume: it refuses a backing file, and takes the volume out of guests first.
-func Delete(ctx context.Context, c *tfkit.Call, key string) error {
-	if !path.IsAbs(key) {
+func Delete(ctx context.Context, c *tfkit.Call, stored Stored) error {
+	found, err := migrate.SettleVolume(ctx, stored.search(c.Settings, c.Host, c.State()))
+	if err != nil {
+		return err
+	} else if found.Origin() != (migrate.Origin{}) {
+		return errors.New("it is half-way to another host, and guests on both have it. Take it out of those on one host first")
+	}
+	if !path.IsAbs(found.Key) {
 		// Only state knows which pool to start for such a key.
-		if volume, err := Find(ctx, c, key); volume == nil || err != nil {
-			return err
+		if _, err := findAt(ctx, c, found.Place); err != nil {
+			return session.IgnoreNotFound(err, session.Volume)
 		}
 	}
-	return storage.Delete(ctx, c.Host.Storage, key, disks.ReleaseFor(c.Host, c.Owner))
+	return storage.Delete(ctx, found.Host.Storage, found.Key, disks.ReleaseFor(found.Host, c.Owner))
 }
 
 // Users returns no volume if it is gone. It refuses one that another owner's guest uses. Any other obstacle is
 // only a warning, since the apply may yet remove the guest first.
 func Users(ctx context.Context, r *tfkit.Removal, key string) (*xmlgen.Volume, []disks.User, error) {
+	if planned := r.Host.Storage.LeavingVolume(key); planned != nil {
+		// Only now has Terraform said that it is replaced.
+		planned.Drop()
+	}
 	volume, err := storage.FindStored(ctx, r.Host.Storage, key, r.State.String("pool"), r.State.String("name"))
 	if err != nil {
 		return nil, nil, session.IgnoreNotFound(err, session.Volume)
