@@ -3,7 +3,6 @@ package storage
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"path"
 	"slices"
@@ -36,8 +35,7 @@ func (m *Move) Destination() string {
 
 // Refuse gives the reason why the volume stays, and the way out.
 func (m *Move) Refuse(format string, args ...any) error {
-	return report.Errorf(m.Attribute(), "%s cannot move to %s: %s", cmp.Or(m.Source, &xmlgen.Volume{VolumeRef: xmlgen.VolumeRef{Path: m.Key}}).Path,
-		m.Destination(), fmt.Sprintf(format, args...))
+	return report.Errorf(m.Attribute(), "%s cannot move to %s: %s", m.Source.Path, m.Destination(), fmt.Sprintf(format, args...))
 }
 
 // Check reads the source, and refuses what is in the way in storage, but for the base and free space. It changes nothing.
@@ -67,19 +65,28 @@ func (m *Move) Check(ctx context.Context, pool *xmlgen.Pool) error {
 	return m.checkName(ctx)
 }
 
-// ReadSource describes the source as it is now, and refuses a base of overlays.
-func (m *Move) ReadSource(ctx context.Context) error {
+// Describe reads the source as it is now.
+func (m *Move) Describe(ctx context.Context) error {
 	source, err := Find(ctx, m.From, m.Key)
 	if err == nil {
 		source, err = correctByHost(ctx, m.From, source)
 	}
 	if err != nil {
-		return err
+		return fmt.Errorf("reading %s, to move it: %w", m.Key, err)
 	}
 	m.Source, m.Bytes = source, source.Allocation
 	if !source.File || m.NewPath != "" && !m.files {
 		m.Bytes = source.Capacity
 	}
+	return nil
+}
+
+// ReadSource is Describe that refuses a base of overlays.
+func (m *Move) ReadSource(ctx context.Context) error {
+	if err := m.Describe(ctx); err != nil {
+		return err
+	}
+	source := m.Source
 	if err := m.From.backing.update(ctx, source.Pool); err != nil {
 		return err
 	}
@@ -146,12 +153,6 @@ func (m *Move) CheckSpace(ctx context.Context) error {
 	return m.Refuse("%s %s, and pool %q has %s free. Make room, or choose another pool", what, humanize.IBytes(needed), m.Pool, humanize.IBytes(free))
 }
 
-// ErrNoBase and ErrOtherBase are why an overlay cannot be layered on the base that it is to have.
-var (
-	ErrNoBase    = errors.New("is not there")
-	ErrOtherBase = errors.New("has other content there")
-)
-
 // A Comparison is SameContent, or for a plan MayBeSame.
 type Comparison func(ctx context.Context, a *Host, x *xmlgen.Volume, b *Host, y *xmlgen.Volume) (bool, error)
 
@@ -179,7 +180,7 @@ func (m *Move) CheckBase(ctx context.Context, same Comparison) error {
 		}
 		there, err := find()
 		if session.IsNotFound(err, session.Volume) {
-			return m.refuseBase(here, ErrNoBase)
+			return m.refuseBase(here, "is not there")
 		} else if err != nil {
 			return err
 		}
@@ -189,7 +190,7 @@ func (m *Move) CheckBase(ctx context.Context, same Comparison) error {
 		if equal, err := SameFile(ctx, m.From, here, m.To, there, same); err != nil {
 			return fmt.Errorf("comparing its base %s with %s: %w", here.Path, there.Path, err)
 		} else if !equal {
-			return m.refuseBase(here, ErrOtherBase)
+			return m.refuseBase(here, "has other content there")
 		}
 		chain = append(chain, xmlgen.BackingFile{Path: there.Path, Format: layer.Format})
 		if len(here.Backing) == 0 || slices.Contains(chain, here.Backing[0]) {
@@ -213,13 +214,12 @@ func SameFile(ctx context.Context, a *Host, x *xmlgen.Volume, b *Host, y *xmlgen
 	return same(ctx, a, x, b, y)
 }
 
-func (m *Move) refuseBase(base *xmlgen.Volume, cause error) error {
+func (m *Move) refuseBase(base *xmlgen.Volume, problem string) error {
 	if m.From == m.To {
-		return fmt.Errorf("%w%.0w", m.Refuse("it is an overlay on %s, and the base that it is to have %v. To keep the base, set base_volume_pool = %q",
-			base.Path, cause, base.Pool), cause)
+		return m.Refuse("it is an overlay on %s, which %s. To keep that base, set base_volume_pool = %q", base.Path, problem, base.Pool)
 	}
 	// Terraform wraps only the lines that are not indented.
-	return fmt.Errorf("%w%.0w", m.Refuse("it is an overlay on %s, which %v. Declare a copy of that base on the new host, under a name that is free, "+
+	return m.Refuse("it is an overlay on %s, which %s. Declare a copy of that base on the new host, under a name that is free, "+
 		"and make it this volume's base_volume_id:\n\n  resource \"libvirt_volume\" \"base_copy\" {\n    host             = NEW_HOST\n    name             = %q\n"+
-		"    base_volume_host = OLD_HOST\n    base_volume_id   = %q\n    clone            = true\n  }", base.Path, cause, base.Name, base.Key), cause)
+		"    base_volume_host = OLD_HOST\n    base_volume_id   = %q\n    clone            = true\n  }", base.Path, problem, base.Name, base.Key)
 }

@@ -33,6 +33,10 @@ func sameFormat(a, b string) bool {
 
 // trustStoredFormat comes first in each operation. It has a raw volume taken for raw, whatever its guest has written to it.
 func trustStoredFormat(h *hosts.Host, state tfkit.Raw) {
+	trustStoredFormatAt(h, state.String("id"), state)
+}
+
+func trustStoredFormatAt(h *hosts.Host, key string, state tfkit.Raw) {
 	spec := decode(state)
 	isRaw := spec.Format == xmlgen.FormatRaw || spec.Format == xmlgen.FormatISO
 	// State does not show what a stylesheet made of the volume.
@@ -42,8 +46,15 @@ func trustStoredFormat(h *hosts.Host, state tfkit.Raw) {
 	if strings.Contains(spec.XSLT, "capacity") {
 		spec.Size = 0
 	}
-	h.Storage.SetRaw(state.String("id"), spec.Size)
+	h.Storage.SetRaw(key, spec.Size)
 	if spec.Format == xmlgen.FormatRaw {
-		h.Storage.SetNotISO(state.String("id"))
+		h.Storage.SetNotISO(key)
+	}
+}
+
+// trustOnHolder is trustStoredFormat on the host that has the volume. The one that it goes to may have another file at that path.
+func trustOnHolder(s *tfkit.Settings, state tfkit.Raw) {
+	if holder, err := s.HostOf(state); err == nil && !state.IsNull() {
+		trustStoredFormat(holder, state)
 	}
 }

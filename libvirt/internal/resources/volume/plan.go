@@ -3,10 +3,9 @@ package volume
 import (
 	"context"
 	"errors"
-	"path"
 
-	"terraform-provider-libvirt/libvirt/internal/hosts"
 	"terraform-provider-libvirt/libvirt/internal/image"
+	"terraform-provider-libvirt/libvirt/internal/planlog"
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/resources/volumekit"
 	"terraform-provider-libvirt/libvirt/internal/session"
@@ -17,11 +16,10 @@ import (
 
 func plan(ctx context.Context, p *tfkit.Plan) error {
 	if p.MayMove() && p.MayDiffer(p.HasChange("pool"), "pool") {
-		// Another pool means the same file in a move, and otherwise a new, empty one.
-		return report.Errorf("host", "it is not known until apply, and pool may change too, so the plan cannot tell a move "+
-			"from a replacement that erases the volume; first apply what host depends on, with -target")
+		return report.Errorf("host", "it is not known until apply, and pool may change too, so the plan cannot tell "+
+			"where the volume goes; first apply what host depends on, with -target")
 	}
-	trustStoredFormat(p.Host, p.State())
+	trustOnHolder(p.Settings, p.State())
 	if p.Id() == "" {
 		return planNew(ctx, p)
 	}
@@ -39,6 +37,7 @@ func planNew(ctx context.Context, p *tfkit.Plan) error {
 	if err := planBase(ctx, p, spec); err != nil {
 		return err
 	}
+	p.Log.NewVolumes.Store(planlog.VolumeName{Host: p.Host, Pool: spec.Pool, Name: spec.Name}, true)
 	if spec.Size == 0 {
 		return p.SetNewComputed("size")
 	}
@@ -50,8 +49,20 @@ func planChange(ctx context.Context, p *tfkit.Plan) error {
 	if err := p.KeepUnset("path", "imported", "format", "size", "host_uri", "initial_mtime"); err != nil {
 		return err
 	}
+	stored := volumekit.OfVolume(p.State())
 	changes, err := changesOf(ctx, p, before, after)
 	if err != nil {
+		return err
+	}
+	// A replacement must not depend on the hosts that a move would need.
+	if replaced, err := changes.Force(); replaced || err != nil {
+		return err
+	}
+	move, pool, err := volumekit.MoveOf(ctx, p, stored)
+	if err != nil {
+		return err
+	}
+	if err := addBase(ctx, changes, before, after, move); err != nil {
 		return err
 	}
 	if replaced, err := changes.Force(); replaced || err != nil {
@@ -59,15 +70,16 @@ func planChange(ctx context.Context, p *tfkit.Plan) error {
 	}
 
 	// Only now may anything be refused, since a refusal would also block a replacement.
-	if p.Move != nil {
-		if err := checkMove(ctx, p.Move, p.Id()); err != nil {
-			return err
-		}
+	if err := volumekit.PlanSettling(ctx, p, stored); err != nil {
+		return err
 	}
 	if p.HasChange("format") {
 		err = p.Clear("format")
 	}
 	err = errors.Join(err, planSize(ctx, p, before.Size, after.Size))
+	if err == nil && move != nil {
+		err = planMove(ctx, p, move, pool, after)
+	}
 	return errors.Join(err, changes.PlanImported())
 }
 
@@ -86,14 +98,9 @@ func checkNew(ctx context.Context, p *tfkit.Plan, spec storage.VolumeSpec) error
 	return refusal
 }
 
-// changesOf finds the attributes that call for a new volume.
+// changesOf finds the attributes that call for a new volume, but for those that name its base.
 func changesOf(ctx context.Context, p *tfkit.Plan, before, after storage.VolumeSpec) (*tfkit.Changes, error) {
-	leaves, err := volumekit.LeavesPool(ctx, p, p.Id())
-	if err != nil {
-		return nil, err
-	}
 	c, was, is := &tfkit.Changes{Plan: p}, before.Source, after.Source
-	c.Replace(leaves, "pool")
 	c.Replace(p.MayDiffer(before.Name != after.Name, "name"), "name")
 	if is.Location == "" {
 		reformatted := after.Format != "" && before.Format != "" && !sameFormat(before.Format, after.Format)
@@ -106,35 +113,7 @@ func changesOf(ctx context.Context, p *tfkit.Plan, before, after storage.VolumeS
 	otherChecksum := was.Checksum != "" && is.Checksum != "" && !image.SameChecksum(was.Checksum, is.Checksum)
 	c.Replace(c.OnceKnown(otherChecksum, "checksum"), "checksum")
 	c.AddStylesheet()
-	if err := addBaseHost(ctx, c); err != nil {
-		return nil, err
-	}
-
-	base := []string{"base_volume_id", "base_volume_name", "base_volume_pool"}
-	sameBase, err := keepsBase(ctx, p, before, after)
-	switch {
-	case sameBase || err != nil || !p.MayDiffer(before.Base != after.Base, base...):
-	case after.Clone || !p.MayDiffer(after.Base.IsSet(), base...):
-		c.ReplaceUnlessImported(true, base...)
-	case !p.Config().Knows(base...):
-		c.Replace(true, base...)
-	default:
-		sameBase, err = isBackedBy(ctx, p, after.Base)
-		c.Replace(!sameBase, base...)
-	}
-	return c, err
-}
-
-func isBackedBy(ctx context.Context, p *tfkit.Plan, wanted storage.Base) (bool, error) {
-	if p.Host == nil {
-		return false, nil
-	}
-	volume, err := storage.Find(ctx, p.Host.Storage, p.Id())
-	if err != nil {
-		return false, session.IgnoreNotFound(err, session.Volume)
-	}
-	base, err := wanted.Find(ctx, p.Host.Storage)
-	return err == nil && base.Path == path.Clean(volume.BackingPath()), session.IgnoreNotFound(err, session.Volume)
+	return c, addBaseHost(ctx, c)
 }
 
 func planSize(ctx context.Context, p *tfkit.Plan, before, after uint64) error {
@@ -169,40 +148,6 @@ func checkGrowth(ctx context.Context, p *tfkit.Plan, format string, size uint64)
 	return storage.CheckGrowth(volume.Format, volume.Path)
 }
 
-// keepsBase reports whether the base volume differs in nothing but the name of its pool.
-func keepsBase(ctx context.Context, p *tfkit.Plan, before, after storage.VolumeSpec) (bool, error) {
-	attribute := "base_volume_pool"
-	if p.Config().Get(attribute).IsNull() {
-		attribute = "pool"
-	}
-	otherVolume := p.MayDiffer(before.Base.Name != after.Base.Name || after.Base.Key != "", "base_volume_name", "base_volume_id")
-	if before.Base.Name == "" || otherVolume || !p.MayDiffer(before.Base.Pool != after.Base.Pool, attribute) {
-		return false, nil
-	}
-	directory := volumekit.DirectoryOf(p.Id())
-	switch {
-	case p.Config().String("base_volume_host") != "" && p.Host != nil:
-		return keepsPoolOnBaseHost(ctx, p, attribute, before.Base.Pool, after.Base.Pool)
-	case before.Base.Pool == before.Pool:
-	case p.Host == nil:
-		return true, nil
-	case before.Clone:
-		pool, err := storage.FindPool(ctx, p.Host.Storage, before.Base.Pool)
-		if err != nil {
-			// The old pool has had its rename, and a copy does not say where it came from.
-			return true, session.IgnoreNotFound(err, session.Pool)
-		}
-		directory = volumekit.DirectoryOf(pool.Path + "/")
-	default:
-		volume, err := storage.Find(ctx, p.Host.Storage, p.Id())
-		if err != nil {
-			return false, session.IgnoreNotFound(err, session.Volume)
-		}
-		directory = volumekit.DirectoryOf(volume.BackingPath())
-	}
-	return volumekit.MayHold(ctx, p, attribute, after.Base.Pool, directory)
-}
-
 // planRecord plans an update for an older raw volume that libvirt takes for an image, if no guest's definition says better.
 func planRecord(ctx context.Context, p *tfkit.Plan) error {
 	// Asking would be a refresh, which the user may have turned off.
@@ -215,15 +160,6 @@ func planRecord(ctx context.Context, p *tfkit.Plan) error {
 	report.Warnf(ctx, "A raw volume starts like an image", "libvirt takes %s for an image, by bytes that a guest can have written. "+
 		"The update only records on the host that it is raw.", p.Id())
 	return p.SetNewComputed("imported")
-}
-
-func checkMove(ctx context.Context, m *hosts.Move, key string) error {
-	shared, err := storage.SharedVolume(ctx, m.From.Storage, m.To.Storage, key)
-	if err == nil && !shared {
-		err = report.Errorf("host", "%s does not see the file %s that is on %s, so moving the volume would drop its data. "+
-			"Put host back. To replace the volume on purpose, which erases it, %s", m.To, key, m.From, taintAdvice)
-	}
-	return err
 }
 
 const taintAdvice = `run "terraform taint" on it and apply again`

@@ -10,6 +10,8 @@ import (
 
 	"terraform-provider-libvirt/libvirt/internal/domain/backup"
 	"terraform-provider-libvirt/libvirt/internal/domain/disks"
+	"terraform-provider-libvirt/libvirt/internal/domain/migrate"
+	"terraform-provider-libvirt/libvirt/internal/hosts"
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/resources/volumekit"
 	"terraform-provider-libvirt/libvirt/internal/storage"
@@ -29,9 +31,11 @@ func Resource() tfkit.Resource {
 		Delete:        remove,
 		Import:        importID,
 		Plan:          plan,
+		MendPlan:      volumekit.MendID(volumekit.OfVolume),
 		PlanRemoval:   planRemoval,
 		Validate:      validate,
 		Movable:       true,
+		Copies:        true,
 		Protectable:   true,
 	}
 }
@@ -64,10 +68,9 @@ func create(ctx context.Context, c *tfkit.Call) error {
 // read keeps the stored name, pool and format. A difference in those would replace the disk, and libvirt's
 // format is only a guess from content that the guest controls.
 func read(ctx context.Context, c *tfkit.Call) error {
-	trustStoredFormat(c.Host, c.State())
-	name, pool := c.Get("name").(string), c.Get("pool").(string)
 	key := c.Id()
-	volume, err := volumekit.Find(ctx, c, key)
+	volume, err := volumekit.Refresh(ctx, c, volumekit.OfVolume(c.State()), func(at migrate.Place) { trustStoredFormatAt(at.Host, at.Key, c.State()) })
+	name, pool := c.Get("name").(string), c.Get("pool").(string)
 	if err != nil {
 		return err
 	} else if volume == nil {
@@ -110,21 +113,71 @@ func warnIfLarger(ctx context.Context, volume *xmlgen.Volume, size uint64) {
 }
 
 func update(ctx context.Context, c *tfkit.Call) error {
-	trustStoredFormat(c.Host, c.State())
-	before, after := decode(c.State()), decode(c.Planned())
-	if c.Move != nil {
-		if err := checkMove(ctx, c.Move, c.Id()); err != nil {
-			return err
-		}
-	}
-	if err := volumekit.CheckPool(ctx, c, c.Id()); err != nil {
+	trustOnHolder(c.Settings, c.State())
+	stored := volumekit.OfVolume(c.State())
+	move, err := volumekit.BeginUpdate(ctx, c, stored)
+	if err != nil {
 		return err
 	}
-	if c.HasChange("size") {
-		if err := grow(ctx, c, before.Size, after.Size); err != nil {
-			return err
-		}
+	if move != nil {
+		err = updateMoving(ctx, c, stored, move)
+	} else {
+		err = updateInPlace(ctx, c, stored)
 	}
+	if err != nil {
+		return err
+	}
+	warnOfRecorded(ctx, c)
+	if !c.Planned().Knows("imported") {
+		return c.Set("imported", false)
+	}
+	return nil
+}
+
+func updateInPlace(ctx context.Context, c *tfkit.Call, stored volumekit.Stored) error {
+	ctx, cancel := c.WithTimeout(ctx)
+	defer cancel()
+	trustStoredFormat(c.Host, c.State())
+	if err := volumekit.Stay(ctx, c, stored); err != nil {
+		return err
+	}
+	if _, err := grow(ctx, c, c.Host); err != nil {
+		return err
+	}
+	return storage.RecordRaw(ctx, c.Host.Storage, stored.Key)
+}
+
+// updateMoving grows the volume first, where it still is.
+func updateMoving(ctx context.Context, c *tfkit.Call, stored volumekit.Stored, move *migrate.VolumeMove) error {
+	initial, err := grow(ctx, c, move.Old)
+	if err != nil {
+		return err
+	}
+	// The guest's migration must know a raw disk too.
+	if err := storage.RecordRaw(ctx, move.From, stored.Key); err != nil {
+		return err
+	}
+	state := c.State()
+	if err := c.SetAll(tfkit.Values{"path": state.String("path"), "format": state.String("format"), "initial_mtime": initial}); err != nil {
+		return err
+	}
+	return volumekit.Move(ctx, c, stored, move, func() error {
+		values := tfkit.Values{"path": move.NewPath}
+		if move.ChangesFormat() && c.Config().String("format") == "" {
+			values["format"] = xmlgen.FormatRaw
+		}
+		// A copy of what nothing has written to is as good as new.
+		if len(move.Guests()) == 0 && initial != "" && move.Source.Modified == initial {
+			if copied, err := storage.Find(ctx, move.To, move.NewKey); err == nil {
+				values["initial_mtime"] = copied.Modified
+			}
+		}
+		return c.SetAll(values)
+	})
+}
+
+func warnOfRecorded(ctx context.Context, c *tfkit.Call) {
+	before, after := decode(c.State()), decode(c.Planned())
 	// Any of these that changes without replacing the volume was only recorded.
 	recorded := []string{"source", "clone"}
 	if before.XSLT != after.XSLT {
@@ -143,43 +196,35 @@ func update(ctx context.Context, c *tfkit.Call) error {
 		recorded = append(recorded, "base_volume_host")
 	}
 	tfkit.WarnOfRecorded(ctx, c, "volume", recorded...)
-	return updateRecord(ctx, c)
 }
 
-func grow(ctx context.Context, c *tfkit.Call, before, after uint64) error {
-	if after < before {
-		return errShrinking(before, after)
+// grow returns the volume's initial_mtime.
+func grow(ctx context.Context, c *tfkit.Call, h *hosts.Host) (initial string, err error) {
+	before, after := decode(c.State()).Size, decode(c.Planned()).Size
+	initial = c.State().String("initial_mtime")
+	if !c.HasChange("size") {
+		return initial, nil
+	} else if after < before {
+		return initial, errShrinking(before, after)
 	}
-	volume, err := storage.Grow(ctx, c.Host.Storage, c.Id(), after, disks.GrowOn(c.Host))
+	volume, err := storage.Grow(ctx, h.Storage, c.Id(), after, disks.GrowOn(h))
 	if err != nil {
-		return err
+		return initial, err
 	}
 	warnIfLarger(ctx, volume, after)
 	// Growing alone writes nothing worth a warning.
-	initial := c.State().String("initial_mtime")
 	if initial != "" && volume.Modified == initial {
-		if volume, err = storage.Find(ctx, c.Host.Storage, c.Id()); err != nil {
-			return err
+		if volume, err = storage.Find(ctx, h.Storage, c.Id()); err != nil {
+			return initial, err
 		}
 		initial = volume.Modified
 	}
-	return c.Set("initial_mtime", initial)
-}
-
-func updateRecord(ctx context.Context, c *tfkit.Call) error {
-	err := storage.RecordRaw(ctx, c.Host.Storage, c.Id())
-	if err == nil && c.Move != nil {
-		err = storage.DropRaw(ctx, c.Move.From.Storage, c.Id())
-	}
-	if !c.Planned().Knows("imported") {
-		err = errors.Join(err, c.Set("imported", false))
-	}
-	return err
+	return initial, c.Set("initial_mtime", initial)
 }
 
 func remove(ctx context.Context, c *tfkit.Call) error {
 	trustStoredFormat(c.Host, c.State())
-	return volumekit.Delete(ctx, c, c.Id())
+	return volumekit.Delete(ctx, c, volumekit.OfVolume(c.State()))
 }
 
 func importID(ctx context.Context, c *tfkit.Call) error {

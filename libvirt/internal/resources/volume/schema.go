@@ -39,7 +39,8 @@ func attributes() tfkit.Attributes {
 		"path":         tfkit.ComputedString("Path of the volume on the host."),
 		"initial_mtime": tfkit.ComputedString("When the provider finished writing the file, by the host's clock. " +
 			"While the file still has that time and no guest can write to it, a plan erases it without a warning."),
-		"imported": tfkit.ImportedAttribute(),
+		"imported":           tfkit.ImportedAttribute(),
+		volumekit.MovingFrom: volumekit.MovingFromAttribute(),
 	}
 }
 

@@ -1,0 +1,71 @@
+package volume
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/dustin/go-humanize"
+
+	"terraform-provider-libvirt/libvirt/internal/domain/migrate"
+	"terraform-provider-libvirt/libvirt/internal/planlog"
+	"terraform-provider-libvirt/libvirt/internal/report"
+	"terraform-provider-libvirt/libvirt/internal/resources/volumekit"
+	"terraform-provider-libvirt/libvirt/internal/storage"
+	"terraform-provider-libvirt/libvirt/internal/tfkit"
+	"terraform-provider-libvirt/xmlgen"
+)
+
+// planMove refuses or announces a move. pool is nil while that is not known.
+func planMove(ctx context.Context, p *tfkit.Plan, move *migrate.VolumeMove, pool *xmlgen.Pool, after storage.VolumeSpec) error {
+	if !after.Clone {
+		move.Base = after.Base
+	}
+	if pool == nil && move.Old == move.New {
+		// It may be a rename, against which nothing can stand.
+		if err := move.Describe(ctx); err != nil {
+			return err
+		}
+		report.Announcef(ctx, "may copy `%s` (%s) to %s, which is not known until apply", after.Name, humanize.IBytes(move.Bytes), move.Destination())
+		return errors.Join(volumekit.LogMove(p, move), p.SetUnknown("path", "initial_mtime"))
+	}
+
+	err := move.Check(ctx, pool)
+	if err == nil && p.Config().Knows(baseAttributes...) && !isPlanned(p, after.Base) {
+		err = move.CheckBase(ctx, storage.MayBeSame)
+	}
+	if err == nil {
+		err = volumekit.PlanMove(ctx, p, move)
+	}
+	if refusal, refused := errors.AsType[*report.Error](err); refused {
+		return fmt.Errorf("%w\n\nTo replace the volume instead, which erases it, %s", refusal, taintAdvice)
+	} else if err != nil {
+		return err
+	}
+
+	report.Announcef(ctx, "%s", announcement(move))
+	if move.ChangesFormat() && after.Format == "" {
+		err = p.SetNew("format", xmlgen.FormatRaw)
+	}
+	if move.NewPath == "" {
+		return errors.Join(err, p.SetUnknown("path", "initial_mtime"))
+	}
+	return errors.Join(err, p.SetNew("path", move.NewPath), p.SetUnknown("initial_mtime"))
+}
+
+func announcement(move *migrate.VolumeMove) string {
+	amount := humanize.IBytes(move.Bytes)
+	if move.NeedsBase() {
+		amount += ", without its base"
+	}
+	how := "cold"
+	if move.IsLive() {
+		how = "live"
+	}
+	if guests := move.Guests(); move.Waits() {
+		how += ", together with " + planlog.Guests(guests)
+	} else if len(guests) > 0 {
+		how += ", under " + planlog.Guests(guests)
+	}
+	return fmt.Sprintf("moves `%s` (%s) to %s %s", move.Source.Name, amount, move.Destination(), how)
+}
