@@ -2,6 +2,7 @@ package xmlgen
 
 import (
 	"cmp"
+	"path"
 	"reflect"
 	"slices"
 	"strings"
@@ -32,7 +33,10 @@ func (d *Definition) Reconcile(prior *Domain, rendered Renderings) *Domain {
 		result.Metadata = v.actual.Metadata
 	}
 	if v.plain.CloudInit == v.styled.CloudInit && v.styled.CloudInit != v.actual.CloudInit {
-		result.CloudInit = ForeignID(v.actual.CloudInit)
+		result.CloudInit = cmp.Or(movedSeed(prior.CloudInit, v.actual.CloudInit), ForeignID(v.actual.CloudInit))
+	}
+	if v.plain.Ignition == v.styled.Ignition && v.styled.Ignition != v.actual.Ignition {
+		result.Ignition = cmp.Or(movedSeed(prior.Ignition, v.actual.Ignition), prior.Ignition)
 	}
 
 	result.Disks = reconcileList(prior.Disks, views[[]Disk]{v.plain.Disks, v.styled.Disks, v.actual.Disks},
@@ -46,6 +50,14 @@ func (d *Definition) Reconcile(prior *Domain, rendered Renderings) *Domain {
 	result.Hostdevs = reconcileList(prior.Hostdevs, views[[]Hostdev]{v.plain.Hostdevs, v.styled.Hostdevs, v.actual.Hostdevs},
 		pair.Equal)
 	return &result
+}
+
+// movedSeed returns a seed's ID with the path that the guest has it at, if that is the same name in another directory. Otherwise it returns "".
+func movedSeed(id, file string) string {
+	if key := VolumeKey(id); path.IsAbs(key) && path.Base(key) == path.Base(file) {
+		return file + strings.TrimPrefix(id, key)
+	}
+	return ""
 }
 
 // foreignSuffix ends the ID of a configuration volume that was read from the host, where its random part is not kept.
@@ -80,8 +92,8 @@ func (d *Definition) ignoreRespelling(v views[*Domain]) {
 		v.actual.Firmware, v.actual.SecureBoot = EFI, v.styled.SecureBoot
 	}
 	// Later ones add the request to choose to any firmware that they know by its path.
-	if path, secure := d.loader(); strings.HasPrefix(v.styled.Firmware, "/") && path != "" {
-		v.actual.Firmware, v.actual.SecureBoot = path, secure
+	if loader, secure := d.loader(); strings.HasPrefix(v.styled.Firmware, "/") && loader != "" {
+		v.actual.Firmware, v.actual.SecureBoot = loader, secure
 	}
 	// They also list the features of their choice, even where none was asked for.
 	if v.styled.Arch == "aarch64" && !v.styled.SecureBoot {

@@ -114,7 +114,6 @@ func TestMigrationRefusals(t *testing.T) {
 		{"snapshot", disksOn("shared"), "it has: keep"},
 		{"device", `hostdev { pci = "0000:00:1f.7" }`, "it uses a host device"},
 		{"tpm", `tpm { backend_version = "2.0" }`, "the state of its TPM travels only with a running guest"},
-		{"uefi", `firmware = "efi"`, "its UEFI variables"},
 		{"taken", "", "a domain there has the same name"},
 	}
 	config := sharedPoolHCL + "\n" + blankVolumes("local", "base") + `

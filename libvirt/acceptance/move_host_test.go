@@ -26,8 +26,8 @@ func (p hostPair) requireVolumes(host labtest.Host, suffixes ...string) {
 	p.t.Helper()
 	var have []string
 	for _, object := range host.Objects(p.t, p.Name) {
-		if name := fmt.Sprint(object); strings.Contains(name, "vol") {
-			have = append(have, name)
+		if object.Kind == "volume" {
+			have = append(have, object.Name)
 		}
 	}
 	if len(have) != len(suffixes) {
