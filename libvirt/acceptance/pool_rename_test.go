@@ -49,11 +49,11 @@ func TestPoolRenameKeepsVolumes(t *testing.T) {
 	labtest.RequireText(t, w.Apply(), "1 added, 8 changed, 0 destroyed")
 	_ = os.Remove(w.Dir + "/xml_override.tf")
 
-	// A pool that turns out to be elsewhere stops the apply, and the next plan tells.
+	// A pool that turns out to be elsewhere gets the volume.
 	other := namedPoolHCL(w, "other", "d", "other")
 	config("c", "pool", other+late("d")+volumeOf("literal", `size = 1048576; pool = "NAME-${terraform_data.late.output}"; depends_on = [libvirt_pool.other]`))
-	w.ApplyFails("Make a new plan")
-	labtest.RequireText(t, w.Run("plan"), "libvirt_volume.literal must be replaced")
+	labtest.RequireText(t, w.Apply(), "may copy `"+w.Name+"-literal`", "0 destroyed", "/other/"+w.Name+"-literal]")
+	config("c", "pool", other+literal("c")).Apply()
 
 	labtest.RequireText(t, config("e", "new", other+literal("c")).Run("plan"), "7 to add, 0 to change, 8 to destroy")
 	config("d", "pool", other+literal("c")).ApplyFails("has another pool named")

@@ -3,6 +3,7 @@ package planlog
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -22,6 +23,8 @@ type Log struct {
 	ErasedVolumes concurrent.Map[string, bool]
 	// Pools has the pools that are to be made or renamed.
 	Pools concurrent.Map[PoolName, *xmlgen.Pool]
+	// RemovedPools has the pools that are to be destroyed, and is true for those that are replaced.
+	RemovedPools concurrent.Map[PoolName, bool]
 	// NewVolumes has the volumes that are to be made.
 	NewVolumes concurrent.Map[VolumeName, bool]
 	// MovesVolumes is set once a volume is to move. Its host's storage has the move.
@@ -42,6 +45,12 @@ type PoolName struct {
 type VolumeName struct {
 	Host       *hosts.Host
 	Pool, Name string
+}
+
+// WarnOfRemovedPool is for a plan that both destroys a pool and moves a volume out of it. Whichever is planned second calls it.
+func WarnOfRemovedPool(ctx context.Context, pool string) {
+	report.Warnf(ctx, fmt.Sprintf("Pool `%s` is destroyed before its volumes have moved", pool),
+		"Terraform destroys a pool first, so the apply stops there and changes no volume. Keep the pool until the volumes have moved, and remove it in the next apply.")
 }
 
 // AddStop logs that the plan stops a running guest, and warns at the second. No call can know that it is the plan's last.

@@ -75,7 +75,8 @@ func (p pool) deleteWithStorage(ctx context.Context, spec xmlgen.Pool) error {
 	case err != nil:
 		return err
 	case len(names) > 0:
-		return fmt.Errorf("it still holds %s, which would be lost. Delete or move what it holds, or keep the pool with \"terraform state rm\"", report.FirstFew(names))
+		return fmt.Errorf("it still holds %s, which would be lost. Delete or move what it holds, in an apply that still has the pool, "+
+			"or leave the pool on the host with \"terraform state rm\"", report.FirstFew(names))
 	}
 	if err := p.deleteLeftovers(ctx, leftovers); err != nil {
 		return err

@@ -102,3 +102,16 @@ func planRename(ctx context.Context, p *tfkit.Plan) error {
 	p.Log.Pools.Store(planlog.PoolName{Host: p.Host, Name: p.Config().String("name")}, pool)
 	return domain.WarnOfPoolRename(ctx, p.Host, pool.Name)
 }
+
+// planRemoval tells the volumes that leave the pool, which cannot move out of one that is gone.
+func planRemoval(ctx context.Context, r *tfkit.Removal) error {
+	if r.Host == nil {
+		return nil
+	}
+	name := r.State.String("name")
+	r.Log.RemovedPools.Store(planlog.PoolName{Host: r.Host, Name: name}, !r.Config.IsNull())
+	if slices.ContainsFunc(r.Host.Storage.Leaving(), func(m *storage.Move) bool { return m.Source.Pool == name }) {
+		planlog.WarnOfRemovedPool(ctx, name)
+	}
+	return nil
+}

@@ -26,6 +26,7 @@ func Resource() tfkit.Resource {
 		Delete:      remove,
 		Import:      importID,
 		Plan:        plan,
+		PlanRemoval: planRemoval,
 		Validate:    validate,
 		Movable:     true,
 	}

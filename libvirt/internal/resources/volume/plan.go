@@ -62,6 +62,7 @@ func planChange(ctx context.Context, p *tfkit.Plan) error {
 	if err != nil {
 		return err
 	}
+	changes.Replace(move != nil && losesPool(ctx, p, move), "pool")
 	if err := addBase(ctx, changes, before, after, move); err != nil {
 		return err
 	}

@@ -16,6 +16,17 @@ import (
 	"terraform-provider-libvirt/xmlgen"
 )
 
+// losesPool reports whether the volume's pool is replaced by the one that it goes to. The old one goes first, so nothing can be moved out of it.
+func losesPool(ctx context.Context, p *tfkit.Plan, move *migrate.VolumeMove) bool {
+	old := p.State().String("pool")
+	if replaced, _ := p.Log.RemovedPools.Load(planlog.PoolName{Host: move.Old, Name: old}); !replaced || move.Old != move.New {
+		return false
+	}
+	report.Warnf(ctx, "Volumes are replaced with their pool", "To keep the data in pool %q, declare the new pool beside it, and change the volumes' pool. "+
+		"Remove the old pool in the next apply.", old)
+	return true
+}
+
 // planMove refuses or announces a move. pool is nil while that is not known.
 func planMove(ctx context.Context, p *tfkit.Plan, move *migrate.VolumeMove, pool *xmlgen.Pool, after storage.VolumeSpec) error {
 	if !after.Clone {

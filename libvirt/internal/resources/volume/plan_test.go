@@ -33,7 +33,7 @@ func TestPlanChange(t *testing.T) {
 		`size = 1048576; name = "other"`:    erases + "`name` changes | replace: name",
 		`pool = "renamed"`:                  "update: pool",
 		`host = unknown`:                    "update: host? host_uri?",
-		`host = unknown; pool = "other"`:    "error: cannot tell a move from a replacement",
+		`host = unknown; pool = "other"`:    "error: cannot tell where the volume goes",
 		`name = "other"; protection = true`: "error: is protected, and this plan would replace it, because `name` changes",
 	})
 }

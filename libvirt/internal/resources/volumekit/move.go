@@ -62,7 +62,11 @@ func PlanMove(ctx context.Context, p *tfkit.Plan, move *migrate.VolumeMove) erro
 	if err := move.CheckGuests(ctx); err != nil {
 		return err
 	}
-	return LogMove(p, move)
+	err := LogMove(p, move)
+	if p.Log.RemovedPools.Has(planlog.PoolName{Host: move.Old, Name: move.Source.Pool}) {
+		planlog.WarnOfRemovedPool(ctx, move.Source.Pool)
+	}
+	return err
 }
 
 // LogMove is PlanMove without the checks.
