@@ -12,6 +12,7 @@ import (
 const (
 	callCapabilities       = 7
 	callStartGuest         = 9
+	callDefineGuest        = 11
 	callPowerOff           = 12
 	callDomainSetAutostart = 29
 	callNetworkCreate      = 39
@@ -29,6 +30,8 @@ const (
 	callDomainMemoryStats  = 159
 	callUpdateDevice       = 174
 	callVolumeDownload     = 209
+	callUndefineGuest      = 231
+	callBlockJobAbort      = 237
 	callDomainSetMetadata  = 264
 	callJobStats           = 298
 	callMigrateFinish      = 306

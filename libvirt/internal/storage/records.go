@@ -71,8 +71,8 @@ func undefineSecret(ctx context.Context, h *Host, id libvirt.UUID) error {
 	return nil
 }
 
-// DropRaw drops all that is recorded of the file. It goes with the file, and before another takes the path.
-func DropRaw(ctx context.Context, h *Host, file string) error {
+// DropRecords drops all that is recorded of the file. It goes with the file, and before another takes the path.
+func DropRecords(ctx context.Context, h *Host, file string) error {
 	h.rawLengths.Delete(file)
 	h.rawNotISO.Delete(file)
 	for _, id := range []libvirt.UUID{recordOf(file).UUID, libvirt.UUID(xmlgen.ArrivalID(file)), libvirt.UUID(xmlgen.DepartureID(file))} {

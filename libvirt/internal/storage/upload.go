@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"sync/atomic"
-	"time"
 
 	"github.com/digitalocean/go-libvirt"
 
@@ -203,19 +202,6 @@ func (b *volumeBuilder) uploadWithMarker(ctx context.Context, format string, roo
 		return b.restoreFirstBlock(ctx, named.original)
 	}
 	return volume, err
-}
-
-// logProgress logs a long job's status now and at intervals, until it is stopped.
-func logProgress(ctx context.Context, status func() string) (stop func()) {
-	const interval = 10 * time.Second
-	report.Progressf(ctx, "%s", status())
-	ctx, stop = context.WithCancel(ctx)
-	go func() {
-		for poll.Sleep(ctx, interval) == nil {
-			report.Progressf(ctx, "%s", status())
-		}
-	}()
-	return stop
 }
 
 type sparseWriter interface {

@@ -84,7 +84,7 @@ func (b *volumeBuilder) deleteOldRecord(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return DropRaw(ctx, b.host, path.Join(directory, b.name))
+	return DropRecords(ctx, b.host, path.Join(directory, b.name))
 }
 
 // claimName makes sure that the name is free, by removing a half-made volume of ours if need be.

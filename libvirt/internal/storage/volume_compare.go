@@ -11,6 +11,7 @@ import (
 
 	"terraform-provider-libvirt/libvirt/internal/image"
 	"terraform-provider-libvirt/libvirt/internal/poll"
+	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/xmlgen"
 )
@@ -106,7 +107,7 @@ func withBoth(ctx context.Context, pair [2]hostedVolume, compare func(context.Co
 func readAndCompare(ctx context.Context, pair [2]hostedVolume) (bool, error) {
 	x, y := pair[0], pair[1]
 	var done atomic.Uint64
-	defer logProgress(ctx, func() string {
+	defer report.LogProgress(ctx, func() string {
 		return fmt.Sprintf("Comparing %s on %s with %s on %s: %d of %d MiB done", x.volume.Path, x.host, y.volume.Path, y.host, done.Load()>>20, contentLength(x.volume)>>20)
 	})()
 	left := newRangeReader(ctx, x.host, x.volume, 0)

@@ -167,7 +167,7 @@ func (b *volumeBuilder) copyThroughClient(ctx context.Context, original *xmlgen.
 		return volume, err
 	}
 	const piece = 32 << 20
-	defer logProgress(ctx, func() string { return fmt.Sprintf("Copying %s to %s through this machine", original.Path, b.name) })()
+	defer report.LogProgress(ctx, func() string { return fmt.Sprintf("Copying %s to %s through this machine", original.Path, b.name) })()
 	return b.uploadWithMarker(ctx, xmlgen.FormatRaw, max(size, original.Capacity), func(_ *sink, to image.Sink) error {
 		for offset := uint64(0); offset < original.Capacity; offset += piece {
 			length := min(piece, original.Capacity-offset)

@@ -178,7 +178,7 @@ func (b *volumeBuilder) copyVolume(ctx context.Context, original *xmlgen.Volume,
 	} else if poolType == xmlgen.PoolZFS {
 		return b.copyThroughClient(ctx, original, size)
 	}
-	defer logProgress(ctx, func() string { return fmt.Sprintf("Copying %s to %s on the host", original.Path, b.name) })()
+	defer report.LogProgress(ctx, func() string { return fmt.Sprintf("Copying %s to %s on the host", original.Path, b.name) })()
 	def := xmlgen.VolumeDef{Format: format, Capacity: original.Capacity, Sparse: b.files}
 	if !b.files {
 		def.Capacity = max(size, original.Capacity)

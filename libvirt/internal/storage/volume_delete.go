@@ -30,7 +30,7 @@ func Delete(ctx context.Context, h *Host, key string, release Release) error {
 		return errors.Join(refuseIfPloop(found), refuseIfBacking(ctx, h, found))
 	})
 	if volume == nil && session.IsNotFound(err, session.Volume) {
-		return DropRaw(ctx, h, key)
+		return DropRecords(ctx, h, key)
 	} else if err != nil {
 		return err
 	}
@@ -57,7 +57,7 @@ func Delete(ctx context.Context, h *Host, key string, release Release) error {
 	if err := session.IgnoreNotFound(err, session.Volume); err != nil {
 		return err
 	}
-	return DropRaw(ctx, h, volume.Path)
+	return DropRecords(ctx, h, volume.Path)
 }
 
 // deleteIfExists is deleteFromPool for a volume that may be gone, or whose pool may be.

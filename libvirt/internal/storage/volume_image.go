@@ -167,7 +167,7 @@ func (b *volumeBuilder) uploadImage(ctx context.Context, source *image.Resolved,
 // uploadContent streams the content into the volume as it is.
 func (b *volumeBuilder) uploadContent(ctx context.Context, source *image.Resolved, content *image.Content, size uint64) (*xmlgen.Volume, error) {
 	volume, err := b.uploadWithMarker(ctx, content.Format, cmp.Or(size, content.Length), func(s *sink, to image.Sink) error {
-		defer logProgress(ctx, func() string { return s.progress(source.String(), content.Length) })()
+		defer report.LogProgress(ctx, func() string { return s.progress(source.String(), content.Length) })()
 		return content.CopyTo(to)
 	})
 	if err == nil && b.files && content.IsFlat() && !b.isStage && !xmlgen.RestylesFormat(b.stylesheet) {

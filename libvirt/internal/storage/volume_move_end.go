@@ -132,7 +132,7 @@ func (t *Transit) deleteTarget(ctx context.Context) error {
 	} else if !session.IsNotFound(err, session.Pool) {
 		return err
 	}
-	return DropRaw(ctx, t.To, t.Record.NewPath)
+	return DropRecords(ctx, t.To, t.Record.NewPath)
 }
 
 // made reports whether the volume at the target's path is the move's, and may go. Someone may have put another there since.

@@ -187,7 +187,7 @@ func (b *volumeBuilder) expectRaw(ctx context.Context) error {
 
 // pour writes the head, and then the rest of the original. s is the sink beneath to.
 func pour(ctx context.Context, from *Host, original *xmlgen.Volume, head []byte, s *sink, to image.Sink) error {
-	defer logProgress(ctx, func() string {
+	defer report.LogProgress(ctx, func() string {
 		return s.progress(fmt.Sprintf("%s from %s", original.Path, from), contentLength(original))
 	})()
 	rest := newRangeReader(ctx, from, original, uint64(len(head)))

@@ -224,7 +224,7 @@ func Delete(ctx context.Context, h *guest.Host, b *Backup) error {
 // Forget removes the records of a backup whose volumes are gone.
 func Forget(ctx context.Context, h *guest.Host, b *Backup) (err error) {
 	if b.NVRAM.Key != "" {
-		err = storage.DropRaw(ctx, h.Storage, b.NVRAM.Key)
+		err = storage.DropRecords(ctx, h.Storage, b.NVRAM.Key)
 	}
 	return errors.Join(err, deleteRecord(ctx, h, b.ID))
 }

@@ -75,7 +75,7 @@ func read(ctx context.Context, c *tfkit.Call) error {
 		return err
 	} else if volume == nil {
 		// No Delete follows, so nothing else would remove its record.
-		if err := storage.DropRaw(ctx, c.Host.Storage, key); err != nil {
+		if err := storage.DropRecords(ctx, c.Host.Storage, key); err != nil {
 			report.Warnf(ctx, "A record stays on the host", "%v", err)
 		}
 		return nil

@@ -152,7 +152,7 @@ func Move(ctx context.Context, c *tfkit.Call, stored Stored, move *migrate.Volum
 
 // Stay is the update of a volume that needs no copy. If its host changes, its raw record goes along.
 func Stay(ctx context.Context, c *tfkit.Call, stored Stored) error {
-	if err := checkPool(ctx, c, stored.Key); err != nil || c.Move == nil {
+	if err := CheckPool(ctx, c, stored.Key); err != nil || c.Move == nil {
 		return err
 	}
 	if shared, err := storage.SharedVolume(ctx, c.Move.From.Storage, c.Host.Storage, stored.Key); err != nil {
@@ -163,5 +163,5 @@ func Stay(ctx context.Context, c *tfkit.Call, stored Stored) error {
 	if err := storage.RecordRaw(ctx, c.Host.Storage, stored.Key); err != nil {
 		return err
 	}
-	return storage.DropRaw(ctx, c.Move.From.Storage, stored.Key)
+	return storage.DropRecords(ctx, c.Move.From.Storage, stored.Key)
 }

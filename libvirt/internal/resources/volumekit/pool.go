@@ -76,8 +76,8 @@ func LeavesPool(ctx context.Context, p *tfkit.Plan, key string) (bool, error) {
 	return !stays, err
 }
 
-// checkPool requires a volume that the plan kept to be in the pool that it now names, on the host that it now names.
-func checkPool(ctx context.Context, c *tfkit.Call, key string) error {
+// CheckPool requires a volume that the plan kept to be in the pool that it now names, on the host that it now names.
+func CheckPool(ctx context.Context, c *tfkit.Call, key string) error {
 	name := c.Get("pool").(string)
 	if c.Move != nil {
 		there, err := storage.FindName(ctx, c.Host.Storage, name, c.Get("name").(string))
