@@ -1,9 +1,11 @@
 package bench
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"terraform-provider-libvirt/scripts/labtest"
 )
@@ -47,11 +49,29 @@ func coldMove(image string, ssh bool) func(*testing.B) figures {
 		r.Config(stoppedGuest, source, target, "a", image).Run("apply", "-auto-approve")
 		r.Config(stoppedGuest, source, target, "b", image)
 		var peak float64
+		flowing := timeOfFlow(b, link, scaled(1024*mebibyte))
 		took := stopwatch(b, func() { peak = r.peakOfApply() })
 		labtest.Run(b, "qemu-img", "compare", image, filepath.Join(directory, "root"))
 		labtest.RequireText(b, second.Virsh(b, "domblklist", r.Name), directory)
-		return figures{"s": took, "peak": peak, "sent": float64(link.Traffic().Up)}
+		return figures{"s": took, "flow-s": flowing(), "peak": peak, "sent": float64(link.Traffic().Up)}
 	}
+}
+
+// timeOfFlow watches the link, to tell the seconds in which the data went up from those of the plan and of libvirt's calls.
+func timeOfFlow(b *testing.B, link *labtest.Relay, data int64) func() float64 {
+	reached := func(bytes int64) time.Time {
+		for link.Traffic().Up < bytes && b.Context().Err() == nil {
+			time.Sleep(5 * time.Millisecond)
+		}
+		return time.Now()
+	}
+	took := make(chan float64, 1)
+	go func() {
+		const start = 256 << 10
+		began := reached(start)
+		took <- reached(data).Sub(began).Seconds()
+	}()
+	return func() float64 { return <-took }
 }
 
 func BenchmarkColdMove(b *testing.B) {
@@ -60,13 +80,17 @@ func BenchmarkColdMove(b *testing.B) {
 	image := raw + ".qcow2"
 	labtest.Run(b, "qemu-img", "convert", "-O", "qcow2", raw, image)
 	limit := wireTime(float64(data), gigabit)
+	addFlow := func(f figures) {
+		addNote("… while the data flows", seconds(f["flow-s"]), "limit: "+seconds(limit), fmt.Sprintf("%.0f%%", 100*limit/f["flow-s"]))
+	}
 	add := func(work string, f figures) {
 		addRow(work, seconds(f["s"]), "limit: "+seconds(limit), 100*limit/f["s"], "%", atLeast(80))
+		addFlow(f)
 		addRow("… its peak memory", mebibytes(f["peak"]), "", f["peak"]/mebibyte, " MiB", atMost(100))
 	}
 	add("Cold move of a 20 GiB disk holding 1 GiB, 1 Gbit/s, 20 ms, over SSH", medians(b, "SSH", *runs, coldMove(image, true)))
 	add("The same over TCP", medians(b, "TCP", *runs, coldMove(image, false)))
 	sparse := medians(b, "raw", *slowRuns, coldMove(raw, true))
 	addRow("The same as a raw file in 16 pieces, over SSH: sent to the host", mebibytes(sparse["sent"]), "data: "+mebibytes(float64(data)), sparse["sent"]/float64(data), "×", atMost(1.1))
-	addLimit(sparse["s"], float64(data), gigabit)
+	addFlow(sparse)
 }

@@ -17,7 +17,7 @@ import (
 
 const (
 	// readLength is the length of a range, and how far any stream reads ahead. rangesAhead ranges are read at once.
-	readLength  = 3 << 20
+	readLength  = 4 << 20
 	rangesAhead = 4
 )
 
