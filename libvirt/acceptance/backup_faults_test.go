@@ -31,9 +31,12 @@ func atCallAfter(earlier, wanted uint32) callMoment {
 	}
 }
 
+// atCallNumber counts from the call that writes the backup's note.
 func atCallNumber(number int) callMoment {
 	var count atomic.Int64
-	return func(uint32) bool { return count.Add(1) == int64(number) }
+	return func(procedure uint32) bool {
+		return (count.Load() > 0 || procedure == callDomainSetMetadata) && count.Add(1) == int64(number)
+	}
 }
 
 // applyWithFault applies, and holds the call at that moment back while the fault happens. It reports whether the apply succeeded.
@@ -212,15 +215,13 @@ func TestBackupOfAWritingGuest(t *testing.T) {
 	}
 
 	t.Log("a silent agent only costs the freeze")
-	expect(take(func(name string) {
-		guest.sh("(sleep 1; kill -STOP $PPID; sleep 9; kill -CONT $PPID) >/dev/null 2>&1 &")
-		soon(t, "the agent is silent", func() bool {
-			_, err := guest.host.TryVirsh("qemu-agent-command", "--timeout=1", guest.name, `{"execute":"guest-ping"}`)
-			return err != nil
-		})
-		apply(name)
-		guest.sh("true")
-	}), "crash")
+	guest.sh("(until [ -e /run/hush ]; do usleep 100000; done; kill -STOP $PPID) >/dev/null 2>&1 &")
+	soon(t, "the agent is silent", func() bool {
+		_, err := guest.host.TryVirsh("qemu-agent-command", "--timeout=1", guest.name, `{"execute":"guest-file-open","arguments":{"path":"/run/hush","mode":"w"}}`)
+		return err != nil
+	})
+	w.Config(stack+backupOf("silent", "vm", "")+`output "consistency" { value = libvirt_backup.silent.consistency }`).Run("apply", "-auto-approve")
+	expect(w.OutputString("consistency"), "crash")
 	w.Destroy()
 	guest.host.RequireNothing(t, w.Name)
 }
@@ -244,6 +245,39 @@ func TestBackupOutlastsARestart(t *testing.T) {
 	requireEntries(t, pool, "b-vda.qcow2")
 	guest.requireNoCopying()
 	p.destroy()
+}
+
+func TestBackupJobInterrupted(t *testing.T) {
+	w, _ := domainWorkspace(t)
+	guest, relay := vm{t, labtest.A, w.Name + "-vm"}, throughRelay(t, w)
+	// Even an empty disk of this size takes QEMU a minute.
+	stack := ownPool + "resource \"libvirt_volume\" \"a\" {\nname = \"NAME\"\nsize = 8796093022208\n}\n" + blankGuest("vm", disksOn("a"))
+	w.Config(stack+backupOf("b", "vm", "")+`output "consistency" { value = libvirt_backup.b.consistency }`, w.Dir)
+	during := func(fault func(runningApply)) (string, bool) {
+		return applyWithFault(t, w, relay, atCallAfter(callBackupBegin, callJobStats), fault)
+	}
+
+	t.Log("Ctrl-C ends the job, and so does the plan after a kill")
+	during(func(apply runningApply) { _ = apply.Process.Signal(os.Interrupt) })
+	guest.requireNoCopying()
+	requireEntries(t, inOwnPool(w, ""))
+	during(killing(relay))
+	labtest.RequireText(t, guest.virsh("domjobinfo"), "Backup")
+	w.Run("plan")
+	guest.requireNoCopying()
+	requireEntries(t, inOwnPool(w, ""))
+
+	t.Log("a guest that stops meanwhile is copied again")
+	output, succeeded := during(func(runningApply) {
+		guest.virsh("destroy")
+		labtest.Run(t, "qemu-img", "resize", "--shrink", "/var/lib/libvirt/images/"+w.Name, "8M")
+	})
+	if !succeeded || w.OutputString("consistency") != "offline" {
+		t.Fatal(output)
+	}
+	guest.requireNoCopying()
+	requireEntries(t, inOwnPool(w, ""), "b-vda.qcow2")
+	w.Destroy()
 }
 
 func TestBackupOfAStoppedGuestInterrupted(t *testing.T) {

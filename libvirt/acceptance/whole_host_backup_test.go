@@ -50,7 +50,8 @@ resource "libvirt_backup" %q {
 		t.Helper()
 		device, file := "/dev/"+w.Name+"/"+w.Name+"-"+label, "/var/lib/libvirt/images/"+w.Name+"-"+label
 		requireStart(t, padded(disk, 5243392), device+"-vda")
-		requireStart(t, padded(disk, 4*mebibyte), device+"-vdb")
+		requireStart(t, disk, device+"-vdb")
+		labtest.OnWholeHost(t, fmt.Sprintf("cmp /dev/%s/device %s-vdb", w.Name, device))
 		labtest.OnWholeHost(t, fmt.Sprintf("qemu-img compare -U /var/lib/libvirt/images/%s-overlay %s-vda.qcow2 && qemu-img compare %s-vdb %[2]s-vdb.qcow2", w.Name, file, device))
 		requireNothingStaged(t)
 		guest.requireNoCopying()

@@ -3,6 +3,7 @@ package bench
 import (
 	"fmt"
 	"os"
+	"strings"
 	"testing"
 
 	"terraform-provider-libvirt/scripts/labtest"
@@ -28,9 +29,17 @@ func BenchmarkBackup(b *testing.B) {
 		}
 		f := figures{"convert-s": convert("unsafe"), "flushed-s": convert("writeback"), "s": r.timedCreation("libvirt_backup.b")}
 		labtest.Run(b, "qemu-img", "compare", "-U", disk, r.inPool("b-vda.qcow2"))
+		// libvirt stops this clock before QEMU flushes the copy.
+		var milliseconds float64
+		_, elapsed, _ := strings.Cut(labtest.A.Virsh(b, "domjobinfo", "--completed", r.Name), "Time elapsed:")
+		if _, err := fmt.Sscan(elapsed, &milliseconds); err != nil {
+			b.Fatal(err)
+		}
+		f["job-s"] = milliseconds / 1000
 		r.Run("destroy", "-auto-approve")
 		return f
 	})
 	addRow("Backup of a 20 GiB disk holding 1 GiB", seconds(took["s"]), "qemu-img convert: "+seconds(took["convert-s"]), took["s"]/took["convert-s"], "×", atMost(1.3))
+	addNote("… of which QEMU's job, before its flush", seconds(took["job-s"]), "", "")
 	addNote("… against a copy that is flushed too", seconds(took["s"]), "with -t writeback: "+seconds(took["flushed-s"]), fmt.Sprintf("%.3g×", took["s"]/took["flushed-s"]))
 }
