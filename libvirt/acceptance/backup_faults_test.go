@@ -269,7 +269,9 @@ func TestBackupJobInterrupted(t *testing.T) {
 
 	t.Log("a guest that stops meanwhile is copied again")
 	output, succeeded := during(func(runningApply) {
-		guest.virsh("destroy")
+		// virsh destroy would wait half a minute for the job.
+		labtest.Run(t, "sh", "-c", "kill -KILL "+guest.pid())
+		soon(t, "the guest is off", func() bool { return guest.virsh("domstate") == "shut off" })
 		labtest.Run(t, "qemu-img", "resize", "--shrink", "/var/lib/libvirt/images/"+w.Name, "8M")
 	})
 	if !succeeded || w.OutputString("consistency") != "offline" {

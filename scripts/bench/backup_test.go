@@ -29,7 +29,6 @@ func BenchmarkBackup(b *testing.B) {
 		}
 		f := figures{"convert-s": convert("unsafe"), "flushed-s": convert("writeback"), "s": r.timedCreation("libvirt_backup.b")}
 		labtest.Run(b, "qemu-img", "compare", "-U", disk, r.inPool("b-vda.qcow2"))
-		// libvirt stops this clock before QEMU flushes the copy.
 		var milliseconds float64
 		_, elapsed, _ := strings.Cut(labtest.A.Virsh(b, "domjobinfo", "--completed", r.Name), "Time elapsed:")
 		if _, err := fmt.Sscan(elapsed, &milliseconds); err != nil {
@@ -40,6 +39,6 @@ func BenchmarkBackup(b *testing.B) {
 		return f
 	})
 	addRow("Backup of a 20 GiB disk holding 1 GiB", seconds(took["s"]), "qemu-img convert: "+seconds(took["convert-s"]), took["s"]/took["convert-s"], "×", atMost(1.3))
-	addNote("… of which QEMU's job, before its flush", seconds(took["job-s"]), "", "")
+	addNote("… of which libvirt's backup job", seconds(took["job-s"]), "", "")
 	addNote("… against a copy that is flushed too", seconds(took["s"]), "with -t writeback: "+seconds(took["flushed-s"]), fmt.Sprintf("%.3g×", took["s"]/took["flushed-s"]))
 }

@@ -14,7 +14,7 @@ import (
 
 // Only a QEMU can read every kind of disk, in the format that the definition gives and not the one that its bytes suggest.
 // So a stopped guest's disks are copied by a reader: a paused, transient domain that has them read-only.
-// Its locks keep the guest from starting, and it ends with its connection, so a kill frees the disks at once.
+// Its locks keep the guest from starting, and it ends with its connection, so a kill frees the disks.
 
 func readerName(g guest.Guest) string { return "terraform-scratch-reader-" + g.ID() }
 
