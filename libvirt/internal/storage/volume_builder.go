@@ -37,6 +37,11 @@ func (b *volumeBuilder) describe(ctx context.Context) (*xmlgen.Volume, error) {
 	return b.pool.describeVolume(ctx, b.name)
 }
 
+// NoPoolFor blames pool for naming none that could take a new volume.
+func NoPoolFor(h *Host, name string) error {
+	return report.Errorf("pool", "%s has no pool named %q; create it with libvirt_pool, or choose one from \"virsh pool-list --all\"", h, name)
+}
+
 // buildVolume claims a name and has build make the volume. On failure it removes what was made.
 // It calls created if it leaves a volume on the host, even with an error.
 func buildVolume(ctx context.Context, h *Host, poolName, name string, created func(key string),
@@ -44,7 +49,7 @@ func buildVolume(ctx context.Context, h *Host, poolName, name string, created fu
 ) (*xmlgen.Volume, error) {
 	p, err := poolNamed(ctx, h, poolName)
 	if session.IsNotFound(err, session.Pool) {
-		return nil, report.Errorf("pool", "%s has no pool named %q; create it with libvirt_pool, or choose one from \"virsh pool-list --all\"", h, poolName)
+		return nil, NoPoolFor(h, poolName)
 	} else if err != nil {
 		return nil, err
 	}

@@ -57,7 +57,7 @@ func NVRAMName(backup string) string { return backup + "-nvram" }
 func Create(ctx context.Context, h *guest.Host, r Request) (taken *Backup, err error) {
 	pool, err := storage.FindPool(ctx, h.Storage, r.Pool)
 	if session.IsNotFound(err, session.Pool) {
-		return nil, report.Errorf("pool", "%s has no pool named %q; create it with libvirt_pool, or choose one from \"virsh pool-list --all\"", h, r.Pool)
+		return nil, storage.NoPoolFor(h.Storage, r.Pool)
 	} else if err != nil {
 		return nil, err
 	}
