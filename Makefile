@@ -27,7 +27,7 @@ machine := LIBVIRT_LAB_SYSTEM=machine
 
 # The short sets cover each kind of resource, and what differs most between the two tools, or between versions of libvirt.
 on_terraform := ^Test(SharedConfig|InstallFromArchive|SwitchInCI|ExamplesAreValid|PlanSaysWhatIsLost|Protection$$|StoppedGuestKeepsOverlays|UpgradeFromRelease)|Generate
-on_machine := ^Test(SharedConfig|LiveChanges|SnapshotReverts|MigrationOfAStack|TakeoverFromFixtures|UpgradeFromRelease|ExampleBackup|DomainFollowsItsNetwork)
+on_machine := ^Test(SharedConfig|LiveChanges|SnapshotReverts|MigrationOfAStack|ExampleMaintenance|TakeoverFromFixtures|UpgradeFromRelease|ExampleBackup|DomainFollowsItsNetwork)
 
 .PHONY: bench build install uninstall dist demo unit test test-machine test-host test-terraform test-cloud-init lint api-check record-release docs docs-check setup tofu clean help
 .NOTPARALLEL:

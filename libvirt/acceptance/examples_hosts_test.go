@@ -75,3 +75,18 @@ func TestExampleMigration(t *testing.T) {
 	labtest.RejectText(t, labtest.A.Virsh(t, "list", "--all", "--name"), w.Name)
 	destroyOnTwoHosts(t, w)
 }
+
+func TestExampleMaintenance(t *testing.T) {
+	t.Parallel()
+	w := applyOnTwoHosts(t, "maintenance", map[string]any{"bridge": labtest.Bridge})
+	const drain = `-var=drain={kvm1="kvm2"}`
+	labtest.RequireText(t, w.Run("apply", "-auto-approve", drain), "0 added, 3 changed, 0 destroyed")
+	w.RequireEmptyPlan(drain)
+	labtest.RequireText(t, labtest.B.Virsh(t, "domstate", "--reason", w.Name+"-web"), "running (migrated)")
+	if left := labtest.A.Objects(t, w.Name); len(left) != 1 {
+		t.Fatalf("the drained host should have only the base: %v", left)
+	}
+	labtest.RequireText(t, w.Apply(), "0 added, 3 changed, 0 destroyed")
+	labtest.RequireText(t, labtest.A.Virsh(t, "domstate", "--reason", w.Name+"-web"), "running (migrated)")
+	destroyOnTwoHosts(t, w)
+}

@@ -20,9 +20,10 @@ type spot struct{ host, pool string }
 // A mover takes a guest and its volumes from spot to spot, through relays to both hosts.
 type mover struct {
 	hostPair
-	toA   *labtest.Relay
-	stack string
-	at    spot
+	toA *labtest.Relay
+	// settings are more of the provider block.
+	stack, settings string
+	at              spot
 	// volumes are the ends of the moving volumes' names. check looks at the guest's data.
 	volumes []string
 	state   string
@@ -36,7 +37,8 @@ func newMover(t *testing.T, state, stack string, volumes ...string) *mover {
 
 func (m *mover) aim(to spot) *labtest.Workspace {
 	pool := map[string]string{"default": `"default"`, "local": "libvirt_pool.local[local.host].name"}[to.pool]
-	return m.Config("provider \"libvirt\" { hosts = { a = %q, b = %q } }\nlocals {\nhost = %q\npool = %s\n}\n%s", m.toA.TCPURI(), m.toB.TCPURI(), to.host, pool, m.stack)
+	return m.Config("provider \"libvirt\" {\nhosts = { a = %q, b = %q }\n%s\n}\nlocals {\nhost = %q\npool = %s\n}\n%s",
+		m.toA.TCPURI(), m.toB.TCPURI(), m.settings, to.host, pool, m.stack)
 }
 
 func (m *mover) directory(s spot) string {

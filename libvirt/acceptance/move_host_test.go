@@ -44,7 +44,8 @@ resource "libvirt_pool" "local" {
   name     = "NAME-local"
   type     = "dir"
   target { path = "/var/lib/libvirt/NAME-${each.key}" }
-}`
+}
+`
 
 // evacuationHCL is a guest with every kind of volume: an overlay, a raw disk in a pool at another path, a shared disk, a CD and two seeds.
 func evacuationHCL(t *testing.T, body string) string {

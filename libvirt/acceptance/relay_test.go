@@ -34,6 +34,7 @@ const (
 	callBlockJobAbort      = 237
 	callDomainSetMetadata  = 264
 	callJobStats           = 298
+	callMigratePrepare     = 303
 	callMigrateFinish      = 306
 	callMigrateConfirm     = 307
 	callRenameGuest        = 358

@@ -37,6 +37,11 @@ func (p Power) MigratedAway() bool {
 	return !p.Active() && libvirt.DomainShutoffReason(p.Reason) == libvirt.DomainShutoffMigrated
 }
 
+// ResumedAfterMigration reports whether libvirt has let the guest run on because it took a migration for failed.
+func (p Power) ResumedAfterMigration() bool {
+	return p.State == libvirt.DomainRunning && libvirt.DomainRunningReason(p.Reason) == libvirt.DomainRunningMigrationCanceled
+}
+
 // InTransit reports whether the guest is paused only because it is being sent or received.
 func (p Power) InTransit() bool {
 	reason := libvirt.DomainPausedReason(p.Reason)
@@ -145,6 +150,10 @@ func (g Guest) Wake(ctx context.Context, s *Status) error {
 
 func (g Guest) Resume(ctx context.Context) error {
 	return g.switchPower(ctx, (*libvirt.Libvirt).DomainResume, Power.Running)
+}
+
+func (g Guest) Suspend(ctx context.Context) error {
+	return g.switchPower(ctx, (*libvirt.Libvirt).DomainSuspend, func(p Power) bool { return !p.Running() })
 }
 
 // Destroy cuts the guest's power.

@@ -6,8 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/url"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/digitalocean/go-libvirt"
@@ -131,6 +131,10 @@ func (m migration) run(ctx context.Context, source, target *libvirt.Libvirt) err
 		performing := slices.Concat(params, sending, texts(libvirt.MigrateParamPersistXML, m.stored))
 		cookie, err = source.DomainMigratePerform3Params(handle, nil, performing, cookie, protected)
 	}
+	if err == nil && !source.IsConnected() {
+		// A daemon that restarts now resumes its copy.
+		err = libvirt.ErrInterrupted
+	}
 	if err != nil {
 		// If QEMU quit on the target, only that host knows why.
 		if _, _, cause := target.DomainMigrateFinish3Params(params, nil, uint32(flags), 1); session.IsRefusal(cause) && !session.Is(cause, libvirt.ErrMigrateFinishOk) {
@@ -192,13 +196,14 @@ func (m migration) checkPort(ctx context.Context, address string, cookie []byte)
 			Port string `xml:"port,attr"`
 		} `xml:"nbd"`
 	}
-	to, err := url.Parse(address)
+	// libvirt writes the address with or without the slashes.
+	host, _, err := net.SplitHostPort(strings.TrimPrefix(strings.TrimPrefix(address, "tcp:"), "//"))
 	if err != nil || xml.Unmarshal(cookie, &offer) != nil || offer.NBD.Port == "" || !m.route.source.Host.DialsFromHost() {
 		return nil
 	}
 	brief, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	conn, err := m.route.source.Host.DialTCP(brief, net.JoinHostPort(to.Hostname(), offer.NBD.Port))
+	conn, err := m.route.source.Host.DialTCP(brief, net.JoinHostPort(host, offer.NBD.Port))
 	if err == nil {
 		_ = conn.Close()
 	} else if brief.Err() != nil && ctx.Err() == nil {

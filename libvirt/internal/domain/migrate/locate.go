@@ -87,12 +87,15 @@ func (s Search) locate(ctx context.Context) (found Location, err error) {
 	if found.route, err = s.routeOf(found.note); err != nil {
 		return found, unsettled(found.note, s.ID, err)
 	}
-	// Where it runs is beyond doubt, even while the other host is down.
-	if p, err := g.ReadPower(ctx); err != nil || p.Running() {
+	p, err := g.ReadPower(ctx)
+	if err != nil || p.Running() && !p.ResumedAfterMigration() {
 		return found, err
 	}
 	moved, err := found.route.arrived(ctx, found.note)
-	if err != nil {
+	if err != nil && p.Running() {
+		// Where it runs is hardly in doubt, even while the other host is down.
+		return found, ctx.Err()
+	} else if err != nil {
 		return found, unsettled(found.note, s.ID, err)
 	}
 	found.Host = found.route.holder(moved)

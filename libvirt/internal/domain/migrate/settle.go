@@ -84,13 +84,21 @@ func (r route) mayHaveRun(ctx context.Context) (bool, error) {
 	case !ended:
 		return false, errors.New("both hosts have the guest started; stop the wrong one with virsh destroy")
 	}
+	if resumedInError(here, there) {
+		return true, nil
+	}
 	failed := !there.Active() && libvirt.DomainShutoffReason(there.Reason) == libvirt.DomainShutoffFailed
 	return !here.Running() && !failed, nil
 }
 
 // hasEnded waits out a copy that the target is killing: that shows as shutting down for a moment, though it never ran.
 func hasEnded(source, target guest.Power) bool {
-	return !target.InTransit() && target.State != libvirt.DomainShutdown && !(source.Running() && target.Active())
+	return !target.InTransit() && target.State != libvirt.DomainShutdown && (!source.Running() || !target.Active() || resumedInError(source, target))
+}
+
+// resumedInError covers a daemon that restarts just before the last step. libvirt 11.3 then resumes its copy, though the guest runs on the target.
+func resumedInError(source, target guest.Power) bool {
+	return source.ResumedAfterMigration() && target.State == libvirt.DomainRunning
 }
 
 // settle ends a move, however far it got, with the guest on one host and nothing of it on the other. It is safe to repeat.
@@ -164,6 +172,13 @@ func dropCopyOf(ctx context.Context, g guest.Guest, keeper guest.Guest, copied [
 	}
 	if !p.Active() {
 		return dropCopy(ctx, g)
+	}
+	if p.ResumedAfterMigration() {
+		report.Warnf(ctx, "A guest ran on both hosts", "The daemon of %s restarted in the last moment of the migration, and resumed its copy of guest %s. "+
+			"That copy is stopped now. Whatever it did meanwhile is not in the guest on %s.", g.Host, g.Handle.Name, keeper.Host)
+		if err := g.Suspend(ctx); err != nil {
+			return err
+		}
 	}
 	live, err := g.ReadLive(ctx)
 	if err != nil {
