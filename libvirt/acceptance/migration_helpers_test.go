@@ -23,7 +23,18 @@ type hostPair struct {
 func newHostPair(t *testing.T) hostPair {
 	t.Helper()
 	t.Parallel()
-	second := labtest.SecondHost(t)
+	return hostPairOn(t, labtest.SecondHost(t))
+}
+
+// newSharedHostPair is for a test that leaves the second host's daemon and firewall alone.
+func newSharedHostPair(t *testing.T) hostPair {
+	t.Helper()
+	t.Parallel()
+	return hostPairOn(t, labtest.SharedSecondHost(t))
+}
+
+func hostPairOn(t *testing.T, second labtest.Host) hostPair {
+	t.Helper()
 	name := labtest.Name(t)
 	shared := filepath.Join(labtest.Require(t), "shared", name)
 	t.Cleanup(func() { _ = os.RemoveAll(shared) })
@@ -65,7 +76,8 @@ resource "libvirt_pool" "shared" {
   name     = "NAME"
   type     = "dir"
   target { path = "SHARED" }
-}`
+}
+`
 
 // keepOwnersHCL stops libvirt from changing the owners of a guest's writable disks.
 const keepOwnersHCL = `

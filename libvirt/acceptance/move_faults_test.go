@@ -30,9 +30,8 @@ type mover struct {
 	check   func(guest vm, directory string)
 }
 
-func newMover(t *testing.T, state, stack string, volumes ...string) *mover {
-	p := newHostPair(t)
-	return &mover{hostPair: p, toA: labtest.NewRelay(t, "kvm-a:16509", labtest.Link{}), stack: localPoolHCL + stack, volumes: volumes, state: state}
+func newMover(p hostPair, state, stack string, volumes ...string) *mover {
+	return &mover{hostPair: p, toA: labtest.NewRelay(p.t, "kvm-a:16509", labtest.Link{}), stack: localPoolHCL + stack, volumes: volumes, state: state}
 }
 
 func (m *mover) aim(to spot) *labtest.Workspace {
@@ -170,8 +169,7 @@ resource "libvirt_volume" "ledger" {
 `
 
 func TestLiveMovesSurviveFaults(t *testing.T) {
-	labtest.Require(t)
-	m := newMover(t, "running", fmt.Sprintf(movingVolumesHCL, labtest.Guest(t, "tiny"))+
+	m := newMover(newHostPair(t), "running", fmt.Sprintf(movingVolumesHCL, labtest.Guest(t, "tiny"))+
 		guestHCL("host = local.host\nmemory = 256\n"+disksOn("root", "ledger")), "-root", "-ledger")
 	counted := 0
 	m.check = func(guest vm, _ string) {
@@ -197,8 +195,7 @@ func TestLiveMovesSurviveFaults(t *testing.T) {
 }
 
 func TestColdMovesSurviveFaults(t *testing.T) {
-	labtest.Require(t)
-	m := newMover(t, "shut off", fmt.Sprintf(movingVolumesHCL, labtest.Guest(t, "tiny"))+
+	m := newMover(newHostPair(t), "shut off", fmt.Sprintf(movingVolumesHCL, labtest.Guest(t, "tiny"))+
 		guestHCL("host = local.host\nrunning = false\nfirmware = \"efi\"\n"+disksOn("root", "ledger")), "-root", "-ledger")
 	nvram := "/var/lib/libvirt/qemu/nvram/" + m.Name + "_VARS.fd"
 	var variables string

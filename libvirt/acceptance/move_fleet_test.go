@@ -69,7 +69,7 @@ func mostAtOnce(relay *labtest.Relay) (most func() int) {
 }
 
 func TestGuestsThatShareACD(t *testing.T) {
-	m := newMover(t, "running", fleetHCL)
+	m := newMover(newSharedHostPair(t), "running", fleetHCL)
 	m.WriteFile("cd.iso", strings.Repeat("cd", 4096))
 	m.aim(spot{"a", "default"}).Run("apply", "-auto-approve")
 
@@ -89,7 +89,7 @@ func TestGuestsThatShareACD(t *testing.T) {
 }
 
 func TestMaxParallelMigrations(t *testing.T) {
-	m := newMover(t, "running", volumeOf("disk", `count = 3; host = local.host; size = 8388608`)+
+	m := newMover(newSharedHostPair(t), "running", volumeOf("disk", `count = 3; host = local.host; size = 8388608`)+
 		hclOf(`resource "libvirt_domain" "vm" { count = 3; host = local.host; name = "NAME-${count.index}"; type = "qemu"; memory = 32; `+
 			`disk { volume_id = libvirt_volume.disk[count.index].id } }`))
 	m.stack = strings.Replace(m.stack, "NAME-disk", "NAME-disk${count.index}", 1)
@@ -124,7 +124,7 @@ for etc in /etc "$2"; do install -D -m 644 -t "$etc/pki/qemu" *.pem; done`
 }
 
 func TestMigrationPortAndTLS(t *testing.T) {
-	m := newMover(t, "running", volumeOf("disk", `host = local.host; size = 8388608`)+guestHCL("host = local.host\nmemory = 32\n"+disksOn("disk")), "-disk")
+	m := newMover(newHostPair(t), "running", volumeOf("disk", `host = local.host; size = 8388608`)+guestHCL("host = local.host\nmemory = 32\n"+disksOn("disk")), "-disk")
 	m.check = func(vm, string) {}
 	here, there := spot{"a", "default"}, spot{"b", "default"}
 	m.aim(here).Run("apply", "-auto-approve")

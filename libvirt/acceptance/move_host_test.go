@@ -115,7 +115,7 @@ output "seed" { value = split(";", libvirt_cloudinit.seed.id)[1] }
 }
 
 func TestEvacuation(t *testing.T) {
-	p := newHostPair(t)
+	p := newSharedHostPair(t)
 	p.WriteFile("cd.iso", strings.Repeat("cd", 4096))
 	onA, onB := vm{t, labtest.A, p.Name}, vm{t, labtest.B, p.Name}
 	config := func(host, body string) *labtest.Workspace {

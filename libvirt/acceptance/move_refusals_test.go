@@ -14,7 +14,7 @@ func stoppedGuest(name, body string) string {
 }
 
 func TestMoveRefusals(t *testing.T) {
-	p := newHostPair(t)
+	p := newSharedHostPair(t)
 	tight := "/var/lib/libvirt/" + p.Name + "-b"
 	onSecondHost(t, "sh", "-ec", `mkdir "$0"; mount -t tmpfs -o size=2m none "$0"`, tight)
 	t.Cleanup(func() { onSecondHost(t, "umount", "--lazy", tight) })
@@ -57,7 +57,7 @@ func TestMoveRefusals(t *testing.T) {
 
 // A plan compares only the ends of two bases.
 func TestBaseThatDiffersInTheMiddle(t *testing.T) {
-	p := newHostPair(t)
+	p := newSharedHostPair(t)
 	image := noiseOf(mebibyte)
 	p.WriteFile("a", string(image))
 	image[len(image)/2]++

@@ -55,7 +55,7 @@ func TestPoolRenameKeepsVolumes(t *testing.T) {
 	labtest.RequireText(t, w.Apply(), "may copy `"+w.Name+"-literal`", "0 destroyed", "/other/"+w.Name+"-literal]")
 	config("c", "pool", other+literal("c")).Apply()
 
-	labtest.RequireText(t, config("e", "new", other+literal("c")).Run("plan"), "7 to add, 0 to change, 8 to destroy")
+	labtest.RequireText(t, config("e", "new", other+literal("c")).Run("plan"), "7 to add, 0 to change, 7 to destroy")
 	config("d", "pool", other+literal("c")).ApplyFails("has another pool named")
 	// A destroy takes its order from the configuration too.
 	config("c", "pool", other+volumeOf("literal", `size = 1048576; pool = "NAME-c"; depends_on = [libvirt_pool.p]`)).Apply()

@@ -64,8 +64,19 @@ func OptIn(t testing.TB, variable, needs string) {
 // SecondHost gives the test host B to itself, so that it may restart its daemon.
 func SecondHost(t testing.TB) Host {
 	t.Helper()
+	return holdSecondHost(t, (*flock.Flock).Lock)
+}
+
+// SharedSecondHost gives the test host B together with others, none of which restarts its daemon.
+func SharedSecondHost(t testing.TB) Host {
+	t.Helper()
+	return holdSecondHost(t, (*flock.Flock).RLock)
+}
+
+func holdSecondHost(t testing.TB, take func(*flock.Flock) error) Host {
+	t.Helper()
 	lock := flock.New(filepath.Join(Require(t), "b.lock"))
-	if err := lock.Lock(); err != nil {
+	if err := take(lock); err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = lock.Unlock() })

@@ -31,6 +31,8 @@ type Guest struct {
 	Before, After *xmlgen.Domain
 	// DisksKnown is false while a disk of After may yet get a source.
 	DisksKnown bool
+	// Stays is set if the guest is sure to keep its host.
+	Stays bool
 }
 
 // Erase records that the plan destroys or replaces the volume at a path.

@@ -16,12 +16,12 @@ func TestWhatAPlanDoesToADisk(t *testing.T) {
 		guest              Guest
 		removes, mayAttach bool
 	}{
-		"kept":                 {Guest{"ID", writes, writes, true}, false, false},
-		"taken out":            {Guest{"ID", writes, none, true}, true, false},
-		"made read-only":       {Guest{"ID", writes, reads, true}, true, false},
-		"perhaps taken out":    {Guest{"ID", writes, none, false}, false, false},
-		"attached":             {Guest{"ID", reads, writes, true}, false, true},
-		"perhaps attached":     {Guest{"ID", none, none, false}, false, true},
+		"kept":                 {Guest{ID: "ID", Before: writes, After: writes, DisksKnown: true}, false, false},
+		"taken out":            {Guest{ID: "ID", Before: writes, After: none, DisksKnown: true}, true, false},
+		"made read-only":       {Guest{ID: "ID", Before: writes, After: reads, DisksKnown: true}, true, false},
+		"perhaps taken out":    {Guest{ID: "ID", Before: writes, After: none, DisksKnown: false}, false, false},
+		"attached":             {Guest{ID: "ID", Before: reads, After: writes, DisksKnown: true}, false, true},
+		"perhaps attached":     {Guest{ID: "ID", Before: none, After: none, DisksKnown: false}, false, true},
 		"another guest's plan": {Guest{"other", none, writes, true}, false, false},
 	} {
 		var plan Plan

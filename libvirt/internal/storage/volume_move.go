@@ -20,6 +20,8 @@ type Move struct {
 	Pool, Stylesheet string
 	// Base is what an overlay is to be layered on. Unset means a file at the path of its present base.
 	Base Base
+	// Taken may say more of a volume that has the target's name.
+	Taken func(ctx context.Context, there *xmlgen.Volume) error
 
 	// Source is set by Check, as is NewPath if the pool is known. NewKey is set as soon as that is known.
 	Source          *xmlgen.Volume
@@ -157,7 +159,8 @@ func (m *Move) makeTarget(ctx context.Context, cold bool, build func(*volumeBuil
 	}
 	if claimed, err := t.Load(ctx); err != nil {
 		return nil, err
-	} else if !claimed {
+	} else if !claimed || t.Record.Phase == xmlgen.MoveDone {
+		t = m.Transit()
 		return m.build(ctx, t, build, made)
 	}
 
@@ -179,6 +182,11 @@ func (m *Move) makeTarget(ctx context.Context, cold bool, build func(*volumeBuil
 }
 
 func (m *Move) build(ctx context.Context, t *Transit, build func(*volumeBuilder) (*xmlgen.Volume, error), made func(*xmlgen.Volume) error) (*xmlgen.Volume, error) {
+	if m.Identity == "" {
+		if err := t.dropNamesake(ctx); err != nil {
+			return nil, err
+		}
+	}
 	if err := t.writeDeparture(ctx); err != nil {
 		return nil, err
 	}

@@ -24,11 +24,8 @@ func (m *Move) Attribute() string {
 
 // Destination completes "to".
 func (m *Move) Destination() string {
-	switch {
-	case m.From != m.To:
+	if m.From != m.To {
 		return m.To.String()
-	case m.Pool == "":
-		return "another pool"
 	}
 	return fmt.Sprintf("pool `%s`", m.Pool)
 }
@@ -113,7 +110,7 @@ func (m *Move) checkName(ctx context.Context) error {
 	if record, err := Departure(ctx, m.To, there.Path); err != nil || record != nil && record.NewPath == m.Source.Path {
 		return err
 	}
-	return m.Refuse("%s exists there, and is never used or overwritten. Delete or rename that file, or choose another pool", there.Path)
+	return cmp.Or(m.Taken(ctx, there), m.Refuse("%s exists there, and is never used or overwritten. Choose another pool, or if that file is not needed, delete it", there.Path))
 }
 
 // CheckSpace refuses a move that does not fit beside those that are planned into the same pool, and have not begun.

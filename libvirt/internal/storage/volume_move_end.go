@@ -3,8 +3,10 @@ package storage
 import (
 	"context"
 	"fmt"
+	"strconv"
 
 	"github.com/digitalocean/go-libvirt"
+	"golang.org/x/sync/errgroup"
 
 	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/xmlgen"
@@ -28,35 +30,57 @@ func findCorrected(ctx context.Context, h *Host, keyOrPath string) (*xmlgen.Volu
 	return correctByRecord(ctx, h, volume)
 }
 
+// Ends is one reading of a move. A copy that is missing is nil, as is a target that the move has not claimed.
+type Ends struct {
+	Source, Target *xmlgen.Volume
+	claimed        bool
+}
+
+// Read brings the record up to date, and describes both copies.
+func (t *Transit) Read(ctx context.Context) (c Ends, err error) {
+	var group errgroup.Group
+	source := t.Record.Path
+	group.Go(func() (err error) {
+		c.Source, err = findCorrected(ctx, t.From, source)
+		return session.IgnoreNotFound(err, session.Volume)
+	})
+	group.Go(func() (err error) {
+		if c.claimed, err = t.Load(ctx); c.claimed {
+			c.Target, err = t.Target(ctx)
+		}
+		return session.IgnoreNotFound(err, session.Volume)
+	})
+	err = group.Wait()
+	return c, err
+}
+
+// TargetIsNewer reports whether the target was written well after the source. A block copy writes both at once.
+func (c Ends) TargetIsNewer() bool {
+	const leeway = 5
+	if c.Source == nil || c.Target == nil {
+		return false
+	}
+	source, err := strconv.ParseFloat(c.Source.Modified, 64)
+	target, _ := strconv.ParseFloat(c.Target.Modified, 64)
+	return err == nil && target > source+leeway
+}
+
 // Moved describes the volume in both places, for a guest's definition.
-func (t *Transit) Moved(ctx context.Context) (moved xmlgen.MovedVolume, err error) {
-	moved.From = xmlgen.VolumeRef{Key: t.Record.Key, Path: t.Record.Path}
-	if source, err := t.Source(ctx); err == nil {
-		moved.From = source.VolumeRef
-	} else if !session.IsNotFound(err, session.Volume) {
-		return moved, err
+func (t *Transit) Moved(c Ends) xmlgen.MovedVolume {
+	moved := xmlgen.MovedVolume{From: xmlgen.VolumeRef{Key: t.Record.Key, Path: t.Record.Path}, To: xmlgen.VolumeRef{Path: t.Record.NewPath}}
+	if c.Source != nil {
+		moved.From = c.Source.VolumeRef
 	}
-	moved.To = xmlgen.VolumeRef{Path: t.Record.NewPath}
-	target, err := t.Target(ctx)
-	if err == nil {
-		moved.To = target.VolumeRef
+	if c.Target != nil {
+		moved.To = c.Target.VolumeRef
 	}
-	return moved, session.IgnoreNotFound(err, session.Volume)
+	return moved
 }
 
 // Written reports which of the two copies have been written to since a cold copy. Devices do not tell.
-func (t *Transit) Written(ctx context.Context) (source, target bool, err error) {
-	since := func(find func(context.Context) (*xmlgen.Volume, error), modified string) (bool, error) {
-		volume, err := find(ctx)
-		return err == nil && volume.Modified != modified, session.IgnoreNotFound(err, session.Volume)
-	}
-	if !t.Record.Cold {
-		return false, false, nil
-	}
-	if source, err = since(t.Source, t.Record.Modified); err == nil {
-		target, err = since(t.Target, t.Record.NewModified)
-	}
-	return source, target, err
+func (t *Transit) Written(c Ends) (source, target bool) {
+	return t.Record.Cold && c.Source != nil && c.Source.Modified != t.Record.Modified,
+		t.Record.Cold && c.Target != nil && c.Target.Modified != t.Record.NewModified
 }
 
 // Undecidable is the error for two copies of which either may hold the latest writes.
@@ -71,25 +95,20 @@ func (t *Transit) Lock(ctx context.Context) (unlock func(), err error) {
 }
 
 // Finish makes the target the volume, and deletes the source. No guest may have the source any more.
-func (t *Transit) Finish(ctx context.Context) error {
-	if _, err := t.Target(ctx); err != nil {
-		return fmt.Errorf("%s is kept, since its copy %s cannot be read: %w", t.Record.Path, t.Record.NewPath, err)
-	}
+func (t *Transit) Finish(ctx context.Context, c Ends) error {
 	// Without its departure, a file at that path is a later one.
 	if departure, err := Departure(ctx, t.From, t.Record.Path); err != nil {
 		return err
 	} else if departure != nil {
-		if err := t.deleteSource(ctx); err != nil {
+		if err := t.deleteSource(ctx, c); err != nil {
 			return err
 		}
 	}
 	return t.SetPhase(ctx, xmlgen.MoveDone)
 }
 
-func (t *Transit) deleteSource(ctx context.Context) error {
-	if written, _, err := t.Written(ctx); err != nil {
-		return err
-	} else if written {
+func (t *Transit) deleteSource(ctx context.Context, c Ends) error {
+	if written, _ := t.Written(c); written {
 		return t.Undecidable("has been written to since it was copied")
 	}
 	if err := t.SetPhase(ctx, xmlgen.MoveArrived); err != nil {
@@ -104,25 +123,21 @@ func (t *Transit) deleteSource(ctx context.Context) error {
 func keptByNone(context.Context, *xmlgen.VolumeRef) error { return nil }
 
 // Abandon deletes what the move has made, and leaves the source the volume. No guest may have the target.
-func (t *Transit) Abandon(ctx context.Context) error {
-	claimed, err := t.Load(ctx)
-	if err == nil && claimed {
-		err = t.deleteTarget(ctx)
-	}
-	if err != nil {
-		return err
+func (t *Transit) Abandon(ctx context.Context, c Ends) error {
+	if c.claimed {
+		if err := t.deleteTarget(ctx, c); err != nil {
+			return err
+		}
 	}
 	return undefineSecret(ctx, t.From, libvirt.UUID(xmlgen.DepartureID(t.Record.Path)))
 }
 
-func (t *Transit) deleteTarget(ctx context.Context) error {
-	if target, err := t.Target(ctx); session.IgnoreNotFound(err, session.Volume) != nil {
-		return err
-	} else if err == nil {
-		if ours, err := t.made(ctx, target); err != nil {
+func (t *Transit) deleteTarget(ctx context.Context, c Ends) error {
+	if c.Target != nil {
+		if ours, err := t.made(ctx, c); err != nil {
 			return err
 		} else if ours {
-			return Delete(ctx, t.To, target.Path, keptByNone)
+			return Delete(ctx, t.To, c.Target.Path, keptByNone)
 		}
 	}
 	if p, err := poolNamed(ctx, t.To, t.Record.NewPool); err == nil {
@@ -136,9 +151,10 @@ func (t *Transit) deleteTarget(ctx context.Context) error {
 }
 
 // made reports whether the volume at the target's path is the move's, and may go. Someone may have put another there since.
-func (t *Transit) made(ctx context.Context, target *xmlgen.Volume) (bool, error) {
-	if _, err := t.Source(ctx); err != nil {
-		return false, fmt.Errorf("%s is kept, since its source %s cannot be read: %w", target.Path, t.Record.Path, err)
+func (t *Transit) made(ctx context.Context, c Ends) (bool, error) {
+	target := c.Target
+	if c.Source == nil {
+		return false, fmt.Errorf("%s is kept, though it may not be whole, since its source %s is gone", target.Path, t.Record.Path)
 	}
 	if t.Record.Cold {
 		if target.Modified != t.Record.NewModified {

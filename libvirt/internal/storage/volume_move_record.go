@@ -63,10 +63,30 @@ func ArrivalOf(ctx context.Context, h *Host, source xmlgen.VolumeMove) (*xmlgen.
 // Load brings the record up to date from the new host. It reports false if the move never claimed its target, or has given it up.
 func (t *Transit) Load(ctx context.Context) (claimed bool, err error) {
 	record, err := ArrivalOf(ctx, t.To, t.Record)
-	if record != nil {
-		t.Record = *record
+	if record == nil || record.NewPath != t.Record.NewPath {
+		return false, err
 	}
-	return record != nil, err
+	t.Record = *record
+	return true, nil
+}
+
+// dropNamesake drops the record of an earlier volume that had the source's key and, as an imported one, no identity to tell them apart.
+func (t *Transit) dropNamesake(ctx context.Context) error {
+	earlier, err := ArrivalOf(ctx, t.To, t.Record)
+	if earlier == nil || earlier.Phase != xmlgen.MoveDone {
+		return err
+	}
+	return undefineSecret(ctx, t.To, libvirt.UUID(xmlgen.ArrivalID(earlier.NewPath)))
+}
+
+// DropVagueArrival drops the record of a finished move whose source had no identity, once state has the new place.
+// A later volume with the source's key could otherwise be taken for this one.
+func DropVagueArrival(ctx context.Context, h *Host, file string) error {
+	record, err := Arrival(ctx, h, file)
+	if record == nil || record.Phase != xmlgen.MoveDone || record.Identity != "" {
+		return err
+	}
+	return undefineSecret(ctx, h, libvirt.UUID(xmlgen.ArrivalID(file)))
 }
 
 func (t *Transit) writeDeparture(ctx context.Context) error {

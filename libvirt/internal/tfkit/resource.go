@@ -43,8 +43,8 @@ type Resource struct {
 	Configured func(*Settings)
 	// MendState edits stored state before the SDK reads it.
 	MendState func(attributes map[string]json.RawMessage)
-	// MendPrior edits the prior state of an update, for its plan and its apply, in a run that moves volumes.
-	MendPrior func(*Mending)
+	// FollowVolumes edits what an update is given, in a run that moves volumes: its state, and its configuration, which has state's values under ignore_changes.
+	FollowVolumes func(*Mending)
 	// MendPlan edits the plan of an update after the SDK has made it, and MendUpdate the update's result.
 	MendPlan   func(context.Context, *Mending)
 	MendUpdate func(*Mending)

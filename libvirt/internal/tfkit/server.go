@@ -51,7 +51,7 @@ func (s *server) PlanResourceChange(ctx context.Context, req *tfprotov5.PlanReso
 	if err := s.unsetEmptyInPlan(req); err != nil {
 		return nil, err
 	}
-	if err := s.mendPrior(req.TypeName, req.PriorState, req.Config); err != nil {
+	if err := s.followVolumes(req.TypeName, req.PriorState, req.Config, req.Config, req.ProposedNewState, req.PriorState); err != nil {
 		return nil, err
 	}
 	collecting, warnings := report.Collect(ctx)
@@ -99,7 +99,7 @@ func (s *server) ApplyResourceChange(ctx context.Context, req *tfprotov5.ApplyRe
 	if req.PlannedPrivate, err = json.Marshal(private); err != nil {
 		return nil, err
 	}
-	if err := s.mendPrior(req.TypeName, req.PriorState, req.Config); err != nil {
+	if err := s.followVolumes(req.TypeName, req.PriorState, req.Config, req.PriorState); err != nil {
 		return nil, err
 	}
 	resp, err := s.GRPCProviderServer.ApplyResourceChange(ctx, req)
@@ -207,12 +207,18 @@ func (s *server) mend(typeName string, prior, config, result *tfprotov5.DynamicV
 	return err
 }
 
-func (s *server) mendPrior(typeName string, prior, config *tfprotov5.DynamicValue) error {
-	hook := s.resources[typeName].MendPrior
+// followVolumes edits the values in order.
+func (s *server) followVolumes(typeName string, prior, config *tfprotov5.DynamicValue, values ...*tfprotov5.DynamicValue) error {
+	hook := s.resources[typeName].FollowVolumes
 	if hook == nil || !settingsOf(s.provider.Meta()).Log.MovesVolumes.Load() {
 		return nil
 	}
-	return s.mend(typeName, prior, config, prior, hook)
+	for _, value := range values {
+		if err := s.mend(typeName, prior, config, value, hook); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (s *server) mendPlan(ctx context.Context, req *tfprotov5.PlanResourceChangeRequest, resp *tfprotov5.PlanResourceChangeResponse) error {

@@ -91,8 +91,7 @@ func CheckStays(ctx context.Context, h *guest.Host, id string) error {
 		return session.IgnoreNotFound(err, session.Domain)
 	}
 	if leaving := cargoOf(h, has.definitions()); len(leaving) > 0 {
-		return report.Errorf("host", "%q stays on %s, but its volume %s moves to %s. Change the guest's host too, or put the volume's back. "+
-			"To part them, first take the volume out of the guest, in an apply of its own", has.name(), h, leaving[0].Source.Path, leaving[0].To)
+		return report.Errorf("host", "%q stays on %s, but its volume %s moves to %s. %s", has.name(), h, leaving[0].Source.Path, leaving[0].To, partingAdvice)
 	}
 	return nil
 }
@@ -160,13 +159,11 @@ func (r route) endVolumes(ctx context.Context, records []xmlgen.VolumeMove) erro
 func (r route) written(ctx context.Context, records []xmlgen.VolumeMove) (source, target bool, err error) {
 	for _, record := range records {
 		t := r.transit(record)
-		if _, err := t.Load(ctx); err != nil {
-			return false, false, err
-		}
-		old, fresh, err := t.Written(ctx)
+		copies, err := t.Read(ctx)
 		if err != nil {
 			return false, false, err
 		}
+		old, fresh := t.Written(copies)
 		source, target = source || old, target || fresh
 	}
 	return source, target, nil

@@ -30,7 +30,8 @@ func (c *moveCheck) checkFiles(ctx context.Context, leaving func(key string) boo
 		if err != nil {
 			return fmt.Errorf("finding out whether %s also sees %s: %w", c.To, path, err)
 		} else if !same {
-			return c.refuse("that host does not see the same %s. If that is a volume or a seed, change its host too, so that it moves with the guest. "+
+			return c.refuse("that host does not see the same %s. If that is a volume or a seed, change its host too and name it by its resource's id, "+
+				"so that it moves with the guest. "+
 				"Any other file must be on storage that both hosts have at one path; one that the guest only reads may also be an equal copy at that path. "+
 				"To replace the guest instead, run \"terraform taint\" on it", path)
 		}

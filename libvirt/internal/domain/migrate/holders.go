@@ -4,8 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/digitalocean/go-libvirt"
-
 	"terraform-provider-libvirt/libvirt/internal/guest"
 	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/xmlgen"
@@ -59,6 +57,12 @@ func (h holder) opened(ref *xmlgen.VolumeRef) []xmlgen.Attachment {
 	return h.live.AttachmentsOf(ref)
 }
 
+// changesTarget reports whether the stored definition has an open disk under another name, such as sda for vda.
+func (h holder) changesTarget(ref *xmlgen.VolumeRef) bool {
+	opened, stored := h.opened(ref), h.status.Stored.AttachmentsOf(ref)
+	return len(opened) > 0 && len(stored) > 0 && opened[0].Target != stored[0].Target
+}
+
 func (h holder) writes(ref *xmlgen.VolumeRef) bool {
 	return slices.ContainsFunc(h.definitions(), func(d *xmlgen.Definition) bool { return d.Writes(ref) })
 }
@@ -68,8 +72,4 @@ func namesOf(holders []holder) (names []string) {
 		names = append(names, h.name())
 	}
 	return names
-}
-
-func (h holder) awaitJob(l *libvirt.Libvirt) (struct{}, error) {
-	return struct{}{}, guest.AwaitJob(l, h.Handle)
 }

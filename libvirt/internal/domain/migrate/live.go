@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -206,7 +207,7 @@ func (m migration) checkPort(ctx context.Context, address string, cookie []byte)
 	conn, err := m.route.source.Host.DialTCP(brief, net.JoinHostPort(host, offer.NBD.Port))
 	if err == nil {
 		_ = conn.Close()
-	} else if brief.Err() != nil && ctx.Err() == nil {
+	} else if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil || errors.Is(err, os.ErrDeadlineExceeded) {
 		return fmt.Errorf("port %s does not answer within %s", offer.NBD.Port, patience)
 	}
 	return ctx.Err()

@@ -5,9 +5,10 @@ import (
 	"fmt"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
+
 	"terraform-provider-libvirt/libvirt/internal/guest"
 	"terraform-provider-libvirt/libvirt/internal/report"
-	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/libvirt/internal/storage"
 	"terraform-provider-libvirt/xmlgen"
 )
@@ -43,8 +44,9 @@ type sighting struct {
 	record               xmlgen.VolumeMove
 	hasSource, hasTarget bool
 	onSource, onTarget   int
-	targetIsWritten      bool
-	believed             side
+	// targetIsWritten is about a cold copy, and targetIsNewer compares it with the source.
+	targetIsNewer, targetIsWritten bool
+	believed                       side
 }
 
 // side is the rule for that. A running guest's disk goes over at its pivot or migration, and a stopped guest's when that is defined with the target.
@@ -58,6 +60,9 @@ func (s sighting) side() side {
 		return atSource
 	case s.onTarget > 0 && (s.onSource == 0 || s.record.From == s.record.To), !s.hasSource:
 		return atTarget
+	case s.onSource > 0 && s.targetIsNewer && !s.record.Cold && s.record.From == s.record.To:
+		// The guest pivoted and stopped, and its stored definition missed that.
+		return undecided
 	case s.onSource > 0:
 		// If guests have it on both hosts, they only read it.
 		return atSource
@@ -72,24 +77,26 @@ func (s sighting) side() side {
 // A view is a sighting with the guests that it counts.
 type view struct {
 	sighting
+	copies      storage.Ends
 	moved       xmlgen.MovedVolume
 	here, there []holder
 }
 
 // look changes nothing.
 func (t transit) look(ctx context.Context) (v view, err error) {
-	claimed, err := t.Load(ctx)
+	copies, err := t.Read(ctx)
 	if err != nil {
 		return v, err
 	}
-	if v.moved, err = t.Moved(ctx); err != nil {
-		return v, err
+	v.copies, v.moved = copies, t.Moved(copies)
+	v.sighting = sighting{record: t.Record, hasSource: copies.Source != nil, hasTarget: copies.Target != nil, targetIsNewer: copies.TargetIsNewer(), believed: t.believed}
+	_, v.targetIsWritten = t.Written(copies)
+	var group errgroup.Group
+	group.Go(func() (err error) { v.here, err = holdersOf(ctx, t.from, &v.moved.From); return err })
+	if v.hasTarget {
+		group.Go(func() (err error) { v.there, err = holdersOf(ctx, t.to, &v.moved.To); return err })
 	}
-	v.sighting = sighting{record: t.Record, hasSource: v.moved.From.Name != "", hasTarget: claimed && v.moved.To.Name != "", believed: t.believed}
-	if v.here, err = holdersOf(ctx, t.from, &v.moved.From); err != nil || !v.hasTarget {
-		return v, err
-	}
-	if v.there, err = holdersOf(ctx, t.to, &v.moved.To); err != nil {
+	if err := group.Wait(); err != nil {
 		return v, err
 	}
 	v.onSource, v.onTarget = len(v.here), len(v.there)
@@ -110,14 +117,13 @@ func (t transit) look(ctx context.Context) (v view, err error) {
 			v.onTarget--
 		}
 	}
-	_, v.targetIsWritten, err = t.Written(ctx)
-	return v, err
+	return v, nil
 }
 
 func (t transit) arrived(ctx context.Context) (view, bool, error) {
 	v, err := t.look(ctx)
 	if err == nil && v.side() == undecided {
-		err = t.Undecidable("the guest that could tell which is newer is gone")
+		err = t.Undecidable("no guest's definition tells which is newer")
 	}
 	return v, v.side() == atTarget, err
 }
@@ -161,7 +167,7 @@ func (t transit) end(ctx context.Context) (arrived, ended bool, err error) {
 	case !arrived && len(v.there) > 0:
 		return false, false, nil
 	case !arrived:
-		return false, true, t.Abandon(ctx)
+		return false, true, t.Abandon(ctx, v.copies)
 	case t.Record.Phase == xmlgen.MoveDone:
 		return true, true, nil
 	}
@@ -178,7 +184,7 @@ func (t transit) end(ctx context.Context) (arrived, ended bool, err error) {
 			}
 		}
 	}
-	return true, true, t.Finish(ctx)
+	return true, true, t.Finish(ctx, v.copies)
 }
 
 // abortMirror ends a block copy that has not pivoted. It would follow the guest's writes for ever.
@@ -186,20 +192,12 @@ func (t transit) abortMirror(ctx context.Context) error {
 	if t.from != t.to {
 		return nil
 	}
-	moved, err := t.Moved(ctx)
-	if err != nil {
-		return err
-	}
-	holders, err := holdersOf(ctx, t.from, &moved.From)
-	for _, h := range holders {
-		if h.live == nil {
-			continue
-		}
-		// A request that a killed run sent may still be starting the job.
-		if _, err := session.SlowRead(ctx, h.Host, h.awaitJob); session.IgnoreNotFound(err, session.Domain) != nil {
-			return err
-		}
-		if err := (mirror{h.Guest, t.Record.NewPath}).end(ctx, 0); err != nil {
+	guests, err := guest.Where(ctx, t.from, func(d *xmlgen.Definition) bool {
+		_, copying := d.MirrorTo(t.Record.NewPath)
+		return copying
+	})
+	for _, g := range guests {
+		if err := (mirror{g, t.Record.NewPath}).end(ctx, 0); err != nil {
 			return err
 		}
 	}

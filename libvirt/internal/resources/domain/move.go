@@ -3,6 +3,8 @@ package domain
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/hashicorp/go-cty/cty"
@@ -104,7 +106,7 @@ func move(ctx context.Context, c *tfkit.Call, turn *semaphore.Weighted) (before,
 // volumeAttributes are those that can name a volume, by its key or path.
 var volumeAttributes = []string{"disk", "cloudinit", "coreos_ignition", "kernel", "initrd"}
 
-// followVolumes gives state the new IDs of the volumes that this run moves. They are the same disks, so the guest has nothing to change.
+// followVolumes gives a guest the new IDs of the volumes that this run moves. They are the same disks, so the guest has nothing to change.
 func followVolumes(m *tfkit.Mending) {
 	host, err := m.HostOf(m.State)
 	if err != nil {
@@ -115,6 +117,10 @@ func followVolumes(m *tfkit.Mending) {
 		if volume.NewKey != "" {
 			moved[volume.Source.Path], moved[volume.Key] = volume.NewPath, volume.NewKey
 		}
+	}
+	// Where one volume takes the place of another, the name may mean either. The plan then shows a change of disks.
+	for _, to := range slices.Collect(maps.Values(moved)) {
+		delete(moved, to)
 	}
 	for _, name := range volumeAttributes {
 		m.Attributes[name], _ = cty.Transform(m.Attributes[name], func(_ cty.Path, value cty.Value) (cty.Value, error) {

@@ -41,14 +41,14 @@ func plan(ctx context.Context, p *tfkit.Plan) error {
 		return err
 	}
 	before, after := specsOf(p, p.Config())
-	planned := diskplan.Guest{ID: p.Id(), Before: before, After: after, DisksKnown: p.Config().Knows("disk")}
+	planned := diskplan.Guest{ID: p.Id(), Before: before, After: after, DisksKnown: p.Config().Knows("disk"), Stays: p.Move == nil && !p.MayMove()}
 	search.Last.DiskPlan.Keep(planned)
 	if err := disks.CheckOverlays(ctx, search.Last, planned); err != nil {
 		return err
 	}
 	if p.Move != nil {
 		return migrate.Check(ctx, migrate.Move{ID: p.Id(), From: p.Move.From, To: p.Move.To, Before: before, After: after})
-	} else if !p.MayMove() {
+	} else if planned.Stays {
 		if err := migrate.CheckStays(ctx, search.Last, p.Id()); err != nil {
 			return err
 		}

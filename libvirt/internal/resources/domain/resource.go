@@ -35,7 +35,7 @@ func Resource() tfkit.Resource {
 		PlanRemoval:   planRemoval,
 		Configured:    func(s *tfkit.Settings) { shared = newTurns(s) },
 		MendState:     mendState,
-		MendPrior:     followVolumes,
+		FollowVolumes: followVolumes,
 		MendPlan:      mendPlan,
 		MendUpdate:    keepNullFlag,
 		Copies:        true,

@@ -80,6 +80,9 @@ func planChange(ctx context.Context, p *tfkit.Plan) error {
 	err = errors.Join(err, planSize(ctx, p, before.Size, after.Size))
 	if err == nil && move != nil {
 		err = planMove(ctx, p, move, pool, after)
+	} else if err == nil && p.Hosts.Unknown && p.MayDiffer(p.HasChanges("host", "pool"), "host", "pool") {
+		// An unknown ID would replace its overlays and clones, whose plans cannot ask the host either.
+		err = p.SetUnknown("initial_mtime", volumekit.MovingFrom)
 	}
 	return errors.Join(err, changes.PlanImported())
 }

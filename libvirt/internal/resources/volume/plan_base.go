@@ -77,20 +77,35 @@ func keepsBaseInMove(ctx context.Context, p *tfkit.Plan, before, after storage.B
 	case known && !p.HasChanges(baseAttributes...):
 		// Only the default of base_volume_pool differs.
 		return true, nil
-	case move.Old == move.New || !before.IsSet() || known && !after.IsSet() || p.Config().String("base_volume_host") != "":
+	case move.Old == move.New && !p.MayMove() || !before.IsSet() || known && !after.IsSet() || p.Config().String("base_volume_host") != "":
 		return false, nil
-	case !known || fileName(before) == fileName(after) || isPlanned(p, after):
+	case known && fileName(before) == fileName(after):
 		return true, nil
 	}
 	was, err := before.Find(ctx, move.From)
-	if err != nil {
-		return false, session.IgnoreNotFound(err, session.Volume)
+	switch {
+	case session.IgnoreNotFound(err, session.Volume) != nil:
+		return false, err
+	case was != nil && p.Log.ReplacedVolumes.Has(was.Key):
+		// The guest gets a new image as well as a new host.
+		return false, nil
+	case !known || isPlanned(p, after):
+		return true, nil
 	}
 	is, err := after.Find(ctx, move.To)
-	if err != nil {
-		return false, session.IgnoreNotFound(err, session.Volume)
+	same := false
+	if was != nil && err == nil {
+		same, err = storage.MayBeSame(ctx, move.From, was, move.To, is)
 	}
-	return storage.MayBeSame(ctx, move.From, was, move.To, is)
+	if err := session.IgnoreNotFound(err, session.Volume); err != nil {
+		return false, err
+	}
+	attribute := "base_volume_name"
+	if after.Key != "" {
+		attribute = "base_volume_id"
+	}
+	differs, err := p.DiffersOnceKnown(!same, attribute)
+	return !differs, err
 }
 
 // isPlanned reports whether this plan makes the base, which it names.

@@ -19,7 +19,7 @@ import (
 // losesPool reports whether the volume's pool is replaced by the one that it goes to. The old one goes first, so nothing can be moved out of it.
 func losesPool(ctx context.Context, p *tfkit.Plan, move *migrate.VolumeMove) bool {
 	old := p.State().String("pool")
-	if replaced, _ := p.Log.RemovedPools.Load(planlog.PoolName{Host: move.Old, Name: old}); !replaced || move.Old != move.New {
+	if replaced, _ := p.Log.RemovedPools.Load(planlog.PoolName{Host: move.Old, Name: old}); !replaced || move.Old != move.New || p.MayMove() {
 		return false
 	}
 	report.Warnf(ctx, "Volumes are replaced with their pool", "To keep the data in pool %q, declare the new pool beside it, and change the volumes' pool. "+
@@ -33,11 +33,11 @@ func planMove(ctx context.Context, p *tfkit.Plan, move *migrate.VolumeMove, pool
 		move.Base = after.Base
 	}
 	if pool == nil && move.Old == move.New {
-		// It may be a rename, against which nothing can stand.
+		// It may be a rename of the pool or the host, against which nothing can stand.
 		if err := move.Describe(ctx); err != nil {
 			return err
 		}
-		report.Announcef(ctx, "may copy `%s` (%s) to %s, which is not known until apply", after.Name, humanize.IBytes(move.Bytes), move.Destination())
+		report.Announcef(ctx, "may copy `%s` (%s) to a place that is not known until apply", after.Name, humanize.IBytes(move.Bytes))
 		return errors.Join(volumekit.LogMove(p, move), p.SetUnknown("path", "initial_mtime"))
 	}
 

@@ -36,6 +36,9 @@ func planRemoval(ctx context.Context, r *tfkit.Removal) error {
 		return err
 	}
 	r.Host.DiskPlan.Erase(volume.Path)
+	if !r.Config.IsNull() {
+		r.Log.ReplacedVolumes.Store(volume.Key, true)
+	}
 	written, err := isWritten(ctx, r, volume, users)
 	if err != nil {
 		return err

@@ -98,11 +98,14 @@ func Refresh(ctx context.Context, c *tfkit.Call, stored Stored, located func(mig
 	if found.Origin() != (migrate.Origin{}) {
 		report.Warnf(ctx, "A volume's move was interrupted", "%q is at %s on %s. The next apply clears away what the move left.", c.Get("name"), found.Path, found.Host)
 	} else if isElsewhere(found, search) && search.Origin != (migrate.Origin{}) {
-		report.Warnf(ctx, "A volume has not moved", "%q is still at %s on %s, because its guest has not migrated.", c.Get("name"), found.Path, found.Host)
+		report.Warnf(ctx, "A volume has not moved", "%q is still at %s on %s, because its guest has not migrated. "+
+			"If that guest is not to, put the volume's host back, or first take it out of the guest.", c.Get("name"), found.Path, found.Host)
 	}
 	if isElsewhere(found, search) {
 		c.SetId(found.Key + stored.Suffix)
 		err = errors.Join(c.Follow(found.Host), c.Set("pool", cmp.Or(found.Pool, c.Get("pool").(string))))
+	} else if search.Origin == (migrate.Origin{}) {
+		err = session.IgnoreRefusal(storage.DropVagueArrival(ctx, c.Host.Storage, volume.Path))
 	}
 	return volume, errors.Join(err, storeOrigin(c, found.Origin()))
 }

@@ -1,12 +1,14 @@
 package volumekit
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
 	"github.com/hashicorp/go-cty/cty"
 
 	"terraform-provider-libvirt/libvirt/internal/domain/migrate"
+	"terraform-provider-libvirt/libvirt/internal/hosts"
 	"terraform-provider-libvirt/libvirt/internal/planlog"
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/storage"
@@ -15,15 +17,19 @@ import (
 )
 
 // MoveOf returns the copy that the plan's host and pool ask for, or nil if the volume is in that place already.
-// The pool is nil while it is not known, or does not exist. The move may then turn out to be none.
+// The pool is nil while it or its host is not known, or it does not exist. The move may then turn out to be none.
 func MoveOf(ctx context.Context, p *tfkit.Plan, stored Stored) (*migrate.VolumeMove, *xmlgen.Pool, error) {
 	otherPool := p.MayDiffer(p.HasChange("pool"), "pool")
-	if p.Host == nil || p.Move == nil && !otherPool {
+	if p.Hosts.Unknown || p.Move == nil && !otherPool && !p.MayMove() {
 		return nil, nil, nil
 	}
 	from, err := p.HostOf(p.State())
 	if err != nil {
 		return nil, nil, err
+	}
+	request := storage.Move{Key: stored.Key, Identity: stored.identity, Stylesheet: p.Config().Stylesheet()}
+	if p.MayMove() {
+		return migrate.NewVolumeMove(from, from, providerOf(p.Settings, from), request), nil, nil
 	}
 	to, seen := from, true
 	if p.Move != nil {
@@ -33,7 +39,6 @@ func MoveOf(ctx context.Context, p *tfkit.Plan, stored Stored) (*migrate.VolumeM
 		}
 	}
 
-	request := storage.Move{Key: stored.Key, Identity: stored.identity, Stylesheet: p.Config().Stylesheet()}
 	var pool *xmlgen.Pool
 	if p.Config().Knows("pool") {
 		request.Pool = p.Get("pool").(string)
@@ -54,7 +59,11 @@ func MoveOf(ctx context.Context, p *tfkit.Plan, stored Stored) (*migrate.VolumeM
 		report.Warnf(ctx, "Pool does not exist yet", "%s has no pool %q. %q is kept, and the apply stops unless that pool exists by then.",
 			p.Host, request.Pool, p.State().String("name"))
 	}
-	return migrate.NewVolumeMove(from, to, p.Owner, request), pool, nil
+	return migrate.NewVolumeMove(from, to, providerOf(p.Settings, from), request), pool, nil
+}
+
+func providerOf(s *tfkit.Settings, holder *hosts.Host) migrate.Provider {
+	return migrate.Provider{Owner: s.Owner, Others: s.Hosts.Besides(holder)}
 }
 
 // PlanMove checks a move's guests and free space, and logs it for them. It comes after the move's own Check.
@@ -62,7 +71,8 @@ func PlanMove(ctx context.Context, p *tfkit.Plan, move *migrate.VolumeMove) erro
 	if err := move.CheckGuests(ctx); err != nil {
 		return err
 	}
-	err := LogMove(p, move)
+	// Of a volume and a guest that are planned at once, one thus sees the other.
+	err := cmp.Or(LogMove(p, move), move.CheckFollowed())
 	if p.Log.RemovedPools.Has(planlog.PoolName{Host: move.Old, Name: move.Source.Pool}) {
 		planlog.WarnOfRemovedPool(ctx, move.Source.Pool)
 	}
@@ -116,7 +126,7 @@ func BeginUpdate(ctx context.Context, c *tfkit.Call, stored Stored) (*migrate.Vo
 		to = c.Host
 	}
 	request := storage.Move{Key: planned.Key, Identity: planned.Identity, Pool: c.Get("pool").(string), Stylesheet: planned.Stylesheet, Base: planned.Base}
-	return migrate.NewVolumeMove(from, to, c.Owner, request), nil
+	return migrate.NewVolumeMove(from, to, providerOf(c.Settings, from), request), nil
 }
 
 // Move makes the move, or leaves it to the migrations of the volume's guests. Once state is to have the new place, it calls moved.

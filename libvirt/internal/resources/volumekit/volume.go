@@ -30,19 +30,36 @@ func FindForImport(ctx context.Context, c *tfkit.Call, id string) (*xmlgen.Volum
 
 // Delete deletes any kind of volume: it refuses a backing file, and takes the volume out of guests first.
 func Delete(ctx context.Context, c *tfkit.Call, stored Stored) error {
-	found, err := migrate.SettleVolume(ctx, stored.search(c.Settings, c.Host, c.State()))
-	if err != nil {
+	search := stored.search(c.Settings, c.Host, c.State())
+	if existed, err := settleAndDelete(ctx, c, search); existed || err != nil {
 		return err
+	}
+	// Without a refresh, state may have missed a move.
+	found, arrived, err := migrate.FindArrived(ctx, search)
+	if arrived {
+		_, err = settleAndDelete(ctx, c, migrate.VolumeSearch{Last: found.Place, Others: c.Hosts.Besides(found.Host)})
+	}
+	return err
+}
+
+func settleAndDelete(ctx context.Context, c *tfkit.Call, search migrate.VolumeSearch) (existed bool, err error) {
+	found, err := migrate.SettleVolume(ctx, search)
+	if err != nil {
+		return false, err
 	} else if found.Origin() != (migrate.Origin{}) {
-		return errors.New("it is half-way to another host, and guests on both have it. Take it out of those on one host first")
+		return true, errors.New("it is half-way to another host, and guests on both have it. Take it out of those on one host first")
 	}
 	if !path.IsAbs(found.Key) {
 		// Only state knows which pool to start for such a key.
 		if _, err := findAt(ctx, c, found.Place); err != nil {
-			return session.IgnoreNotFound(err, session.Volume)
+			return false, session.IgnoreNotFound(err, session.Volume)
 		}
 	}
-	return storage.Delete(ctx, found.Host.Storage, found.Key, disks.ReleaseFor(found.Host, c.Owner))
+	err = storage.Delete(ctx, found.Host.Storage, found.Key, func(ctx context.Context, ref *xmlgen.VolumeRef) error {
+		existed = true
+		return disks.ReleaseFor(found.Host, c.Owner)(ctx, ref)
+	})
+	return existed, err
 }
 
 // Users returns no volume if it is gone. It refuses one that another owner's guest uses. Any other obstacle is
