@@ -28,7 +28,7 @@ type VolumeMove struct {
 	Phase    MovePhase `xml:"phase,attr,omitempty"`
 	// Made is set once the target exists.
 	Made bool `xml:"made,attr,omitempty"`
-	// Cold is set once the source has been copied while nothing wrote to it. The two times are those of the files then.
+	// Cold is set once the source has been copied while nothing wrote to it. The two times are those of the files in the phase MoveCopied.
 	Cold        bool   `xml:"cold,attr,omitempty"`
 	Modified    string `xml:"modified,attr,omitempty"`
 	NewModified string `xml:"new-modified,attr,omitempty"`

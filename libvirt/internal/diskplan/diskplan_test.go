@@ -22,7 +22,7 @@ func TestWhatAPlanDoesToADisk(t *testing.T) {
 		"perhaps taken out":    {Guest{ID: "ID", Before: writes, After: none, DisksKnown: false}, false, false},
 		"attached":             {Guest{ID: "ID", Before: reads, After: writes, DisksKnown: true}, false, true},
 		"perhaps attached":     {Guest{ID: "ID", Before: none, After: none, DisksKnown: false}, false, true},
-		"another guest's plan": {Guest{"other", none, writes, true}, false, false},
+		"another guest's plan": {Guest{ID: "other", Before: none, After: writes, DisksKnown: true}, false, false},
 	} {
 		var plan Plan
 		plan.Keep(c.guest)

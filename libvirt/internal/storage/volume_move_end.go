@@ -54,15 +54,17 @@ func (t *Transit) Read(ctx context.Context) (c Ends, err error) {
 	return c, err
 }
 
-// TargetIsNewer reports whether the target was written well after the source. A block copy writes both at once.
-func (c Ends) TargetIsNewer() bool {
+// TargetIsNewer reports whether the target was written well after both the source and the end of its copy. A block copy writes both at once.
+func (t *Transit) TargetIsNewer(c Ends) bool {
 	const leeway = 5
 	if c.Source == nil || c.Target == nil {
 		return false
 	}
-	source, err := strconv.ParseFloat(c.Source.Modified, 64)
-	target, _ := strconv.ParseFloat(c.Target.Modified, 64)
-	return err == nil && target > source+leeway
+	seconds := func(modified string) float64 {
+		parsed, _ := strconv.ParseFloat(modified, 64)
+		return parsed
+	}
+	return c.Source.File && seconds(c.Target.Modified) > max(seconds(c.Source.Modified), seconds(t.Record.NewModified))+leeway
 }
 
 // Moved describes the volume in both places, for a guest's definition.

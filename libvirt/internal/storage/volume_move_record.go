@@ -107,6 +107,18 @@ func (t *Transit) SetPhase(ctx context.Context, phase xmlgen.MovePhase) error {
 	return t.explainRecord(t.To, err)
 }
 
+// MarkMirrored must come before a running guest can go over to the target.
+func (t *Transit) MarkMirrored(ctx context.Context) error {
+	ends, err := t.Read(ctx)
+	if err != nil {
+		return err
+	} else if ends.Target == nil {
+		return fmt.Errorf("%s has been deleted", t.Record.NewPath)
+	}
+	t.Record.NewModified = ends.Target.Modified
+	return t.SetPhase(ctx, xmlgen.MoveCopied)
+}
+
 func (t *Transit) explainRecord(h *Host, err error) error {
 	if err != nil {
 		return fmt.Errorf("recording the move of %s on %s, as a libvirt secret without a value: %w", t.Record.Path, h, err)

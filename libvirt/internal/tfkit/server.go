@@ -99,7 +99,7 @@ func (s *server) ApplyResourceChange(ctx context.Context, req *tfprotov5.ApplyRe
 	if req.PlannedPrivate, err = json.Marshal(private); err != nil {
 		return nil, err
 	}
-	if err := s.followVolumes(req.TypeName, req.PriorState, req.Config, req.PriorState); err != nil {
+	if err := s.followVolumes(req.TypeName, req.PriorState, req.Config, req.PlannedState, req.PriorState); err != nil {
 		return nil, err
 	}
 	resp, err := s.GRPCProviderServer.ApplyResourceChange(ctx, req)

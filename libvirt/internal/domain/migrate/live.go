@@ -72,7 +72,7 @@ func (r route) readyTarget(ctx context.Context, volume *storage.Move, live *xmlg
 		return err
 	}
 	// Recorded any later, it would lengthen the guest's pause.
-	return markCopied(ctx, volume.Transit())
+	return volume.Transit().MarkMirrored(ctx)
 }
 
 // A migration is version 3 of libvirt's migration protocol, led by the client, so that the hosts need no credentials for each other.

@@ -30,14 +30,6 @@ func readyMirror(ctx context.Context, g guest.Guest, disk string, volume *storag
 	return target, err
 }
 
-// markCopied must come before a guest can go over to the target.
-func markCopied(ctx context.Context, t *storage.Transit) error {
-	if _, err := t.Load(ctx); err != nil {
-		return err
-	}
-	return t.SetPhase(ctx, xmlgen.MoveCopied)
-}
-
 // A mirror is the block copy that moves a running guest's disk to another pool.
 type mirror struct {
 	guest guest.Guest
@@ -79,7 +71,7 @@ func (m mirror) run(ctx context.Context, disk string, volume *storage.Move) erro
 	}); err != nil {
 		return err
 	}
-	if err := markCopied(ctx, volume.Transit()); err != nil {
+	if err := volume.Transit().MarkMirrored(ctx); err != nil {
 		return err
 	}
 	return m.end(ctx, libvirt.DomainBlockJobAbortPivot)

@@ -44,7 +44,7 @@ type sighting struct {
 	record               xmlgen.VolumeMove
 	hasSource, hasTarget bool
 	onSource, onTarget   int
-	// targetIsWritten is about a cold copy, and targetIsNewer compares it with the source.
+	// targetIsWritten is about a cold copy, and targetIsNewer about a source that no guest has open.
 	targetIsNewer, targetIsWritten bool
 	believed                       side
 }
@@ -89,7 +89,7 @@ func (t transit) look(ctx context.Context) (v view, err error) {
 		return v, err
 	}
 	v.copies, v.moved = copies, t.Moved(copies)
-	v.sighting = sighting{record: t.Record, hasSource: copies.Source != nil, hasTarget: copies.Target != nil, targetIsNewer: copies.TargetIsNewer(), believed: t.believed}
+	v.sighting = sighting{record: t.Record, hasSource: copies.Source != nil, hasTarget: copies.Target != nil, believed: t.believed}
 	_, v.targetIsWritten = t.Written(copies)
 	var group errgroup.Group
 	group.Go(func() (err error) { v.here, err = holdersOf(ctx, t.from, &v.moved.From); return err })
@@ -100,6 +100,7 @@ func (t transit) look(ctx context.Context) (v view, err error) {
 		return v, err
 	}
 	v.onSource, v.onTarget = len(v.here), len(v.there)
+	v.targetIsNewer = t.TargetIsNewer(copies) && !slices.ContainsFunc(v.here, func(h holder) bool { return len(h.opened(&v.moved.From)) > 0 })
 	for _, h := range v.here {
 		if t.from == t.to || !slices.ContainsFunc(v.there, func(twin holder) bool { return twin.ID() == h.ID() }) {
 			continue

@@ -31,8 +31,8 @@ func TestPlanChange(t *testing.T) {
 		`size = 1073741800`:                 "",
 		`size = 1048576`:                    "error: shrinking the volume",
 		`size = 1048576; name = "other"`:    erases + "`name` changes | replace: name",
-		`pool = "renamed"`:                  "update: pool",
-		`host = unknown`:                    "update: host? host_uri?",
+		`pool = "renamed"`:                  "update: initial_mtime? moving_from? pool",
+		`host = unknown`:                    "update: host? host_uri? initial_mtime? moving_from?",
 		`host = unknown; pool = "other"`:    "error: cannot tell where the volume goes",
 		`name = "other"; protection = true`: "error: is protected, and this plan would replace it, because `name` changes",
 	})
