@@ -269,10 +269,9 @@ func TestBackupJobInterrupted(t *testing.T) {
 
 	t.Log("a guest that stops meanwhile is copied again")
 	output, succeeded := during(func(runningApply) {
-		// virsh destroy would wait half a minute for the job.
-		labtest.Run(t, "sh", "-c", "kill -KILL "+guest.pid())
-		soon(t, "the guest is off", func() bool { return guest.virsh("domstate") == "shut off" })
-		labtest.Run(t, "qemu-img", "resize", "--shrink", "/var/lib/libvirt/images/"+w.Name, "8M")
+		guest.virsh("destroy")
+		// A small disk keeps the second copy short.
+		labtest.Run(t, "qemu-img", "create", "-f", "qcow2", "/var/lib/libvirt/images/"+w.Name, "8M")
 	})
 	if !succeeded || w.OutputString("consistency") != "offline" {
 		t.Fatal(output)
