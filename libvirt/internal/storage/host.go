@@ -66,8 +66,8 @@ type Host struct {
 
 	// leaving holds the moves that this process has planned from the host, by the source's key, and coming those to it, by the target's path.
 	leaving, coming concurrent.Map[string, *Move]
-	// endingLocks are held while a move is ended, by the source's path. They come before volumeLocks.
-	endingLocks concurrent.Locks[string]
+	// transitLocks are held while a volume moves with a guest, by the source's path. They come before volumeLocks.
+	transitLocks concurrent.Locks[string]
 }
 
 type (

@@ -91,9 +91,9 @@ func (t *Transit) Undecidable(why string) error {
 		t.Record.Path, t.From, t.Record.NewPath, t.To, why)
 }
 
-// Lock is held while the move is ended, which each of several guests may do.
+// Lock is held while the move is made or ended, which each of several guests may do.
 func (t *Transit) Lock(ctx context.Context) (unlock func(), err error) {
-	return t.From.endingLocks.Lock(ctx, t.Record.Path)
+	return t.From.transitLocks.Lock(ctx, t.Record.Path)
 }
 
 // Finish makes the target the volume, and deletes the source. No guest may have the source any more.
