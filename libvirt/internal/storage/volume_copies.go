@@ -7,12 +7,10 @@ import (
 	"fmt"
 	"path"
 	"strings"
-	"time"
 
 	"github.com/dustin/go-humanize"
 
 	"terraform-provider-libvirt/libvirt/internal/image"
-	"terraform-provider-libvirt/libvirt/internal/poll"
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/xmlgen"
@@ -204,7 +202,7 @@ func (b *volumeBuilder) fromStagedDisk(ctx context.Context, disk Copy, format st
 		if b.files {
 			needed += disk.spaceIn(b)
 		}
-		if err := stage.pool.requireSpace(ctx, needed); err != nil {
+		if err := stage.pool.requireSpace(ctx, byQEMU, needed); err != nil {
 			return err
 		}
 		staged, err := stage.createExact(ctx, xmlgen.VolumeDef{Format: xmlgen.FormatQCOW2, Capacity: disk.Capacity})
@@ -220,58 +218,6 @@ func (b *volumeBuilder) fromStagedDisk(ctx context.Context, disk Copy, format st
 		volume = takeAsRaw(b.host, volume)
 	}
 	return volume, err
-}
-
-// freeForQEMU is the space that an unprivileged QEMU is sure to get. It reports false for a pool that does not say.
-func (p pool) freeForQEMU(ctx context.Context) (free uint64, known bool, err error) {
-	e, fresh, err := p.scanSpace(ctx, scanPatience)
-	if err == nil && !fresh {
-		e.reading, err = p.readSpace(ctx, p.host.usage.add(0, 0), false)
-	}
-	if err != nil {
-		return 0, false, err
-	}
-	files, err := p.holdsFiles(ctx)
-	if files {
-		e.reading.available -= e.reading.rootReserve()
-	}
-	return uint64(max(e.reading.available, 0)), e.reading.capacity > 0, err
-}
-
-func (p pool) requireSpace(ctx context.Context, needed uint64) error {
-	free, known, err := p.freeForQEMU(ctx)
-	if err != nil || !known || needed <= free {
-		return err
-	}
-	return p.tooSmall(needed, free)
-}
-
-func (p pool) tooSmall(needed, free uint64) error {
-	return report.Errorf("pool", "the copy may take %s, and pool %q has %s to spare, so nothing was copied; make room, or choose another pool",
-		humanize.IBytes(needed), p.Name, humanize.IBytes(free))
-}
-
-// reserve waits while the space would do only without this process's other copies. A running guest's own writes fail when its copy does.
-func (p pool) reserve(ctx context.Context, needed uint64) (release func(), err error) {
-	reserved := &p.state().reserved
-	for {
-		all := reserved.Add(needed)
-		release = func() { reserved.Add(-needed) }
-		free, known, err := p.freeForQEMU(ctx)
-		if err == nil && (!known || all <= free) {
-			return release, nil
-		}
-		release()
-		if err != nil {
-			return nil, err
-		} else if needed > free {
-			return nil, p.tooSmall(needed, free)
-		}
-		report.Progressf(ctx, "Waiting for other copies into pool %s, which may need its space", p.Name)
-		if err := poll.Sleep(ctx, time.Second); err != nil {
-			return nil, err
-		}
-	}
 }
 
 // ScratchCopyName names the short-lived copy of a volume.

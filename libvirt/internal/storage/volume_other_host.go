@@ -6,9 +6,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/dustin/go-humanize"
-
-	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/xmlgen"
 )
@@ -33,7 +30,7 @@ func (b *volumeBuilder) fromOtherHost(ctx context.Context, spec VolumeSpec) (vol
 			return stream(original)
 		}
 		return export.withFlattened(ctx, original, format, func(flat *xmlgen.Volume) error {
-			if err := b.requireRoom(ctx, flat.Allocation); err != nil {
+			if err := b.pool.requireSpace(ctx, byDaemon, flat.Allocation); err != nil {
 				return err
 			}
 			return stream(flat)
@@ -69,12 +66,12 @@ func CheckCloneFrom(ctx context.Context, h *Host, spec VolumeSpec, original *xml
 // checkClone returns the copy's format, and refuses a copy that the pool cannot hold.
 func (b *volumeBuilder) checkClone(ctx context.Context, spec VolumeSpec, original *xmlgen.Volume) (format string, err error) {
 	if !b.files {
-		return xmlgen.FormatRaw, b.requireRoom(ctx, max(spec.Size, original.Capacity))
+		return xmlgen.FormatRaw, b.pool.requireSpace(ctx, byDaemon, max(spec.Size, original.Capacity))
 	}
 	if format, err = copyFormat(contentFormat(original), spec.Format, spec.Size, original.Capacity); err != nil {
 		return "", err
 	}
-	return format, b.requireRoom(ctx, largestLayer(ctx, spec.BaseHost, original))
+	return format, b.pool.requireSpace(ctx, byDaemon, largestLayer(ctx, spec.BaseHost, original))
 }
 
 // withExport calls use with a builder on the original's host, which never makes its volume, but can stage a file for it.
@@ -107,7 +104,7 @@ func (b *volumeBuilder) withFlattened(ctx context.Context, original *xmlgen.Volu
 		return fmt.Errorf("making a temporary standalone %s copy of %s on %s: %w", format, original.Path, b.host, err)
 	}
 	if b.files {
-		if err := b.requireRoom(ctx, largestLayer(ctx, b.host, original)); err != nil {
+		if err := b.pool.requireSpace(ctx, byDaemon, largestLayer(ctx, b.host, original)); err != nil {
 			return explain(err)
 		}
 	}
@@ -147,21 +144,4 @@ func largestLayer(ctx context.Context, h *Host, volume *xmlgen.Volume) uint64 {
 		largest, layer = max(largest, below.Allocation), below
 	}
 	return min(largest, cmp.Or(volume.Capacity, largest))
-}
-
-// requireRoom refuses a copy that the pool has no space for. A pool that cannot be scanned now is left to the upload's own care.
-func (b *volumeBuilder) requireRoom(ctx context.Context, needed uint64) error {
-	space, fresh, err := b.pool.scanSpace(ctx, scanPatience)
-	if err != nil || !fresh || space.reading.capacity == 0 {
-		return err
-	}
-	free := space.reading.available
-	if b.files {
-		free = max(0, free-space.reading.keepFree(needed))
-	}
-	if needed <= uint64(free) {
-		return nil
-	}
-	return report.Errorf("pool", "the copy needs %s, and pool %q on %s has %s free; make room there",
-		humanize.IBytes(needed), b.pool.Name, b.host, humanize.IBytes(uint64(free)))
 }
