@@ -73,11 +73,18 @@ func Create(ctx context.Context, h *guest.Host, r Request) (taken *Backup, err e
 		return nil, err
 	}
 	defer unlockName()
-	if taken, err = takeTurn(ctx, g, id); taken != nil {
-		report.Warnf(ctx, "The backup was already taken", "An interrupted apply had finished %q, at %s.", r.Name, taken.CreatedAt.Format(time.RFC3339))
-		return taken, nil
-	} else if err != nil {
+	finished, err := takeTurn(ctx, g, id)
+	if err != nil {
 		return nil, err
+	} else if finished != nil {
+		// Its volumes may have been deleted since, as leftovers.
+		finished.Pool = pool.Name
+		if _, missing, err := finished.Volumes(ctx, h); err != nil {
+			return nil, err
+		} else if len(missing) == 0 {
+			report.Warnf(ctx, "The backup was already taken", "An interrupted apply had finished %q, at %s.", r.Name, finished.CreatedAt.Format(time.RFC3339))
+			return finished, nil
+		}
 	}
 	if earlier, err := Find(ctx, h, r.Pool, r.Name); err != nil {
 		return nil, err

@@ -163,9 +163,13 @@ func clearUp(ctx context.Context, g guest.Guest, note *xmlgen.BackupNote, wanted
 	if whole == nil || whole.ID == wanted {
 		return whole, nil
 	}
-	report.Warnf(ctx, "A backup may be missing from state", "An apply was interrupted just as it finished backup %q, which is whole and was kept. "+
-		"If no state lists it, import it as %q.", whole.Name, note.Pool+"/"+whole.Name)
+	warnOfStray(ctx, note, whole, "If no state lists it")
 	return nil, nil
+}
+
+func warnOfStray(ctx context.Context, note *xmlgen.BackupNote, whole *Backup, condition string) {
+	report.Warnf(ctx, "A backup may be missing from state", "An apply was interrupted just as it finished backup %q, which is whole and was kept. "+
+		"%s, import it as %q.", whole.Name, condition, note.Pool+"/"+whole.Name)
 }
 
 // Settle clears up after an interrupted copy, before the locked guest is deleted together with its note.
@@ -197,6 +201,8 @@ func Recover(ctx context.Context, g guest.Guest, stored *xmlgen.Definition) {
 		// The note of a whole backup stays, so that the apply takes that into state.
 		if whole, err = settle(ctx, g, note); err == nil && whole == nil {
 			err = dropNote(ctx, g, note.Run)
+		} else if err == nil {
+			warnOfStray(ctx, note, whole, "Unless the next apply takes it into state")
 		}
 	}
 	if err != nil {
