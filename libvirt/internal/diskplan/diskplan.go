@@ -18,8 +18,8 @@ type Plan struct {
 	guests concurrent.Map[string, Guest]
 	// givenUp holds the files that a guest had as disks until this apply deleted it.
 	givenUp concurrent.Map[string, bool]
-	// Bases holds a new volume's name under the path of its base, and ErasedBackups a backup's under those of its volumes.
-	Bases, ErasedBackups concurrent.Map[string, string]
+	// Bases holds a new volume's name under the path of its base, and ErasedBases the words for a backup or a clone under its paths.
+	Bases, ErasedBases concurrent.Map[string, string]
 
 	mu     sync.Mutex
 	claims map[string][]Claim

@@ -141,7 +141,7 @@ func quotedNames(set map[string]bool) string {
 	return report.FirstFew(names)
 }
 
-// WarnOfBase warns of a new overlay on a volume that a running guest writes. It refuses a base in a backup that the plan erases.
+// WarnOfBase warns of a new overlay on a volume that a running guest writes. It refuses a backup or a clone that the plan erases.
 func WarnOfBase(ctx context.Context, h *guest.Host, spec storage.VolumeSpec) error {
 	base, fresh, err := storage.FindWithoutScan(ctx, h.Storage, spec.Base)
 	if base == nil || err != nil {
@@ -149,8 +149,8 @@ func WarnOfBase(ctx context.Context, h *guest.Host, spec storage.VolumeSpec) err
 	}
 	if !fresh {
 		h.DiskPlan.Bases.Store(base.Path, spec.Name)
-		if err := refuseErasedBase(h, base.Path); err != nil {
-			return err
+		if what, erased := h.DiskPlan.ErasedBases.Load(base.Path); erased {
+			return RefuseIfBase(h, what, base.Path)
 		}
 	}
 	if spec.Clone || !base.File {
@@ -175,18 +175,17 @@ func WarnOfBase(ctx context.Context, h *guest.Host, spec storage.VolumeSpec) err
 	return nil
 }
 
-// PlanBackupErasure records that the plan erases a volume of a backup, and refuses that if the plan also makes a volume from it.
-func PlanBackupErasure(h *guest.Host, backup, path string) error {
-	h.DiskPlan.ErasedBackups.Store(path, backup)
-	return refuseErasedBase(h, path)
+// PlanBaseErasure records that the plan erases a backup's volume or a clone, and refuses that if the plan also makes a volume from it.
+// Whichever is planned second is refused, since nothing orders a restore and a base that it names by a literal.
+func PlanBaseErasure(h *guest.Host, what, path string) error {
+	h.DiskPlan.ErasedBases.Store(path, what)
+	return RefuseIfBase(h, what, path)
 }
 
-// refuseErasedBase is called from both plans, since nothing orders a restore and a backup that it names by a literal.
-func refuseErasedBase(h *guest.Host, path string) error {
-	backup, erased := h.DiskPlan.ErasedBackups.Load(path)
-	volume, needed := h.DiskPlan.Bases.Load(path)
-	if erased && needed {
-		return fmt.Errorf("this plan would erase backup %q, from which it also makes volume %q. Keep the backup until that is applied", backup, volume)
+// RefuseIfBase refuses to erase what the plan has so far made the base of a new volume.
+func RefuseIfBase(h *guest.Host, what, path string) error {
+	if volume, needed := h.DiskPlan.Bases.Load(path); needed {
+		return fmt.Errorf("this plan would erase %s, from which it also makes volume %q. Keep it as it is until that is applied", what, volume)
 	}
 	return nil
 }

@@ -66,7 +66,7 @@ func planRemoval(ctx context.Context, r *tfkit.Removal) error {
 		var bytes uint64
 		for _, volume := range volumes {
 			bytes += volume.Allocation
-			if err := disks.PlanBackupErasure(r.Host, b.Name, volume.Path); err != nil {
+			if err := disks.PlanBaseErasure(r.Host, fmt.Sprintf("backup %q", b.Name), volume.Path); err != nil {
 				return err
 			}
 			users, err := disks.Users(ctx, r.Host, &volume.VolumeRef, r.Log.RemovedGuests.Has)

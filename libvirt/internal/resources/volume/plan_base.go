@@ -29,6 +29,9 @@ func addBase(ctx context.Context, c *tfkit.Changes, before, after storage.Volume
 	if !same && err == nil {
 		same, err = keepsBase(ctx, p, before, after)
 	}
+	if !same && err == nil && before.Clone && after.Clone {
+		same, err = keepsLastCopy(ctx, p, before.Base)
+	}
 	switch {
 	case same || err != nil:
 	case after.Clone || !p.MayDiffer(after.Base.IsSet(), baseAttributes...):

@@ -35,6 +35,10 @@ func planRemoval(ctx context.Context, r *tfkit.Removal) error {
 	if volume == nil || err != nil {
 		return err
 	}
+	if err := refuseErasingBase(r, volume.Path); err != nil {
+		return err
+	}
+	warnOfMissingBase(ctx, r)
 	r.Host.DiskPlan.Erase(volume.Path)
 	if !r.Config.IsNull() {
 		r.Log.ReplacedVolumes.Store(volume.Key, true)
