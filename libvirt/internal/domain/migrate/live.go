@@ -68,7 +68,7 @@ func (r route) readyTarget(ctx context.Context, volume *storage.Move, live *xmlg
 		_, err := volume.Copy(ctx)
 		return err
 	}
-	if _, err := readyMirror(ctx, r.source, targets[0], volume); err != nil {
+	if err := readyMirror(ctx, r.source, targets[0], volume); err != nil {
 		return err
 	}
 	// Recorded any later, it would lengthen the guest's pause.

@@ -21,13 +21,13 @@ import (
 const endPatience = 5 * time.Minute
 
 // readyMirror makes the empty target into which QEMU copies a running guest's disk.
-func readyMirror(ctx context.Context, g guest.Guest, disk string, volume *storage.Move) (*xmlgen.Volume, error) {
+func readyMirror(ctx context.Context, g guest.Guest, disk string, volume *storage.Move) error {
 	target, err := volume.MakeEmpty(ctx)
 	if err == nil && target.Capacity > volume.Source.Capacity && volume.Source.File {
 		// A logical volume ends on an extent, and QEMU copies only between equal sizes.
 		err = g.GrowTarget(ctx, disk, target.Capacity)
 	}
-	return target, err
+	return err
 }
 
 // A mirror is the block copy that moves a running guest's disk to another pool.
@@ -55,7 +55,7 @@ func (m mirror) run(ctx context.Context, disk string, volume *storage.Move) erro
 	}
 	defer unlock()
 	defer m.guest.DropCached()
-	if _, err := readyMirror(ctx, m.guest, disk, volume); err != nil {
+	if err := readyMirror(ctx, m.guest, disk, volume); err != nil {
 		return err
 	}
 	if err := m.start(ctx, disk, volume); err != nil {
