@@ -3,8 +3,11 @@ package storage
 import (
 	"context"
 	"errors"
+	"fmt"
 	"path"
 	"strings"
+
+	"github.com/digitalocean/go-libvirt"
 
 	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/xmlgen"
@@ -114,18 +117,35 @@ func (m *Move) MakeEmpty(ctx context.Context) (*xmlgen.Volume, error) {
 
 // Copy makes the target from a source that nothing writes to, unless the move has done that already.
 func (m *Move) Copy(ctx context.Context) (*xmlgen.Volume, error) {
-	return m.makeTarget(ctx, true, func(b *volumeBuilder) (*xmlgen.Volume, error) {
-		if onHost, err := m.copiesOnHost(ctx); err != nil {
-			return nil, err
-		} else if onHost {
-			return b.clone(ctx, m.Source, m.newFormat(), 0)
+	return m.makeTarget(ctx, true, func(b *volumeBuilder) (target *xmlgen.Volume, err error) {
+		onHost, err := m.copiesOnHost(ctx)
+		switch {
+		case err != nil:
+		case onHost:
+			target, err = b.clone(ctx, m.Source, m.newFormat(), 0)
+		case m.IsShallow():
+			target, err = b.streamFrom(ctx, m.From, m.Source, m.backing[0].Path)
+		default:
+			target, err = b.streamFrom(ctx, m.From, m.Source, "")
 		}
-		backing := ""
-		if m.IsShallow() {
-			backing = m.backing[0].Path
+		if err != nil || m.newFormat() != xmlgen.FormatQCOW2 {
+			return target, err
 		}
-		return b.streamFrom(ctx, m.From, m.Source, backing)
+		return b.flushImage(ctx, target)
 	})
+}
+
+// flushImage gets a qcow2 file onto the disk before its source is deleted. No call is meant for that, but a resize to the same size does it.
+// libvirt refuses that for a file which takes more than its size.
+func (b *volumeBuilder) flushImage(ctx context.Context, image *xmlgen.Volume) (*xmlgen.Volume, error) {
+	if image.Format != xmlgen.FormatQCOW2 || image.LUKS {
+		return image, nil
+	}
+	err := b.host.SlowWrite(ctx, func(l *libvirt.Libvirt) error { return l.StorageVolResize(b.handle(), image.Capacity, 0) }, nil)
+	if err != nil && !session.Is(err, libvirt.ErrInvalidArg) {
+		return nil, fmt.Errorf("flushing %s: %w", image.Path, err)
+	}
+	return b.describe(ctx)
 }
 
 // copiesOnHost reports whether libvirt can make the copy itself. It would flatten an overlay, drop snapshots and need a LUKS key.
