@@ -62,12 +62,17 @@ resource "libvirt_domain" "a" {
 resource "libvirt_snapshot" "a" {
   name      = "one"
   domain_id = libvirt_domain.a.id
+}
+resource "libvirt_backup" "a" {
+  name      = "NAME-backup"
+  domain_id = libvirt_domain.a.id
 }`, w.Dir, labtest.Subnet(t))).Apply()
 
 	ids := map[string]string{
 		"libvirt_pool": w.Name, "libvirt_volume": w.Name + "/" + w.Name, "libvirt_network": w.Name, "libvirt_security_group": w.Name,
 		"libvirt_cloudinit_disk": "default/" + w.Name + ".iso", "libvirt_ignition": "default/" + w.Name + ".ign",
 		"libvirt_combustion": "default/" + w.Name + ".sh", "libvirt_domain": w.Name, "libvirt_snapshot": w.Name + "/one",
+		"libvirt_backup": "default/" + w.Name + "-backup",
 	}
 	imports := "provider \"libvirt\" {}\n"
 	for name, resource := range libvirt.Provider().ResourcesMap {

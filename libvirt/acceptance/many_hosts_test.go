@@ -149,8 +149,8 @@ resource "libvirt_domain" "vm" {
   disk { volume_id = libvirt_volume.root.id }
 }`
 	p.on("a", config).Run("apply", "-auto-approve")
-	p.on("b", strings.Replace(config, `pool       = "NAME"`, "pool = libvirt_pool.shared[terraform_data.chosen.output].name", 1)).
-		PlanFails("cannot tell a move from a replacement")
+	unknownPool := strings.Replace(config, `pool       = "NAME"`, "pool = libvirt_pool.shared[terraform_data.chosen.output].name", 1)
+	labtest.RequireText(t, p.on("b", unknownPool).Run("plan"), "may copy", "2 to add, 3 to change, 2 to destroy")
 	labtest.RequireText(t, p.on("b", config).Apply(), "2 added, 3 changed, 2 destroyed")
 	p.requireOnlyOn(labtest.B, p.Name, "shut off")
 	labtest.B.Virsh(t, "net-info", p.Name)

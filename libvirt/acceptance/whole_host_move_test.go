@@ -52,22 +52,23 @@ func TestWholeHostColdMoveToALogicalPool(t *testing.T) {
 	t.Cleanup(func() { labtest.A.Sweep(t, w.Name) })
 	disk, pool := append(noiseOf(mebibyte), make([]byte, 5*mebibyte)...), logicalPoolHCL(loopDevice(t, w, 128))
 	w.WriteFile("disk", string(disk))
-	config := func(place string) *labtest.Workspace {
-		return w.Config(fmt.Sprintf("provider \"libvirt\" { hosts = { lab = %q } }\n", labtest.A) + pool + volumeOf("data", `source = "disk"; `+place) +
-			stoppedGuest("vm", "host = libvirt_volume.data.host; disk { volume_id = libvirt_volume.data.id }"))
+	config := func(host, place string) *labtest.Workspace {
+		return w.Config(fmt.Sprintf("provider \"libvirt\" { hosts = { lab = %q } }\n", labtest.A) + pool + volumeOf("data", `source = "disk"; `+host+place) +
+			stoppedGuest("vm", host+"disk { volume_id = libvirt_volume.data.id }"))
 	}
-	config(`host = "lab"`).Apply()
+	const inLab, inGroup = `host = "lab"; `, "pool = libvirt_pool.group.name"
+	config(inLab, "").Apply()
 
 	t.Log("the logical volume is made ahead of the guest, and goes again if the guest stays")
-	config("pool = libvirt_pool.group.name").Run("apply", "-auto-approve", "-target=libvirt_volume.data")
+	config("", inGroup).Run("apply", "-auto-approve", "-target=libvirt_volume.data")
 	requireLogicalVolumes(t, w, w.Name+"-data")
-	config(`host = "lab"`).Apply()
+	config(inLab, "").Apply()
 	requireLogicalVolumes(t, w, "")
 
-	config("pool = libvirt_pool.group.name").Apply()
+	config("", inGroup).Apply()
 	requireStart(t, disk, "/dev/"+w.Name+"/"+w.Name+"-data")
 	labtest.A.RequireNothing(t, w.Name)
-	config(`host = "lab"`).Apply()
+	config(inLab, "").Apply()
 	requireLogicalVolumes(t, w, "")
 	if got := fileBytes(t, images+w.Name+"-data"); string(got[:len(disk)]) != string(disk) {
 		t.Error("the disk came back changed")

@@ -15,10 +15,6 @@ import (
 )
 
 func plan(ctx context.Context, p *tfkit.Plan) error {
-	if p.MayMove() && p.MayDiffer(p.HasChange("pool"), "pool") {
-		return report.Errorf("host", "it is not known until apply, and pool may change too, so the plan cannot tell "+
-			"where the volume goes; first apply what host depends on, with -target")
-	}
 	trustOnHolder(p.Settings, p.State())
 	if p.Id() == "" {
 		return planNew(ctx, p)

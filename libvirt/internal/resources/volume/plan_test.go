@@ -33,7 +33,7 @@ func TestPlanChange(t *testing.T) {
 		`size = 1048576; name = "other"`:    erases + "`name` changes | replace: name",
 		`pool = "renamed"`:                  "update: initial_mtime? moving_from? pool",
 		`host = unknown`:                    "update: host? host_uri? initial_mtime? moving_from?",
-		`host = unknown; pool = "other"`:    "error: cannot tell where the volume goes",
+		`host = unknown; pool = "other"`:    "update: host? host_uri? initial_mtime? moving_from? pool",
 		`name = "other"; protection = true`: "error: is protected, and this plan would replace it, because `name` changes",
 	})
 }
