@@ -110,7 +110,7 @@ func (s *server) ApplyResourceChange(ctx context.Context, req *tfprotov5.ApplyRe
 	return resp, s.mend(req.TypeName, req.PriorState, req.Config, resp.NewState, hook)
 }
 
-// GenerateResourceConfig leaves out id, which the SDK writes and then refuses.
+// GenerateResourceConfig leaves out id and computed lists of objects, which the SDK writes and then refuses.
 func (s *server) GenerateResourceConfig(ctx context.Context, req *tfprotov5.GenerateResourceConfigRequest) (*tfprotov5.GenerateResourceConfigResponse, error) {
 	resp, err := s.GRPCProviderServer.GenerateResourceConfig(ctx, req)
 	if err != nil || failed(resp.Diagnostics) {
@@ -122,7 +122,11 @@ func (s *server) GenerateResourceConfig(ctx context.Context, req *tfprotov5.Gene
 		return nil, err
 	}
 	attributes := config.AsValueMap()
-	attributes["id"] = cty.NullVal(cty.String)
+	for name, value := range attributes {
+		if attribute := s.resources[req.TypeName].Schema[name]; name == "id" || attribute != nil && !attribute.Optional && !attribute.Required {
+			attributes[name] = cty.NullVal(value.Type())
+		}
+	}
 	resp.Config.MsgPack, err = msgpack.Marshal(cty.ObjectVal(attributes), shape)
 	return resp, err
 }
