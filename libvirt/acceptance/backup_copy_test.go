@@ -61,3 +61,34 @@ func TestInterruptedBackupThatWasDeletedIsTakenAgain(t *testing.T) {
 	requireEntries(t, inOwnPool(w, ""), "b-vda.qcow2")
 	w.Destroy()
 }
+
+func TestBackupIsNotTakenForItsCopy(t *testing.T) {
+	p := newSharedHostPair(t)
+	guest := blankVolumes("a") + blankGuest("vm", "running = false\n"+disksOn("a")) + `
+resource "libvirt_volume" "copy" {
+  host             = "b"
+  name             = "NAME-vda.qcow2"
+  base_volume_host = "a"
+  base_volume_name = "NAME-vda.qcow2"
+  clone            = true
+  depends_on       = [libvirt_backup.kept]
+}
+`
+	const backup = "resource \"libvirt_backup\" \"kept\" {\nname = \"NAME\"\nhost = local.host\ndomain_id = libvirt_domain.vm.id\n}\n"
+	p.on("a", guest+backup).Run("apply", "-auto-approve")
+	p.on("b", guest+backup).Run("apply", "-auto-approve")
+	p.Run("state", "rm", "libvirt_domain.vm", "libvirt_volume.a", "libvirt_volume.copy")
+
+	t.Log("its hypervisor leaves the provider's hosts, and the one that host names has a file at the same path")
+	p.Config("provider \"libvirt\" {\nuri = %q\nhosts = { b = %[1]q }\n}\n", p.toB.TCPURI())
+	for _, refresh := range []string{"-refresh=true", "-refresh=false"} {
+		output, _ := p.Try("apply", "-auto-approve", refresh)
+		labtest.B.Virsh(t, "vol-info", p.Name+"-vda.qcow2", "default")
+		labtest.RequireText(t, output, "has no record of it")
+	}
+
+	t.Log("another URI of its own hypervisor finds it")
+	p.Config("provider \"libvirt\" { hosts = { b = %q } }", labtest.NewRelay(t, "kvm-a:16509", labtest.Link{}).TCPURI()).Run("apply", "-auto-approve")
+	labtest.B.Virsh(t, "vol-info", p.Name+"-vda.qcow2", "default")
+	labtest.A.RequireNothing(t, p.Name+"-vda")
+}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path"
 	"strings"
+	"time"
 
 	"github.com/digitalocean/go-libvirt"
 	"github.com/google/uuid"
@@ -66,6 +67,12 @@ func readRecord(ctx context.Context, h *guest.Host, id string) (*Backup, error) 
 		return nil, session.IgnoreRefusal(err)
 	}
 	return parseRecord(text)
+}
+
+// IsRecorded reports whether the host has the record of a backup that shows that instant, which is in RFC 3339.
+func IsRecorded(ctx context.Context, h *guest.Host, id, instant string) (bool, error) {
+	b, err := readRecord(ctx, h, id)
+	return b != nil && b.CreatedAt.Format(time.RFC3339) == instant, err
 }
 
 func writeRecord(ctx context.Context, h *guest.Host, b *Backup) error {

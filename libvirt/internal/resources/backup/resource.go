@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"terraform-provider-libvirt/libvirt/internal/domain/backup"
+	"terraform-provider-libvirt/libvirt/internal/hosts"
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/resources/volumekit"
 	"terraform-provider-libvirt/libvirt/internal/tfkit"
@@ -45,6 +46,9 @@ func create(ctx context.Context, c *tfkit.Call) error {
 
 // read keeps a backup of which anything is left, since the rest may be the last copy of those disks.
 func read(ctx context.Context, c *tfkit.Call) error {
+	if err := requireHolder(ctx, c.Host, c.State()); err != nil {
+		return err
+	}
 	b := decode(c.State())
 	present, missing, err := b.Volumes(ctx, c.Host)
 	switch {
@@ -78,7 +82,24 @@ func update(ctx context.Context, c *tfkit.Call) error {
 }
 
 func remove(ctx context.Context, c *tfkit.Call) error {
+	if err := requireHolder(ctx, c.Host, c.State()); err != nil {
+		return err
+	}
 	return backup.Delete(ctx, c.Host, decode(c.State()))
+}
+
+// requireHolder refuses a host with another URI than state's, unless it has the backup's record.
+// host follows the guest, so it may name a hypervisor that never had the backup, and has a copy at the same path.
+func requireHolder(ctx context.Context, h *hosts.Host, state tfkit.Raw) error {
+	stored := state.String("host_uri")
+	if stored == "" || stored == h.String() {
+		return nil
+	}
+	if recorded, err := backup.IsRecorded(ctx, h, state.String("id"), state.String("created_at")); recorded || err != nil {
+		return err
+	}
+	return fmt.Errorf("it was taken on %s, which the provider no longer has, and %s has no record of it. Add the former to the provider's hosts, "+
+		"under any name. If that hypervisor is gone for good, remove the backup's block and run \"terraform state rm\" on it", stored, h)
 }
 
 func importID(ctx context.Context, c *tfkit.Call) error {
