@@ -27,7 +27,7 @@ func TestCopyOutlivesItsBackup(t *testing.T) {
 
 	t.Log("a restore from a misspelt name is warned of, and one from a copy that the plan erases is refused")
 	const restore, refusal = `base_volume_name = "copy"; clone = true`, `would erase volume "copy", from which it also makes volume "a"`
-	labtest.RequireText(t, configure(strings.Replace(restore, "copy", "cpoy", 1), copyOf("b")).Run("plan"), "The new base of `a` does not exist")
+	labtest.RequireText(t, configure(strings.Replace(restore, "copy", "other", 1), copyOf("b")).Run("plan"), "The new base of `a` does not exist")
 	configure(restore, "").PlanFails(refusal)
 	output, _ := configure(restore, copyOf("b")).Try("plan", "-replace=libvirt_backup.b")
 	labtest.RequireText(t, output, refusal)

@@ -31,7 +31,7 @@ func keepsLastCopy(ctx context.Context, p *tfkit.Plan, original storage.Base) (b
 	holders := []*hosts.Host{storedBaseHost(p.Settings, p.State())}
 	if p.State().String("base_volume_host") == "" {
 		// The original may have moved with its clone.
-		holders = append(holders, p.Host)
+		holders = append(holders, hostAt(p.Settings, p.State(), ""), p.Host)
 	}
 	for _, holder := range slices.Compact(holders) {
 		if holder == nil {
