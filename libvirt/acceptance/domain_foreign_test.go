@@ -68,7 +68,7 @@ func TestGuestsKeepWhatWasDoneBeside(t *testing.T) {
 	guest.stored().require(diskPath(w, "a.backup"), diskPath(w, "c"))
 
 	w.Run("destroy", "-auto-approve", "-target=libvirt_domain.vm")
-	labtest.A.Virsh(t, "pool-refresh", "default")
+	soon(t, "no other test copies in the pool", func() bool { _, err := labtest.A.TryVirsh("pool-refresh", "default"); return err == nil })
 	labtest.A.Virsh(t, "vol-delete", "--pool", "default", w.Name+"-a.backup")
 	w.Destroy()
 }

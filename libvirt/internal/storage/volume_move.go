@@ -141,7 +141,9 @@ func (b *volumeBuilder) flushImage(ctx context.Context, image *xmlgen.Volume) (*
 	if image.Format != xmlgen.FormatQCOW2 || image.LUKS {
 		return image, nil
 	}
-	err := b.host.SlowWrite(ctx, func(l *libvirt.Libvirt) error { return l.StorageVolResize(b.handle(), image.Capacity, 0) }, nil)
+	err := retryWhileRefused(ctx, libvirt.ErrOperationInvalid, settleTime, func() error {
+		return b.host.SlowWrite(ctx, func(l *libvirt.Libvirt) error { return l.StorageVolResize(b.handle(), image.Capacity, 0) }, nil)
+	})
 	if err != nil && !session.Is(err, libvirt.ErrInvalidArg) {
 		return nil, fmt.Errorf("flushing %s: %w", image.Path, err)
 	}
