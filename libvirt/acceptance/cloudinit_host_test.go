@@ -42,7 +42,7 @@ output "shared" { value = libvirt_ignition.shared.id }`
 	}
 	defer open.Close()
 
-	labtest.RequireText(t, w.Config(config, labtest.A, second, "b").Apply(), "1 added, 1 changed, 1 destroyed")
+	labtest.RequireText(t, w.Config(config, labtest.A, second, "b").Apply(), "0 added, 2 changed, 0 destroyed")
 	before, _ := open.Stat()
 	if after, err := os.Stat(open.Name()); err != nil || !os.SameFile(before, after) || w.OutputString("shared") != id {
 		t.Fatalf("the shared file was replaced: %v", err)

@@ -114,3 +114,16 @@ func TestPoolChangeThatReplaces(t *testing.T) {
 	labtest.RequireText(t, w.Config(otherPoolHCL+volume, `"default"`, "qcow2").Apply(), "0 added, 1 changed, 0 destroyed")
 	w.Destroy()
 }
+
+func TestPoolMoveOfAnOverlayThatWasFlattened(t *testing.T) {
+	w, guest := domainWorkspace(t)
+	config := func(pool string) *labtest.Workspace {
+		return w.Config(otherPoolHCL + blankVolumes("base") + volumeOf("top", "base_volume_id = libvirt_volume.base.id; pool = "+pool) +
+			guestHCL("memory = 32\n"+disksOn("top")))
+	}
+	config(`"default"`).Run("apply", "-auto-approve")
+	guest.virsh("blockpull", "vda", "--wait")
+	config("libvirt_pool.other.name").Apply()
+	labtest.RejectText(t, labtest.Run(t, "qemu-img", "info", "-U", "/var/lib/libvirt/"+w.Name+"-other/"+w.Name+"-top"), "backing file")
+	w.Destroy()
+}

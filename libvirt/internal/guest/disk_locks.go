@@ -143,3 +143,11 @@ var qemuLockRefusal = regexp.MustCompile(`Failed to get (shared )?"[a-z ]+" lock
 func IsLocked(err error) bool {
 	return session.Is(err, libvirt.ErrResourceBusy) || session.IsRefusal(err) && qemuLockRefusal.MatchString(err.Error())
 }
+
+// lacksQEMUsWords reports whether QEMU has quit, and libvirt has read its log before the reason was in it, as on a busy host.
+// The message then ends with the guest's name, or in older releases with the colon before that reason.
+func lacksQEMUsWords(err error) bool {
+	return session.Is(err, libvirt.ErrInternalError) && endsEarly.MatchString(err.Error())
+}
+
+var endsEarly = regexp.MustCompile(`(\(vm='[^\n]*'\):?|monitor:?)\s*$`)

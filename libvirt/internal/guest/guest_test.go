@@ -74,3 +74,16 @@ func TestIsLocked(t *testing.T) {
 		}
 	}
 }
+
+func TestLacksQEMUsWords(t *testing.T) {
+	for message, want := range map[string]bool{
+		"internal error: QEMU unexpectedly closed the monitor (vm='web')":                         true,
+		"internal error: process exited while connecting to monitor: ":                            true,
+		"internal error: QEMU unexpectedly closed the monitor (vm='web'): qemu-kvm: no such file": false,
+		"internal error: swtpm failed":                                                            false,
+	} {
+		if got := lacksQEMUsWords(libvirt.Error{Code: uint32(libvirt.ErrInternalError), Message: message}); got != want {
+			t.Errorf("%q: got %v", message, got)
+		}
+	}
+}

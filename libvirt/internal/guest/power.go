@@ -76,7 +76,9 @@ func (g Guest) Start(ctx context.Context, definition *xmlgen.Definition) error {
 	if err := StartDependencies(ctx, g.Host, definition); err != nil {
 		return err
 	}
-	create := func() error { return g.switchPower(ctx, (*libvirt.Libvirt).DomainCreate, Power.Active) }
+	create := func() error {
+		return poll.Retry(3, lacksQEMUsWords, func() error { return g.switchPower(ctx, (*libvirt.Libvirt).DomainCreate, Power.Active) })
+	}
 	err := create()
 	if session.IsNotFound(err, session.Pool) {
 		// The guest may have been saved after a pool of its was renamed. If not, the first error is the one to show.

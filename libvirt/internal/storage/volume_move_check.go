@@ -83,11 +83,16 @@ func (m *Move) ReadSource(ctx context.Context) error {
 	if err := m.Describe(ctx); err != nil {
 		return err
 	}
-	source := m.Source
-	if err := m.From.backing.update(ctx, source.Pool); err != nil {
+	if err := m.From.backing.update(ctx, m.Source.Pool); err != nil {
 		return err
 	}
-	overlays, err := m.From.backing.confirmOverlays(ctx, source)
+	// libvirt knows a file's base from the pool's last scan, which has only now been made.
+	if m.Source.HasHeader() {
+		if err := m.Describe(ctx); err != nil {
+			return err
+		}
+	}
+	overlays, err := m.From.backing.confirmOverlays(ctx, m.Source)
 	if len(overlays) > 0 {
 		return m.Refuse("it is the backing file of %s, which would be corrupted without it. Put %s back, and declare a copy of it in the new place, "+
 			"with base_volume_id, base_volume_host and clone = true. The overlays can then move onto that copy", report.FirstFew(overlays), m.Attribute())

@@ -64,12 +64,20 @@ func (v *VolumeMove) checkHolder(ctx context.Context, h holder) error {
 		return v.Refuse("guest %q has it, and this provider has neither made nor changed that guest. Detach it first, for example with virsh detach-disk", h.name())
 	case len(snapshots) > 0:
 		return v.Refuse("guest %q has it, and its snapshots would not follow: %s. Delete them first, in an apply of its own", h.name(), strings.Join(snapshots, ", "))
+	case h.live != nil && v.Source.File && v.hasOtherBase(h.live):
+		return v.Refuse("guest %q has it on another base than its header names. Restart that guest first", h.name())
 	case v.Old == v.New && h.changesTarget(&v.Source.VolumeRef):
 		return v.Refuse("guest %q has a change of that disk that waits for a restart, so libvirt would not keep its new place. Restart that guest first", h.name())
 	case h.status.Saved && h.live == nil:
 		return v.Refuse("guest %q has it, and its saved memory names the old place. Start that guest first", h.name())
 	}
 	return nil
+}
+
+// hasOtherBase reports whether only one of the guest and the file has a base. Copying its own layer would then change the disk.
+func (v *VolumeMove) hasOtherBase(live *xmlgen.Definition) bool {
+	inGuest, inFile := len(live.BackingFilesOf(v.Source.Path)) > 0, v.Source.BackingPath() != ""
+	return live.FormatOf(v.Source.Path) != "" && inGuest != inFile
 }
 
 // checkContent refuses what is in the file beside the disk, since QEMU copies only what the guest sees.
