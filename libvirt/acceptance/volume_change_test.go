@@ -186,7 +186,7 @@ resource "libvirt_volume" "private" {
 }`, labtest.A, b, shared, sharedOn, private, privateOn, volumeOn, privateVolumes)
 	}
 	place("a", "a", "a", 1).Apply()
-	place("a", "a", "b", 1).PlanFails("would drop its data", "terraform taint")
+	place("a", "a", "b", 1).PlanFails("never used or overwritten", "terraform taint")
 	place("a", "b", "a", 1).PlanFails("which holds private")
 
 	labtest.RequireText(t, place("b", "a", "a", 0).Apply(), "0 added, 2 changed, 1 destroyed")

@@ -186,6 +186,8 @@ func TestOlderRawVolumeStaysRaw(t *testing.T) {
 	w.Run("state", "rm", "libvirt_volume.spare")
 	w.Run("import", "libvirt_volume.spare", inOwnPool(w, "spare"))
 	w.RequireEmptyPlan()
+	// Nothing orders the guest before a disk that it names by its path, and with no system it cannot give that up while it runs.
+	guest.virsh("destroy")
 	w.Destroy()
 }
 
