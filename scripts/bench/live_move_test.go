@@ -10,11 +10,7 @@ import (
 	"terraform-provider-libvirt/scripts/labtest"
 )
 
-const (
-	guestMemory = 256 * mebibyte
-	// gigabitMiB is 1 Gbit/s as libvirt takes a migration's limit, which holds for the disks too.
-	gigabitMiB = "119"
-)
+const guestMemory = 256 * mebibyte
 
 const runningGuest = `
 provider "libvirt" { hosts = { a = %q, b = %q } }
@@ -51,8 +47,8 @@ func numberAfter(b *testing.B, text, label string) (number float64) {
 	return number
 }
 
-// liveMove measures an idle guest's migration with its disks, by an apply or by virsh. speed is in MiB/s, or empty for no limit.
-func liveMove(image, speed string, byVirsh bool) func(*testing.B) figures {
+// liveMove measures an idle guest's migration with its disks, by an apply or by virsh.
+func liveMove(image string, byVirsh bool) func(*testing.B) figures {
 	return func(b *testing.B) figures {
 		r, second := newRig(b, thisProvider), labtest.SecondHost(b)
 		b.Cleanup(func() { second.Sweep(b, r.Name) })
@@ -60,9 +56,6 @@ func liveMove(image, speed string, byVirsh bool) func(*testing.B) figures {
 			return r.Config(runningGuest, labtest.A, second, host, labtest.Guest(b, "tiny"), image)
 		}
 		config("a").Run("apply", "-auto-approve")
-		if speed != "" {
-			labtest.A.Virsh(b, "migrate-setspeed", r.Name, speed)
-		}
 		onLink := func() float64 {
 			count, _ := os.ReadFile("/sys/class/net/lab0/statistics/tx_bytes")
 			return numberAfter(b, string(count), "")
@@ -87,15 +80,11 @@ func BenchmarkLiveMove(b *testing.B) {
 	raw := rawImage(b, scaled(20<<30), data, 16)
 	image := raw + ".qcow2"
 	labtest.Run(b, "qemu-img", "convert", "-O", "qcow2", raw, image)
-	both := func(name, work, speed string) figures {
-		ours := medians(b, name, *runs, liveMove(image, speed, false))
-		virsh := medians(b, name+"-virsh", *runs, liveMove(image, speed, true))
-		addRow(work, seconds(ours["s"]), "virsh migrate: "+seconds(virsh["s"]), ours["s"]/virsh["s"], "×", atMost(1.1))
-		return ours
-	}
-	limited := both("gigabit", "Live move of a 20 GiB disk holding 1 GiB, 1 Gbit/s", gigabitMiB)
-	addRow("… bytes on the link", mebibytes(limited["sent"]), "data and memory: "+mebibytes(float64(data+guestMemory)),
-		limited["sent"]/float64(data+guestMemory), "×", atMost(1.1))
-	addRow("… the idle guest's pause", seconds(limited["pause"]), "", limited["pause"], " s", atMost(1))
-	both("unlimited", "The same with no limit", "")
+	// The link has no limit, since libvirt would count the zeros that virsh sends against one.
+	ours := medians(b, "ours", *runs, liveMove(image, false))
+	virsh := medians(b, "virsh", *runs, liveMove(image, true))
+	addRow("Live move of a 20 GiB disk holding 1 GiB", seconds(ours["s"]), "virsh migrate: "+seconds(virsh["s"]), ours["s"]/virsh["s"], "×", atMost(1.1))
+	addRow("… bytes on the link", mebibytes(ours["sent"]), "data and memory: "+mebibytes(float64(data+guestMemory)),
+		ours["sent"]/float64(data+guestMemory), "×", atMost(1.1))
+	addRow("… the idle guest's pause", seconds(ours["pause"]), "", ours["pause"], " s", atMost(1))
 }
