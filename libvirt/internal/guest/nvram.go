@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"path"
 	"strings"
 
@@ -55,4 +56,16 @@ func (g Guest) ProbeNVRAM(ctx context.Context, stored *xmlgen.Definition) (strin
 		err = errors.New("QEMU's command line would have no such file")
 	}
 	return file, err
+}
+
+// NVRAMPath returns the file of the guest's UEFI variables, even if the definition leaves that to libvirt. It is empty without UEFI.
+func (g Guest) NVRAMPath(ctx context.Context, d *xmlgen.Definition) (string, error) {
+	if !d.LeavesNVRAMToLibvirt() {
+		return d.NVRAMFile(), nil
+	}
+	probed, err := g.ProbeNVRAM(ctx, d)
+	if err != nil {
+		return "", fmt.Errorf("finding the guest's UEFI variables: %w", err)
+	}
+	return xmlgen.NVRAMBeside(probed, d.Name()), nil
 }

@@ -255,9 +255,7 @@ func (m *Move) fillDevice(ctx context.Context, target *xmlgen.Volume) error {
 
 // CopyFile copies a small private file, such as NVRAM, to the same path on another host. A file that is not there is no error.
 func CopyFile(ctx context.Context, from, to *Host, file string) error {
-	// A firmware's flash is 64 MiB at most.
-	const limit = 128 << 20
-	content, err := Get(ctx, from, file, limit)
+	content, err := ReadSmallFile(ctx, from, file)
 	if err != nil {
 		return session.IgnoreNotFound(err, session.Volume)
 	}

@@ -156,16 +156,9 @@ func readNVRAM(ctx context.Context, g guest.Guest, s *guest.Status) (_ []byte, e
 			return nil, err
 		}
 	}
-	file := definition.NVRAMFile()
-	if definition.LeavesNVRAMToLibvirt() {
-		probed, err := g.ProbeNVRAM(ctx, definition)
-		if err != nil {
-			return nil, err
-		}
-		file = xmlgen.NVRAMBeside(probed, definition.Name())
-	}
+	file, err := g.NVRAMPath(ctx, definition)
 	if file == "" {
-		return nil, nil
+		return nil, err
 	}
 	variables, err := storage.ReadSmallFile(ctx, g.Host.Storage, file)
 	return variables, session.IgnoreNotFound(err, session.Volume)

@@ -159,15 +159,7 @@ func (c *moveCheck) checkGuest(ctx context.Context) error {
 }
 
 func (c *moveCheck) nvram(ctx context.Context) (file string, shared bool, err error) {
-	d := c.inEffect()
-	if file = d.NVRAMFile(); d.LeavesNVRAMToLibvirt() {
-		probed, err := c.route.source.ProbeNVRAM(ctx, d)
-		if err != nil {
-			return "", false, fmt.Errorf("finding the guest's UEFI variables: %w", err)
-		}
-		file = xmlgen.NVRAMBeside(probed, d.Name())
-	}
-	if file != "" {
+	if file, err = c.route.source.NVRAMPath(ctx, c.inEffect()); file != "" {
 		shared, err = storage.SharedVolume(ctx, c.From.Storage, c.To.Storage, file)
 	}
 	return file, shared, err
