@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/digitalocean/go-libvirt"
@@ -108,19 +109,18 @@ func beginJob(ctx context.Context, g guest.Guest, text string) error {
 
 // awaitJob returns nil only if the job has copied so many bytes, and ended well.
 func awaitJob(ctx context.Context, g guest.Guest, name string, size uint64) error {
-	const logInterval = 10 * time.Second
-	began := time.Now()
-	for logged := (time.Time{}); ; {
+	var done atomic.Uint64
+	defer report.LogProgress(ctx, func() string {
+		return fmt.Sprintf("Copying the disks of guest %s: %s of %s", name, humanize.IBytes(done.Load()), humanize.IBytes(size))
+	})()
+	for began := time.Now(); ; {
 		var j job
 		if err := persist(ctx, isUnanswered, func() (err error) { j, err = readJob(ctx, g, 0); return err }); err != nil {
 			return err
 		} else if !j.isBackup {
 			break
 		}
-		if time.Since(logged) > logInterval {
-			logged = time.Now()
-			report.Progressf(ctx, "Copying the disks of guest %s: %s of %s", name, humanize.IBytes(j.done), humanize.IBytes(size))
-		}
+		done.Store(j.done)
 		// Asking costs QEMU time, so the pauses grow with the job.
 		if err := poll.Sleep(ctx, min(10*time.Millisecond+time.Since(began)/50, time.Second)); err != nil {
 			return err
