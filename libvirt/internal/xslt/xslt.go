@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 
+	"terraform-provider-libvirt/libvirt/internal/concurrent"
 	"terraform-provider-libvirt/transport/bom"
 )
 
@@ -55,11 +56,11 @@ type processor interface {
 }
 
 // processors holds one entry for each stylesheet in a configuration and its state.
-var processors sync.Map
+var processors concurrent.Map[string, func() (processor, error)]
 
 func cached(stylesheet string) (processor, error) {
 	entry, _ := processors.LoadOrStore(stylesheet, sync.OnceValues(func() (processor, error) { return prepare(stylesheet) }))
-	return entry.(func() (processor, error))()
+	return entry()
 }
 
 func prepare(stylesheet string) (processor, error) {
