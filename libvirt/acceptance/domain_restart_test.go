@@ -135,9 +135,10 @@ func TestGuestsRestartInTurn(t *testing.T) {
 	apply := startApply(t, w)
 	soon(t, "a restarted guest is powered off", func() bool {
 		for i := range 3 {
-			name := fmt.Sprintf("%s-%d", w.Name, i)
-			if live, _ := labtest.A.TryVirsh("dumpxml", name); strings.Contains(live, " id=") && strings.Contains(live, "67584") {
-				return vm{t, labtest.A, name}.virsh("destroy") == ""
+			guest := vm{t, labtest.A, fmt.Sprintf("%s-%d", w.Name, i)}
+			// A QEMU that is killed while it starts gives no reason, and is started again.
+			if strings.Contains(guest.live().text, "67584") && guest.virsh("domstate") == "running" {
+				return guest.virsh("destroy") == ""
 			}
 		}
 		return false
