@@ -299,11 +299,13 @@ func TestCloneOfARunningGuestsDisk(t *testing.T) {
 	pid := guest.pid()
 	guest.writeInQEMU("-P 7 8M 64k")
 
+	w.Env = append(w.Env, "TF_LOG_PROVIDER=info")
 	output := w.Config(stack+ownVolume("same", `base_volume_id = libvirt_volume.top.id; clone = true`)+
 		ownVolume("grown", `base_volume_name = "top"; clone = true; size = 134217728`)+
 		ownVolume("flat", `base_volume_id = libvirt_volume.top.id; clone = true; format = "raw"`)+
 		ownVolume("twin", `base_volume_id = libvirt_volume.raw.id; clone = true`), w.Dir).Apply()
 	labtest.RejectText(t, output, "Warning: A ")
+	labtest.RequireText(t, output, "Copying the disks of guest "+w.Name+"-vm")
 	guest.requirePID(pid)
 	guest.requireNoCopying()
 	requireEntries(t, inOwnPool(w, ""), "base", "top", "raw", "same", "grown", "flat", "twin")

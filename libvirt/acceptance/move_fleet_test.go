@@ -95,7 +95,9 @@ func TestMaxParallelMigrations(t *testing.T) {
 	m.stack = strings.Replace(m.stack, "NAME-disk", "NAME-disk${count.index}", 1)
 	m.aim(spot{"a", "default"}).Run("apply", "-auto-approve")
 	most := mostAtOnce(m.toB)
-	if m.aim(spot{"b", "default"}).Run("apply", "-auto-approve"); most() != 1 {
+	m.Env = append(m.Env, "TF_LOG_PROVIDER=info")
+	labtest.RequireText(t, m.aim(spot{"b", "default"}).Run("apply", "-auto-approve"), "Migrating guest "+m.Name+"-0")
+	if most() != 1 {
 		t.Errorf("%d guests moved at once by default", most())
 	}
 

@@ -86,7 +86,9 @@ resource "libvirt_volume" "copy" {
 	labtest.RequireText(t, plan, "0 to add, 7 to change, 0 to destroy", "live, under guest", fmt.Sprintf(`id = "%s%s-raw" -> "%s%[2]s-raw"`, images, w.Name, other))
 	labtest.RejectText(t, plan, "erases")
 	// Terraform stops between a volume and what names it.
-	w.Run("apply", "-auto-approve", "-target=libvirt_volume.root", "-target=libvirt_volume.loose")
+	w.Env = append(w.Env, "TF_LOG_PROVIDER=info")
+	labtest.RequireText(t, w.Run("apply", "-auto-approve", "-target=libvirt_volume.root", "-target=libvirt_volume.loose"), "Copying disk vda of guest "+w.Name)
+	w.Env = w.Env[:len(w.Env)-1]
 	labtest.RequireText(t, applyAnnouncing(t, w, ""), "0 added", "0 destroyed")
 	guest.requirePID(pid)
 	requireIn(other, images)
