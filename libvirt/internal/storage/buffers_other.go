@@ -2,4 +2,4 @@
 
 package storage
 
-func lastingMemory(length int) []byte { return make([]byte, length) }
+func allocateOffHeap(length int) []byte { return make([]byte, length) }

@@ -33,7 +33,7 @@ func (s *bufferStock) take() (buffer []byte) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(s.free) == 0 {
-		return lastingMemory(pieceSize)[:0]
+		return allocateOffHeap(pieceSize)[:0]
 	}
 	last := len(s.free) - 1
 	buffer, s.free = s.free[last], s.free[:last]

@@ -112,7 +112,7 @@ func (w *rangeWriter) cutIfDue() error {
 func (w *rangeWriter) startRanges() (err error) {
 	w.buffers, err = w.volume.host.rangeBuffers.Get(w.ctx, func() (chan []byte, error) {
 		buffers := make(chan []byte, piecesAhead)
-		for buffer := range slices.Chunk(lastingMemory(piecesAhead*pieceSize), pieceSize) {
+		for buffer := range slices.Chunk(allocateOffHeap(piecesAhead*pieceSize), pieceSize) {
 			buffers <- buffer
 		}
 		return buffers, nil
