@@ -54,6 +54,27 @@ func TestPlanSaysWhichStoresAreDropped(t *testing.T) {
 	w.Config(before).Destroy()
 }
 
+// An apply that is interrupted before its restart leaves a guest as restart_on_change = false does.
+func TestPlanSaysWhichStoresAPendingChangeDrops(t *testing.T) {
+	w, _ := domainWorkspace(t)
+	const stores, postponed = `firmware = "efi"; tpm {}; `, "restart_on_change = false; "
+	config := func(body string) *labtest.Workspace { return w.Config(namedGuestHCL("vm", "vm", body)) }
+	both := func(reason string) []string {
+		return []string{"drops the TPM state of guest `NAME-vm`, because " + reason, "drops the UEFI variables of guest `NAME-vm`, because " + reason}
+	}
+	config(stores).Run("apply", "-auto-approve")
+	config(postponed).Apply()
+
+	requireAnnounced(t, config(postponed+"autostart = true"), "")
+	requireAnnounced(t, config(stores), "")
+	requireAnnounced(t, config(postponed), "-destroy", both("it is destroyed")...)
+	requireAnnounced(t, config(postponed+"running = false"), "", both("a pending change takes effect")...)
+	requireAnnounced(t, config(""), "", both("a pending change takes effect")...)
+	w.Apply()
+	requireAnnounced(t, w, "-destroy")
+	w.Destroy()
+}
+
 func TestRestartReasonsAreKnownWhereTheyCanBe(t *testing.T) {
 	w, _ := domainWorkspace(t)
 	const undecided = "restart_reasons = [] -> (known after apply)"

@@ -74,7 +74,7 @@ func Plan(ctx context.Context, h *guest.Host, p Proposal) (Outlook, error) {
 	}
 	warnOfBootDisk(ctx, before, after)
 
-	outlook := Outlook{Loss: LossInUpdate(ctx, s.Stored, before, after)}
+	outlook := Outlook{Loss: LossInUpdate(ctx, s, before, after)}
 	if outlook.Reasons, outlook.Undecided, err = p.restartReasons(ctx, h, s); err != nil {
 		return outlook, err
 	}

@@ -133,11 +133,16 @@ func TestLossInUpdate(t *testing.T) {
 		"the UEFI goes": {[]edit{withTPM}, xmlgen.Stores{NVRAM: true}},
 	} {
 		before := specWith(withTPM, withUEFI)
-		for _, stored := range []*xmlgen.Definition{nil, definitionOf(t, before)} {
+		for _, status := range []*guest.Status{nil, {Stored: definitionOf(t, before)}} {
 			want := Loss{Held: xmlgen.Stores{TPM: true, NVRAM: true}, Dropped: c.want}
-			if got := LossInUpdate(t.Context(), stored, before, specWith(c.after...)); got != want {
+			if got := LossInUpdate(t.Context(), status, before, specWith(c.after...)); got != want {
 				t.Errorf("%s: got %+v", name, got)
 			}
+		}
+		// Both were taken out earlier, and the guest has not restarted since.
+		pending := &guest.Status{Stored: definitionOf(t, specWith()), Older: definitionOf(t, before)}
+		if got := LossInUpdate(t.Context(), pending, specWith(), specWith(c.after...)); got != (Loss{Pending: c.want}) {
+			t.Errorf("%s, while a restart is pending: got %+v", name, got)
 		}
 	}
 }

@@ -117,7 +117,7 @@ func observe(ctx context.Context, g guest.Guest, s *guest.Status, spec *xmlgen.D
 	if err != nil {
 		return nil, err
 	}
-	return &Observed{Spec: spec, IPs: ips, Power: s.Power.String(), PendingRestart: s.Pending, Policy: guest.PolicyOf(guest.MarkOf(s.Stored))}, nil
+	return &Observed{Spec: spec, IPs: ips, Power: s.Power.String(), PendingRestart: s.Pending(), Policy: guest.PolicyOf(guest.MarkOf(s.Stored))}, nil
 }
 
 // readBack adds to a spec that was just applied what libvirt chose for it.

@@ -8,6 +8,7 @@ import (
 
 	"terraform-provider-libvirt/libvirt/internal/guest"
 	"terraform-provider-libvirt/libvirt/internal/report"
+	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/xmlgen"
 )
 
@@ -15,26 +16,37 @@ import (
 type Loss struct {
 	// Held is what the guest has now, and Dropped what it will no longer have.
 	Held, Dropped xmlgen.Stores
+	// Pending is what it loses when it next stops, through an earlier change that this one does not take back.
+	Pending xmlgen.Stores
 }
 
 // LossInUpdate works out the definition as the update will, as far as the stores go, and asks the host nothing.
-// Without the stored definition, state stands for it.
-func LossInUpdate(ctx context.Context, stored *xmlgen.Definition, before, after *xmlgen.Domain) Loss {
+// Without a status, state stands for the stored definition.
+func LossInUpdate(ctx context.Context, s *guest.Status, before, after *xmlgen.Domain) Loss {
 	bearing := func(d *xmlgen.Domain) []any {
 		return []any{d.Name, d.TPM, d.Firmware, d.SecureBoot, d.NVRAM, d.Machine, d.XSLT()}
 	}
-	if stored != nil && reflect.DeepEqual(bearing(before), bearing(after)) {
-		return Loss{Held: stored.Stores()}
+	if s != nil && reflect.DeepEqual(bearing(before), bearing(after)) {
+		return lossTo(s, s.Stored)
 	}
 	// What does not render is the apply's to report, before it changes anything.
 	old, err := renderOffline(ctx, before)
 	if err != nil {
 		return Loss{}
 	}
-	stored = cmp.Or(stored, old)
-	loss := Loss{Held: stored.Stores()}
-	if wanted, err := renderOffline(ctx, after); err == nil {
-		loss.Dropped = stored.LostIn(stored.Patched(old, wanted, false))
+	s = cmp.Or(s, &guest.Status{Stored: old})
+	wanted, err := renderOffline(ctx, after)
+	if err != nil {
+		return lossTo(s, s.Stored)
+	}
+	return lossTo(s, s.Stored.Patched(old, wanted, false))
+}
+
+func lossTo(s *guest.Status, next *xmlgen.Definition) Loss {
+	loss := Loss{Held: s.Stored.Stores(), Dropped: s.Stored.LostIn(next)}
+	if s.Pending() {
+		earlier, still := s.Older.LostIn(s.Stored), s.Older.LostIn(next)
+		loss.Pending = xmlgen.Stores{TPM: earlier.TPM && still.TPM, NVRAM: earlier.NVRAM && still.NVRAM}
 	}
 	return loss
 }
@@ -77,13 +89,27 @@ func LossInRemoval(ctx context.Context, h *guest.Host, id string, inState, succe
 	if stored == nil {
 		return xmlgen.Stores{}, err
 	}
-	dropped := stored.Stores()
+	dropped, err := lostWith(ctx, g, stored, successor)
+	if err != nil || guest.GenerationOf(stored) == 0 {
+		return dropped, err
+	}
+	// Until it restarts, a guest still has the stores that a change took from its definition.
+	s, err := g.RefreshedOrRead(ctx)
+	if err != nil || !s.Pending() {
+		return dropped, session.IgnoreNotFound(err, session.Domain)
+	}
+	older, err := lostWith(ctx, g, s.Older, successor)
+	return xmlgen.Stores{TPM: dropped.TPM || older.TPM, NVRAM: dropped.NVRAM || older.NVRAM}, err
+}
+
+func lostWith(ctx context.Context, g guest.Guest, d *xmlgen.Definition, successor *xmlgen.Domain) (dropped xmlgen.Stores, err error) {
+	dropped = d.Stores()
 	// Persistent state is filed under the UUID, so it serves only a guest whose stylesheet gives it the same one.
-	if successor != nil && stored.KeepsTPMState() && strings.Contains(strings.ToLower(successor.XSLT()), g.ID()) {
+	if successor != nil && d.KeepsTPMState() && strings.Contains(strings.ToLower(successor.XSLT()), g.ID()) {
 		dropped.TPM = false
 	}
-	if file := stored.NVRAMFile(); dropped.NVRAM && (successor == nil || nvramFile(successor) == file || strings.Contains(successor.XSLT(), file)) {
-		dropped.NVRAM, err = g.DeletesNVRAM(ctx, stored)
+	if file := d.NVRAMFile(); dropped.NVRAM && (successor == nil || nvramFile(successor) == file || strings.Contains(successor.XSLT(), file)) {
+		dropped.NVRAM, err = g.DeletesNVRAM(ctx, d)
 	}
 	return dropped, err
 }

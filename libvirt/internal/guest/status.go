@@ -17,9 +17,12 @@ type Status struct {
 	Autostart bool
 	// Saved is set if the guest's memory is on disk, to be restored by the next start.
 	Saved bool
-	// Pending is set if the guest runs, or was saved, with an older definition than the stored one.
-	Pending bool
+	// Older is the definition that the guest runs, or was saved, with. It is nil unless the stored one is newer.
+	Older *xmlgen.Definition
 }
+
+// Pending reports whether a stored change waits for a restart.
+func (s *Status) Pending() bool { return s.Older != nil }
 
 // HasMemory reports whether the guest is started or saved, so that it keeps the devices it booted with.
 func (s *Status) HasMemory() bool { return s.Power.Active() || s.Saved }
@@ -53,7 +56,9 @@ func (g Guest) ReadStatus(ctx context.Context) (*Status, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.Pending = GenerationOf(booted) != GenerationOf(s.Stored)
+	if GenerationOf(booted) != GenerationOf(s.Stored) {
+		s.Older = booted
+	}
 	return s, nil
 }
 

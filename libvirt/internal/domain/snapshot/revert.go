@@ -159,7 +159,7 @@ func restoreDefinition(ctx context.Context, g guest.Guest, before *guest.Status)
 			return err
 		}
 		mark.Generation = guest.GenerationOf(live)
-		if now.Pending || !now.Stored.SameHardware(before.Stored) {
+		if now.Pending() || !now.Stored.SameHardware(before.Stored) {
 			mark.Generation++
 			report.Warnf(ctx, "Guest runs with the snapshot's devices", "%q has changed since the snapshot. It keeps its present definition, "+
 				"which takes effect at its next restart; the next plan shows that.", definition.Name())

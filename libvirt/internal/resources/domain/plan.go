@@ -110,7 +110,8 @@ func planChange(ctx context.Context, p *tfkit.Plan) error {
 		return p.ForceNew("pending_restart")
 	}
 	if !isReplaced(p) {
-		announceLoss(ctx, p, outlook.Loss)
+		stops := len(outlook.Reasons) > 0 && !decodePolicy(p.Config()).NoRestart || before.Running && !after.Running
+		announceLoss(ctx, p, outlook.Loss, stops)
 		if err := planRename(ctx, p, outlook); err != nil {
 			return err
 		}
@@ -209,9 +210,9 @@ func planRemoval(ctx context.Context, r *tfkit.Removal) error {
 }
 
 // announceLoss tells of an update after which the guest no longer has a store, though its files stay on the host.
-func announceLoss(ctx context.Context, p *tfkit.Plan, loss domain.Loss) {
+func announceLoss(ctx context.Context, p *tfkit.Plan, loss domain.Loss, stops bool) {
 	// own are the attributes that describe the store. Any other can drop it only through the stylesheet.
-	tell := func(store string, held, dropped bool, own ...string) {
+	tell := func(store string, held, dropped, pending bool, own ...string) {
 		name, causes := p.State().String("name"), slices.Concat(own, []string{"xml", "name", "machine"})
 		unknown := slices.IndexFunc(causes, func(cause string) bool { return !p.Config().Knows(cause) })
 		changed := slices.IndexFunc(causes, p.HasChange)
@@ -220,8 +221,10 @@ func announceLoss(ctx context.Context, p *tfkit.Plan, loss domain.Loss) {
 			report.Announcef(ctx, "drops %s of guest `%s`, because `%s` changes", store, name, causes[changed])
 		case unknown >= 0 && (dropped || held && unknown < len(own)):
 			report.Announcef(ctx, "may drop %s of guest `%s`, because `%s` is not known until apply", store, name, causes[unknown])
+		case pending && stops:
+			report.Announcef(ctx, "drops %s of guest `%s`, because a pending change takes effect", store, name)
 		}
 	}
-	tell(tpmState, loss.Held.TPM, loss.Dropped.TPM, "tpm")
-	tell(uefiVariables, loss.Held.NVRAM, loss.Dropped.NVRAM, "firmware", "nvram", "secure_boot")
+	tell(tpmState, loss.Held.TPM, loss.Dropped.TPM, loss.Pending.TPM, "tpm")
+	tell(uefiVariables, loss.Held.NVRAM, loss.Dropped.NVRAM, loss.Pending.NVRAM, "firmware", "nvram", "secure_boot")
 }
