@@ -69,6 +69,19 @@ func TestRenameKeepsFirmwareState(t *testing.T) {
 	}
 }
 
+func TestFirmwareThatComesWithARenameGoesWithTheGuest(t *testing.T) {
+	w, _ := domainWorkspace(t)
+	w.Config(namedGuestHCL("chosen", "a", "")+namedGuestHCL("named", "b", "")).Run("apply", "-auto-approve")
+	w.Config(namedGuestHCL("chosen", "c", `firmware = "efi"`) + namedGuestHCL("named", "d", plainFirmware)).Apply()
+	for _, guest := range []vm{guestNamed(t, w, "c"), guestNamed(t, w, "d")} {
+		labtest.RequireText(t, guest.nvramInUse(), guest.name+"_VARS")
+	}
+	labtest.RequireText(t, w.Destroy(), "UEFI variables of guest `"+w.Name+"-c`", "UEFI variables of guest `"+w.Name+"-d`")
+	if left, _ := filepath.Glob("/var/lib/libvirt/qemu/nvram/" + w.Name + "*"); len(left) > 0 {
+		t.Errorf("left on the host: %v", left)
+	}
+}
+
 func TestRenameSurvivesKills(t *testing.T) {
 	w, _ := domainWorkspace(t)
 	relay, subnet := throughRelay(t, w), labtest.Subnet(t)

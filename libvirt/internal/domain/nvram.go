@@ -56,7 +56,7 @@ func (u *update) placeNVRAM(ctx context.Context) error {
 		}
 	case !u.status.Stored.LeavesNVRAMToLibvirt(), u.renames() && u.next.Name() == name:
 		// A guest that gets back the name that it lost by hand gets back its file too.
-		return nameNVRAM(ctx, u.guest, u.next)
+		return u.nameNextNVRAM(ctx)
 	case u.renames():
 		probed, err := u.guest.ProbeNVRAM(ctx, u.status.Stored)
 		if err != nil {
@@ -68,6 +68,18 @@ func (u *update) placeNVRAM(ctx context.Context) error {
 		u.next.Mark.NVRAMName = name
 	}
 	return nil
+}
+
+// nameNextNVRAM writes the path out if the guest is renamed too, since libvirt would choose it by the old name.
+func (u *update) nameNextNVRAM(ctx context.Context) error {
+	if err := nameNVRAM(ctx, u.guest, u.next); err != nil || !u.renames() || !u.next.LeavesNVRAMToLibvirt() {
+		return err
+	}
+	file, err := u.guest.NVRAMPath(ctx, u.next)
+	if err == nil {
+		u.next.SetNVRAMFile(file)
+	}
+	return err
 }
 
 // markFormerNVRAM records the file that libvirt made for a guest which is now without UEFI, so that it still goes with the guest.
