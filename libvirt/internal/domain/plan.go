@@ -31,6 +31,9 @@ type Outlook struct {
 	Readdressed bool
 }
 
+// Restarts reports whether the update restarts the guest, rather than leave its change pending.
+func (o Outlook) Restarts(policy guest.Policy) bool { return len(o.Reasons) > 0 && !policy.NoRestart }
+
 // Outcomes are what a spec with unknown values may turn out to be.
 type Outcomes struct {
 	Specs []*xmlgen.Domain

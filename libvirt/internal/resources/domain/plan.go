@@ -110,7 +110,7 @@ func planChange(ctx context.Context, p *tfkit.Plan) error {
 		return p.ForceNew("pending_restart")
 	}
 	if !isReplaced(p) {
-		stops := len(outlook.Reasons) > 0 && !decodePolicy(p.Config()).NoRestart || before.Running && !after.Running
+		stops := outlook.Restarts(decodePolicy(p.Config())) || before.Running && !after.Running
 		announceLoss(ctx, p, outlook.Loss, stops)
 		if err := planRename(ctx, p, outlook); err != nil {
 			return err
@@ -140,7 +140,7 @@ var addressInputs = []string{"network_interface", "running", "qemu_agent"}
 func planComputed(p *tfkit.Plan, outlook domain.Outlook) (err error) {
 	policy := decodePolicy(p.Config())
 	differs := len(p.GetChangedKeysPrefix("")) > 0 || policy != decodePolicy(p.State())
-	restarts := len(outlook.Reasons) > 0 && !policy.NoRestart
+	restarts := outlook.Restarts(policy)
 	if !differs && !restarts && !outlook.Unfinished && !outlook.Readdressed {
 		return nil
 	}
