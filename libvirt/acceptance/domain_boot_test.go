@@ -116,7 +116,7 @@ func TestWaitsExplainFailure(t *testing.T) {
   timeouts { update = "4s" }
 `+wait)
 	}
-	output := w.Config(config("", "wait_for { cloud_init = true }")).ApplyFails("wait_for.0.cloud_init", "cloud-init failed", "scripts_user broke", "Last lines of the serial console: ")
+	output := w.Config(config("", "wait_for { cloud_init = true }")).ApplyFails("wait_for.0.cloud_init", "cloud-init failed", "scripts_user broke", "Last lines of the serial console: ", "Screenshot: /")
 	labtest.RequireText(t, output[strings.Index(output, "Last lines"):], "last words")
 	file, err := os.Open(regexp.MustCompile(`/\S+\.png`).FindString(output))
 	if err != nil {

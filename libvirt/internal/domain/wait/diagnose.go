@@ -41,6 +41,9 @@ func diagnose(ctx context.Context, g guest.Guest, spec *xmlgen.Domain, c conditi
 	evidence = append(evidence, console.LastLines(spec))
 	if path, err := g.Screenshot(ctx); err == nil {
 		evidence = append(evidence, "Screenshot: "+path)
+	} else if !session.IsRefusal(err) {
+		// The daemon refuses if the guest has no screen, or has stopped.
+		evidence = append(evidence, "No screenshot could be taken: "+err.Error())
 	}
 	return report.Errorf(c.attribute, "waiting for %s: %w\n\n%s", c.goal, cause, strings.Join(evidence, "\n\n"))
 }

@@ -21,8 +21,6 @@ type Client struct {
 	*Conn
 	out               *bufio.Writer
 	procedure, serial uint32
-	// early holds the packets of a download that overtook the reply that opens it, as they may on a busy daemon.
-	early []packet
 	// received holds the payload of the last packet.
 	received []byte
 	// RoundTrip is the time that the quickest call took.
@@ -73,10 +71,8 @@ func (c *Client) OpenDownload(volume libvirt.StorageVol, offset, length uint64, 
 
 // Receive returns a download's next data, which is good until the next call, or else a hole. At the end it returns io.EOF.
 func (c *Client) Receive() (data []byte, hole uint64, err error) {
-	var next packet
-	if len(c.early) > 0 {
-		next, c.early = c.early[0], c.early[1:]
-	} else if next, err = c.nextPacket(); err != nil {
+	next, err := c.nextPacket()
+	if err != nil {
 		return nil, 0, err
 	}
 	switch {
@@ -102,13 +98,8 @@ func (c *Client) call(procedure uint32, arguments xdr) ([]byte, error) {
 	if err := c.send(frameOfCall, socket.StatusOK, arguments); err != nil {
 		return nil, err
 	}
-	for c.early = nil; ; {
-		next, err := c.nextPacket()
-		if err != nil || next.kind() == frameOfReply {
-			return next.payload, err
-		}
-		c.early, c.received = append(c.early, next), nil
-	}
+	reply, err := c.nextPacket()
+	return reply.payload, err
 }
 
 // AwaitEnd returns when the daemon has closed the stream.

@@ -45,6 +45,9 @@ type Conn struct {
 	in        *bufio.Reader
 	inHeader  []byte
 	inPayload int
+	// early holds the packets of a stream that overtook the reply that opens it, as they do on a busy daemon.
+	// A reader would take the first for the reply, and the reply for the stream's end.
+	early []byte
 
 	// turn is held while a packet is partly written.
 	turn       chan struct{}
@@ -147,26 +150,34 @@ func (c *Conn) readHeader() error {
 	if header.kind() == frameOfReply {
 		c.unanswered.Add(-1)
 	}
+	s := c.stream.Load()
+	opening := s.has(header) && !isClosed(s.answered)
 	if err := c.trackReceived(header); err != nil {
 		return err
 	}
-	c.inHeader, c.inPayload = header, header.payloadSize()
-	if header.status() == socket.StatusError || header.procedure() == procedureAuthList {
-		return c.readAhead(header)
+	if opening || header.status() == socket.StatusError || header.procedure() == procedureAuthList {
+		return c.readAhead(header, opening)
 	}
+	c.inHeader, c.inPayload = header, header.payloadSize()
 	return nil
 }
 
-// readAhead looks at the payload of an error or of the list of ways to authenticate, for what go-libvirt drops of them.
-func (c *Conn) readAhead(header frameHeader) error {
-	payload := make([]byte, c.inPayload)
+// readAhead takes in a whole packet. It puts those of a stream that is opening in order,
+// and looks at an error or the list of ways to authenticate, for what go-libvirt drops of them.
+func (c *Conn) readAhead(header frameHeader, opening bool) error {
+	payload := make([]byte, header.payloadSize())
 	if _, err := io.ReadFull(c.in, payload); err != nil {
 		return err
 	}
-	c.inHeader, c.inPayload = append(header, payload...), 0
-	if header.status() == socket.StatusError {
-		_ = remoteError(payload)
-	} else if methods := (xdrReader{rest: payload}); methods.word() > 0 {
+	c.inHeader = append(header, payload...)
+	switch methods := (xdrReader{rest: payload}); {
+	case header.status() == socket.StatusError:
+		_, c.early = remoteError(payload), nil
+	case opening && header.kind() != frameOfReply:
+		c.inHeader, c.early = nil, append(c.early, c.inHeader...)
+	case opening:
+		c.inHeader, c.early = append(c.inHeader, c.early...), nil
+	case methods.word() > 0:
 		c.authMethod.Store(methods.word())
 	}
 	return nil

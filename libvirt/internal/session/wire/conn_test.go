@@ -85,24 +85,52 @@ func FuzzGuard(f *testing.F) {
 	})
 }
 
-func TestDownloadMayOvertakeItsReply(t *testing.T) {
-	near, daemon := net.Pipe()
-	defer near.Close()
-	go func() { _, _ = io.Copy(io.Discard, daemon) }()
-	go func() {
-		peer := &Client{out: bufio.NewWriter(daemon), serial: 1}
-		_ = peer.send(frameOfStream, 0, []byte("first"))
-		_ = peer.send(frameOfReply, 0, nil)
-		_ = peer.send(frameOfStream, 0, []byte("second"))
-	}()
-	c := newConn(near)
-	w := &Client{Conn: c, out: bufio.NewWriter(c)}
-	if reply, err := w.call(procedureVolDownload, nil); len(reply) > 0 || err != nil {
-		t.Fatalf("the reply is %q: %v", reply, err)
+func TestAStreamMayOvertakeItsReply(t *testing.T) {
+	for name, open := range map[string]func(*libvirt.Libvirt, io.Writer){
+		"screenshot": func(l *libvirt.Libvirt, to io.Writer) { _, _ = l.DomainScreenshot(libvirt.Domain{}, to, 0, 0) },
+		"console":    func(l *libvirt.Libvirt, to io.Writer) { _ = l.DomainOpenConsole(libvirt.Domain{}, nil, to, 0) },
+	} {
+		client := libvirt.NewWithDialer(overtakingDaemon(t))
+		if err := client.ConnectToURI(libvirt.QEMUSystem); err != nil {
+			t.Fatal(err)
+		}
+		var got bytes.Buffer
+		if open(client, &got); got.String() != "123" {
+			t.Errorf("the %s is %q", name, &got)
+		}
 	}
-	for _, want := range []string{"first", "second"} {
+
+	w := NewClient(overtakingDaemon(t))
+	if err := w.OpenDownload(libvirt.StorageVol{}, 0, 0, false); err != nil {
+		t.Fatal(err)
+	}
+	for _, want := range []string{"1", "2", "3"} {
 		if got, _, err := w.Receive(); string(got) != want {
 			t.Fatalf("received %q, want %q: %v", got, want, err)
 		}
 	}
+}
+
+// overtakingDaemon answers as a real one does only now and then, under load: with two of a stream's packets before the reply.
+func overtakingDaemon(t *testing.T) *Conn {
+	t.Helper()
+	near, far := net.Pipe()
+	t.Cleanup(func() { _ = far.Close() })
+	go func() {
+		call := make(frameHeader, frameHeaderSize)
+		for {
+			if _, err := io.ReadFull(far, call); err != nil {
+				return
+			}
+			_, _ = io.CopyN(io.Discard, far, int64(call.payloadSize()))
+			peer := &Client{out: bufio.NewWriter(far), procedure: call.procedure(), serial: call.serial()}
+			if !slices.Contains(streamProcedures, call.procedure()) {
+				_ = peer.send(frameOfReply, 0, xdr(nil).word(0))
+				continue
+			}
+			_ = errors.Join(peer.SendData([]byte("1")), peer.SendData([]byte("2")), peer.send(frameOfReply, 0, nil),
+				peer.SendData([]byte("3")), peer.SendData(nil), peer.out.Flush())
+		}
+	}()
+	return newConn(near)
 }

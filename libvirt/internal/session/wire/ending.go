@@ -36,6 +36,11 @@ type streamState struct {
 	finishing, aborted atomic.Bool
 }
 
+// has reports whether the packet belongs to the stream, which may be nil.
+func (s *streamState) has(header frameHeader) bool {
+	return s != nil && header.serial() == s.serial && header.procedure() == s.procedure
+}
+
 // EndStreams aborts all streams and lets no other begin, so that the process may exit.
 func EndStreams() {
 	exiting.Store(true)
@@ -65,7 +70,7 @@ func (c *Conn) trackSent(header frameHeader) {
 func (c *Conn) trackReceived(header frameHeader) error {
 	s := c.stream.Load()
 	switch {
-	case s == nil || header.serial() != s.serial || header.procedure() != s.procedure || header.status() == socket.StatusContinue:
+	case !s.has(header) || header.status() == socket.StatusContinue:
 	case header.kind() == frameOfReply && header.status() == socket.StatusOK:
 		if !isClosed(s.answered) {
 			close(s.answered)
