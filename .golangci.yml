@@ -97,7 +97,7 @@ linters:
             - { pkg: terraform-provider-libvirt/libvirt/internal/planlog, desc: "imports go downwards" }
         domain:
           list-mode: lax
-          files: ["**/internal/{domain,guest}/**", "!$test"]
+          files: ["**/internal/{domain,guest,secret}/**", "!$test"]
           deny:
             - { pkg: terraform-provider-libvirt/libvirt/internal/hosts, desc: "imports go downwards" }
             - { pkg: terraform-provider-libvirt/libvirt/internal/planlog, desc: "imports go downwards" }
@@ -135,7 +135,7 @@ linters:
             - { pkg: terraform-provider-libvirt/libvirt/internal/session$, desc: "a session builds on the wire" }
         helpers:
           list-mode: lax
-          files: ["**/internal/{concurrent,diskplan,image,poll,report,seed,xslt}/**", "!$test"]
+          files: ["**/internal/{concurrent,diskplan,image,luks,poll,report,seed,xslt}/**", "!$test"]
           allow:
             - terraform-provider-libvirt/libvirt/internal/concurrent
             - terraform-provider-libvirt/libvirt/internal/poll

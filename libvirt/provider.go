@@ -10,6 +10,7 @@ import (
 	"terraform-provider-libvirt/libvirt/internal/resources/network"
 	"terraform-provider-libvirt/libvirt/internal/resources/node"
 	"terraform-provider-libvirt/libvirt/internal/resources/pool"
+	"terraform-provider-libvirt/libvirt/internal/resources/secret"
 	"terraform-provider-libvirt/libvirt/internal/resources/securitygroup"
 	"terraform-provider-libvirt/libvirt/internal/resources/seed"
 	"terraform-provider-libvirt/libvirt/internal/resources/snapshot"
@@ -28,6 +29,7 @@ func resources() map[string]tfkit.Resource {
 		"libvirt_ignition":       seed.IgnitionResource(),
 		"libvirt_network":        network.Resource(),
 		"libvirt_security_group": securitygroup.Resource(),
+		"libvirt_secret":         secret.Resource(),
 		"libvirt_domain":         domain.Resource(),
 		"libvirt_snapshot":       snapshot.Resource(),
 		"libvirt_backup":         backup.Resource(),

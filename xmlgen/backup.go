@@ -16,7 +16,9 @@ var BackupRules = Rules{
 // A BackupDisk is a disk that a backup copies.
 type BackupDisk struct {
 	WritableDisk
+	// Secret is set if the disk is Encrypted, and names its secret by UUID.
 	Encrypted bool
+	Secret    string
 	disk      *node
 }
 
@@ -26,7 +28,7 @@ func (d *Definition) BackupDisks() []BackupDisk {
 		return isWritten(disk) && disk.Has("source") && disk.Value("serial") != ignitionSerial && diskSeedKey(disk) == ""
 	}
 	return mapped(d.disksWhere(holdsData), func(disk *node) BackupDisk {
-		return BackupDisk{WritableDisk: asWritableDisk(disk), Encrypted: disk.Find(".//encryption") != nil, disk: disk}
+		return BackupDisk{WritableDisk: asWritableDisk(disk), Encrypted: disk.Find(".//encryption") != nil, Secret: secretOf(disk), disk: disk}
 	})
 }
 
@@ -72,6 +74,9 @@ func BackupJobXML(targets []string, volumes []*Volume) string {
 		disk.Set("@type", kind)
 		disk.Set("target/@"+attribute, volume.Path)
 		disk.Set("driver/@type", format)
+		if volume.Secret != "" {
+			setEncryption(disk.At("target"), volume.Secret)
+		}
 	}
 	return root.XML()
 }

@@ -19,19 +19,19 @@ func (d *Definition) FixUp(spec *Domain, p *Platform) {
 	dropDefaultCache(d)
 }
 
-// attachVolumesByPath names each file and block device, because AppArmor's helper does not look into pools.
+// attachVolumesByPath names each file, block device and RBD image, because AppArmor's helper does not look into pools.
 func attachVolumesByPath(x *Definition, p *Platform) {
 	for _, disk := range x.devices("disk") {
-		// In this mode QEMU itself logs in to the iSCSI target, and opens no path.
-		if disk.Value("source/@mode") == "direct" {
+		// In this mode QEMU itself logs in to the iSCSI target, and opens no path. A network disk is a stylesheet's work.
+		if disk.Value("source/@mode") == "direct" || disk.Value("@type") == "network" {
 			continue
 		}
 		source := sourceOf(disk)
 		for _, ref := range p.Volumes {
-			if !ref.File && !ref.isBlock() || !source.Is(&ref) {
+			if !ref.File && !ref.isBlock() && ref.Ceph == nil || !source.Is(&ref) {
 				continue
 			}
-			setSourcePath(disk, ref.Path, ref.isBlock())
+			setSource(disk, ref)
 			if !disk.Has("backingStore") && takesBackingFile(disk.Value("driver/@type")) {
 				addBackingChain(disk, ref.Backing)
 			}
@@ -39,24 +39,6 @@ func attachVolumesByPath(x *Definition, p *Platform) {
 		}
 	}
 }
-
-// setSourcePath points a disk, or a layer beneath one, at a file or block device.
-func setSourcePath(layer *node, path string, block bool) {
-	layer.At("source").Remove("@pool", "@volume", "@mode", "@file", "@dev")
-	if block {
-		layer.Set("@type", "block")
-		layer.Set("source/@dev", path)
-	} else {
-		layer.Set("@type", "file")
-		layer.Set("source/@file", path)
-	}
-}
-
-func isDevicePath(path string) bool {
-	return strings.HasPrefix(path, "/dev/") && !strings.HasPrefix(path, "/dev/shm/")
-}
-
-func (r VolumeRef) isBlock() bool { return !r.File && isDevicePath(r.Path) }
 
 func takesBackingFile(format string) bool {
 	return slices.Contains([]string{FormatQCOW2, "qcow", "qed", "vmdk"}, format)
@@ -72,14 +54,6 @@ func addBackingChain(layer *node, chain []BackingFile) {
 		layer.Set("format/@type", DriverFormat(backing.Format))
 		setSourcePath(layer, backing.Path, isDevicePath(backing.Path))
 	}
-}
-
-// Is reports whether a source that was read from XML is the volume.
-func (s DiskSource) Is(ref *VolumeRef) bool {
-	if s.Volume != "" {
-		return s.Pool == ref.Pool && s.Volume == ref.Name
-	}
-	return s.Source() != "" && (s.Source() == ref.Path || s.Source() == ref.Key)
 }
 
 func isCDROM(disk *node) bool { return disk.Value("@device") == "cdrom" }

@@ -31,9 +31,10 @@ func renderIgnition(x *libvirtxml.Domain, d *Domain, p *Platform) error {
 	return nil
 }
 
-// IgnitionIsUnreadable reports whether the firmware is to offer a block device, which libvirt does not let QEMU open.
+// IgnitionIsUnreadable reports whether the firmware is to offer something else than a file, which libvirt does not let QEMU open.
 func (p *Platform) IgnitionIsUnreadable(d *Domain) bool {
-	return (IsX86(p.Arch) || p.Arch == "aarch64") && p.Volumes[VolumeKey(d.Ignition)].isBlock()
+	ref := p.Volumes[VolumeKey(d.Ignition)]
+	return (IsX86(p.Arch) || p.Arch == "aarch64") && (ref.isBlock() || ref.Ceph != nil)
 }
 
 // fwCfgArgument doubles commas, which would otherwise start another of QEMU's options.

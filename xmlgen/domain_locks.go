@@ -9,11 +9,13 @@ type DiskLock struct {
 	writes, shareable bool
 }
 
-// DiskLocks lists the locks that the guest takes, on its disks and on the backing files that it lists. Network disks have none.
+// DiskLocks lists the locks that the guest takes, on its disks and on the backing files that it lists.
+// QEMU takes none on a network disk, so the provider stands in for it on the RBD images that it has attached. Those end in
+// an empty backingStore. Any other is a stylesheet's, and may be shared on purpose.
 func (d *Definition) DiskLocks() []DiskLock {
 	var locks []DiskLock
 	for _, disk := range d.devices("disk") {
-		if source := sourceOf(disk); source.Source() != "" && source.URL == "" {
+		if source := sourceOf(disk); source.Source() != "" && source.URL == "" || source.CephImage() != "" && disk.Has("backingStore") {
 			locks = append(locks, DiskLock{
 				DiskSource: source, Target: diskTarget(disk), shareable: disk.Has("shareable"),
 				writes: isWritten(disk),

@@ -37,11 +37,11 @@ func (d *Definition) WithMoved(volumes ...MovedVolume) *Definition {
 	return moved
 }
 
-// setMedium keeps the disk's format, unless the volume has become a device, which is always raw.
+// setMedium keeps the disk's format, unless the volume has become a device or an RBD image, which is always raw.
 func setMedium(disk *node, to VolumeRef) {
-	setSourcePath(disk, to.Path, to.isBlock())
 	disk.Remove("backingStore")
-	if to.isBlock() {
+	setSource(disk, to)
+	if to.isBlock() || to.Ceph != nil {
 		disk.Set("driver/@type", FormatRaw)
 	} else if takesBackingFile(driverType(disk)) {
 		addBackingChain(disk, to.Backing)
@@ -92,11 +92,13 @@ func (d *Definition) AllowHoles(targets []string) {
 }
 
 // MirrorXML describes the volume as the destination of a block copy.
-func (r VolumeRef) MirrorXML() string {
+func (r VolumeRef) MirrorXML() string { return r.mirror().XML() }
+
+func (r VolumeRef) mirror() *node {
 	disk := &node{Tag: "disk"}
 	disk.Set("driver/@type", DriverFormat(r.Format))
 	setMedium(disk, r)
-	return disk.XML()
+	return disk
 }
 
 // A Mirror is a block copy under way.
@@ -106,10 +108,10 @@ type Mirror struct {
 	Ready, Ending bool
 }
 
-// MirrorTo finds the block copy into a file or device in a live definition.
+// MirrorTo finds the block copy into a volume in a live definition.
 func (d *Definition) MirrorTo(path string) (mirror Mirror, found bool) {
 	for _, disk := range d.devices("disk") {
-		if cmp.Or(sourcePath(disk.At("mirror/source")), disk.Value("mirror/@file")) == path {
+		if source := disk.At("mirror/source"); cmp.Or(sourcePath(source), cephImage(source), disk.Value("mirror/@file")) == path {
 			ready := disk.Value("mirror/@ready")
 			return Mirror{Target: diskTarget(disk), Ready: ready == "yes", Ending: ready == "pivot" || ready == "abort"}, true
 		}

@@ -77,7 +77,7 @@ func renewReleased(patched, after *Definition) {
 		old := released.element()
 		disk, fresh := partnerIn(patched.devices("disk"), old, diskSourceKey), partnerIn(after.devices("disk"), old, diskSourceKey)
 		if disk != nil && fresh != nil {
-			disk.CopyFrom(fresh, "driver/@type", "backingStore")
+			disk.CopyFrom(fresh, "driver/@type", "backingStore", "source/encryption")
 		}
 	}
 }

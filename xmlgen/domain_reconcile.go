@@ -29,7 +29,7 @@ func (d *Definition) Reconcile(prior *Domain, rendered Renderings) *Domain {
 	d.ignoreRespelling(v)
 
 	result := reconcileBlock(*prior, views[Domain]{*v.plain, *v.styled, *v.actual})
-	if !sameText(prior.Metadata, v.actual.Metadata) {
+	if !SameText(prior.Metadata, v.actual.Metadata) {
 		result.Metadata = v.actual.Metadata
 	}
 	if v.plain.CloudInit == v.styled.CloudInit && v.styled.CloudInit != v.actual.CloudInit {
@@ -76,15 +76,15 @@ func SameConfigVolume(inState, configured string) bool {
 	return inState == configured || inState == ForeignID(VolumeKey(configured))
 }
 
-// sameText allows for what an XML parser does to line ends and blank text.
-func sameText(a, b string) bool {
+// SameText allows for what an XML parser does to line ends and blank text.
+func SameText(a, b string) bool {
 	plain := strings.NewReplacer("\r\n", "\n", "\r", "\n")
 	return strings.TrimSpace(plain.Replace(a)) == strings.TrimSpace(plain.Replace(b))
 }
 
 // ignoreRespelling undoes what libvirt does to values that mean the same.
 func (d *Definition) ignoreRespelling(v views[*Domain]) {
-	if sameText(v.styled.Description, v.actual.Description) {
+	if SameText(v.styled.Description, v.actual.Description) {
 		v.actual.Description = v.styled.Description
 	}
 	// Some releases of libvirt store the firmware they chose in place of the request to choose.

@@ -199,7 +199,8 @@ func (d *Definition) AsAttached(ref VolumeRef) (VolumeRef, bool) {
 	source := sourceOf(disk)
 	ref.Format, ref.File = disk.Value("driver/@type"), source.File != ""
 	// A disk that names its pool and volume has no path, which keeps the fix-ups off it.
-	ref.Path = cmp.Or(source.File, source.BlockDevice)
+	ref.Path = cmp.Or(source.File, source.BlockDevice, source.CephImage())
+	ref.Ceph, ref.Secret = cephOf(disk), disk.Value("source/encryption/secret/@uuid")
 	ref.Pool, ref.Name = cmp.Or(source.Pool, ref.Pool), cmp.Or(source.Volume, ref.Name)
 	return ref, true
 }

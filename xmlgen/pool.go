@@ -1,6 +1,7 @@
 package xmlgen
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"slices"
@@ -12,22 +13,25 @@ import (
 const (
 	PoolDir     = "dir"
 	PoolLogical = "logical"
+	PoolNetFS   = "netfs"
+	PoolRBD     = "rbd"
 )
 
 // PoolZFS is a type of pool that volumes can name.
 const PoolZFS = "zfs"
 
 var PoolRules = Rules{
-	"name":       {Class: Live, Note: "The volumes stay. A `logical` pool is replaced."},
-	"type":       {Class: Replace},
-	"path":       {Class: Replace, Note: "Moving the same path to `target` changes nothing."},
-	"target":     {Class: Replace},
-	"source":     {Class: Replace, Note: "Another path for a device is only saved to state. " + recordedAfterImport},
-	"xml":        {Class: Replace, Note: recordedAfterImport},
-	"capacity":   {Class: Live, Note: onlyObserved},
-	"allocation": {Class: Live, Note: onlyObserved},
-	"available":  {Class: Live, Note: onlyObserved},
-	"host":       {Class: Live, Note: "Refused unless the pool is empty or both hosts see the same directory."},
+	"name":        {Class: Live, Note: "The volumes stay. Any but a `dir` pool is replaced."},
+	"type":        {Class: Replace},
+	"path":        {Class: Replace, Note: "Moving the same path to `target` changes nothing."},
+	"target":      {Class: Replace},
+	"source":      {Class: Replace, Note: "A `netfs` or `rbd` pool keeps its data. Another path for a device is only saved to state. " + recordedAfterImport},
+	"permissions": {Class: Live, Note: "Removing one leaves the directory as it is."},
+	"xml":         {Class: Replace, Note: recordedAfterImport},
+	"capacity":    {Class: Live, Note: onlyObserved},
+	"allocation":  {Class: Live, Note: onlyObserved},
+	"available":   {Class: Live, Note: onlyObserved},
+	"host":        {Class: Live, Note: "Refused unless the pool is empty or both hosts see the same directory."},
 }
 
 const onlyObserved = "Setting it has no effect."
@@ -38,13 +42,29 @@ type Pool struct {
 	// Group and Devices are a logical pool's volume group and physical volumes.
 	Group   string
 	Devices []string
+	Server  Server
+	// Permissions are the directory's. A running pool has them as of its last scan.
+	Permissions Permissions
+	// Trial makes the pool give up on its server in seconds. No guest could bear that of NFS, and of Ceph libvirt logs it at each request.
+	Trial bool
 	// The sizes are observed, in bytes.
 	Capacity, Allocation, Available uint64
 }
 
 // HoldsFiles reports whether the pool's volumes are files, in which unwritten space reads as zeros.
 func (p Pool) HoldsFiles() bool {
-	return p.Type == PoolDir || p.Type == "fs" || p.Type == "netfs" || p.Type == "vstorage"
+	return p.Type == PoolDir || p.Type == "fs" || p.Type == PoolNetFS || p.Type == "vstorage"
+}
+
+// IsRemote reports whether the pool's data is on its Server.
+func (p Pool) IsRemote() bool { return p.Type == PoolNetFS || p.Type == PoolRBD }
+
+// Directory is what comes before the name in the paths of the pool's volumes. In Ceph that is the Ceph pool.
+func (p Pool) Directory() string {
+	if p.Type == PoolRBD {
+		return cmp.Or(p.Server.Name, p.Name)
+	}
+	return p.Path
 }
 
 // OwnsStorage reports whether the directory or volume group is made and deleted with the pool.
@@ -55,6 +75,14 @@ func (p Pool) XML() (string, error) {
 	pool := libvirtxml.StoragePool{Type: p.Type, Name: p.Name, UUID: p.UUID}
 	if p.Path != "" {
 		pool.Target = &libvirtxml.StoragePoolTarget{Path: p.Path}
+		if given := p.Permissions; given != (Permissions{}) {
+			pool.Target.Permissions = &libvirtxml.StoragePoolTargetPermissions{Mode: given.Mode, Owner: given.Owner, Group: given.Group}
+		}
+	}
+	if p.IsRemote() {
+		if err := p.Server.render(&pool, p.Trial); err != nil {
+			return "", err
+		}
 	}
 	if p.Type == PoolLogical && (p.Group != "" || len(p.Devices) > 0) {
 		pool.Source = &libvirtxml.StoragePoolSource{Name: p.Group}
@@ -80,9 +108,13 @@ func ReadPool(text string) (*Pool, error) {
 		Name: parsed.Name, UUID: parsed.UUID, Type: parsed.Type, Path: valueOf(parsed.Target).Path,
 		Capacity: valueOf(parsed.Capacity).Value, Allocation: valueOf(parsed.Allocation).Value, Available: valueOf(parsed.Available).Value,
 	}
+	given := valueOf(valueOf(parsed.Target).Permissions)
+	pool.Permissions = Permissions{Mode: given.Mode, Owner: given.Owner, Group: given.Group}
 	if parsed.Source != nil && parsed.Type == PoolLogical {
 		pool.Group = parsed.Source.Name
 		pool.Devices = mapped(parsed.Source.Device, func(device libvirtxml.StoragePoolSourceDevice) string { return device.Path })
+	} else if pool.IsRemote() {
+		pool.Server = readServer(valueOf(parsed.Source))
 	}
 	return pool, nil
 }

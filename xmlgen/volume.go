@@ -38,6 +38,8 @@ var VolumeRules = Rules{
 	"base_volume_host": {Class: Replace, Note: "Naming the same hypervisor another way keeps the volume. " + recordedAfterImport},
 	"clone":            {Class: Replace, Note: recordedAfterImport},
 	"xml":              {Class: Replace, Note: recordedAfterImport},
+	"encryption":       {Class: Replace, Note: "To keep the data, declare a clone with the new encryption instead."},
+	"permissions":      {Class: Live, Note: "libvirt sets them only at creation, so a change is refused until the file has been given them by hand."},
 	"size":             {Class: Live, Note: "Shrinking is refused."},
 	"host":             {Class: Live, Note: "The volume moves with its data, together with its guest. Nothing is copied if both hosts see the same file."},
 }
@@ -54,8 +56,10 @@ type VolumeDef struct {
 	// Sparse asks that nothing be allocated. In a logical pool that would make a snapshot volume instead.
 	Sparse  bool
 	Backing *BackingFile
-	// Mode is the file's, in octal. It defaults to 644.
-	Mode string
+	// Permissions have the mode 644 unless they give one.
+	Permissions Permissions
+	// Secret is the UUID of the secret to encrypt the volume with.
+	Secret string
 }
 
 // XML renders the volume as stylesheets expect it.
@@ -64,9 +68,14 @@ func (v VolumeDef) XML() (string, error) {
 		Name:     v.Name,
 		Capacity: &libvirtxml.StorageVolumeSize{Unit: "bytes", Value: v.Capacity},
 		Target: &libvirtxml.StorageVolumeTarget{
-			Format:      &libvirtxml.StorageVolumeTargetFormat{Type: v.Format},
-			Permissions: &libvirtxml.StorageVolumeTargetPermissions{Mode: cmp.Or(v.Mode, "644")},
+			Format: &libvirtxml.StorageVolumeTargetFormat{Type: v.Format},
+			Permissions: &libvirtxml.StorageVolumeTargetPermissions{
+				Mode: cmp.Or(v.Permissions.Mode, "644"), Owner: v.Permissions.Owner, Group: v.Permissions.Group,
+			},
 		},
+	}
+	if v.Secret != "" {
+		volume.Target.Encryption = &libvirtxml.StorageEncryption{Format: "luks", Secret: &libvirtxml.StorageEncryptionSecret{Type: "passphrase", UUID: v.Secret}}
 	}
 	if v.Sparse {
 		volume.Allocation = &libvirtxml.StorageVolumeSize{Unit: "bytes"}
@@ -144,9 +153,10 @@ type Volume struct {
 	// Capacity is the size that a guest sees, Length that of the file, and Allocation the space it takes.
 	Capacity, Length, Allocation uint64
 	// Modified changes whenever a file is written to. It is empty where the host does not say.
-	Modified string
-	// Mode is the file's, in octal.
-	Mode string
+	Modified    string
+	Permissions Permissions
+	// PoolType is set only on a volume that was just made.
+	PoolType string
 	// MistakenFor is what libvirt takes a raw file for, by bytes that a guest can have written. The other fields are right.
 	MistakenFor string
 	// LUKS is set if the file has a LUKS header, and Keyed if the host also has a secret for it.
@@ -166,7 +176,7 @@ func (v Volume) IsRawFile() bool { return v.File && !v.LUKS && DriverFormat(v.Fo
 func (v Volume) AsRaw() *Volume {
 	if v.HasHeader() {
 		v.MistakenFor = cmp.Or(unless(v.Format, FormatRaw), "LUKS")
-		v.Format, v.File, v.Capacity, v.Backing, v.LUKS = FormatRaw, true, v.Length, nil, false
+		v.Format, v.File, v.Capacity, v.Backing, v.LUKS, v.Secret = FormatRaw, true, v.Length, nil, false, ""
 	}
 	return &v
 }
@@ -197,7 +207,7 @@ func ReadVolume(pool, text string) (*Volume, error) {
 		},
 		// libvirt always reports sizes in bytes.
 		Capacity: valueOf(parsed.Capacity).Value, Length: valueOf(parsed.Physical).Value, Allocation: valueOf(parsed.Allocation).Value,
-		Modified: valueOf(target.Timestamps).Mtime, Mode: valueOf(target.Permissions).Mode,
+		Modified: valueOf(target.Timestamps).Mtime, Permissions: readPermissions(target.Permissions),
 	}
 	if target.Encryption != nil {
 		volume.LUKS, volume.Keyed = true, target.Encryption.Secret != nil
@@ -238,6 +248,10 @@ type VolumeRef struct {
 	File bool
 	// Backing is the chain of backing files, nearest first.
 	Backing []BackingFile
+	// Ceph is set for an RBD image, whose key and path are both "Ceph pool/name".
+	Ceph *Server
+	// Secret is the UUID of the secret that opens an encrypted volume.
+	Secret string
 }
 
 // BackingFile is one layer under a copy-on-write volume.

@@ -32,7 +32,7 @@ func TestVolumeAndPoolXMLRoundTrip(t *testing.T) {
 			t.Fatal(err)
 		}
 		volume, _ := ReadVolume("p", text)
-		if diff := cmp.Diff(&Volume{Capacity: def.Capacity, Mode: "644", VolumeRef: VolumeRef{
+		if diff := cmp.Diff(&Volume{Capacity: def.Capacity, Permissions: Permissions{Mode: "644"}, VolumeRef: VolumeRef{
 			Pool: "p", Name: def.Name, Format: FormatQCOW2, Backing: []BackingFile{{def.Backing.Path, FormatRaw}},
 		}}, volume); diff != "" {
 			t.Fatal(diff)

@@ -13,7 +13,7 @@ var exampleHosts = map[string]labtest.Host{"kvm1": labtest.A, "kvm2": labtest.B}
 // applyOnTwoHosts applies an example with a blank image, since nothing here is about the guest.
 func applyOnTwoHosts(t *testing.T, name string, variables map[string]any) *labtest.Workspace {
 	t.Helper()
-	labtest.SecondHost(t)
+	labtest.SharedSecondHost(t)
 	blank := filepath.Join(labtest.TempDir(t), "blank.qcow2")
 	labtest.Run(t, "qemu-img", "create", "-f", "qcow2", blank, "1M")
 	maps.Copy(variables, map[string]any{"hosts": exampleHosts, "image": blank})

@@ -27,6 +27,7 @@ const (
 	callVolumePath         = 100
 	callVolumeCopy         = 125
 	callSecretDefine       = 142
+	callSecretSetValue     = 144
 	callDomainMemoryStats  = 159
 	callUpdateDevice       = 174
 	callVolumeDownload     = 209
@@ -37,6 +38,7 @@ const (
 	callMigratePrepare     = 303
 	callMigrateFinish      = 306
 	callMigrateConfirm     = 307
+	callBlockCopy          = 345
 	callRenameGuest        = 358
 	callBackupBegin        = 421
 )

@@ -149,7 +149,7 @@ func (c *creation) make(ctx context.Context) error {
 		return err
 	}
 	if p.IgnitionIsUnreadable(spec) {
-		if err := cannotStart(ctx, spec, "coreos_ignition", "QEMU reads it only from a file, and this volume is a block device; put it in a pool of type dir"); err != nil {
+		if err := cannotStart(ctx, spec, "coreos_ignition", "QEMU reads it only from a file, and this volume is a block device or in Ceph; put it in a pool of type dir"); err != nil {
 			return err
 		}
 	}

@@ -73,7 +73,7 @@ func (g Guest) awaitRelease(ctx context.Context, wanted []xmlgen.DiskLock) error
 	if err != nil {
 		return err
 	}
-	inUse := fmt.Sprintf("running guest %q has %s open, and QEMU lets no two guests use a disk that one of them writes", g.Handle.Name, held)
+	inUse := fmt.Sprintf("running guest %q has %s open, and no two guests can use a disk that one of them writes", g.Handle.Name, held)
 	if stored.Mark == nil && !stored.ClassicShape() {
 		return report.Errorf("disk", "%s; detach it there, or shut that guest down", inUse)
 	}
@@ -121,7 +121,7 @@ func (g Guest) holds(ctx context.Context, wanted []xmlgen.DiskLock) (string, err
 
 func PathOf(ctx context.Context, h *Host, source xmlgen.DiskSource) (string, error) {
 	if source.Volume == "" {
-		return path.Clean(source.Source()), nil
+		return path.Clean(cmp.Or(source.CephImage(), source.Source())), nil
 	}
 	volume, err := storage.FindName(ctx, h.Storage, source.Pool, source.Volume)
 	if err != nil {

@@ -13,6 +13,8 @@ const (
 	qcow2IncompatibleFeatures, qcow2ShortestHeader                         = 72, 72
 )
 
+const leastClusterBits, mostClusterBits = 9, 21
+
 func isQCOW2(head []byte) bool {
 	return len(head) >= qcow2IncompatibleFeatures+8 && bytes.HasPrefix(head, []byte("QFI\xfb")) && binary.BigEndian.Uint32(head[qcow2Version:]) >= 2
 }
@@ -26,7 +28,7 @@ func HasDataFile(head []byte) bool {
 // backingRoom returns the part of the head that a backing file's name may take, and the length of the present name.
 // The name is the last thing in the first cluster.
 func backingRoom(head []byte) (room []byte, length int, err error) {
-	const longestName, leastBits, mostBits = 1023, 9, 21
+	const longestName = 1023
 	if !isQCOW2(head) {
 		return nil, 0, errors.New("it has no qcow2 header")
 	}
@@ -35,8 +37,8 @@ func backingRoom(head []byte) (room []byte, length int, err error) {
 	if offset == 0 || named == 0 {
 		return nil, 0, errors.New("its header names no backing file")
 	}
-	end := min(uint64(1)<<min(bits, mostBits), uint64(len(head)))
-	if bits < leastBits || bits > mostBits || offset < qcow2ShortestHeader || offset > end || named > min(end-offset, longestName) {
+	end := min(uint64(1)<<min(bits, mostClusterBits), uint64(len(head)))
+	if bits < leastClusterBits || bits > mostClusterBits || offset < qcow2ShortestHeader || offset > end || named > min(end-offset, longestName) {
 		return nil, 0, errors.New("its header does not have the backing file's name where QEMU puts it")
 	}
 	return head[offset:min(end, offset+longestName)], int(named), nil

@@ -41,10 +41,12 @@ func WithImportAdvice(err error, resourceType string, onHost func(id string) str
 
 // WithDeleteAdvice is WithImportAdvice for a volume whose resource cannot be imported.
 func WithDeleteAdvice(err error) error {
-	if taken := new(nameInUse); !errors.As(err, &taken) {
+	taken, isTaken := errors.AsType[*nameInUse](err)
+	if !isTaken {
 		return err
 	}
-	return fmt.Errorf("%w, or if a killed apply left it, delete it with virsh vol-delete: this resource cannot be imported", err)
+	// No longer wrapping it keeps an import block from being added.
+	return Errorf("name", "%s, or if a killed apply left it, delete it with virsh vol-delete: this resource cannot be imported", taken.Error())
 }
 
 var notInLabel = regexp.MustCompile(`[^A-Za-z0-9_-]+`)

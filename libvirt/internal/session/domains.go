@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -52,4 +53,27 @@ func (h *Host) ReadDomains(ctx context.Context, filter libvirt.ConnectListAllDom
 		return nil, err
 	}
 	return slices.DeleteFunc(domains, func(d Guest) bool { return d.XML == "" }), nil
+}
+
+// WithPausedDomain calls use with a transient domain that never runs. It ends with its connection, so also after a kill.
+func (h *Host) WithPausedDomain(ctx context.Context, text string, use func(libvirt.Domain) error) (started bool, err error) {
+	holding, hangUp := context.WithCancel(ctx)
+	defer hangUp()
+	handles, ended := make(chan libvirt.Domain, 1), make(chan error, 1)
+	go func() {
+		ended <- h.Stream(holding, func(l *libvirt.Libvirt) error {
+			handle, err := l.DomainCreateXML(text, libvirt.DomainStartPaused|libvirt.DomainStartAutodestroy)
+			if err == nil {
+				handles <- handle
+				<-holding.Done()
+			}
+			return err
+		})
+	}()
+	select {
+	case err := <-ended:
+		return false, cmp.Or(err, ctx.Err())
+	case handle := <-handles:
+		return true, use(handle)
+	}
 }

@@ -28,6 +28,7 @@ const (
 	Network
 	Filter
 	NodeDevice
+	Secret
 )
 
 // notFound gives the codes that say an object is missing. A snapshot is missing with its domain, and a volume with its pool.
@@ -39,6 +40,7 @@ var notFound = map[Kind][]libvirt.ErrorNumber{
 	Network:    {libvirt.ErrNoNetwork},
 	Filter:     {libvirt.ErrNoNwfilter},
 	NodeDevice: {libvirt.ErrNoNodeDevice},
+	Secret:     {libvirt.ErrNoSecret},
 }
 
 // IsNotFound reports whether the daemon answered that an object of that kind does not exist.

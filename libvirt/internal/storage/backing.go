@@ -92,6 +92,10 @@ func OverlaysBeside(ctx context.Context, h *Host, base *xmlgen.Volume) ([]string
 }
 
 func refuseIfBacking(ctx context.Context, h *Host, base *xmlgen.Volume) error {
+	if base.Ceph != nil {
+		// Only Ceph knows, and it refuses by itself.
+		return nil
+	}
 	if err := h.backing.update(ctx, base.Pool); err != nil {
 		return err
 	}

@@ -15,7 +15,7 @@ import (
 // A Host is what this process's work on one host's pools and volumes shares.
 //
 // Locks are taken after a guest's, and in this order: volumeLocks (a new volume's, then its base's), imageLocks,
-// directoryLocks, backing.updating, spaceLock, a pool's scanLock, its powerLock. A Once or Cache is locked while it
+// directoryLocks, backing.updating, spaceLock, a pool's cephLock, its scanLock, its powerLock. A Once or Cache is locked while it
 // fetches, and so may take only later locks: sharedDirectories comes before directoryLocks, and the rest before scanLock.
 type Host struct {
 	*session.Host
@@ -29,14 +29,20 @@ type Host struct {
 	// spaceLock is held while one batch of an upload is written to a nearly full pool.
 	spaceLock concurrent.Mutex
 
-	pools concurrent.Map[libvirt.UUID, *poolState]
+	pools      concurrent.Map[libvirt.UUID, *poolState]
+	poolByName concurrent.Cache[string, *xmlgen.Pool]
+	// silentPools holds the names of the netfs pools whose servers have kept this process waiting.
+	silentPools concurrent.Map[string, bool]
 	// poolByDirectory holds the name of the pool in which a file of the directory was last found.
 	poolByDirectory concurrent.Map[string, string]
 	// sharedDirectories holds whether another host sees the same files in a directory.
+	// A Ceph pool counts as one.
 	sharedDirectories concurrent.Cache[directoryOnHost, bool]
 
 	// finishedAt holds when this process finished each volume that it made, by key.
 	finishedAt concurrent.Map[string, time.Time]
+	// cephBases holds the RBD images, by key, on which this process has made an overlay.
+	cephBases concurrent.Cache[string, bool]
 	// copySources are by path.
 	copySources concurrent.Map[string, *copySource]
 	// usage counts what this process writes against the free space of every pool.
@@ -45,6 +51,8 @@ type Host struct {
 	rangeBuffers concurrent.Once[chan []byte]
 	// readsRanges is set while a download uses several channels. One at a time bounds memory, and fills the link.
 	readsRanges atomic.Bool
+	// opens holds whether a passphrase opens an encrypted file, which takes seconds to find out.
+	opens concurrent.Cache[[2]string, bool]
 	// sameContent holds the outcome of each comparison of one of this host's volumes with another.
 	sameContent concurrent.Cache[comparison, bool]
 
@@ -90,7 +98,13 @@ type poolState struct {
 	// powerLock is held while the pool starts, and while it runs only to be looked into.
 	powerLock concurrent.Mutex
 
-	poolType, targetPath concurrent.Once[string]
+	// definition is good for what cannot change, such as the pool's type and path.
+	definition concurrent.Once[*xmlgen.Pool]
+	// cephLock is held while an RBD image is read, which libvirt does one at a time anyway. So only one reader waits for a silent cluster.
+	cephLock concurrent.Mutex
+	// outage is the last failure to reach the pool's server, and scanTime how long the last scan took.
+	outage   atomic.Pointer[outage]
+	scanTime atomic.Int64
 	// refusesRoot is set once the pool has refused a file of root's, and allowedOwner is known.
 	refusesRoot  atomic.Bool
 	allowedOwner concurrent.Once[xmlgen.Owner]

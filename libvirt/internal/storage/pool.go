@@ -93,31 +93,28 @@ func (p pool) describe(ctx context.Context) (*xmlgen.Pool, error) {
 	return xmlgen.ReadPool(text)
 }
 
-// poolType asks the host once.
+// definition asks the host once. It returns an empty pool with an error.
+func (p pool) definition(ctx context.Context) (*xmlgen.Pool, error) {
+	described, err := p.state().definition.Get(ctx, func() (*xmlgen.Pool, error) { return p.describe(ctx) })
+	if err != nil {
+		return new(xmlgen.Pool), err
+	}
+	return described, nil
+}
+
 func (p pool) poolType(ctx context.Context) (string, error) {
-	return p.state().poolType.Get(ctx, func() (string, error) {
-		described, err := p.describe(ctx)
-		if err != nil {
-			return "", err
-		}
-		return described.Type, nil
-	})
+	described, err := p.definition(ctx)
+	return described.Type, err
 }
 
 func (p pool) holdsFiles(ctx context.Context) (bool, error) {
-	poolType, err := p.poolType(ctx)
-	return xmlgen.Pool{Type: poolType}.HoldsFiles(), err
+	described, err := p.definition(ctx)
+	return described.HoldsFiles(), err
 }
 
-// targetPath asks the host once.
 func (p pool) targetPath(ctx context.Context) (string, error) {
-	return p.state().targetPath.Get(ctx, func() (string, error) {
-		described, err := p.describe(ctx)
-		if err != nil {
-			return "", err
-		}
-		return described.Path, nil
-	})
+	described, err := p.definition(ctx)
+	return described.Path, err
 }
 
 // settleTime is how long another client may take to finish something quick.
@@ -165,6 +162,11 @@ func FindPool(ctx context.Context, h *Host, nameOrID string) (*xmlgen.Pool, erro
 		return nil, err
 	}
 	return p.describe(ctx)
+}
+
+// PoolOnce is FindPool for the plans of many volumes, of which only the first asks the host.
+func (h *Host) PoolOnce(ctx context.Context, name string) (*xmlgen.Pool, error) {
+	return h.poolByName.Get(ctx, name, func() (*xmlgen.Pool, error) { return FindPool(ctx, h, name) })
 }
 
 // PoolStatus is what a pool is doing.
@@ -272,24 +274,29 @@ func withPoolAt(ctx context.Context, h *Host, directory string, use func(pool) e
 		return err
 	}
 
-	name := scratchName("view", directory)
-	text, err := xmlgen.Pool{Name: name, Type: xmlgen.PoolDir, Path: directory}.XML()
-	if err != nil {
-		return err
-	}
-	brief, cancel := session.Cleanup(ctx)
-	defer cancel()
-	if err := h.Write(brief, func(l *libvirt.Libvirt) error {
-		_, err := l.StoragePoolCreateXML(text, 0)
-		return err
-	}, nil); err != nil {
-		return err
-	}
-	if p, err = poolNamed(brief, h, name); err != nil {
+	if p, err = startTransient(ctx, h, directory, 0); err != nil {
 		return err
 	}
 	err = use(p)
 	undo, cancel := session.Cleanup(ctx)
 	defer cancel()
 	return errors.Join(err, p.stop(undo))
+}
+
+// startTransient starts a pool on a directory whose lock is held. The caller stops it.
+func startTransient(ctx context.Context, h *Host, directory string, flags libvirt.StoragePoolCreateFlags) (pool, error) {
+	name := scratchName("view", directory)
+	text, err := xmlgen.Pool{Name: name, Type: xmlgen.PoolDir, Path: directory}.XML()
+	if err != nil {
+		return pool{}, err
+	}
+	brief, cancel := session.Cleanup(ctx)
+	defer cancel()
+	if err := h.Write(brief, func(l *libvirt.Libvirt) error {
+		_, err := l.StoragePoolCreateXML(text, flags)
+		return err
+	}, nil); err != nil {
+		return pool{}, err
+	}
+	return poolNamed(brief, h, name)
 }

@@ -54,7 +54,9 @@ func CreatePool(ctx context.Context, h *Host, spec PoolSpec, created func(id str
 	if spec.UUID == "" {
 		spec.UUID = withNameHash(uuid.New(), spec.Name).String()
 	}
-	text, err := render(ctx, spec.Pool, spec.XSLT)
+	first := spec.Pool
+	first.Trial = spec.IsRemote()
+	text, err := render(ctx, first, spec.XSLT)
 	if err != nil {
 		return err
 	}
@@ -64,6 +66,9 @@ func CreatePool(ctx context.Context, h *Host, spec PoolSpec, created func(id str
 	}
 	defer unlock()
 	if err := clearPoolName(ctx, h, spec); err != nil {
+		return err
+	}
+	if err := checkServer(ctx, h, spec.Pool); err != nil {
 		return err
 	}
 
@@ -78,7 +83,13 @@ func CreatePool(ctx context.Context, h *Host, spec PoolSpec, created func(id str
 		created(spec.UUID)
 		return err
 	}
-	built, err := p.buildAndStart(ctx, spec)
+	built := false
+	if first.Trial {
+		err = p.endTrial(ctx, spec)
+	}
+	if err == nil {
+		built, err = p.buildAndStart(ctx, spec)
+	}
 	// A volume group that was made must go into state: undefining its pool would leave it on the devices.
 	if err != nil && !(built && spec.Type == xmlgen.PoolLogical) {
 		undo, cancel := session.Cleanup(ctx)
@@ -101,7 +112,8 @@ func definePool(ctx context.Context, h *Host, text string) error {
 	return nil
 }
 
-// clearPoolName removes what a killed apply left of this pool: one with its name's hash in its UUID, never set to autostart, and empty.
+// clearPoolName removes what a killed apply left of this pool: one with its name's hash in its UUID, never set to autostart,
+// and either empty or with its data on a server.
 func clearPoolName(ctx context.Context, h *Host, spec PoolSpec) error {
 	p, err := poolNamed(ctx, h, spec.Name)
 	if err != nil {
@@ -121,6 +133,9 @@ func clearPoolName(ctx context.Context, h *Host, spec PoolSpec) error {
 	}
 	if autostart || spec.Path != "" && path.Clean(spec.Path) != path.Clean(described.Path) {
 		return taken
+	}
+	if described.IsRemote() {
+		return p.undefine(ctx)
 	}
 	wasActive, err := session.Read(ctx, h, p.isActive)
 	if err != nil {
@@ -152,7 +167,10 @@ func (p pool) buildAndStart(ctx context.Context, spec PoolSpec) (built bool, err
 			return false, err
 		}
 	}
-	return spec.OwnsStorage(), p.startAndAutostart(ctx, true, true)
+	if err = p.startAndAutostart(ctx, true, true); err != nil && spec.IsRemote() {
+		err = report.Errorf("source", "%w", err)
+	}
+	return spec.OwnsStorage(), err
 }
 
 func (p pool) build(ctx context.Context, poolType string) error {
@@ -181,4 +199,30 @@ func (spec PoolSpec) Preview(ctx context.Context) (*xmlgen.Pool, error) {
 		return nil, err
 	}
 	return xmlgen.ReadPool(text)
+}
+
+// SetPoolPermissions gives them to a directory pool's directory, which libvirt does when it builds a stopped pool.
+func SetPoolPermissions(ctx context.Context, h *Host, id string, wanted xmlgen.Permissions) error {
+	p, err := poolWithID(ctx, h, id)
+	if err != nil {
+		return err
+	}
+	text, err := p.xml(ctx, libvirt.StorageXMLInactive)
+	if err == nil {
+		text, err = wanted.Give(text)
+	}
+	if err == nil {
+		err = definePool(ctx, h, text)
+	}
+	if err != nil {
+		return err
+	}
+	// An interruption must not leave the pool stopped.
+	ctx, cancel := session.Cleanup(ctx)
+	defer cancel()
+	err = p.whileStopped(ctx, func(l *libvirt.Libvirt) error { return l.StoragePoolBuild(p.StoragePool, libvirt.StoragePoolBuildNew) })
+	if err = errors.Join(err, p.start(ctx)); err != nil {
+		return report.Errorf("permissions", "changing those of the directory: %w", err)
+	}
+	return nil
 }

@@ -23,23 +23,38 @@ func DeletePool(ctx context.Context, h *Host, spec PoolSpec) error {
 	if spec.OwnsStorage() {
 		return p.deleteWithStorage(ctx, spec.Pool)
 	}
-	// Starting the pool to look inside would activate its group.
+	// Starting the pool to look inside would activate its group, or wait for its server.
 	if active, err := session.Read(ctx, h, p.isActive); err != nil {
 		return session.IgnoreNotFound(err, session.Pool)
 	} else if active {
-		names, leftovers, err := p.contents(ctx)
-		if err == nil && len(names) > 0 {
-			// The pool stays, and the group is shared: a volume may be another host's upload, and needs its marker.
-			leftovers = loneMarkers(names, leftovers)
-		}
-		if err == nil {
-			err = p.deleteLeftovers(ctx, leftovers)
-		}
-		if err != nil {
+		err := WhileServerAnswers(ctx, h, spec.Type, p.Name, func(ctx context.Context) error { return p.tidyShared(ctx, spec.IsRemote()) })
+		if spec.IsRemote() && session.IsRefusal(err) {
+			report.Warnf(ctx, "A pool was removed unseen", "Whatever a killed apply may have left in pool %q stays there: %v", p.Name, err)
+		} else if err != nil {
 			return err
 		}
 	}
 	return p.undefine(ctx)
+}
+
+// tidyShared deletes what killed runs have left in storage that outlasts its pool.
+func (p pool) tidyShared(ctx context.Context, remote bool) error {
+	names, leftovers, err := p.contents(ctx)
+	if err != nil {
+		return err
+	}
+	if remote || len(names) > 0 {
+		// A volume may be another host's upload, and needs its marker.
+		lone := loneMarkers(names, leftovers)
+		for _, kept := range leftovers {
+			if described, _ := p.definition(ctx); described.Type == xmlgen.PoolRBD && strings.HasPrefix(kept.Name, markerPrefix) {
+				// Its staged file is on this host.
+				err = errors.Join(err, p.deleteStagedFor(ctx, kept.Name))
+			}
+		}
+		leftovers = lone
+	}
+	return errors.Join(err, p.deleteLeftovers(ctx, leftovers))
 }
 
 // loneMarkers returns the markers that stand beside no volume.
@@ -100,7 +115,7 @@ func (p pool) deleteWithStorage(ctx context.Context, spec xmlgen.Pool) error {
 func (p pool) deleteLeftovers(ctx context.Context, leftovers []libvirt.StorageVol) error {
 	for _, leftover := range leftovers {
 		if strings.HasPrefix(leftover.Name, markerPrefix) {
-			if err := p.deleteStagedFor(ctx, leftover.Name); err != nil {
+			if err := errors.Join(p.endOpener(ctx, leftover.Name), p.deleteStagedFor(ctx, leftover.Name)); err != nil {
 				return err
 			}
 		}
@@ -115,6 +130,11 @@ func (p pool) deleteLeftovers(ctx context.Context, leftovers []libvirt.StorageVo
 func (p pool) undefine(ctx context.Context) error {
 	if err := p.refuseDeactivation(ctx); err != nil {
 		return session.IgnoreNotFound(err, session.Pool)
+	}
+	if poolType, _ := p.poolType(ctx); poolType == xmlgen.PoolNetFS {
+		if err := p.removeMountPoint(ctx); err != nil {
+			return err
+		}
 	}
 	return p.whileStopped(ctx, func(l *libvirt.Libvirt) error {
 		return session.IgnoreNotFound(l.StoragePoolUndefine(p.StoragePool), session.Pool)

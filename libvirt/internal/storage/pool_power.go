@@ -42,7 +42,7 @@ func (p pool) start(ctx context.Context) error {
 }
 
 func (p pool) startOnce(ctx context.Context) error {
-	return p.host.Write(ctx, func(l *libvirt.Libvirt) error { return l.StoragePoolCreate(p.StoragePool, 0) }, p.isActive)
+	return p.writeReaching(ctx, func(l *libvirt.Libvirt) error { return l.StoragePoolCreate(p.StoragePool, 0) }, p.isActive)
 }
 
 // withActive makes a call that needs the pool active. It costs nothing extra when the pool is.
@@ -107,7 +107,12 @@ func (p pool) whileStopped(ctx context.Context, call session.Call) error {
 
 // refresh has libvirt scan the pool's storage. Concurrent callers share one scan.
 func (p pool) refresh(ctx context.Context, patience time.Duration) error {
-	asked, state := time.Now(), p.state()
+	return p.refreshSince(ctx, time.Now(), patience)
+}
+
+// refreshSince is refresh that makes do with any scan that began after that time.
+func (p pool) refreshSince(ctx context.Context, asked time.Time, patience time.Duration) error {
+	state := p.state()
 	unlock, err := state.scanLock.Lock(ctx)
 	if err != nil {
 		return err
@@ -125,12 +130,13 @@ func (p pool) refresh(ctx context.Context, patience time.Duration) error {
 	})
 	if err == nil {
 		state.scannedAt = began
+		state.scanTime.Store(int64(time.Since(began)))
 	}
 	return err
 }
 
 func (p pool) refreshOnce(ctx context.Context) error {
-	return p.host.Write(ctx, func(l *libvirt.Libvirt) error { return l.StoragePoolRefresh(p.StoragePool, 0) }, nil)
+	return p.writeReaching(ctx, func(l *libvirt.Libvirt) error { return l.StoragePoolRefresh(p.StoragePool, 0) }, nil)
 }
 
 // refreshOrWarn scans a pool that may be someone else's. libvirt stops a pool whose scan fails, so that is undone and is only a warning.

@@ -54,20 +54,24 @@ func correctByState(h *Host, volume *xmlgen.Volume) *xmlgen.Volume {
 
 // takeAsRaw is for a file that was just made raw from content that may start like an image.
 func takeAsRaw(h *Host, volume *xmlgen.Volume) *xmlgen.Volume {
+	if volume.Secret != "" {
+		// Its guest cannot write to its header.
+		return volume
+	}
 	h.rawLengths.Store(volume.Path, volume.Length)
 	return volume.AsRaw()
 }
 
-// correctByRecord corrects a volume by its record. Only one that libvirt takes for an image costs a request.
+// correctByRecord corrects a volume by its record, and adds its secret. Only one that libvirt takes for an image costs a request.
 func correctByRecord(ctx context.Context, h *Host, volume *xmlgen.Volume) (*xmlgen.Volume, error) {
-	if !volume.HasHeader() || h.JustMade(volume.Key) {
-		return volume, nil
+	if volume.HasHeader() && !h.JustMade(volume.Key) {
+		if record, err := readRecord(ctx, h, volume.Path); err == nil && volume.Length >= record.Length {
+			return volume.AsRaw(), nil
+		} else if session.IgnoreRefusal(err) != nil {
+			return volume, err
+		}
 	}
-	record, err := readRecord(ctx, h, volume.Path)
-	if err != nil || volume.Length < record.Length {
-		return volume, session.IgnoreRefusal(err)
-	}
-	return volume.AsRaw(), nil
+	return withSecret(ctx, h, volume)
 }
 
 // correctByHost corrects a volume by all that the host knows. It must precede any use of a volume's format, size or backing file.

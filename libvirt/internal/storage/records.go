@@ -46,10 +46,7 @@ func defineSecret(ctx context.Context, h *Host, id libvirt.UUID, text string) er
 		return err
 	}
 	secrets.Store(id, true)
-	return h.Write(ctx, func(l *libvirt.Libvirt) error {
-		_, err := l.SecretDefineXML(text, 0)
-		return err
-	}, nil)
+	return h.DefineSecret(ctx, text)
 }
 
 func undefineSecret(ctx context.Context, h *Host, id libvirt.UUID) error {

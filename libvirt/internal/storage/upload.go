@@ -17,11 +17,23 @@ import (
 )
 
 // Put makes a small raw volume with the content. It calls created if it leaves one on the host, even with an error.
-func Put(ctx context.Context, h *Host, pool, name string, content []byte, created func(key string)) (*xmlgen.Volume, error) {
-	return buildVolume(ctx, h, pool, name, created, func(b *volumeBuilder) (*xmlgen.Volume, error) { return b.put(ctx, content) })
+// A private one is for its owner alone, unless the spec gives a mode.
+func Put(ctx context.Context, h *Host, spec VolumeSpec, content []byte, private bool, created func(key string)) (*xmlgen.Volume, error) {
+	return buildVolume(ctx, h, spec.Pool, spec.Name, created, func(b *volumeBuilder) (*xmlgen.Volume, error) {
+		if err := b.configure(ctx, spec); err != nil {
+			return nil, err
+		}
+		if private && b.permissions.Mode == "" {
+			b.permissions.Mode = xmlgen.PrivateMode
+		}
+		return b.put(ctx, content)
+	})
 }
 
 func (b *volumeBuilder) put(ctx context.Context, content []byte) (volume *xmlgen.Volume, err error) {
+	if b.ceph != nil {
+		return b.throughStage(ctx, 0, func(stage *volumeBuilder) (*xmlgen.Volume, error) { return stage.put(ctx, content) })
+	}
 	length := uint64(len(content))
 	err = b.retryDropped(ctx, b.deleteAllButMarker, func() (err error) {
 		if err = b.writeMarker(ctx, length); err == nil {
@@ -35,7 +47,9 @@ func (b *volumeBuilder) put(ctx context.Context, content []byte) (volume *xmlgen
 // Get returns a volume's content, and refuses one longer than limit. A missing volume satisfies session.IsNotFound.
 func Get(ctx context.Context, h *Host, key string, limit int64) (content []byte, err error) {
 	err = withVolume(ctx, h, key, func(volume *xmlgen.Volume) error {
-		if volume.File && volume.Length > uint64(limit) {
+		if volume.Ceph != nil {
+			return fmt.Errorf("%s is in Ceph, from which libvirt downloads nothing", volume.Path)
+		} else if volume.File && volume.Length > uint64(limit) {
 			return fmt.Errorf("%s is %d bytes long, which is more than the %d expected", volume.Path, volume.Length, limit)
 		}
 		content, err = download(ctx, h, handleOf(volume), 0, uint64(limit))

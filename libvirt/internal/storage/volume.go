@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"sync/atomic"
+	"time"
 
 	"github.com/digitalocean/go-libvirt"
 
@@ -60,8 +61,18 @@ func (p pool) createEmpty(ctx context.Context, name string, length uint64) error
 	}
 	brief, cancel := session.Cleanup(ctx)
 	defer cancel()
-	return p.withActive(brief, func() error {
-		return p.asAllowedOwner(brief, text, func(text string) error { return p.createQuickly(brief, name, text) })
+	return p.create(brief, text, func(text string) error { return p.createQuickly(brief, name, text) })
+}
+
+// create has call make a volume from its XML.
+func (p pool) create(ctx context.Context, text string, call func(text string) error) error {
+	return p.withActive(ctx, func() error {
+		if ceph, err := p.ceph(ctx); err != nil {
+			return err
+		} else if ceph != nil {
+			return withoutErrno(call(text))
+		}
+		return p.asAllowedOwner(ctx, text, call)
 	})
 }
 
@@ -99,6 +110,18 @@ func volumeXML(ctx context.Context, h *Host, handle libvirt.StorageVol) (string,
 }
 
 func (p pool) describeVolume(ctx context.Context, name string) (volume *xmlgen.Volume, err error) {
+	if ceph, err := p.ceph(ctx); err != nil {
+		return nil, err
+	} else if ceph != nil {
+		unlock, err := p.state().cephLock.Lock(ctx)
+		if err != nil {
+			return nil, err
+		}
+		defer unlock()
+		if err := p.recentOutage(); err != nil {
+			return nil, err
+		}
+	}
 	err = p.withActive(ctx, func() (err error) {
 		volume, err = describeVolume(ctx, p.host, p.volumeHandle(name))
 		return err
@@ -119,10 +142,14 @@ type layer struct {
 
 // describeLayer is readLayer that also describes a raw file which libvirt cannot.
 func describeLayer(ctx context.Context, h *Host, handle libvirt.StorageVol) (layer, error) {
+	began := time.Now()
 	found, err := readLayer(ctx, h, handle)
-	if session.Is(err, libvirt.ErrSystemError, libvirt.ErrInternalError) {
-		found.volume, err = describeUnreadable(ctx, h, handle, err)
+	if !session.Is(err, libvirt.ErrSystemError, libvirt.ErrInternalError, libvirt.ErrNoSecret) {
+		return found, err
+	} else if p, isCeph := asCephPool(ctx, h, handle.Pool); isCeph {
+		return p.rereadImage(ctx, handle, time.Since(began), err)
 	}
+	found.volume, err = describeUnreadable(ctx, h, handle, err)
 	return found, err
 }
 
@@ -134,6 +161,13 @@ func readLayer(ctx context.Context, h *Host, handle libvirt.StorageVol) (layer, 
 	volume, err := xmlgen.ReadVolume(handle.Pool, text)
 	if err != nil {
 		return layer{}, err
+	}
+	if !volume.File && mayBeCephKey(volume.Path) {
+		p, err := poolNamed(ctx, h, handle.Pool)
+		if err == nil {
+			volume.Ceph, err = p.ceph(ctx)
+		}
+		return layer{volume, text}, err
 	}
 	if converted, err := wasConverted(ctx, h, volume); err != nil {
 		return layer{}, err

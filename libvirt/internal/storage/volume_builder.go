@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,20 +22,41 @@ type volumeBuilder struct {
 	host             *Host
 	pool             pool
 	name, stylesheet string
-	// mode is the file's, in octal, if it is not to be the usual one.
-	mode string
-	// files is true in a pool whose volumes are files.
+	permissions      xmlgen.Permissions
+	// secret is the UUID of the one to encrypt the volume with.
+	secret string
+	// files is true in a pool whose volumes are files, and ceph is set in an rbd pool.
 	files bool
+	ceph  *xmlgen.Server
 	// hasMarker, hasStaged and hasVolume say whether the marker, a staged file and the volume may be on the host.
 	hasMarker, hasStaged, hasVolume bool
 	// isStage is set for a staged file, for which its volume's marker stands.
 	isStage bool
+	// endsWithOthers is set for a volume that must count as half-made until others are whole too.
+	endsWithOthers bool
 }
 
 func (b *volumeBuilder) handle() libvirt.StorageVol { return b.pool.volumeHandle(b.name) }
 
 func (b *volumeBuilder) describe(ctx context.Context) (*xmlgen.Volume, error) {
-	return b.pool.describeVolume(ctx, b.name)
+	volume, err := b.pool.describeVolume(ctx, b.name)
+	if err == nil && volume.LUKS {
+		volume.Secret = b.secret
+	}
+	return volume, err
+}
+
+// configure takes over how the spec wants the volume stored, and refuses what the pool cannot do.
+func (b *volumeBuilder) configure(ctx context.Context, spec VolumeSpec) error {
+	b.stylesheet, b.permissions, b.secret = spec.XSLT, spec.Permissions, spec.Secret
+	described, err := b.pool.definition(ctx)
+	if err = cmp.Or(err, spec.CheckEncryption(), spec.CheckPool(described)); err != nil || spec.Secret == "" {
+		return err
+	}
+	if err := b.host.RequireSecret(ctx, spec.Secret); err != nil {
+		return report.Errorf("encryption", "%w", err)
+	}
+	return nil
 }
 
 // NoPoolFor blames pool for naming none that could take a new volume.
@@ -74,6 +96,8 @@ func buildVolume(ctx context.Context, h *Host, poolName, name string, created fu
 		return nil, errors.Join(err, b.rollBack(ending, created))
 	}
 	created(volume.Key)
+	// It has been asked for already.
+	volume.PoolType, _ = p.poolType(ending)
 	// The index may know an earlier volume under this key.
 	h.backing.volumes.Store(volume.Key, layer{volume: volume})
 	h.finishedAt.Store(volume.Key, time.Now())
@@ -101,7 +125,9 @@ func (b *volumeBuilder) claimName(ctx context.Context) error {
 		}
 	}
 	if err == nil && b.hasMarker {
-		err = b.deleteLeftoverStaged(ctx)
+		if err = b.pool.awaitOpener(ctx, markerName(b.name)); err == nil {
+			err = b.deleteLeftoverStaged(ctx)
+		}
 	}
 	if err != nil || !inUse {
 		return err
@@ -152,15 +178,25 @@ func (b *volumeBuilder) awaitOtherWriter(ctx context.Context, volume *xmlgen.Vol
 	})
 }
 
-// lookUpName asks its three questions in one round trip.
+// lookUpName asks its three questions in one round trip, but in Ceph.
 func (b *volumeBuilder) lookUpName(ctx context.Context) (inUse bool, err error) {
-	err = b.pool.withActive(ctx, func() error {
+	lookUp := func() error {
 		var group errgroup.Group
 		group.Go(func() (err error) { inUse, err = volumeExists(ctx, b.host, b.handle()); return })
 		group.Go(func() (err error) { b.hasMarker, err = volumeExists(ctx, b.host, b.marker()); return })
-		group.Go(func() (err error) { b.files, err = b.pool.holdsFiles(ctx); return })
+		group.Go(func() (err error) {
+			if b.files, err = b.pool.holdsFiles(ctx); err == nil {
+				b.ceph, err = b.pool.ceph(ctx)
+			}
+			return err
+		})
 		return group.Wait()
-	})
+	}
+	if err = b.pool.withActive(ctx, lookUp); err == nil && b.ceph != nil {
+		if err = b.pool.refreshIfOld(ctx); err == nil {
+			err = lookUp()
+		}
+	}
 	return inUse, err
 }
 
@@ -203,18 +239,18 @@ func (b *volumeBuilder) createSlowly(ctx context.Context, def xmlgen.VolumeDef, 
 }
 
 func (b *volumeBuilder) createWith(ctx context.Context, def xmlgen.VolumeDef, create func(text string) error) error {
-	def.Name, def.Mode = b.name, b.mode
+	def.Name, def.Permissions = b.name, b.permissions
 	text, err := render(ctx, def, b.stylesheet)
 	if err != nil {
 		return err
 	}
-	err = b.pool.withActive(ctx, func() error { return b.pool.asAllowedOwner(ctx, text, create) })
+	err = b.pool.create(ctx, text, create)
 	if err == nil {
 		return b.refreshIfZFS(ctx)
 	} else if b.hasVolume {
 		return err
 	}
-	mayExist := session.Is(err, libvirt.ErrStorageVolExist, libvirt.ErrOperationInvalid, libvirt.ErrInternalError)
+	mayExist := b.ceph != nil || session.Is(err, libvirt.ErrStorageVolExist, libvirt.ErrOperationInvalid, libvirt.ErrInternalError)
 	if mayExist && b.pool.refresh(ctx, settleTime) == nil {
 		if found, _ := volumeExists(ctx, b.host, b.handle()); found {
 			return b.nameInUse()

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"path"
 
+	"github.com/digitalocean/go-libvirt"
+
 	"terraform-provider-libvirt/libvirt/internal/image"
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/session"
@@ -28,6 +30,9 @@ func (b *volumeBuilder) convert(ctx context.Context, source *image.Resolved, con
 		if err != nil {
 			return err
 		}
+		if content.IsFlat() {
+			staged = staged.AsRaw()
+		}
 		if err := checkSize(size, staged.Capacity, "image"); err != nil {
 			return err
 		}
@@ -45,19 +50,35 @@ func (b *volumeBuilder) convert(ctx context.Context, source *image.Resolved, con
 	return volume, err
 }
 
+// throughStage makes a volume that takes no upload, from a raw file that fill makes.
+func (b *volumeBuilder) throughStage(ctx context.Context, size uint64, fill func(stage *volumeBuilder) (*xmlgen.Volume, error)) (volume *xmlgen.Volume, err error) {
+	err = b.withStaged(ctx, func(stage *volumeBuilder) error {
+		staged, err := fill(stage)
+		if err == nil {
+			volume, err = b.copyVolume(ctx, staged.AsRaw(), xmlgen.FormatRaw, size)
+		}
+		return err
+	})
+	return volume, err
+}
+
 // withStaged calls use with the builder of a staged file, and deletes that afterwards.
 func (b *volumeBuilder) withStaged(ctx context.Context, use func(stage *volumeBuilder) error) error {
 	if err := b.writeMarker(ctx, 0); err != nil {
 		return err
 	}
-	stage := &volumeBuilder{host: b.host, name: b.pool.stagingName(markerName(b.name)), files: true, isStage: true}
+	stage := &volumeBuilder{host: b.host, name: b.pool.stagingName(markerName(b.name)), files: true, isStage: true, secret: b.secret}
+	if stage.permissions.Mode = b.permissions.Mode; b.files {
+		// An export that squashes root may take only this owner's files.
+		stage.permissions = b.permissions
+	}
 	var err error
 	if stage.pool, err = b.stagingPool(ctx, stage.name); err != nil {
 		return report.Errorf("pool", "preparing to convert the image on the host: %w", err)
 	}
 	if err := use(stage); err != nil {
 		if blamed, ok := errors.AsType[*report.Error](err); ok && blamed.Attribute == "pool" && !b.files && !b.hasVolume {
-			err = fmt.Errorf("%w. That pool is a temporary one in %s on the host, where the image is converted; a raw image needs none", err, stagingDirectory)
+			err = fmt.Errorf("%w. That pool is a temporary one in %s on the host, through which the data goes", err, stagingDirectory)
 		}
 		return err
 	}
@@ -124,13 +145,13 @@ func (b *volumeBuilder) deleteLeftoverStaged(ctx context.Context) error {
 	return b.pool.deleteStagedFor(ctx, markerName(b.name))
 }
 
-// deleteStagedFor removes the staged file that goes with one of the pool's markers, and any pool that was made for it.
+// deleteStagedFor removes the staged file that goes with one of the pool's markers, and any key or pool that was made for it.
 func (p pool) deleteStagedFor(ctx context.Context, marker string) error {
 	name := p.stagingName(marker)
 	if files, err := p.holdsFiles(ctx); err != nil {
 		return err
 	} else if files {
-		return deleteIfExists(ctx, p.host, p.volumeHandle(name))
+		return errors.Join(undefineSecret(ctx, p.host, libvirt.UUID(p.stagingSecret(marker))), deleteIfExists(ctx, p.host, p.volumeHandle(name)))
 	}
 	holder, err := poolNamed(ctx, p.host, name)
 	if err != nil {

@@ -57,7 +57,10 @@ func (c Copies) Make(ctx context.Context, h *Host) error {
 		}
 		spec := c.Volumes[at].Spec
 		_, err = buildVolume(ctx, h, c.Pool, spec.Name, func(string) {}, func(b *volumeBuilder) (*xmlgen.Volume, error) {
-			b.stylesheet, builders = spec.XSLT, append(builders, b)
+			b.endsWithOthers, builders = true, append(builders, b)
+			if err := b.configure(ctx, spec); err != nil {
+				return nil, err
+			}
 			if err := claim(); err != nil {
 				return nil, err
 			}
@@ -110,11 +113,13 @@ func (c Copies) build(ctx context.Context, builders []*volumeBuilder) ([]*xmlgen
 	}
 	ending, cancel := session.Cleanup(ctx)
 	defer cancel()
-	for _, volume := range volumes {
-		if !volume.IsRawFile() {
-			continue
+	for i, volume := range volumes {
+		if volume.IsRawFile() {
+			err = writeRecord(ending, builders[i].host, volume)
+		} else {
+			volumes[i], err = builders[i].dropHalfMadeByte(ending, volume)
 		}
-		if err := writeRecord(ending, builders[0].host, volume); err != nil {
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -124,13 +129,16 @@ func (c Copies) build(ctx context.Context, builders []*volumeBuilder) ([]*xmlgen
 
 // spaceIn is how much of the builder's pool the copy takes.
 func (c Copy) spaceIn(b *volumeBuilder) uint64 {
-	if !b.files {
+	if !b.files && b.ceph == nil {
 		return max(c.Capacity, c.Spec.Size, uint64(len(c.Content)))
 	}
 	return c.Data + uint64(len(c.Content))
 }
 
 func (b *volumeBuilder) fromContent(ctx context.Context, content []byte) (*xmlgen.Volume, error) {
+	if b.ceph != nil {
+		return b.put(ctx, content)
+	}
 	volume, err := b.uploadWithMarker(ctx, xmlgen.FormatRaw, uint64(len(content)), func(_ *sink, to image.Sink) error { return to.Data(content) })
 	if err != nil || !b.files {
 		return volume, err
@@ -140,7 +148,7 @@ func (b *volumeBuilder) fromContent(ctx context.Context, content []byte) (*xmlge
 
 // fromDisk makes the volume out of the target that fill is given.
 func (b *volumeBuilder) fromDisk(ctx context.Context, disk Copy, fill func(target *xmlgen.Volume) error) (volume *xmlgen.Volume, err error) {
-	format, err := copyFormat(disk.Format, disk.Spec.Format, disk.Spec.Size, disk.Capacity)
+	format, err := copyFormat(b.formatLike(disk.Format), disk.Spec.Format, disk.Spec.Size, disk.Capacity)
 	if !b.files {
 		format, err = xmlgen.FormatRaw, nil
 	}
@@ -166,7 +174,7 @@ func (b *volumeBuilder) fromDisk(ctx context.Context, disk Copy, fill func(targe
 // createTarget makes the volume itself for QEMU to fill, or returns nil if QEMU cannot.
 // QEMU goes on after this process is killed, for any time, so the volume gets a lasting proof that it is its marker's.
 func (b *volumeBuilder) createTarget(ctx context.Context, disk Copy, format string) (target *xmlgen.Volume, err error) {
-	if b.stylesheet != "" || b.files && format != xmlgen.FormatQCOW2 || !b.files && disk.Spec.Size > disk.Capacity {
+	if b.ceph != nil || b.stylesheet != "" || b.files && format != xmlgen.FormatQCOW2 || !b.files && disk.Spec.Size > disk.Capacity {
 		return nil, nil
 	}
 	if err := b.writeMarker(ctx, disk.Capacity); err != nil {
@@ -180,9 +188,7 @@ func (b *volumeBuilder) createTarget(ctx context.Context, disk Copy, format stri
 		if err := create(); err != nil {
 			return nil, err
 		}
-		// A qcow2 header leaves the end of the first block unused.
-		name := markerName(b.name)
-		return target, b.writeAt(ctx, uint64(image.BlockSize-len(name)), []byte(name))
+		return target, b.writeMarkerName(ctx)
 	}
 	if err := b.copyWritingKey(ctx, create); err != nil {
 		return nil, err

@@ -23,7 +23,25 @@ type VolumeSpec struct {
 	// Clone copies the base instead of layering on it.
 	Clone bool
 	// BaseHost has the base of a clone, if that is on another hypervisor.
-	BaseHost *Host
+	BaseHost    *Host
+	Permissions xmlgen.Permissions
+	// Secret is the UUID of the one to encrypt it with.
+	Secret string
+}
+
+// CheckPool refuses what the pool cannot hold.
+func (spec VolumeSpec) CheckPool(pool *xmlgen.Pool) error {
+	switch {
+	case spec.Secret != "" && !pool.HoldsFiles():
+		return report.Errorf("encryption", "only files are encrypted, and pool %q is of type %s. Choose a dir or netfs pool, or encrypt the storage beneath this one",
+			pool.Name, pool.Type)
+	case pool.Type != xmlgen.PoolRBD:
+	case spec.Format != "" && spec.Format != xmlgen.FormatRaw && spec.Format != xmlgen.FormatISO && !xmlgen.RestylesFormat(spec.XSLT):
+		return report.Errorf("format", "pool %q is in Ceph, which holds only raw volumes, and not %s; remove format. A source is converted", pool.Name, spec.Format)
+	case spec.Permissions != xmlgen.Permissions{}:
+		return report.Errorf("permissions", "pool %q is in Ceph, whose images have none; remove the block", pool.Name)
+	}
+	return nil
 }
 
 // Base names a base volume, by key or by pool and name.
@@ -49,8 +67,10 @@ func (b Base) Find(ctx context.Context, h *Host) (volume *xmlgen.Volume, err err
 // CreateVolume makes a volume. It calls created if it leaves one on the host, even with an error.
 func CreateVolume(ctx context.Context, h *Host, spec VolumeSpec, created func(key string)) (*xmlgen.Volume, error) {
 	return buildVolume(ctx, h, spec.Pool, spec.Name, created, func(b *volumeBuilder) (volume *xmlgen.Volume, err error) {
-		b.stylesheet = spec.XSLT
-		switch {
+		switch err = b.configure(ctx, spec); {
+		case err != nil:
+		case b.ceph != nil && spec.Source.Location == "" && !spec.Base.IsSet():
+			volume, err = b.createBlank(ctx, xmlgen.VolumeDef{Format: xmlgen.FormatRaw, Capacity: roundUpToKiB(max(spec.Size, 1))})
 		case spec.Source.Location != "":
 			volume, err = b.fromImage(ctx, spec)
 		case spec.BaseHost != nil:
@@ -71,13 +91,20 @@ func CreateVolume(ctx context.Context, h *Host, spec VolumeSpec, created func(ke
 }
 
 func (b *volumeBuilder) createBlank(ctx context.Context, def xmlgen.VolumeDef) (_ *xmlgen.Volume, err error) {
-	if b.files && def.Format == xmlgen.FormatQCOW2 && b.stylesheet == "" {
+	def.Secret = b.secret
+	if b.ceph != nil || b.files && def.Format == xmlgen.FormatQCOW2 && b.stylesheet == "" && b.secret == "" {
 		err = b.create(ctx, def)
 	} else {
-		// Other volumes have their space allocated, which some file systems do by writing it.
+		// Other volumes have their space allocated, which some file systems do by writing it, or a key to derive.
 		err = b.createSlowly(ctx, def, false, b.pool.createCall)
 	}
 	if err != nil {
+		return nil, err
+	}
+	volume, err := b.describe(ctx)
+	if err != nil || b.secret == "" {
+		return volume, err
+	} else if err := b.writeLabel(ctx, volume); err != nil {
 		return nil, err
 	}
 	return b.describe(ctx)
@@ -102,9 +129,13 @@ func (b *volumeBuilder) fromBase(ctx context.Context, spec VolumeSpec) (*xmlgen.
 	if err != nil {
 		return nil, err
 	}
-	if !spec.Clone {
+	if !spec.Clone && base.Secret != "" {
+		return nil, report.Errorf("clone", "%s is encrypted, and so cannot be the base of an overlay; set clone = true", base.Path)
+	} else if !spec.Clone {
 		if layers, err := b.canLayer(ctx, base, spec.Size); err != nil {
 			return nil, err
+		} else if layers && b.ceph != nil {
+			return b.createCephOverlay(ctx, base, spec.Size)
 		} else if layers {
 			return b.createOverlay(ctx, base, cmp.Or(spec.Format, xmlgen.FormatQCOW2), spec.Size)
 		}
@@ -113,7 +144,7 @@ func (b *volumeBuilder) fromBase(ctx context.Context, spec VolumeSpec) (*xmlgen.
 	}
 	format := xmlgen.FormatRaw
 	if b.files {
-		if format, err = copyFormat(xmlgen.DriverFormat(base.Format), spec.Format, spec.Size, base.Capacity); err != nil {
+		if format, err = copyFormat(b.formatLike(base.Format), spec.Format, spec.Size, base.Capacity); err != nil {
 			return nil, err
 		}
 	}
@@ -127,9 +158,17 @@ func (b *volumeBuilder) fromBase(ctx context.Context, spec VolumeSpec) (*xmlgen.
 	return b.grow(ctx, volume, spec.Size)
 }
 
+// formatLike is the format of a copy that asks for none.
+func (b *volumeBuilder) formatLike(original string) string {
+	if original = xmlgen.DriverFormat(original); b.secret != "" && original != xmlgen.FormatRaw {
+		return xmlgen.FormatQCOW2
+	}
+	return original
+}
+
 // clone copies a volume that a guest may have written to. libvirt reads the original as what its last scan took it for.
 func (b *volumeBuilder) clone(ctx context.Context, original *xmlgen.Volume, format string, size uint64) (volume *xmlgen.Volume, err error) {
-	if poolType, err := b.pool.poolType(ctx); err != nil || poolType == xmlgen.PoolZFS || !original.IsRawFile() {
+	if poolType, err := b.pool.poolType(ctx); err != nil || poolType == xmlgen.PoolZFS || !original.IsRawFile() || b.needsQEMU(original) {
 		return b.copyVolume(ctx, original, format, size)
 	}
 	if original.MistakenFor == "" {
@@ -155,10 +194,13 @@ func (b *volumeBuilder) clone(ctx context.Context, original *xmlgen.Volume, form
 }
 
 // canLayer reports whether the pool can hold an overlay on the base. In a logical pool that is an LVM snapshot,
-// which is in its origin's group and has its size. Other pools of devices would ignore the base.
+// which is in its origin's group and has its size. Ceph clones within a pool. Other pools of devices would ignore the base.
 func (b *volumeBuilder) canLayer(ctx context.Context, base *xmlgen.Volume, size uint64) (bool, error) {
 	poolType, err := b.pool.poolType(ctx)
 	canSnapshot := poolType == xmlgen.PoolLogical && base.Pool == b.pool.Name && len(base.Backing) == 0 && size <= base.Capacity
+	if base.Ceph != nil {
+		return base.Pool == b.pool.Name, err
+	}
 	return b.files || canSnapshot, err
 }
 
@@ -173,7 +215,9 @@ func (b *volumeBuilder) createOverlay(ctx context.Context, base *xmlgen.Volume, 
 
 // copyVolume makes the volume an independent copy of another, on the host.
 func (b *volumeBuilder) copyVolume(ctx context.Context, original *xmlgen.Volume, format string, size uint64) (*xmlgen.Volume, error) {
-	if poolType, err := b.pool.poolType(ctx); err != nil {
+	if b.needsQEMU(original) {
+		return b.copyByQEMU(ctx, original, format, size)
+	} else if poolType, err := b.pool.poolType(ctx); err != nil {
 		return nil, err
 	} else if poolType == xmlgen.PoolZFS {
 		return b.copyThroughClient(ctx, original, size)

@@ -69,7 +69,11 @@ func deleteIfExists(ctx context.Context, h *Host, handle libvirt.StorageVol) err
 func deleteFromPool(ctx context.Context, h *Host, handle libvirt.StorageVol) error {
 	return retryWhileRefused(ctx, libvirt.ErrOperationInvalid, copyTime, func() error {
 		err := h.Write(ctx, func(l *libvirt.Libvirt) error { return l.StorageVolDelete(handle, 0) }, nil)
-		if session.Is(err, libvirt.ErrOperationInvalid) {
+		if session.Is(err, libvirt.ErrSystemError) {
+			if p, isCeph := asCephPool(ctx, h, handle.Pool); isCeph {
+				return p.deleteImage(ctx, handle)
+			}
+		} else if session.Is(err, libvirt.ErrOperationInvalid) {
 			// An inactive pool gives the same refusal.
 			p, missing := poolNamed(ctx, h, handle.Pool)
 			if missing == nil {

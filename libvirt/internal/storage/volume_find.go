@@ -59,9 +59,18 @@ func findListed(ctx context.Context, h *Host, keyOrPath string) (*xmlgen.Volume,
 
 // findInPools describes a volume that a pool holds, whether or not that pool is up to date or, for a path, active.
 func findInPools(ctx context.Context, h *Host, keyOrPath string) (*xmlgen.Volume, error) {
+	if mayBeCephKey(keyOrPath) {
+		if pools, err := cephPoolsNamed(ctx, h, path.Dir(keyOrPath)); err != nil {
+			return nil, err
+		} else if len(pools) > 0 {
+			return findInCeph(ctx, pools, keyOrPath)
+		}
+	}
 	volume, err := findListed(ctx, h, keyOrPath)
 	if !session.IsNotFound(err, session.Volume) {
 		return volume, err
+	} else if mayBeCephKey(keyOrPath) {
+		return nil, noCephPool(path.Dir(keyOrPath))
 	}
 	if path.IsAbs(keyOrPath) {
 		p, err := poolAt(ctx, h, path.Dir(keyOrPath))
@@ -181,10 +190,16 @@ func FindForImport(ctx context.Context, h *Host, id string) (*xmlgen.Volume, err
 // stopped; if that cannot start, the volume is out of reach and not gone.
 func FindStored(ctx context.Context, h *Host, key, poolName, name string) (*xmlgen.Volume, error) {
 	volume, err := Find(ctx, h, key)
-	if !session.IsNotFound(err, session.Volume) || path.IsAbs(key) {
+	if !session.IsNotFound(err, session.Volume) {
 		return volume, err
 	}
-	if volume, err = FindName(ctx, h, poolName, name); err == nil && volume.Key != key {
+	if !path.IsAbs(key) {
+		volume, err = FindName(ctx, h, poolName, name)
+	}
+	if session.IsNotFound(err, session.Volume) {
+		volume, err = confirmMissing(ctx, h, poolName, name, err)
+	}
+	if err == nil && volume.Key != key {
 		return nil, noVolume(key)
 	}
 	return volume, err

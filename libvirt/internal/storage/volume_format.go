@@ -50,8 +50,8 @@ func (b *volumeBuilder) formatFor(content *image.Content, spec VolumeSpec) (form
 	if b.files {
 		return storedFormat(content.Header, spec.Format, spec.Size)
 	}
-	// A device cannot grow as it is written, so content of unknown length is staged too.
-	return xmlgen.FormatRaw, !content.IsFlat() || max(spec.Size, content.Length) == 0, nil
+	// A device cannot grow as it is written, so content of unknown length is staged too. Ceph takes no upload at all.
+	return xmlgen.FormatRaw, b.ceph != nil || !content.IsFlat() || max(spec.Size, content.Length) == 0, nil
 }
 
 // CheckFileFormat refuses the formats that people ask for and that libvirt cannot make.

@@ -18,7 +18,7 @@ func Grow(ctx context.Context, h *Host, key string, size uint64, inGuest GrowInG
 	if before, err = Find(ctx, h, key); err != nil || size <= before.Capacity {
 		return before, err
 	}
-	if before.File {
+	if before.File || before.Ceph != nil {
 		if err := CheckGrowth(before.Format, before.Path); err != nil {
 			return nil, err
 		}
@@ -55,13 +55,28 @@ func (b *volumeBuilder) grow(ctx context.Context, volume *xmlgen.Volume, size ui
 }
 
 func resize(ctx context.Context, h *Host, volume *xmlgen.Volume, size uint64) (err error) {
-	if volume.IsRawFile() {
+	if volume, err = withSecret(ctx, h, volume); err != nil {
+		return err
+	}
+	if volume.Ceph != nil {
+		// libvirt takes all of the image's last object for allocated, and refuses a size below that.
+		size = max(size, volume.Allocation)
+	}
+	if volume.Secret != "" {
+		var p pool
+		if p, err = poolNamed(ctx, h, volume.Pool); err == nil {
+			err = p.resizeByQEMU(ctx, volume, roundUpToKiB(size))
+		}
+	} else if volume.IsRawFile() {
 		// Even if libvirt has it right, a scan could come first.
 		err = growRawFile(ctx, h, volume, roundUpToKiB(size))
 	} else {
 		err = retryWhileRefused(ctx, libvirt.ErrOperationInvalid, settleTime, func() error {
 			return h.Write(ctx, func(l *libvirt.Libvirt) error { return l.StorageVolResize(handleOf(volume), roundUpToKiB(size), 0) }, nil)
 		})
+	}
+	if volume.Ceph != nil {
+		err = withoutErrno(err)
 	}
 	switch {
 	case session.Is(err, libvirt.ErrNoSupport):

@@ -91,7 +91,7 @@ func (b *volumeBuilder) copyOrUpload(ctx context.Context, source *image.Resolved
 			return nil, false, false, err
 		}
 		var from *copySource
-		if b.files {
+		if b.files && b.secret == "" {
 			from = acquireCopySource(b.host, source.Identity(), spec.Size)
 		}
 		if from == nil {
@@ -140,6 +140,10 @@ func (b *volumeBuilder) uploadImage(ctx context.Context, source *image.Resolved,
 			return err
 		}
 		defer content.Close()
+		if b.secret != "" {
+			volume, err = b.encryptImage(ctx, source, content, spec)
+			return err
+		}
 		format, converted, err := b.formatFor(content, spec)
 		if err != nil {
 			return err

@@ -26,6 +26,7 @@ import (
 //
 //   - An image's upload may take any time. Until it ends, the volume holds the marker's name in its first block.
 //   - A copy into a logical volume is known by the volume's UUID, which the marker is given as soon as there is one.
+//   - An RBD image is one byte longer than whole sectors, as no disk is, until it is filled.
 //   - Any other volume is filled in one go. The marker's length stands for its capacity, and the marker's time is about its own.
 
 const markerPrefix = scratchPrefix + "unfinished-"
@@ -63,6 +64,12 @@ func (b *volumeBuilder) writeMarker(ctx context.Context, capacity uint64) (err e
 	return nil
 }
 
+// writeMarkerName is the lasting proof for a qcow2 or LUKS file, whose header leaves the end of the first block unused.
+func (b *volumeBuilder) writeMarkerName(ctx context.Context) error {
+	name := markerName(b.name)
+	return b.writeAt(ctx, uint64(image.BlockSize-len(name)), []byte(name))
+}
+
 func (b *volumeBuilder) deleteMarker(ctx context.Context) error {
 	if !b.hasMarker {
 		return nil
@@ -80,7 +87,9 @@ func isHalfMade(ctx context.Context, h *Host, handle libvirt.StorageVol) (bool, 
 	if err != nil {
 		return false, session.IgnoreNotFound(err, session.Volume)
 	}
-	if matchesMarker(volume, marker) {
+	if volume.Ceph != nil {
+		return hasHalfMadeByte(volume), nil
+	} else if matchesMarker(volume, marker) {
 		return true, nil
 	}
 	if !volume.File && !path.IsAbs(volume.Key) {
@@ -202,6 +211,10 @@ func (b *volumeBuilder) restoreFirstBlock(ctx context.Context, original []byte) 
 
 func refuseIfHalfMade(ctx context.Context, h *Host, volume *xmlgen.Volume) error {
 	if hasMarker, err := volumeExists(ctx, h, markerOf(handleOf(volume))); !hasMarker || err != nil {
+		return err
+	}
+	// On shared storage, libvirt may still list a marker that another host has deleted.
+	if _, err := describeVolume(ctx, h, markerOf(handleOf(volume))); err != nil {
 		return err
 	}
 	if ours, err := isHalfMade(ctx, h, handleOf(volume)); err != nil || !ours {

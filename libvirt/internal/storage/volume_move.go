@@ -21,6 +21,8 @@ type Move struct {
 	Key, Identity string
 	// Pool is empty while it is not known.
 	Pool, Stylesheet string
+	// Permissions are the configured ones. A file keeps its mode otherwise.
+	Permissions xmlgen.Permissions
 	// Base is what an overlay is to be layered on. Unset means a file at the path of its present base.
 	Base Base
 	// Taken may say more of a volume that has the target's name.
@@ -34,6 +36,7 @@ type Move struct {
 	// backing is the chain beneath the target.
 	backing []xmlgen.BackingFile
 	files   bool
+	ceph    *xmlgen.Server
 	// begun is set once the pool's free space accounts for the target.
 	begun bool
 }
@@ -83,6 +86,7 @@ func (m *Move) Transit() *Transit {
 // Moved describes the volume in both places, for a guest's definition.
 func (m *Move) Moved() xmlgen.MovedVolume {
 	to := xmlgen.VolumeRef{Key: m.NewKey, Pool: m.Pool, Name: m.Source.Name, Path: m.NewPath, Format: m.newFormat(), File: m.files, Backing: m.backing}
+	to.Ceph, to.Secret = m.ceph, m.Source.Secret
 	return xmlgen.MovedVolume{From: m.Source.VolumeRef, To: to}
 }
 
@@ -128,7 +132,7 @@ func (m *Move) Copy(ctx context.Context) (*xmlgen.Volume, error) {
 		default:
 			target, err = b.streamFrom(ctx, m.From, m.Source, "")
 		}
-		if err != nil || m.newFormat() != xmlgen.FormatQCOW2 {
+		if err != nil || m.newFormat() != xmlgen.FormatQCOW2 && m.Source.Secret == "" {
 			return target, err
 		}
 		return b.flushImage(ctx, target)
@@ -138,7 +142,13 @@ func (m *Move) Copy(ctx context.Context) (*xmlgen.Volume, error) {
 // flushImage gets a qcow2 file onto the disk before its source is deleted. No call is meant for that, but a resize to the same size does it.
 // libvirt refuses that for a file which takes more than its size.
 func (b *volumeBuilder) flushImage(ctx context.Context, image *xmlgen.Volume) (*xmlgen.Volume, error) {
-	if image.Format != xmlgen.FormatQCOW2 || image.LUKS {
+	if image.Secret != "" {
+		// This also keeps the source if the new host's secret has another value.
+		if err := b.pool.resizeByQEMU(ctx, image, image.Capacity); err != nil {
+			return nil, err
+		}
+		return b.describe(ctx)
+	} else if image.Format != xmlgen.FormatQCOW2 || image.LUKS {
 		return image, nil
 	}
 	err := retryWhileRefused(ctx, libvirt.ErrOperationInvalid, settleTime, func() error {
@@ -224,8 +234,8 @@ func (m *Move) build(ctx context.Context, t *Transit, build func(*volumeBuilder)
 		if !xmlgen.RestylesFormat(m.Stylesheet) && !strings.Contains(m.Stylesheet, "capacity") && !strings.Contains(m.Stylesheet, "backingStore") {
 			b.stylesheet = m.Stylesheet
 		}
-		if b.files && m.Source.File {
-			b.mode = m.Source.Mode
+		if b.secret, b.permissions = m.Source.Secret, m.Permissions; m.Source.File && (b.files || b.permissions.Mode != "") {
+			b.permissions.Mode = m.Source.Permissions.Mode
 		}
 		target, err := build(b)
 		if err == nil && b.files && m.newFormat() == xmlgen.FormatRaw && !m.Source.LUKS {
@@ -261,7 +271,7 @@ func CopyFile(ctx context.Context, from, to *Host, file string) error {
 	}
 	return withPoolAt(ctx, to, path.Dir(file), func(p pool) error {
 		_, err := buildVolume(ctx, to, p.Name, path.Base(file), func(string) {}, func(b *volumeBuilder) (*xmlgen.Volume, error) {
-			b.mode = "600"
+			b.permissions.Mode = xmlgen.PrivateMode
 			return b.put(ctx, content)
 		})
 		return err

@@ -41,19 +41,26 @@ func (m *Move) Check(ctx context.Context, pool *xmlgen.Pool) error {
 	if err := m.ReadSource(ctx); err != nil || pool == nil {
 		return err
 	}
-	if !pool.HoldsFiles() && pool.Type != xmlgen.PoolLogical {
-		return m.Refuse("pool %q is of type %s, and volumes move only into pools of files and logical pools. "+
+	if !pool.HoldsFiles() && pool.Type != xmlgen.PoolLogical && pool.Type != xmlgen.PoolRBD {
+		return m.Refuse("pool %q is of type %s, and volumes move only into pools of files, logical pools and Ceph. "+
 			"Declare a volume there with this one as its base, and clone = true", pool.Name, pool.Type)
 	}
-	directory := cmp.Or(pool.Path, "/dev/"+cmp.Or(pool.Group, pool.Name))
+	directory := cmp.Or(pool.Directory(), "/dev/"+cmp.Or(pool.Group, pool.Name))
 	m.files, m.NewPath = pool.HoldsFiles(), path.Join(directory, m.Source.Name)
-	if m.files {
+	if pool.Type == xmlgen.PoolRBD {
+		m.ceph = &pool.Server
+	}
+	if m.files || m.ceph != nil {
 		m.NewKey = m.NewPath
 	} else {
 		m.Bytes = m.Source.Capacity
 	}
 	switch {
-	case m.Source.LUKS && m.Source.Keyed:
+	case m.From != m.To && (m.ceph != nil || m.Source.Ceph != nil):
+		return m.Refuse("a volume goes into and out of Ceph only between the pools of one host. Change pool in one apply, and host in another")
+	case m.Source.Secret != "" && !m.files:
+		return m.Refuse("it is encrypted, which only a file can be, and pool %q is of type %s. Choose a dir or netfs pool", pool.Name, pool.Type)
+	case m.Source.LUKS && m.Source.Keyed && m.Source.Secret == "":
 		return m.Refuse("it is encrypted, and libvirt finds its key by its path. Copy the file and define its secret by hand, and import it")
 	case m.ChangesFormat() && m.From != m.To:
 		return m.Refuse("pool %q holds raw devices, and a %s image is not converted between hosts. "+
@@ -72,7 +79,7 @@ func (m *Move) Describe(ctx context.Context) error {
 		return fmt.Errorf("reading %s, to move it: %w", m.Key, err)
 	}
 	m.Source, m.Bytes = source, source.Allocation
-	if !source.File || m.NewPath != "" && !m.files {
+	if !source.File || m.NewPath != "" && !m.files && m.ceph == nil {
 		m.Bytes = source.Capacity
 	}
 	return nil

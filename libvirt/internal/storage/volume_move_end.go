@@ -164,7 +164,7 @@ func (t *Transit) made(ctx context.Context, c Ends) (bool, error) {
 		}
 		return true, nil
 	}
-	fits := target.Length == 0 || RoundsTo(t.Record.Capacity, target.Capacity, target.File, target.Format)
+	fits := target.File && target.Length == 0 || RoundsTo(t.Record.Capacity, target.Capacity, target.File, target.Format)
 	if t.Record.Made {
 		return fits, nil
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 
+	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/xmlgen"
 )
@@ -26,7 +27,8 @@ func (b *volumeBuilder) fromOtherHost(ctx context.Context, spec VolumeSpec) (vol
 		return err
 	}
 	err = b.withExport(ctx, from, original, func(export *volumeBuilder) error {
-		if backingOf(original) == "" && xmlgen.DriverFormat(format) == contentFormat(original) {
+		export.secret = original.Secret
+		if original.Ceph == nil && backingOf(original) == "" && xmlgen.DriverFormat(format) == contentFormat(original) {
 			return stream(original)
 		}
 		return export.withFlattened(ctx, original, format, func(flat *xmlgen.Volume) error {
@@ -54,7 +56,10 @@ func CheckCloneFrom(ctx context.Context, h *Host, spec VolumeSpec, original *xml
 	}
 	passed := errors.New("nothing is to be made")
 	_, err = buildVolume(ctx, h, spec.Pool, spec.Name, func(string) {}, func(b *volumeBuilder) (*xmlgen.Volume, error) {
-		_, err := b.checkClone(ctx, spec, original)
+		err := b.configure(ctx, spec)
+		if err == nil {
+			_, err = b.checkClone(ctx, spec, original)
+		}
 		return nil, cmp.Or(checkSize(spec.Size, original.Capacity, "base volume"), err, passed)
 	})
 	if errors.Is(err, passed) {
@@ -65,6 +70,12 @@ func CheckCloneFrom(ctx context.Context, h *Host, spec VolumeSpec, original *xml
 
 // checkClone returns the copy's format, and refuses a copy that the pool cannot hold.
 func (b *volumeBuilder) checkClone(ctx context.Context, spec VolumeSpec, original *xmlgen.Volume) (format string, err error) {
+	if original.Secret != "" && spec.Secret == "" {
+		return "", PlainCopyOf(original.Path, original.Secret)
+	} else if original.Secret != spec.Secret {
+		return "", report.Errorf("encryption", "a clone from another host keeps the encryption of its original, and %s does not have this one. "+
+			"Clone it with this encryption on its own host first", original.Path)
+	}
 	if !b.files {
 		return xmlgen.FormatRaw, b.pool.requireSpace(ctx, byDaemon, max(spec.Size, original.Capacity))
 	}

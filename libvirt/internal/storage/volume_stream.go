@@ -32,6 +32,9 @@ func (b *volumeBuilder) streamFrom(ctx context.Context, from *Host, original *xm
 
 // streamWithRoom is streamFrom that makes a device at least that large.
 func (b *volumeBuilder) streamWithRoom(ctx context.Context, from *Host, original *xmlgen.Volume, backing string, room uint64) (volume *xmlgen.Volume, err error) {
+	if b.ceph != nil {
+		return b.throughStage(ctx, room, func(stage *volumeBuilder) (*xmlgen.Volume, error) { return stage.streamFrom(ctx, from, original, "") })
+	}
 	format := original.Format
 	if !original.File {
 		format = xmlgen.FormatRaw

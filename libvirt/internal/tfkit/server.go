@@ -69,7 +69,12 @@ func (s *server) PlanResourceChange(ctx context.Context, req *tfprotov5.PlanReso
 	if err := s.mendPlan(collecting, req, resp); err != nil {
 		return resp, err
 	}
-	return resp, setPrivate(&resp.PlannedPrivate, plannedConfig, req.Config.MsgPack)
+	// Private data goes into the plan's file.
+	config, err := s.withWriteOnlyOf(req.TypeName, req.Config, nil)
+	if err != nil {
+		return resp, err
+	}
+	return resp, setPrivate(&resp.PlannedPrivate, plannedConfig, config)
 }
 
 // forGoodKey is in the context of a destroy that was planned as one.
@@ -88,10 +93,14 @@ func (s *server) ApplyResourceChange(ctx context.Context, req *tfprotov5.ApplyRe
 		ctx = context.WithValue(ctx, forGoodKey{}, true)
 	}
 	if config := private[plannedConfig]; config != nil && !isNull(req.PlannedState) && !isNull(req.PriorState) {
-		req.Config = new(tfprotov5.DynamicValue)
-		if err := json.Unmarshal(config, &req.Config.MsgPack); err != nil {
+		planned := new(tfprotov5.DynamicValue)
+		if err := json.Unmarshal(config, &planned.MsgPack); err != nil {
 			return nil, err
 		}
+		if planned.MsgPack, err = s.withWriteOnlyOf(req.TypeName, planned, req.Config); err != nil {
+			return nil, err
+		}
+		req.Config = planned
 	}
 	delete(private, plannedConfig)
 	delete(private, keptObject)
@@ -133,7 +142,7 @@ func (s *server) GenerateResourceConfig(ctx context.Context, req *tfprotov5.Gene
 
 // The keys that this server adds to a plan's private data.
 const (
-	// plannedConfig holds the plan's configuration. Terraform applies ignore_changes to the configuration
+	// plannedConfig holds the plan's configuration, without write-only values. Terraform applies ignore_changes to the configuration
 	// that it plans with, but not to the one that it then sends to apply.
 	plannedConfig = "planned_config"
 	// keptObject names, for a second call, the object that the first one keeps.

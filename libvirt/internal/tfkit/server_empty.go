@@ -82,7 +82,7 @@ func unsetString(s *schema.Schema, prior Raw) cty.Value {
 	case !prior.IsNull() && (s.Computed || isEmptyString(prior)):
 		// An object that was made with the empty string in place of the default stays as it is.
 		return prior.Value
-	case s.Computed || s.Default != nil || len(s.ConflictsWith) > 0:
+	case s.Computed || s.WriteOnly || s.Default != nil || len(s.ConflictsWith) > 0:
 		return cty.NullVal(cty.String)
 	}
 	return cty.StringVal("")

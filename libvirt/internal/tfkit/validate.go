@@ -8,6 +8,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/google/uuid"
 	"github.com/hashicorp/go-cty/cty"
 	"github.com/hashicorp/terraform-plugin-sdk/v2/diag"
 	"github.com/hashicorp/terraform-plugin-sdk/v2/helper/schema"
@@ -116,3 +117,11 @@ var IsCIDR = Matching(func(text string) bool {
 	_, err := netip.ParsePrefix(text)
 	return err == nil
 }, "is not a CIDR such as 10.0.1.0/24 or fd00::/64")
+
+// IsSecretID is for an attribute that names a libvirt_secret. Its value may be a secret that was put there by mistake, so no error repeats it.
+var IsSecretID = Check(func(text string) error {
+	if id, err := uuid.Parse(text); err != nil || !strings.EqualFold(text, id.String()) {
+		return errors.New("it is not a UUID such as 6f1c1b4e-3a52-4b0c-9d57-0e5a4f0f6c11; give the ID of the libvirt_secret, and never its value")
+	}
+	return nil
+})

@@ -119,7 +119,20 @@ func (c *copying) planBackup(ctx context.Context, b *Backup, pool *xmlgen.Pool) 
 	}
 	c.pool, c.record = pool.Name, b.ID
 	for _, disk := range c.disks {
-		c.volumes = append(c.volumes, storage.Copy{Spec: storage.VolumeSpec{Name: VolumeName(b.Name, disk.Target, pool.HoldsFiles())}, Format: xmlgen.FormatQCOW2})
+		spec := storage.VolumeSpec{Name: VolumeName(b.Name, disk.Target, pool.HoldsFiles()), Secret: disk.Secret}
+		if disk.Secret != "" && !pool.HoldsFiles() {
+			return report.Errorf("pool", "disk %s is encrypted, which its copy can be only in a dir or netfs pool, and %q is of type %s", disk.Target, pool.Name, pool.Type)
+		}
+		// A copy is no more readable than its disk.
+		if disk.File != "" && pool.Type != xmlgen.PoolRBD {
+			original, _, err := storage.FindWithoutScan(ctx, c.guest.Host.Storage, storage.Base{Key: disk.File})
+			if err != nil {
+				return err
+			} else if original != nil {
+				spec.Permissions.Mode = original.Permissions.Mode
+			}
+		}
+		c.volumes = append(c.volumes, storage.Copy{Spec: spec, Format: xmlgen.FormatQCOW2})
 	}
 	variables, err := readNVRAM(ctx, c.guest, c.status)
 	if err != nil {

@@ -24,7 +24,7 @@ func CreateVolume(ctx context.Context, h, baseHost *guest.Host, spec storage.Vol
 		live, err = copyIfWritten(ctx, h, base, spec, func(made *xmlgen.Volume) { volume = made; created(made.Key) }, nil)
 	} else if err = storage.CheckCloneFrom(ctx, h.Storage, spec, base); err == nil {
 		// QEMU writes only to its own host, so a short-lived copy beside the disk is what travels.
-		steady, fromSteady := storage.VolumeSpec{Pool: base.Pool, Name: storage.ScratchCopyName(base)}, spec
+		steady, fromSteady := storage.VolumeSpec{Pool: base.Pool, Name: storage.ScratchCopyName(base), Secret: spec.Secret}, spec
 		fromSteady.Base = storage.Base{Pool: steady.Pool, Name: steady.Name}
 		live, err = copyIfWritten(ctx, baseHost, base, steady, func(*xmlgen.Volume) {}, func() (err error) {
 			volume, err = storage.CreateVolume(ctx, h.Storage, fromSteady, created)
@@ -55,6 +55,9 @@ func copyIfWritten(ctx context.Context, h *guest.Host, original *xmlgen.Volume, 
 				c.disks = slices.DeleteFunc(c.disks, isOther)
 				if live = c.status.Power.Active() && len(c.disks) > 0; !live {
 					return nil
+				}
+				if secret := c.disks[0].Secret; secret != "" && spec.Secret == "" {
+					return storage.PlainCopyOf(original.Path, secret)
 				}
 				c.disks, c.pool, c.use = c.disks[:1], spec.Pool, use
 				c.volumes = []storage.Copy{{Spec: spec, Format: cloneFormat(c.disks[0].Format)}}

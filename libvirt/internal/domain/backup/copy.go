@@ -96,8 +96,8 @@ func (c *copying) run(ctx context.Context) error {
 	for _, volume := range c.volumes {
 		note.Volumes = append(note.Volumes, volume.Spec.Name)
 	}
-	for _, disk := range c.disks {
-		if disk.Encrypted {
+	for i, disk := range c.disks {
+		if disk.Encrypted && c.volumes[i].Spec.Secret == "" {
 			report.Warnf(ctx, "The copy of an encrypted disk is not encrypted", "Disk %s of %q is copied as the guest sees it.", disk.Target, c.guest.Handle.Name)
 		}
 	}

@@ -40,25 +40,13 @@ func withReader(ctx context.Context, g guest.Guest, stored *xmlgen.Definition, d
 		return err
 	}
 
-	holding, hangUp := context.WithCancel(ctx)
-	defer hangUp()
-	started, ended := make(chan libvirt.Domain, 1), make(chan error, 1)
-	go func() {
-		ended <- g.Host.Stream(holding, func(l *libvirt.Libvirt) error {
-			handle, err := l.DomainCreateXML(text, libvirt.DomainStartPaused|libvirt.DomainStartAutodestroy)
-			if err == nil {
-				started <- handle
-				<-holding.Done()
-			}
-			return err
-		})
-	}()
-	select {
-	case err := <-ended:
-		return fmt.Errorf("opening the disks of the stopped guest: %w", err)
-	case handle := <-started:
+	started, err := g.Host.WithPausedDomain(ctx, text, func(handle libvirt.Domain) error {
 		return use(guest.Guest{Host: g.Host, Handle: handle}, targets)
+	})
+	if !started {
+		return fmt.Errorf("opening the disks of the stopped guest: %w", err)
 	}
+	return err
 }
 
 // explainReader adds to an error that the reader has lost its connection, if so. Another attempt may do better.

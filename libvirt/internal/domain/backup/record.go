@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/digitalocean/go-libvirt"
 	"github.com/google/uuid"
 	"libvirt.org/go/libvirtxml"
 
@@ -24,7 +23,7 @@ const recordText = "terraform-provider-libvirt: a backup: "
 
 // recordID goes by the pool's directory, which a rename keeps.
 func recordID(pool *xmlgen.Pool, name string) string {
-	return uuid.NewSHA1(uuid.NameSpaceURL, []byte(xmlgen.BackupNamespace+":"+path.Join(pool.Path, name))).String()
+	return uuid.NewSHA1(uuid.NameSpaceURL, []byte(xmlgen.BackupNamespace+":"+path.Join(pool.Directory(), name))).String()
 }
 
 func recordXML(b *Backup) (string, error) {
@@ -48,21 +47,9 @@ func parseRecord(text string) (*Backup, error) {
 	return b, nil
 }
 
-func secretOf(id string) (libvirt.Secret, error) {
-	parsed, err := uuid.Parse(id)
-	if err != nil {
-		err = fmt.Errorf("the backup's ID %q is not a UUID", id)
-	}
-	return libvirt.Secret{UUID: libvirt.UUID(parsed)}, err
-}
-
 // readRecord returns nil if the host has none, or keeps no secrets.
 func readRecord(ctx context.Context, h *guest.Host, id string) (*Backup, error) {
-	secret, err := secretOf(id)
-	if err != nil {
-		return nil, err
-	}
-	text, err := session.Read(ctx, h, func(l *libvirt.Libvirt) (string, error) { return l.SecretGetXMLDesc(secret, 0) })
+	text, err := h.SecretXML(ctx, id)
 	if err != nil {
 		return nil, session.IgnoreRefusal(err)
 	}
@@ -80,21 +67,14 @@ func writeRecord(ctx context.Context, h *guest.Host, b *Backup) error {
 	if err != nil {
 		return err
 	}
-	return h.Write(ctx, func(l *libvirt.Libvirt) error {
-		_, err := l.SecretDefineXML(text, 0)
-		return err
-	}, nil)
+	return h.DefineSecret(ctx, text)
 }
 
 func deleteRecord(ctx context.Context, h *guest.Host, id string) error {
 	if b, err := readRecord(ctx, h, id); b == nil {
 		return err
 	}
-	secret, err := secretOf(id)
-	if err == nil {
-		err = h.Write(ctx, func(l *libvirt.Libvirt) error { return l.SecretUndefine(secret) }, nil)
-	}
-	if err != nil && !session.Is(err, libvirt.ErrNoSecret) {
+	if err := h.UndefineSecret(ctx, id); err != nil {
 		return fmt.Errorf("removing the backup's record: %w", err)
 	}
 	return nil

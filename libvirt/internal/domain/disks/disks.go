@@ -108,16 +108,22 @@ func eachVolume(spec *xmlgen.Domain, describe func(xmlgen.VolumeUse) (xmlgen.Vol
 // locate fills in a volume's pool and name, in one request where its pool is active and its key is its path.
 func locate(ctx context.Context, h *guest.Host, ref *xmlgen.VolumeRef, stored *xmlgen.Definition) error {
 	volume, err := session.Read(ctx, h, func(l *libvirt.Libvirt) (libvirt.StorageVol, error) { return l.StorageVolLookupByKey(ref.Key) })
-	if err == nil && ref.File {
+	inCeph := slices.ContainsFunc(stored.DiskSources(), func(s xmlgen.DiskSource) bool { return s.CephImage() == ref.Key })
+	if err == nil && (ref.File || inCeph) {
 		ref.Pool, ref.Name = volume.Pool, volume.Name
 		return nil
 	}
 	found, err := storage.Find(ctx, h.Storage, ref.Key)
+	if inCeph && session.IsNotFound(err, session.Pool) {
+		// The image outlives its pool's definition, and the guest needs none.
+		ref.Pool, ref.Name = path.Split(ref.Key)
+		return nil
+	}
 	if session.IsNotFound(err, session.Volume) && !path.IsAbs(ref.Key) {
 		found, err = findAmongDevices(ctx, h, ref.Key, stored, err)
 	}
 	if err == nil {
-		ref.Pool, ref.Name, ref.Path, ref.File = found.Pool, found.Name, found.Path, found.File
+		ref.Pool, ref.Name, ref.Path, ref.File, ref.Ceph = found.Pool, found.Name, found.Path, found.File, found.Ceph
 	}
 	if err == nil && found.Pool != "" {
 		return nil
@@ -172,6 +178,8 @@ func NameVolumes(ctx context.Context, h *guest.Host, spec, prior *xmlgen.Domain)
 			}
 		case disk.VolumeID == "" && disk.File != "" && !disk.IsCDROM() && !prior.Uses(disk.File):
 			ref, err = storage.Find(ctx, h.Storage, disk.File)
+		case disk.CephImage() != "" && !slices.ContainsFunc(prior.Disks, func(d xmlgen.Disk) bool { return d.URL == disk.URL }):
+			ref, err = storage.Find(ctx, h.Storage, disk.CephImage())
 		case disk.Source() == disk.BlockDevice && !slices.ContainsFunc(prior.Disks, func(d xmlgen.Disk) bool { return d.BlockDevice == disk.BlockDevice }):
 			ref, err = deviceVolume(ctx, h, disk.BlockDevice)
 		}

@@ -12,9 +12,14 @@ import (
 
 // GrowOn grows a volume through the running guest that has it, which then sees the new size. Beneath an overlay it grows that
 // instead, and the volume follows when they are merged.
-func GrowOn(h *guest.Host) storage.GrowInGuest {
+func GrowOn(h *guest.Host, others []*guest.Host) storage.GrowInGuest {
 	inGuests := growInGuests(h)
 	return func(ctx context.Context, ref *xmlgen.VolumeRef, bytes uint64) (bool, error) {
+		if writer, err := WriterElsewhere(ctx, h, others, ref); err != nil {
+			return false, err
+		} else if writer != nil {
+			return writer.GrowDisk(ctx, ref, bytes)
+		}
 		overlays, err := overlaysOn(ctx, h, ref)
 		if err != nil {
 			return false, err

@@ -34,7 +34,7 @@ type moveCheck struct {
 }
 
 // Check refuses a move for what a plan can know. The rest of the apply may yet
-// make networks on the new host, and take out of the guest the volumes that it replaces.
+// make networks, pools and secrets on the new host, and take out of the guest the volumes that it replaces.
 func Check(ctx context.Context, m Move) error {
 	r, err := routeOf(m.ID, m.From, m.To)
 	if err != nil {
@@ -116,6 +116,12 @@ func (c *moveCheck) checkAtApply(ctx context.Context) (note *xmlgen.MoveNote, ar
 		return nil, nil, err
 	}
 	if err := c.checkNetworks(ctx); err != nil {
+		return nil, nil, err
+	}
+	if err := c.checkSecrets(ctx); err != nil {
+		return nil, nil, err
+	}
+	if err := c.checkCeph(ctx); err != nil {
 		return nil, nil, err
 	}
 	if err := c.renewCargo(ctx); err != nil {
@@ -211,6 +217,17 @@ func (c *moveCheck) checkNetworks(ctx context.Context) error {
 				return c.refuse("that host has no security group %q. Declare one of that name there", nic.SecurityGroup)
 			} else if err != nil {
 				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (c *moveCheck) checkSecrets(ctx context.Context) error {
+	for _, d := range c.definitions {
+		for _, use := range d.Secrets() {
+			if err := c.To.RequireSecret(ctx, use.ID); err != nil {
+				return c.refuse("its %s needs a secret, and %v", use.For, err)
 			}
 		}
 	}

@@ -39,6 +39,22 @@ func (c *moveCheck) checkFiles(ctx context.Context, leaving func(key string) boo
 	return nil
 }
 
+// checkCeph requires the new host to know the guest's RBD volumes. QEMU needs no pool for them, but the provider does.
+func (c *moveCheck) checkCeph(ctx context.Context) error {
+	for _, source := range c.status.Stored.DiskSources() {
+		key := source.CephImage()
+		if key == "" || !c.After.Uses(key) {
+			continue
+		}
+		if shared, err := storage.SharedVolume(ctx, c.From.Storage, c.To.Storage, key); err != nil {
+			return fmt.Errorf("finding out whether %s also sees %s: %w", c.To, key, err)
+		} else if !shared {
+			return c.refuse("no pool there has its Ceph volume %s. Declare an rbd pool with the same source on that host, and depend on it", key)
+		}
+	}
+	return nil
+}
+
 // paths lists all that the guest opens, but for its cargo.
 func (c *moveCheck) paths(ctx context.Context, leaving func(key string) bool) ([]string, error) {
 	var paths []string

@@ -65,6 +65,11 @@ func (v *VolumeMove) Run(ctx context.Context, pool *xmlgen.Pool) (moved bool, er
 	if err := v.CheckBase(ctx, storage.SameContent); err != nil {
 		return false, err
 	}
+	if v.Source.Secret != "" {
+		if err := v.To.RequireSecret(ctx, v.Source.Secret); err != nil {
+			return false, v.Refuse("it is encrypted, and %v", err)
+		}
+	}
 
 	t := transit{Transit: v.Transit(), from: v.Old, to: v.New}
 	failure := v.depart(ctx, t)

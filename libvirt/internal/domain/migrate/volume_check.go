@@ -85,7 +85,7 @@ func (v *VolumeMove) checkContent(ctx context.Context, mirrored bool) error {
 	if !mirrored && !v.ChangesFormat() {
 		return nil
 	}
-	if v.Source.LUKS {
+	if v.Source.LUKS && v.Source.Secret == "" {
 		return v.Refuse("it is encrypted, and would be copied plain. Stop its guest, and move it to a directory pool")
 	}
 	if !v.Source.File || v.Source.Format != xmlgen.FormatQCOW2 {

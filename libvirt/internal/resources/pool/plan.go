@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"terraform-provider-libvirt/libvirt/internal/domain"
@@ -18,7 +19,7 @@ import (
 func plan(ctx context.Context, p *tfkit.Plan) error {
 	if p.Id() == "" {
 		logNewPool(ctx, p)
-		return checkNewPath(decode(p.Config()))
+		return checkNew(p.Config())
 	}
 	before, after := decode(p.State()), decode(p.Config())
 	changes := changesOf(ctx, p, before, after)
@@ -51,7 +52,7 @@ func changesOf(ctx context.Context, p *tfkit.Plan, before, after storage.PoolSpe
 		spelling = "target"
 	}
 	// libvirt derives a logical pool's path from its group.
-	moved := after.Type == xmlgen.PoolDir && !samePath(before.Path, after.Path)
+	moved := after.HoldsFiles() && !samePath(before.Path, after.Path)
 	c.Replace(c.OnceKnown(moved, spelling), "path", "target.0.path")
 
 	if after.Type == xmlgen.PoolLogical {
@@ -65,12 +66,36 @@ func changesOf(ctx context.Context, p *tfkit.Plan, before, after storage.PoolSpe
 				"and applies when pool %q is next replaced. To move the group to another device, use pvmove.", after.Name)
 		}
 	}
+	if after.IsRemote() {
+		c.Replace(p.MayDiffer(!sameServer(before.Pool, after.Pool), "source"),
+			"source", "source.0.hosts", "source.0.dir", "source.0.name", "source.0.username", "source.0.secret_id")
+		for i := range after.Server.Hosts {
+			c.Replace(!sameServer(before.Pool, after.Pool), fmt.Sprintf("source.0.hosts.%d", i))
+		}
+	}
 	c.AddStylesheet()
 	return c
 }
 
-// checkNewPath refuses a relative path, which only a pool that exists may keep.
-func checkNewPath(spec storage.PoolSpec) error {
+// sameServer allows for the order of monitors, and for spellings.
+func sameServer(a, b xmlgen.Pool) bool {
+	hosts := func(pool xmlgen.Pool) []string {
+		return slices.Sorted(slices.Values(tfkit.MapEach(pool.Server.Hosts, func(text string) string {
+			host, port, _ := xmlgen.SplitHost(text)
+			return host + " " + port
+		})))
+	}
+	x, y := a.Server, b.Server
+	return slices.Equal(hosts(a), hosts(b)) && samePath(x.Dir, y.Dir) && x.Username == y.Username && x.Secret == y.Secret &&
+		(a.Type != xmlgen.PoolRBD || a.Directory() == b.Directory())
+}
+
+// checkNew refuses what only a pool that exists may keep: a relative path, and a key that is not named by its UUID.
+func checkNew(config tfkit.Raw) error {
+	spec := decode(config)
+	if spec.Server.Username != "" && spec.Server.Secret == "" && config.Knows("source") {
+		return report.Errorf("source.0.secret_id", "cephx needs the key of user %q; give the id of the libvirt_secret that holds it", spec.Server.Username)
+	}
 	if spec.Path == "" {
 		return nil
 	}
@@ -82,7 +107,8 @@ func checkNewPath(spec storage.PoolSpec) error {
 
 // logNewPool tells the volumes' plans of a pool that does not exist yet.
 func logNewPool(ctx context.Context, p *tfkit.Plan) {
-	if p.Host == nil || !p.Config().Knows("name", "type", "path", "target", "xml") {
+	if p.Host == nil || !p.Config().Knows("name", "type", "path", "target", "xml") ||
+		p.Config().String("type") == xmlgen.PoolRBD && !p.Config().Block("source").Knows("name") {
 		return
 	}
 	// A stylesheet that fails is the apply's to report.

@@ -5,10 +5,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"terraform-provider-libvirt/libvirt/internal/domain"
 	"terraform-provider-libvirt/libvirt/internal/report"
+	"terraform-provider-libvirt/libvirt/internal/resources/volumekit"
 	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/libvirt/internal/storage"
 	"terraform-provider-libvirt/libvirt/internal/tfkit"
@@ -17,7 +19,8 @@ import (
 
 func Resource() tfkit.Resource {
 	return tfkit.Resource{
-		Description: "A storage pool: a directory or an LVM volume group that holds volumes. It starts with the host.",
+		Description: "A storage pool: a directory, an LVM volume group, an NFS export or a Ceph pool that holds volumes. It starts with the host. " +
+			"Destroying a `netfs` or `rbd` pool deletes nothing on the server.",
 		Schema:      attributes(),
 		Rules:       xmlgen.PoolRules,
 		Create:      create,
@@ -35,7 +38,7 @@ func Resource() tfkit.Resource {
 func create(ctx context.Context, c *tfkit.Call) error {
 	spec := decode(c.Config())
 	spec.UUID = ""
-	if err := checkNewPath(spec); err != nil {
+	if err := checkNew(c.Config()); err != nil {
 		return err
 	}
 	if err := storage.CreatePool(ctx, c.Host.Storage, spec, c.SetId); err != nil {
@@ -45,7 +48,12 @@ func create(ctx context.Context, c *tfkit.Call) error {
 }
 
 func read(ctx context.Context, c *tfkit.Call) error {
-	pool, err := storage.ReadPool(ctx, c.Host.Storage, c.Id())
+	var pool *xmlgen.Pool
+	// A request that waits for an NFS server holds up all others for its pool.
+	err := storage.WhileServerAnswers(ctx, c.Host.Storage, c.Get("type").(string), c.Get("name").(string), func(ctx context.Context) (err error) {
+		pool, err = storage.ReadPool(ctx, c.Host.Storage, c.Id())
+		return err
+	})
 	if err != nil {
 		return c.DropIfMissing(err, session.Pool)
 	}
@@ -61,7 +69,7 @@ func read(ctx context.Context, c *tfkit.Call) error {
 	stylesheet, _ := c.Get("xml.0.xslt").(string)
 	// The user's spelling stands, and what libvirt or a stylesheet made of it is not drift.
 	spelled := func(stored string) string {
-		if stored != "" && (samePath(stored, pool.Path) || pool.Type != xmlgen.PoolDir || strings.TrimSpace(stylesheet) != "") {
+		if stored != "" && (samePath(stored, pool.Path) || !pool.HoldsFiles() || strings.TrimSpace(stylesheet) != "") {
 			return stored
 		}
 		return pool.Path
@@ -73,6 +81,9 @@ func read(ctx context.Context, c *tfkit.Call) error {
 	}
 	if older != "" {
 		state["path"] = spelled(older)
+	}
+	if stored := volumekit.PermissionsOf(c.State()); !stored.Within(pool.Permissions) && !c.IsNewResource() && !strings.Contains(stylesheet, "permissions") {
+		state["permissions"] = permissionsInState(stored, pool.Permissions)
 	}
 	return c.SetAll(state)
 }
@@ -89,6 +100,11 @@ func update(ctx context.Context, c *tfkit.Call) error {
 	// A pool that moves arrives under its new name, unless an earlier attempt brought it.
 	if c.HasChange("name") {
 		if err := storage.RenamePool(ctx, c.Host.Storage, c.Id(), c.Get("name").(string), domain.UnlinkPoolOn(c.Host)); err != nil {
+			return err
+		}
+	}
+	if wanted := volumekit.PermissionsOf(c.Planned()); c.HasChange("permissions") && c.Get("type") == xmlgen.PoolDir {
+		if err := storage.SetPoolPermissions(ctx, c.Host.Storage, c.Id(), wanted); err != nil {
 			return err
 		}
 	}
@@ -109,14 +125,13 @@ func importID(ctx context.Context, c *tfkit.Call) error {
 		return fmt.Errorf("%s has no pool with the name or UUID %q", c.Host, c.Id())
 	case err != nil:
 		return err
-	case pool.Type != xmlgen.PoolDir && pool.Type != xmlgen.PoolLogical:
-		return fmt.Errorf("pool %q is of type %s, and only dir and logical pools can be managed; volumes can still name it", pool.Name, pool.Type)
+	case !slices.Contains(types, pool.Type):
+		return fmt.Errorf("pool %q is of type %s, and only dir, logical, netfs and rbd pools can be managed; volumes can still name it", pool.Name, pool.Type)
 	}
 	c.SetId(pool.UUID)
 	state := tfkit.Values{"imported": true}
-	if pool.Type == xmlgen.PoolLogical {
-		devices := tfkit.MapEach(pool.Devices, func(path string) any { return tfkit.Values{"path": path} })
-		state["source"] = []any{tfkit.Values{"name": pool.Group, "device": devices}}
+	if source := encodeSource(pool); source != nil {
+		state["source"] = source
 	}
 	return c.SetAll(state)
 }

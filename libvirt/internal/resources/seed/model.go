@@ -40,7 +40,7 @@ func decodeCloudInit(r tfkit.Raw) (seed.NoCloud, error) {
 
 func decodeCloudInitDisk(r tfkit.Raw) seed.NoCloud {
 	return seed.NoCloud{
-		UserData: r.String("user_data"), MetaData: r.String("meta_data"), NetworkConfig: r.String("network_config"), VendorData: r.String("vendor_data"),
+		UserData: r.Either("user_data"), MetaData: r.String("meta_data"), NetworkConfig: r.String("network_config"), VendorData: r.String("vendor_data"),
 	}
 }
 
@@ -78,3 +78,13 @@ func renderIgnition(content seed.Content) ([]byte, error) {
 	}
 	return data, nil
 }
+
+func renderPrivateIgnition(text string) ([]byte, error) {
+	data := bom.Strip([]byte(text))
+	if err := seed.CheckIgnition(data); err != nil {
+		return nil, report.Errorf("content_wo", "%w", err)
+	}
+	return data, nil
+}
+
+func renderPrivateCombustion(text string) ([]byte, error) { return []byte(text), nil }

@@ -2,6 +2,7 @@ package seed
 
 import (
 	"context"
+	"errors"
 
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/resources/volumekit"
@@ -27,6 +28,9 @@ func (k kind) plan(ctx context.Context, p *tfkit.Plan) error {
 	if p.IsReplaced(k.contentRules()) {
 		return nil
 	}
+	if replaced, err := planPermissions(ctx, p, stored.Key); replaced || err != nil {
+		return err
+	}
 	if err := volumekit.PlanSettling(ctx, p, stored); err != nil || p.Move == nil {
 		return err
 	}
@@ -42,6 +46,24 @@ func (k kind) plan(ctx context.Context, p *tfkit.Plan) error {
 		return err
 	}
 	return volumekit.PlanMove(ctx, p, move)
+}
+
+// planPermissions replaces a seed that is to have other permissions than its file.
+func planPermissions(ctx context.Context, p *tfkit.Plan, key string) (replaced bool, err error) {
+	if !p.HasChange("permissions") {
+		return false, nil
+	}
+	if holder, unknown := p.HostOf(p.State()); unknown == nil && p.Config().Knows("permissions") {
+		if lacking, err := volumekit.LacksPermissions(ctx, holder, key, p.State(), p.Config()); lacking == nil {
+			return false, err
+		}
+	}
+	for _, name := range []string{"permissions", "permissions.0.mode", "permissions.0.owner", "permissions.0.group"} {
+		if p.HasChange(name) {
+			err = errors.Join(err, p.ForceNew(name))
+		}
+	}
+	return true, err
 }
 
 // planRemoval is silent unless a guest has the volume as a disk that it must stop to give up.
@@ -63,6 +85,9 @@ func (k kind) planCloudInitDisk(ctx context.Context, p *tfkit.Plan) error {
 	state, config := p.State(), p.Config()
 	before, after := decodeCloudInitDisk(state), decodeCloudInitDisk(config)
 	edited := !config.Knows("user_data") || !seed.SameText(before.UserData, after.UserData)
+	if k.isPrivate(state) && k.isPrivate(config) {
+		edited = p.HasChange("user_data_wo_version")
+	}
 	if !state.IsNull() && edited && config.Knows("meta_data") && seed.InstanceID(before.MetaData) == seed.InstanceID(after.MetaData) {
 		report.Warnf(ctx, "User data changes, but the instance ID does not",
 			"cloud-init runs most of %q only once for each instance ID, so a guest that has booted from it will ignore the change. "+

@@ -24,7 +24,9 @@ import (
 // Its ID is the volume's key, a semicolon, and a UUID that tells one content from the next.
 type kind struct {
 	// content holds the attributes that make up the volume. Each of them replaces it.
-	content  tfkit.Attributes
+	content tfkit.Attributes
+	// secret names the one of them that has a write-only twin, if any.
+	secret   string
 	validate func(ctx context.Context, config tfkit.Raw) error
 	render   func(config tfkit.Raw) ([]byte, error)
 	// parse turns a volume back into attributes. Without it there is no import.
@@ -40,19 +42,21 @@ func CloudInitResource() tfkit.Resource {
 }
 
 func CloudInitDiskResource() tfkit.Resource {
-	disk := kind{content: cloudInitDiskAttributes(), validate: validateCloudInitDisk, render: renderCloudInitDisk, parse: parseCloudInitDisk, hasFingerprint: true}
+	disk := kind{
+		content: cloudInitDiskAttributes(), secret: "user_data", validate: validateCloudInitDisk, render: renderCloudInitDisk, parse: parseCloudInitDisk, hasFingerprint: true,
+	}
 	r := disk.resource("A NoCloud ISO that configures a guest with cloud-init. Give its `id` to a domain's `cloudinit`.")
 	r.Plan = disk.planCloudInitDisk
 	return r
 }
 
 func IgnitionResource() tfkit.Resource {
-	return textOrFile("Ignition JSON, stored without any byte order mark", validateIgnition, renderIgnition).resource(
+	return textOrFile("Ignition JSON, stored without any byte order mark", validateIgnition, renderIgnition, renderPrivateIgnition).resource(
 		"An Ignition configuration, which Fedora CoreOS, Flatcar and others read at first boot. Give its `id` to a domain's `coreos_ignition`.")
 }
 
 func CombustionResource() tfkit.Resource {
-	return textOrFile("The script, byte for byte", validateCombustion, renderCombustion).resource(
+	return textOrFile("The script, byte for byte", validateCombustion, renderCombustion, renderPrivateCombustion).resource(
 		"A Combustion script, which openSUSE MicroOS and SLE Micro run at first boot. Give its `id` to a domain's `coreos_ignition`, " +
 			"and set `fw_cfg_name` to `opt/org.opensuse.combustion/script`.")
 }
@@ -79,6 +83,9 @@ func (k kind) resource(description string) tfkit.Resource {
 	return r
 }
 
+// isPrivate reports whether a configuration or state has content that is write-only.
+func (k kind) isPrivate(r tfkit.Raw) bool { return r.Int(k.secret+"_wo_version") != 0 }
+
 func (k kind) create(ctx context.Context, c *tfkit.Call) error {
 	data, err := k.render(c.Config())
 	if err != nil {
@@ -88,11 +95,17 @@ func (k kind) create(ctx context.Context, c *tfkit.Call) error {
 		return fmt.Errorf("its content is larger than %d MiB; let the guest download the large parts", seed.MaxSize>>20)
 	}
 	created := func(key string) { c.SetId(key + ";" + uuid.NewString()) }
-	volume, err := storage.Put(ctx, c.Host.Storage, c.Get("pool").(string), c.Get("name").(string), data, created)
+	spec := storage.VolumeSpec{Pool: c.Get("pool").(string), Name: c.Get("name").(string), Permissions: volumekit.PermissionsOf(c.Config())}
+	private := k.isPrivate(c.Config())
+	volume, err := storage.Put(ctx, c.Host.Storage, spec, data, private, created)
 	switch {
-	case k.parse == nil:
+	case err != nil && (k.parse == nil || private):
+		// An import would read the content into state.
 		return report.WithDeleteAdvice(err)
-	case err != nil || !k.hasFingerprint:
+	case err != nil:
+		return err
+	}
+	if err := volumekit.StorePoolType(c, volume.PoolType); err != nil || !k.hasFingerprint {
 		return err
 	}
 	return c.Set("fingerprint", fingerprint(volume))
@@ -100,7 +113,7 @@ func (k kind) create(ctx context.Context, c *tfkit.Call) error {
 
 func (k kind) read(ctx context.Context, c *tfkit.Call) error {
 	volume, err := volumekit.Refresh(ctx, c, volumekit.OfSeed(c.State()), func(migrate.Place) {})
-	if volume == nil || !k.hasFingerprint {
+	if volume == nil || !k.hasFingerprint || volume.Ceph != nil {
 		return err
 	}
 	// The download needs a connection of its own, and is spared while the volume is unwritten.
@@ -171,6 +184,9 @@ func (k kind) download(ctx context.Context, c *tfkit.Call, volume *xmlgen.Volume
 	texts, err := k.parse(data)
 	if err != nil {
 		return fmt.Errorf("%w: %w", errForeignContent, err)
+	}
+	if k.isPrivate(c.State()) {
+		delete(texts, k.secret)
 	}
 	changed := tfkit.Values{}
 	for name, text := range texts {

@@ -17,7 +17,14 @@ func (k kind) attributes() tfkit.Attributes {
 		"name":               tfkit.RequiredString("Name of the volume, unique in its pool.", tfkit.ForceNew, tfkit.IsName),
 		"pool":               tfkit.OptionalString("Name of the pool. Defaults to `default`.", tfkit.Default(volumekit.DefaultPool), tfkit.IsName),
 		volumekit.MovingFrom: volumekit.MovingFromAttribute(),
+		volumekit.PoolType:   volumekit.PoolTypeAttribute(),
 	}
+	defaultMode := "Defaults to `0644`, which lets every user of the host read it."
+	if k.secret != "" {
+		maps.Copy(all, tfkit.WriteOnly(k.secret, tfkit.ForceNew))
+		defaultMode = "Defaults to `0600` with `" + k.secret + "_wo`, and otherwise to `0644`, which lets every user of the host read it."
+	}
+	all["permissions"] = volumekit.PermissionsBlock("the volume", defaultMode)
 	if k.hasFingerprint {
 		all["fingerprint"] = tfkit.ComputedString("Length and modification time of the volume. A refresh downloads the ISO only when they have changed.")
 	}
@@ -29,6 +36,10 @@ func (k kind) rules() xmlgen.Rules {
 	rules := k.contentRules()
 	rules["pool"] = xmlgen.Rule{Class: xmlgen.Replace, Note: "A pool on the same directory, as after a rename, keeps it. Together with `host` it says where it moves."}
 	rules["host"] = xmlgen.Rule{Class: xmlgen.Live, Note: "It moves together with its guest. It is replaced if the plan cannot tell that its new pool holds files."}
+	rules["permissions"] = xmlgen.Rule{Class: xmlgen.Replace, Note: "Those that the file has already are only recorded."}
+	if k.secret != "" {
+		rules[k.secret+"_wo"] = xmlgen.Rule{Class: xmlgen.Live, Note: "It is read only when `" + k.secret + "_wo_version` changes."}
+	}
 	return rules
 }
 
@@ -37,6 +48,9 @@ func (k kind) contentRules() xmlgen.Rules {
 	rules := xmlgen.Rules{"name": xmlgen.VolumeRules["name"]}
 	for name := range k.content {
 		rules[name] = xmlgen.Rule{Class: xmlgen.Replace}
+	}
+	if k.secret != "" {
+		rules[k.secret+"_wo_version"] = xmlgen.Rule{Class: xmlgen.Replace}
 	}
 	return rules
 }
@@ -63,7 +77,8 @@ func cloudInitDiskAttributes() tfkit.Attributes {
 }
 
 // textOrFile is the kind with the one attribute content. Import stores the text, so a path to that same text is no change.
-func textOrFile(what string, validate func(context.Context, tfkit.Raw) error, render func(seed.Content) ([]byte, error)) kind {
+// Its write-only twin is always the text, since an error would have to repeat a path.
+func textOrFile(what string, validate func(context.Context, tfkit.Raw) error, render func(seed.Content) ([]byte, error), renderPrivate func(string) ([]byte, error)) kind {
 	same := func(before, after string) bool {
 		if before == "" {
 			return false
@@ -71,17 +86,39 @@ func textOrFile(what string, validate func(context.Context, tfkit.Raw) error, re
 		data, err := render(seed.Content(after))
 		return err == nil && seed.SameText(before, string(data))
 	}
-	content := tfkit.RequiredString(what+", or the path of a file that holds it on the machine that runs Terraform. "+
-		"An edit to that file goes unnoticed unless you use `file()`.", tfkit.ForceNew, tfkit.SameWhen(same))
+	content := tfkit.OptionalString(what+", or the path of a file that holds it on the machine that runs Terraform. "+
+		"An edit to that file goes unnoticed unless you use `file()`. Either this or `content_wo`, which takes no path, is required.", tfkit.ForceNew, tfkit.SameWhen(same))
 	return kind{
-		content: tfkit.Attributes{"content": content}, validate: validate, parse: parseContent,
-		render: func(config tfkit.Raw) ([]byte, error) { return render(contentOf(config)) },
+		content: tfkit.Attributes{"content": content}, secret: "content", parse: parseContent,
+		validate: func(ctx context.Context, config tfkit.Raw) error {
+			switch private := config.String("content_wo"); {
+			case private != "":
+				_, err := renderPrivate(private)
+				return err
+			case !config.Get("content").IsNull():
+				return validate(ctx, config)
+			case config.Knows("content_wo"):
+				return report.Errorf("content", "it is required, unless content_wo is set")
+			}
+			return nil
+		},
+		render: func(config tfkit.Raw) ([]byte, error) {
+			if private := config.String("content_wo"); private != "" {
+				return renderPrivate(private)
+			}
+			return render(contentOf(config))
+		},
 	}
 }
 
 func (k kind) validateAll(ctx context.Context, config tfkit.Raw) error {
 	if name := config.String("name"); strings.Contains(name, ";") {
 		return report.Errorf("name", "%q contains a semicolon, which ends the volume's key in the resource's ID; remove it", name)
+	}
+	if k.secret != "" {
+		if err := tfkit.CheckWriteOnly(config, k.secret); err != nil {
+			return err
+		}
 	}
 	return k.validate(ctx, config)
 }
@@ -92,7 +129,7 @@ func validateCloudInit(_ context.Context, config tfkit.Raw) error {
 }
 
 func validateCloudInitDisk(ctx context.Context, config tfkit.Raw) error {
-	for _, name := range []string{"user_data", "vendor_data"} {
+	for _, name := range []string{"user_data", "user_data_wo", "vendor_data"} {
 		if found := seed.BeforeHeader(config.String(name)); found != "" {
 			report.Warnf(ctx, "cloud-init may ignore "+name, "%s starts with %s, and reaches the guest as it is. "+
 				"cloud-init needs a line such as #cloud-config at the very start. Remove what is before it.", name, found)

@@ -19,6 +19,7 @@ func decode(r tfkit.Raw) storage.VolumeSpec {
 		XSLT: r.Stylesheet(), Clone: r.Bool("clone"),
 		Source: image.Source{Location: r.String("source"), Checksum: r.String("checksum"), KeepPacked: r.String("decompress") == "none"},
 		Base:   storage.Base{Key: r.String("base_volume_id"), Name: r.String("base_volume_name")},
+		Secret: strings.ToLower(r.Block("encryption").String("secret_id")), Permissions: volumekit.PermissionsOf(r),
 	}
 	if spec.Base.Name != "" {
 		spec.Base.Pool = cmp.Or(r.String("base_volume_pool"), spec.Pool)
@@ -39,8 +40,8 @@ func trustStoredFormat(h *hosts.Host, state tfkit.Raw) {
 func trustStoredFormatAt(h *hosts.Host, key string, state tfkit.Raw) {
 	spec := decode(state)
 	isRaw := spec.Format == xmlgen.FormatRaw || spec.Format == xmlgen.FormatISO
-	// State does not show what a stylesheet made of the volume.
-	if h == nil || !isRaw || xmlgen.RestylesFormat(spec.XSLT) {
+	// State does not show what a stylesheet made of the volume, and an encrypted one's header is not its guest's.
+	if h == nil || !isRaw || spec.Secret != "" || xmlgen.RestylesFormat(spec.XSLT) {
 		return
 	}
 	if strings.Contains(spec.XSLT, "capacity") {

@@ -1,6 +1,7 @@
 package volume
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -42,7 +43,7 @@ func planNew(ctx context.Context, p *tfkit.Plan) error {
 
 func planChange(ctx context.Context, p *tfkit.Plan) error {
 	before, after := decode(p.State()), decode(p.Config())
-	if err := p.KeepUnset("path", "imported", "format", "size", "host_uri", "initial_mtime"); err != nil {
+	if err := p.KeepUnset("path", "imported", "format", "size", "host_uri", "initial_mtime", volumekit.PoolType); err != nil {
 		return err
 	}
 	stored := volumekit.OfVolume(p.State())
@@ -70,6 +71,11 @@ func planChange(ctx context.Context, p *tfkit.Plan) error {
 	if err := volumekit.PlanSettling(ctx, p, stored); err != nil {
 		return err
 	}
+	if p.Host != nil {
+		if err := checkPermissions(ctx, p.Settings, p.State(), p.Config()); err != nil {
+			return err
+		}
+	}
 	if p.HasChange("format") {
 		err = p.Clear("format")
 	}
@@ -85,6 +91,9 @@ func planChange(ctx context.Context, p *tfkit.Plan) error {
 
 // checkNew refuses formats that libvirt lacks before a replacement has deleted anything.
 func checkNew(ctx context.Context, p *tfkit.Plan, spec storage.VolumeSpec) error {
+	if err := checkPool(ctx, p, spec); err != nil {
+		return err
+	}
 	if spec.Source.Location != "" || !p.Config().Knows("source") {
 		return spec.Source.CheckFormat(ctx)
 	}
@@ -96,6 +105,46 @@ func checkNew(ctx context.Context, p *tfkit.Plan, spec storage.VolumeSpec) error
 		}
 	}
 	return refusal
+}
+
+// checkPool asks for the pool only about a setting that some pools cannot have.
+func checkPool(ctx context.Context, p *tfkit.Plan, spec storage.VolumeSpec) error {
+	if len(p.Config().Items("encryption")) > 0 {
+		spec.Secret = cmp.Or(spec.Secret, "unknown")
+	}
+	if p.Host == nil || !p.Config().Knows("pool", "xml") || spec.CheckPool(&xmlgen.Pool{Type: xmlgen.PoolRBD}) == nil {
+		return nil
+	}
+	pool, planned := p.Log.Pools.Load(planlog.PoolName{Host: p.Host, Name: spec.Pool})
+	if !planned {
+		// What keeps the pool from being read is the apply's to report.
+		pool, _ = p.Host.Storage.PoolOnce(ctx, spec.Pool)
+	}
+	if pool == nil {
+		return nil
+	}
+	return spec.CheckPool(pool)
+}
+
+// checkPermissions refuses what would be saved to state without being done. A replacement would erase the volume for it.
+func checkPermissions(ctx context.Context, s *tfkit.Settings, state, config tfkit.Raw) error {
+	if volumekit.PermissionsOf(state) == volumekit.PermissionsOf(config) {
+		return nil
+	}
+	holder, err := s.HostOf(state)
+	if err != nil {
+		return err
+	}
+	volume, err := volumekit.LacksPermissions(ctx, holder, state.String("id"), state, config)
+	switch {
+	case volume == nil:
+		return err
+	case volume.Ceph != nil:
+		return report.Errorf("permissions", "%s is in Ceph, whose images have none; remove the block", volume.Path)
+	}
+	has := volume.Permissions
+	return report.Errorf("permissions", "libvirt sets them only when it makes a volume, and %s has the mode %s, the owner %s and the group %s. "+
+		"Change that on the host with chmod and chown, and apply again. While a guest runs on it, its owner is QEMU's user", volume.Path, has.Mode, has.Owner, has.Group)
 }
 
 // changesOf finds the attributes that call for a new volume, but for those that name its base.
@@ -112,12 +161,16 @@ func changesOf(ctx context.Context, p *tfkit.Plan, before, after storage.VolumeS
 	c.ReplaceUnlessImported(p.MayDiffer(before.Clone != after.Clone, "clone"), "clone")
 	otherChecksum := was.Checksum != "" && is.Checksum != "" && !image.SameChecksum(was.Checksum, is.Checksum)
 	c.Replace(c.OnceKnown(otherChecksum, "checksum"), "checksum")
+	// A secret that is yet to be made, as on the volume's next host, may well have the same UUID.
+	encrypted := len(p.Config().Items("encryption")) > 0
+	c.Replace(p.Config().Get("encryption").IsReadable() && encrypted != (before.Secret != "") || c.OnceKnown(before.Secret != after.Secret, "encryption"),
+		"encryption", "encryption.0.secret_id")
 	c.AddStylesheet()
 	return c, addBaseHost(ctx, c)
 }
 
 func planSize(ctx context.Context, p *tfkit.Plan, before, after uint64) error {
-	format, file := p.State().String("format"), volumekit.DirectoryOf(p.Id()) != ""
+	format, file := p.State().String("format"), volumekit.IsFile(p.Id())
 	switch {
 	case !p.Config().Knows("size"):
 		return p.SetNewComputed("initial_mtime")

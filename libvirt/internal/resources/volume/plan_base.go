@@ -12,6 +12,7 @@ import (
 	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/libvirt/internal/storage"
 	"terraform-provider-libvirt/libvirt/internal/tfkit"
+	"terraform-provider-libvirt/xmlgen"
 )
 
 var baseAttributes = []string{"base_volume_id", "base_volume_name", "base_volume_pool"}
@@ -23,6 +24,9 @@ func addBase(ctx context.Context, c *tfkit.Changes, before, after storage.Volume
 		return nil
 	}
 	same, err := followsBase(ctx, p, before.Base, after.Base)
+	if same && err == nil && !before.Clone {
+		err = refuseCephBaseMove(p, before.Base)
+	}
 	if !same && err == nil && move != nil {
 		same, err = keepsBaseInMove(ctx, p, before.Base, after.Base, move)
 	}
@@ -38,6 +42,9 @@ func addBase(ctx context.Context, c *tfkit.Changes, before, after storage.Volume
 		c.ReplaceUnlessImported(true, baseAttributes...)
 	case !p.Config().Knows(baseAttributes...):
 		c.Replace(true, baseAttributes...)
+	case p.State().String(volumekit.PoolType) == xmlgen.PoolRBD:
+		// libvirt does not say what an RBD image is a clone of.
+		c.ReplaceUnlessImported(!namesOneVolume(ctx, p, before.Base, after.Base), baseAttributes...)
 	default:
 		same, err = isBackedBy(ctx, p, after.Base)
 		c.Replace(!same, baseAttributes...)
@@ -68,6 +75,25 @@ func followsBase(ctx context.Context, p *tfkit.Plan, before, after storage.Base)
 	}
 	arrival, err := storage.Arrival(ctx, p.Host.Storage, base.Path)
 	return arrival != nil && (arrival.Key == before.Key || before.Name == base.Name), err
+}
+
+// refuseCephBaseMove is the overlay's to do, since nothing on the host tells its base of it.
+func refuseCephBaseMove(p *tfkit.Plan, base storage.Base) error {
+	for _, m := range storedBaseHost(p.Settings, p.State()).Storage.Leaving() {
+		if m.Source.Ceph != nil && m.Source.Pool == p.State().String("pool") && (m.Key == base.Key || m.Source.Name == base.Name) {
+			return m.Refuse("it is the base of %s, and Ceph keeps it for that. Put it back, and declare a clone of it in the new place", p.Id())
+		}
+	}
+	return nil
+}
+
+func namesOneVolume(ctx context.Context, p *tfkit.Plan, a, b storage.Base) bool {
+	if p.Host == nil || !a.IsSet() {
+		return false
+	}
+	x, _ := a.Find(ctx, p.Host.Storage)
+	y, _ := b.Find(ctx, p.Host.Storage)
+	return x != nil && y != nil && x.Key == y.Key
 }
 
 func fileName(base storage.Base) string { return cmp.Or(base.Name, path.Base(base.Key)) }
@@ -151,7 +177,7 @@ func keepsBase(ctx context.Context, p *tfkit.Plan, before, after storage.VolumeS
 			// The old pool has had its rename, and a copy does not say where it came from.
 			return true, session.IgnoreNotFound(err, session.Pool)
 		}
-		directory = volumekit.DirectoryOf(pool.Path + "/")
+		directory = volumekit.DirectoryOf(pool.Directory() + "/")
 	default:
 		volume, err := storage.Find(ctx, p.Host.Storage, p.Id())
 		if err != nil {

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"path"
 	"strings"
 	"time"
 
@@ -47,6 +48,9 @@ func create(ctx context.Context, c *tfkit.Call) error {
 	if err != nil {
 		return err
 	}
+	if err := refuseTornCopy(ctx, c, baseHost, spec); err != nil {
+		return err
+	}
 	volume, err := backup.CreateVolume(ctx, c.Host, baseHost, spec, c.SetId)
 	if err != nil {
 		return disks.ExplainBusyBase(ctx, baseHost, spec.Base, err)
@@ -59,10 +63,28 @@ func create(ctx context.Context, c *tfkit.Call) error {
 		}
 		spec.Format = ""
 	}
-	return c.SetAll(tfkit.Values{
+	return errors.Join(volumekit.StorePoolType(c, volume.PoolType), c.SetAll(tfkit.Values{
 		"path": volume.Path, "format": cmp.Or(spec.Format, volume.Format), "size": int(cmp.Or(spec.Size, volume.Capacity)), "imported": false,
 		"initial_mtime": volume.Modified,
-	})
+	}))
+}
+
+// refuseTornCopy refuses to copy an RBD image that a guest of another host writes to. An overlay in its own pool is of one instant.
+func refuseTornCopy(ctx context.Context, c *tfkit.Call, baseHost *hosts.Host, spec storage.VolumeSpec) error {
+	others := c.Hosts.Besides(baseHost)
+	if !spec.Base.IsSet() || len(others) == 0 || path.IsAbs(spec.Base.Key) {
+		return nil
+	}
+	base, err := spec.Base.Find(ctx, baseHost.Storage)
+	if err != nil || !spec.Clone && base.Pool == spec.Pool {
+		return err
+	}
+	writer, err := disks.WriterElsewhere(ctx, baseHost, others, &base.VolumeRef)
+	if writer == nil || err != nil {
+		return err
+	}
+	return report.Errorf("host", "guest %q on %s writes to %s, and only its own host can copy that at one instant. Give this volume that host, and clone = true",
+		writer.Handle.Name, writer.Host, base.Key)
 }
 
 // read keeps the stored name, pool and format. A difference in those would replace the disk, and libvirt's
@@ -71,7 +93,7 @@ func read(ctx context.Context, c *tfkit.Call) error {
 	key := c.Id()
 	volume, err := volumekit.Refresh(ctx, c, volumekit.OfVolume(c.State()), func(at migrate.Place) { trustStoredFormatAt(at.Host, at.Key, c.State()) })
 	name, pool := c.Get("name").(string), c.Get("pool").(string)
-	if err != nil {
+	if err != nil || volume == nil && c.Id() != "" {
 		return err
 	} else if volume == nil {
 		// No Delete follows, so nothing else would remove its record.
@@ -114,6 +136,9 @@ func warnIfLarger(ctx context.Context, volume *xmlgen.Volume, size uint64) {
 
 func update(ctx context.Context, c *tfkit.Call) error {
 	trustOnHolder(c.Settings, c.State())
+	if err := checkPermissions(ctx, c.Settings, c.State(), c.Planned()); err != nil {
+		return err
+	}
 	stored := volumekit.OfVolume(c.State())
 	move, err := volumekit.BeginUpdate(ctx, c, stored)
 	if err != nil {
@@ -207,7 +232,7 @@ func grow(ctx context.Context, c *tfkit.Call, h *hosts.Host) (initial string, er
 	} else if after < before {
 		return initial, errShrinking(before, after)
 	}
-	volume, err := storage.Grow(ctx, h.Storage, c.Id(), after, disks.GrowOn(h))
+	volume, err := storage.Grow(ctx, h.Storage, c.Id(), after, disks.GrowOn(h, c.Hosts.Besides(h)))
 	if err != nil {
 		return initial, err
 	}
@@ -238,6 +263,9 @@ func importID(ctx context.Context, c *tfkit.Call) error {
 			backing = base.Key
 		}
 		err = c.Set("base_volume_id", backing)
+	}
+	if volume.Secret != "" {
+		err = errors.Join(err, c.Set("encryption", []any{tfkit.Values{"secret_id": volume.Secret}}))
 	}
 	return errors.Join(err, c.Set("imported", true))
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 	"slices"
+	"strings"
 
 	"terraform-provider-libvirt/libvirt/internal/image"
 	"terraform-provider-libvirt/libvirt/internal/report"
@@ -25,7 +26,7 @@ func attributes() tfkit.Attributes {
 		"size": tfkit.OptionalInt("Size in bytes that the guest sees. Defaults to that of the source or base, and cannot be less.",
 			tfkit.OrComputed, tfkit.Between(1, math.MaxInt)),
 		"format": tfkit.OptionalString("Disk format, such as `qcow2` or `raw`. Defaults to `qcow2`, for a clone to its base's, and with `source` to what the content is. "+
-			"A VMDK, VDI, VHD (`vpc`), QED or qcow source is converted to it; any other stays as it is. Volumes in a logical pool are always raw.",
+			"A VMDK, VDI, VHD (`vpc`), QED or qcow source is converted to it; any other stays as it is. Volumes in a logical or rbd pool are always raw.",
 			tfkit.OrComputed),
 		"base_volume_id":   tfkit.OptionalString("ID of the volume to layer this one on."),
 		"base_volume_name": tfkit.OptionalString("Name of the volume to layer this one on, instead of `base_volume_id`.", tfkit.IsName),
@@ -35,8 +36,13 @@ func attributes() tfkit.Attributes {
 		baseHostURI:    tfkit.ComputedString("For a clone, the URI of the hypervisor that had its base, without secrets."),
 		initialHostURI: tfkit.ComputedString("For a clone, the URI of the hypervisor on which it was made, without secrets."),
 		"clone":        tfkit.OptionalBool("Make a full copy of the base volume instead of an overlay. With `base_volume_id` it is still replaced when that volume is."),
-		"xml":          tfkit.XMLBlock(),
-		"path":         tfkit.ComputedString("Path of the volume on the host."),
+		"encryption": tfkit.OptionalBlock("Makes a LUKS volume, in a pool of files. Guests open it with no further setting.", tfkit.Attributes{
+			"secret_id": tfkit.RequiredString("ID of the `libvirt_secret` that holds the passphrase.", tfkit.IsSecretID, tfkit.SameWhen(strings.EqualFold)),
+		}),
+		"permissions":      volumekit.PermissionsBlock("the volume", "Defaults to `0644`, which lets every user of the host read it."),
+		volumekit.PoolType: volumekit.PoolTypeAttribute(),
+		"xml":              tfkit.XMLBlock(),
+		"path":             tfkit.ComputedString("Path of the volume on the host."),
 		"initial_mtime": tfkit.ComputedString("When the provider finished writing the file, by the host's clock. " +
 			"While the file still has that time and no guest can write to it, a plan erases it without a warning."),
 		"imported":           tfkit.ImportedAttribute(),
@@ -52,6 +58,11 @@ func validate(ctx context.Context, config tfkit.Raw) error {
 		report.Warnf(ctx, "Unusual format", "format %q is not one that a directory pool can create. The usual ones are qcow2 and raw.", spec.Format)
 	}
 	warnOfTinySize(ctx, spec.Size)
+	if err := spec.CheckEncryption(); err != nil {
+		return err
+	} else if block := config.Block("encryption"); block.IsReadable() && block.Knows("secret_id") && spec.Secret == "" {
+		return report.Errorf("encryption.0.secret_id", "it is empty, so the volume would not be encrypted; give the id of a libvirt_secret, or remove the block")
+	}
 	noBaseName := spec.Base.Name == "" && config.Knows("base_volume_name")
 	switch {
 	case spec.Base.Key != "" && spec.Base.Name != "":

@@ -68,12 +68,17 @@ func storeOrigin(c *tfkit.Call, origin migrate.Origin) error {
 	return c.Set(MovingFrom, text)
 }
 
-func findAt(ctx context.Context, c *tfkit.Call, place migrate.Place) (*xmlgen.Volume, error) {
-	return storage.FindStored(ctx, place.Host.Storage, place.Key, cmp.Or(place.Pool, c.Get("pool").(string)), c.Get("name").(string))
+func findAt(ctx context.Context, c *tfkit.Call, place migrate.Place) (volume *xmlgen.Volume, err error) {
+	pool := cmp.Or(place.Pool, c.Get("pool").(string))
+	err = storage.WhileServerAnswers(ctx, place.Host.Storage, c.Get(PoolType).(string), pool, func(ctx context.Context) (err error) {
+		volume, err = storage.FindStored(ctx, place.Host.Storage, place.Key, pool, c.Get("name").(string))
+		return err
+	})
+	return volume, err
 }
 
 // Refresh describes the resource's volume, and points the call and state at where that is. It returns nil for one
-// that has vanished, and takes that out of state. located is called before the volume is read.
+// that is out of reach, and for one that has vanished, which it takes out of state. located is called before the volume is read.
 func Refresh(ctx context.Context, c *tfkit.Call, stored Stored, located func(migrate.Place)) (*xmlgen.Volume, error) {
 	search := stored.search(c.Settings, c.Host, c.State())
 	found, err := migrate.LocateVolume(ctx, search)
@@ -91,8 +96,17 @@ func Refresh(ctx context.Context, c *tfkit.Call, stored Stored, located func(mig
 			volume, err = findAt(ctx, c, found.Place)
 		}
 	}
-	if err != nil {
-		return nil, c.DropIfMissing(err, session.Volume)
+	if session.IsNotFound(err, session.Volume) {
+		// Only a plan that goes on can define the pool again.
+		why, err := outOfReach(ctx, c)
+		if why != "" {
+			report.Warnf(ctx, "A volume's pool is missing", "%s.", why)
+		} else if err == nil {
+			c.SetId("")
+		}
+		return nil, err
+	} else if err != nil {
+		return nil, err
 	}
 
 	if found.Origin() != (migrate.Origin{}) {
@@ -103,7 +117,7 @@ func Refresh(ctx context.Context, c *tfkit.Call, stored Stored, located func(mig
 	}
 	if isElsewhere(found, search) {
 		c.SetId(found.Key + stored.Suffix)
-		err = errors.Join(c.Follow(found.Host), c.Set("pool", cmp.Or(found.Pool, c.Get("pool").(string))))
+		err = errors.Join(c.Follow(found.Host), c.Set("pool", cmp.Or(found.Pool, c.Get("pool").(string))), storeTypeOf(ctx, c, found.Host, volume.Pool))
 	} else if search.Origin == (migrate.Origin{}) {
 		err = session.IgnoreRefusal(storage.DropVagueArrival(ctx, c.Host.Storage, volume.Path))
 	}

@@ -27,7 +27,7 @@ func MoveOf(ctx context.Context, p *tfkit.Plan, stored Stored) (*migrate.VolumeM
 	if err != nil {
 		return nil, nil, err
 	}
-	request := storage.Move{Key: stored.Key, Identity: stored.identity, Stylesheet: p.Config().Stylesheet()}
+	request := storage.Move{Key: stored.Key, Identity: stored.identity, Stylesheet: p.Config().Stylesheet(), Permissions: PermissionsOf(p.Config())}
 	if p.MayMove() {
 		return migrate.NewVolumeMove(from, from, providerOf(p.Settings, from), request), nil, nil
 	}
@@ -52,6 +52,10 @@ func MoveOf(ctx context.Context, p *tfkit.Plan, stored Stored) (*migrate.VolumeM
 		}
 	}
 	directory := DirectoryOf(stored.Key)
+	if pool != nil && pool.Type == xmlgen.PoolRBD && holdsDirectory(pool, directory) {
+		// The new host may get its pool in this apply. Stay proves that it is the same cluster.
+		return nil, nil, nil
+	}
 	if seen && (p.Move != nil && (pool == nil || directory == "") || pool != nil && holdsDirectory(pool, directory)) {
 		return nil, nil, nil
 	}
@@ -126,6 +130,7 @@ func BeginUpdate(ctx context.Context, c *tfkit.Call, stored Stored) (*migrate.Vo
 		to = c.Host
 	}
 	request := storage.Move{Key: planned.Key, Identity: planned.Identity, Pool: c.Get("pool").(string), Stylesheet: planned.Stylesheet, Base: planned.Base}
+	request.Permissions = PermissionsOf(c.Planned())
 	return migrate.NewVolumeMove(from, to, providerOf(c.Settings, from), request), nil
 }
 
@@ -157,12 +162,15 @@ func Move(ctx context.Context, c *tfkit.Call, stored Stored, move *migrate.Volum
 	}
 	c.Partial(false)
 	c.SetId(move.NewKey + stored.Suffix)
-	return errors.Join(err, c.Set("host_uri", c.Host.String()), storeOrigin(c, origin), moved())
+	return errors.Join(err, c.Set("host_uri", c.Host.String()), storeOrigin(c, origin), StorePoolType(c, pool.Type), moved())
 }
 
 // Stay is the update of a volume that needs no copy. If its host changes, its raw record goes along.
 func Stay(ctx context.Context, c *tfkit.Call, stored Stored) error {
-	if err := CheckPool(ctx, c, stored.Key); err != nil || c.Move == nil {
+	if err := CheckPool(ctx, c, stored.Key); err != nil || c.Move == nil && !c.HasChange("pool") {
+		return err
+	}
+	if err := storeTypeOf(ctx, c, c.Host, c.Get("pool").(string)); err != nil || c.Move == nil {
 		return err
 	}
 	if shared, err := storage.SharedVolume(ctx, c.Move.From.Storage, c.Host.Storage, stored.Key); err != nil {

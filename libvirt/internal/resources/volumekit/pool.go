@@ -38,15 +38,20 @@ func awaitPool(ctx context.Context, h *hosts.Host, name string, log *planlog.Log
 }
 
 func holdsDirectory(pool *xmlgen.Pool, directory string) bool {
-	return pool.HoldsFiles() && path.Clean(pool.Path) == path.Clean(directory)
+	return (pool.HoldsFiles() || pool.Type == xmlgen.PoolRBD) && path.Clean(pool.Directory()) == path.Clean(directory)
 }
 
-// DirectoryOf returns the directory of a volume that is a file, or else "".
+// IsFile reports whether the volume with the key is a file.
+func IsFile(key string) bool {
+	return path.IsAbs(key) && (!strings.HasPrefix(key, "/dev/") || strings.HasPrefix(key, "/dev/shm/"))
+}
+
+// DirectoryOf returns the directory of a volume that is a file, the Ceph pool of an RBD image, or else "".
 func DirectoryOf(key string) string {
-	if !path.IsAbs(key) || strings.HasPrefix(key, "/dev/") && !strings.HasPrefix(key, "/dev/shm/") {
-		return ""
+	if IsFile(key) || !path.IsAbs(key) && strings.Contains(key, "/") {
+		return path.Dir(key)
 	}
-	return path.Dir(key)
+	return ""
 }
 
 // MayHold reports whether the pool that an attribute now names is, or may be, the one on a directory.

@@ -24,8 +24,10 @@ func FindForImport(ctx context.Context, c *tfkit.Call, id string) (*xmlgen.Volum
 	volume, err := storage.FindForImport(ctx, c.Host.Storage, id)
 	if session.IsNotFound(err, session.Volume) {
 		return nil, fmt.Errorf("%s has no volume %q; give its key, which is usually its path, or pool/name", c.Host, id)
+	} else if err != nil {
+		return nil, err
 	}
-	return volume, err
+	return volume, storeTypeOf(ctx, c, c.Host, volume.Pool)
 }
 
 // Delete deletes any kind of volume: it refuses a backing file, and takes the volume out of guests first.
@@ -39,6 +41,13 @@ func Delete(ctx context.Context, c *tfkit.Call, stored Stored) error {
 	if arrived {
 		_, err = settleAndDelete(ctx, c, migrate.VolumeSearch{Last: found.Place, Others: c.Hosts.Besides(found.Host)})
 	}
+	if arrived || err != nil {
+		return err
+	}
+	why, err := outOfReach(ctx, c)
+	if why != "" {
+		return errors.New(why)
+	}
 	return err
 }
 
@@ -49,8 +58,8 @@ func settleAndDelete(ctx context.Context, c *tfkit.Call, search migrate.VolumeSe
 	} else if found.Origin() != (migrate.Origin{}) {
 		return true, errors.New("it is half-way to another host, and guests on both have it. Take it out of those on one host first")
 	}
-	if !path.IsAbs(found.Key) {
-		// Only state knows which pool to start for such a key.
+	if !path.IsAbs(found.Key) || c.Get(PoolType) != "" {
+		// Only state knows which pool to start for such a key, or that an export is to be mounted.
 		if _, err := findAt(ctx, c, found.Place); err != nil {
 			return false, session.IgnoreNotFound(err, session.Volume)
 		}
