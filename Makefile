@@ -25,8 +25,12 @@ acceptance := go test -vet=off -count=1 -timeout 30m -parallel 4 ./libvirt/accep
 
 machine := LIBVIRT_LAB_SYSTEM=machine
 
+# Only Debian 13's lab has Ceph, so that benchmark has a run of its own.
+bench = scripts/with-lab tiny go test -vet=off -timeout 0 -benchtime 1x ./scripts/bench \
+	-classic '$(abspath $(CLASSIC))' -runs '$(or $(RUNS),3)' -slow-runs '$(or $(SLOW_RUNS),1)'
+
 # The short sets cover each kind of resource, and what differs most between the two tools, or between versions of libvirt.
-on_terraform := ^Test(SharedConfig|InstallFromArchive|SwitchInCI|ExamplesAreValid|PlanSaysWhatIsLost|Protection$$|StoppedGuestKeepsOverlays|UpgradeFromRelease)|Generate
+on_terraform := ^Test(SharedConfig|InstallFromArchive|SwitchInCI|ExamplesAreValid|PlanSaysWhatIsLost|Protection$$|StoppedGuestKeepsOverlays|UpgradeFromRelease|WriteOnly)|Generate
 on_machine := ^Test(SharedConfig|LiveChanges|SnapshotReverts|MigrationOfAStack|ExampleMaintenance|TakeoverFromFixtures|UpgradeFromRelease|ExampleBackup|DomainFollowsItsNetwork)
 
 .PHONY: bench build install uninstall dist demo unit test test-machine test-host test-terraform test-cloud-init lint api-check record-release docs docs-check setup tofu clean help
@@ -73,8 +77,8 @@ test-cloud-init: setup ## boot a guest with the real cloud-init (slow)
 
 bench: ## time real applies in the lab [CLASSIC=binary RUN=pattern RUNS=3 SLOW_RUNS=1]
 	@scripts/setup packages cli
-	$(machine) scripts/with-lab tiny go test -vet=off -timeout 0 -benchtime 1x -bench "$${RUN:-.}" ./scripts/bench \
-		-classic '$(abspath $(CLASSIC))' -runs '$(or $(RUNS),3)' -slow-runs '$(or $(SLOW_RUNS),1)'
+	$(machine) $(bench) -bench "$${RUN:-.}"
+	@if echo BenchmarkCephOverlays | grep -qE "$${RUN:-.}"; then $(bench) -bench CephOverlays; fi
 
 lint: ## run golangci-lint and go vet
 	@scripts/setup golangci-lint

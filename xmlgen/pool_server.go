@@ -35,7 +35,7 @@ func SplitHost(text string) (host, port string, err error) {
 	} else if number, err := strconv.ParseUint(port, 10, 16); err != nil || number == 0 {
 		return "", "", fmt.Errorf("%q has no port from 1 to 65535 after its colon", text)
 	}
-	if _, err := netip.ParseAddr(host); err != nil && !serverName.MatchString(host) {
+	if ip, err := netip.ParseAddr(host); (err != nil || ip.Zone() != "") && !serverName.MatchString(host) {
 		return "", "", fmt.Errorf("%q is not a host such as nas, 10.0.0.5:3300 or [fd00::5]:3300", text)
 	}
 	return host, port, nil

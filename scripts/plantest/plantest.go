@@ -69,6 +69,7 @@ func (r Resource) Validate(base string, cases Cases) {
 	r.t.Helper()
 	for body, want := range cases {
 		request := &tfprotov5.ValidateResourceTypeConfigRequest{TypeName: r.typeName, Config: dynamic(r.parse(merge(base, body)))}
+		request.ClientCapabilities = &tfprotov5.ValidateResourceTypeConfigClientCapabilities{WriteOnlyAttributesAllowed: true}
 		r.expect(body, outcomesOf(must(r.server.ValidateResourceTypeConfig(r.t.Context(), request)).Diagnostics), want)
 	}
 }

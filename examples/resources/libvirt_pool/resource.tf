@@ -14,3 +14,26 @@ resource "libvirt_pool" "fast" {
     name = "vg_nvme"
   }
 }
+
+resource "libvirt_pool" "nfs" {
+  name = "nfs"
+  type = "netfs"
+
+  target { path = "/var/lib/libvirt/nfs" }
+  source {
+    hosts = ["nas.example.org"]
+    dir   = "/srv/guests"
+  }
+}
+
+resource "libvirt_pool" "ceph" {
+  name = "ceph"
+  type = "rbd"
+
+  source {
+    hosts     = ["ceph1", "ceph2", "ceph3"]
+    name      = "guests"
+    username  = "libvirt"
+    secret_id = libvirt_secret.ceph.id
+  }
+}

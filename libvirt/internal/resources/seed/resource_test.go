@@ -80,3 +80,26 @@ func TestCloudInitDiskSurvivesItsImage(t *testing.T) {
 		t.Errorf("got %v (%v)", got, err)
 	}
 }
+
+func TestWriteOnly(t *testing.T) {
+	serve(t, CloudInitDiskResource()).Validate(`name = "a"`, plantest.Cases{
+		`user_data_wo = "x"; user_data_wo_version = 1`:     "",
+		`user_data_wo = unknown; user_data_wo_version = 1`: "",
+		`user_data_wo = ""`:        "",
+		`user_data_wo = "x"`:       "error: user_data_wo_version: user_data_wo needs it",
+		`user_data_wo_version = 1`: "error: user_data_wo is not set",
+		`user_data_wo = "x"; user_data_wo_version = 1; user_data = "y"`:  "error: cannot be set together with user_data",
+		`user_data_wo = "\ufeff#cloud-config"; user_data_wo_version = 1`: "warning: cloud-init may ignore user_data_wo",
+	})
+	serve(t, IgnitionResource()).Validate(`name = "a"`, plantest.Cases{
+		``: "error: it is required, unless content_wo is set",
+		`content_wo = unknown; content_wo_version = 1`:               "",
+		`content_wo = "\ufeff{}\r\n"; content_wo_version = 1`:        "",
+		`content_wo = ` + file(t, "{}") + `; content_wo_version = 1`: "error: content_wo: it is not JSON",
+	})
+	serve(t, CloudInitDiskResource()).PlanChange(`name = "a"; user_data_wo_version = 1`, stored+`; fingerprint = "1@1"`, plantest.Cases{
+		`user_data_wo = "x"`:                           "",
+		`user_data_wo = "x"; pool = "renamed"`:         "update: pool",
+		`user_data_wo = "x"; user_data_wo_version = 2`: "warning: the instance ID does not | replace: user_data_wo_version",
+	})
+}

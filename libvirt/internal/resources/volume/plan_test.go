@@ -72,3 +72,28 @@ func TestShrinkingWithinAnExtent(t *testing.T) {
 		withoutHost(t).PlanChange(`name = "root"`, state, plantest.Cases{`size = 6291456`: want})
 	}
 }
+
+const secretA, secretB = "6f1c1b4e-3a52-4b0c-9d57-0e5a4f0f6c1a", "6f1c1b4e-3a52-4b0c-9d57-0e5a4f0f6c1b"
+
+func encryptedWith(id string) string { return `encryption { secret_id = "` + id + `" }` }
+
+func TestEncryption(t *testing.T) {
+	serve(t).Validate(`name = "root"`, plantest.Cases{
+		encryptedWith(secretA) + `; format = "raw"`:  "",
+		encryptedWith(secretA) + `; format = "vmdk"`: "error: cannot be encrypted",
+		encryptedWith(secretA) + `; name = "1 a"`:    "error: start the name with a letter",
+		encryptedWith(""):        "error: would not be encrypted",
+		encryptedWith("hunter2"): "error: never its value",
+	})
+	const erases = "warning: This plan erases `root`, because `encryption` "
+	withoutHost(t).PlanChange(`name = "root"`, stored+`imported = false`, plantest.Cases{
+		encryptedWith(secretA):               erases + "changes | replace: encryption",
+		`encryption { secret_id = unknown }`: erases + "may change | replace: encryption",
+	})
+	withoutHost(t).PlanChange(`name = "root"`, stored+`imported = false; `+encryptedWith(secretA), plantest.Cases{
+		encryptedWith(strings.ToUpper(secretA)): "",
+		`encryption { secret_id = unknown }`:    "update: encryption?",
+		encryptedWith(secretB):                  "error: encryption: it was not known in the plan",
+		``:                                      erases + "changes | replace: encryption",
+	})
+}
