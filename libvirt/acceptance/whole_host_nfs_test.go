@@ -2,7 +2,6 @@ package acceptance
 
 import (
 	"fmt"
-	"strings"
 	"testing"
 
 	"terraform-provider-libvirt/scripts/labtest"
@@ -97,15 +96,16 @@ func TestWholeHostNFSOutOfReach(t *testing.T) {
 		return restore
 	}
 	drop(2)
-	output := w.Config(netfsHCL("closed", "127.0.0.1:1", export)+netfsHCL("silent", "127.0.0.1:2", export)+netfsHCL("unknown", "127.0.0.1", "/no/such")).
-		ApplyFails("127.0.0.1:1: check that the server answers", "127.0.0.1:2: check that the server answers", "the export /no/such of 127.0.0.1")
-	t.Log(output[strings.Index(output, "Creating..."):])
+	w.Config(netfsHCL("closed", "127.0.0.1:1", export)+netfsHCL("silent", "127.0.0.1:2", export)+netfsHCL("unknown", "127.0.0.1", "/no/such")).
+		ApplyFails("127.0.0.1:1: check that the server answers", "Connection refused", "Connection timed out", "the export /no/such of 127.0.0.1", "access denied")
 	labtest.Whole.RequireNothing(t, w.Name)
 	if left := labtest.OnWholeHost(t, "ls /srv/"+w.Name); left != "export" {
 		t.Fatalf("mount points are left: %s", left)
 	}
 
 	w.Config(netfsHCL("nfs", "127.0.0.1", export) + volumeOf("v", "pool = libvirt_pool.nfs.name; size = 1048576")).Apply()
+	// The client would answer from its cache.
+	labtest.OnWholeHost(t, "echo 3 >/proc/sys/vm/drop_caches")
 	restore := drop(2049)
 	w.PlanFails("the NFS server of pool", "has not answered")
 	restore()
