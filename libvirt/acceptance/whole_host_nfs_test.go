@@ -7,12 +7,12 @@ import (
 	"terraform-provider-libvirt/scripts/labtest"
 )
 
-// exportOnWholeHost exports a new directory, which QEMU's user owns, and returns its path. Mount points go beside it.
-func exportOnWholeHost(t *testing.T, w *labtest.Workspace, options string) string {
+// exportOnWholeHost exports a new directory with the owner, whose files get its group, and returns its path. Mount points go beside it.
+func exportOnWholeHost(t *testing.T, w *labtest.Workspace, owner, options string) string {
 	t.Helper()
 	export := "/srv/" + w.Name + "/export"
-	labtest.OnWholeHost(t, fmt.Sprintf(`mkdir -p %s; chown libvirt-qemu: %[1]s; systemctl start nfs-server
-exportfs -o rw,no_subtree_check,%s 127.0.0.1:%[1]s`, export, options))
+	labtest.OnWholeHost(t, fmt.Sprintf(`mkdir -p %s; chown %s %[1]s; chmod g+s %[1]s; systemctl start nfs-server
+exportfs -o rw,no_subtree_check,%[3]s 127.0.0.1:%[1]s`, export, owner, options))
 	t.Cleanup(func() {
 		labtest.Whole.Sweep(t, w.Name)
 		labtest.OnWholeHost(t, fmt.Sprintf("exportfs -u 127.0.0.1:%s; rm -r /srv/%s", export, w.Name))
@@ -35,15 +35,19 @@ resource "libvirt_pool" %q {
 }
 
 func TestWholeHostNetFS(t *testing.T) {
-	for _, squash := range []string{"no_root_squash", "root_squash"} {
-		t.Run(squash, func(t *testing.T) {
+	for name, c := range map[string]struct{ owner, options, disks, seed string }{
+		"no root squash": {"root:", "no_root_squash", "", ""},
+		"root is QEMU":   {"libvirt-qemu:", "root_squash,anonuid=$(id -u libvirt-qemu),anongid=$(id -g libvirt-qemu)", "", ""},
+		"root is nobody": {"nobody:$(id -g libvirt-qemu)", "root_squash", `; permissions { mode = "0660" }`, `permissions { mode = "0640" }`},
+	} {
+		t.Run(name, func(t *testing.T) {
 			w, guest := wholeHostWorkspace(t)
-			export, pool := exportOnWholeHost(t, w, squash), "libvirt_pool.nfs.name"
+			export, pool := exportOnWholeHost(t, w, c.owner, c.options), "libvirt_pool.nfs.name"
 			config := func(size int) *labtest.Workspace {
 				return w.Config(netfsHCL("nfs", "127.0.0.1:2049", export) + volumesOf(map[string]formatCase{
 					"base": {arguments: fmt.Sprintf("source = %q", labtest.Guest(t, "tiny"))},
-					"root": {arguments: "base_volume_id = libvirt_volume.base.id"},
-					"raw":  {arguments: fmt.Sprintf(`format = "raw"; size = %d`, size)},
+					"root": {arguments: "base_volume_id = libvirt_volume.base.id" + c.disks},
+					"raw":  {arguments: fmt.Sprintf(`format = "raw"; size = %d`, size) + c.disks},
 					"idle": {arguments: fmt.Sprintf("size = %d", size)},
 				}, pool) + `
 resource "libvirt_cloudinit_disk" "seed" {
@@ -51,6 +55,7 @@ resource "libvirt_cloudinit_disk" "seed" {
   pool                 = libvirt_pool.nfs.name
   user_data_wo         = "#!/bin/sh\necho seeded >/run/seeded\n"
   user_data_wo_version = 1
+  ` + c.seed + `
 }
 ` + kvmGuestHCL("memory = 256\nshutdown_timeout = 1\ncloudinit = libvirt_cloudinit_disk.seed.id\n"+disksOn("root", "raw")))
 			}
@@ -86,7 +91,7 @@ resource "libvirt_cloudinit_disk" "seed" {
 
 func TestWholeHostNFSOutOfReach(t *testing.T) {
 	w := labtest.NewWholeHostWorkspace(t)
-	export := exportOnWholeHost(t, w, "no_root_squash")
+	export := exportOnWholeHost(t, w, "libvirt-qemu:", "root_squash")
 	// Only the emulated host's own firewall is touched.
 	const silence = "INPUT -i lo -p tcp --dport %d -j DROP"
 	drop := func(port int) (restore func()) {
@@ -103,6 +108,11 @@ func TestWholeHostNFSOutOfReach(t *testing.T) {
 		t.Fatalf("mount points are left: %s", left)
 	}
 
+	w.Config(netfsHCL("nfs", "127.0.0.1", export) + volumeOf("v", fmt.Sprintf("pool = libvirt_pool.nfs.name; source = %q", w.WriteFile("disk", "data")))).
+		ApplyFails("squashes root to a user who may not write")
+	if left := labtest.OnWholeHost(t, "ls "+export); left != "" {
+		t.Fatalf("the server holds %s", left)
+	}
 	w.Config(netfsHCL("nfs", "127.0.0.1", export) + volumeOf("v", "pool = libvirt_pool.nfs.name; size = 1048576")).Apply()
 	// The client would answer from its cache.
 	labtest.OnWholeHost(t, "echo 3 >/proc/sys/vm/drop_caches")

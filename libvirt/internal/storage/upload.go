@@ -191,6 +191,9 @@ func (b *volumeBuilder) explainWrite(err error) error {
 func (b *volumeBuilder) writeFailed(cause error) error {
 	if errno := session.Errno(cause); errno == session.ENOSPC || errno == session.EDQUOT {
 		return b.poolFull()
+	} else if errno == session.EACCES && b.pool.state().refusesRoot.Load() {
+		return report.Errorf("pool", "the NFS server of pool %q squashes root to a user who may not write to its files, and libvirt writes as root. "+
+			"Export it with anonuid and anongid set to QEMU's user and group, or give its directory to the squashed user and QEMU's group (%w)", b.pool.Name, cause)
 	}
 	return report.Errorf("pool", "writing to pool %q failed; it may be full: %w", b.pool.Name, cause)
 }
