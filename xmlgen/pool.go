@@ -3,6 +3,7 @@ package xmlgen
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"path"
 	"slices"
 
@@ -107,6 +108,12 @@ func ReadPool(text string) (*Pool, error) {
 	pool := &Pool{
 		Name: parsed.Name, UUID: parsed.UUID, Type: parsed.Type, Path: valueOf(parsed.Target).Path,
 		Capacity: valueOf(parsed.Capacity).Value, Allocation: valueOf(parsed.Allocation).Value, Available: valueOf(parsed.Available).Value,
+	}
+	// Between scans libvirt counts thin images in full, and may end below zero.
+	for _, size := range []*uint64{&pool.Available, &pool.Allocation} {
+		if *size > math.MaxInt64 {
+			*size = 0
+		}
 	}
 	given := valueOf(valueOf(parsed.Target).Permissions)
 	pool.Permissions = Permissions{Mode: given.Mode, Owner: given.Owner, Group: given.Group}

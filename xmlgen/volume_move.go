@@ -32,6 +32,8 @@ type VolumeMove struct {
 	Cold        bool   `xml:"cold,attr,omitempty"`
 	Modified    string `xml:"modified,attr,omitempty"`
 	NewModified string `xml:"new-modified,attr,omitempty"`
+	// Kept is set once Ceph has refused to delete the source. It may have had a writer, which nothing else would show.
+	Kept bool `xml:"kept,attr,omitempty"`
 }
 
 // A MovePhase is how far a VolumeMove has come.

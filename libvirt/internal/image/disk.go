@@ -62,17 +62,23 @@ func (c *Content) CopyDiskTo(sink Sink) error {
 		}
 		return sinkErr
 	})
-	if err != nil && sinkErr == nil {
+	if errors.Is(err, errEncrypted) {
+		return report.Errorf("encryption", "%s is encrypted already; remove the block, and it is stored as it is", c.source)
+	} else if err != nil && sinkErr == nil {
 		return report.Errorf("source", "%s cannot be read: %w. %s", c.source, err, ConversionAdvice(c.Format, c.source.path()))
 	}
 	return err
 }
+
+var errEncrypted = errors.New("it is encrypted")
 
 // decodeQCOW2 gives the disk in an image as clusters of data, and holes.
 func decodeQCOW2(file io.ReaderAt, give func(data []byte, hole uint64) error) error {
 	disk, err := qcow2.Open(file, nil)
 	if err != nil {
 		return err
+	} else if disk.CryptMethod != qcow2.CryptMethodNone {
+		return errEncrypted
 	} else if err := disk.Readable(); err != nil {
 		return err
 	} else if v3 := disk.HeaderFieldsV3; v3 != nil && v3.IncompatibleFeatures&(1<<qcow2.IncompatibleFeaturesExtendedL2EntriesBit) != 0 {

@@ -2,6 +2,7 @@ package luks
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 
 	"github.com/google/uuid"
@@ -50,6 +51,22 @@ func Find(read Reader) (*Header, error) {
 		}
 	}
 	return found, nil
+}
+
+// Sample returns a LUKS volume of one sector that has the keys of another.
+func Sample(read Reader) ([]byte, error) {
+	const payloadOffset, longest = 104, 16 << 20
+	found, err := Find(read)
+	if found == nil {
+		return nil, cmp.Or(err, errNoHeader)
+	}
+	field, err := read(found.Offset+payloadOffset, 4)
+	if len(field) < 4 {
+		return nil, cmp.Or(err, errNoHeader)
+	}
+	length := min(uint64(binary.BigEndian.Uint32(field))*sectorSize, longest)
+	keys, err := read(found.Offset, length)
+	return append(keys, make([]byte, length+sectorSize-uint64(len(keys)))...), err
 }
 
 // Label returns what to write, and where, to name the secret.

@@ -3,6 +3,7 @@ package luks
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/aes"
 	"crypto/pbkdf2"
 	"crypto/sha1"
@@ -48,19 +49,26 @@ type slot struct {
 // A Reader gives up to length bytes of a volume from the offset.
 type Reader func(offset, length uint64) ([]byte, error)
 
+var errNoHeader = errors.New("it has no LUKS 1 header")
+
 var hashes = map[string]func() hash.Hash{"sha1": sha1.New, "sha256": sha256.New, "sha512": sha512.New}
 
 func text(field [32]byte) string { return string(bytes.TrimRight(field[:], "\x00")) }
 
-// Opens reports whether the passphrase unlocks the LUKS header at the offset. That takes a second or two for each key slot.
-func Opens(read Reader, offset uint64, passphrase []byte) (bool, error) {
+// Opens reports whether the passphrase unlocks the volume. That takes a second or two for each key slot.
+func Opens(read Reader, passphrase []byte) (bool, error) {
+	found, err := Find(read)
+	if found == nil {
+		return false, cmp.Or(err, errNoHeader)
+	}
+	offset := found.Offset
 	start, err := read(offset, uint64(binary.Size(header{})))
 	if err != nil {
 		return false, err
 	}
 	var h header
-	if _, err := binary.Decode(start, binary.BigEndian, &h); err != nil || string(h.Magic[:]) != magic || h.Version != 1 {
-		return false, errors.New("it has no LUKS 1 header")
+	if _, err := binary.Decode(start, binary.BigEndian, &h); err != nil {
+		return false, errNoHeader
 	}
 	if text(h.Cipher) != "aes" || text(h.Mode) != "xts-plain64" || hashes[text(h.Hash)] == nil || h.KeySize != 32 && h.KeySize != 64 {
 		return false, fmt.Errorf("its cipher, %q in mode %q with %q, is not one that the provider knows", text(h.Cipher), text(h.Mode), text(h.Hash))

@@ -99,8 +99,12 @@ func TestLabelAndPassphrase(t *testing.T) {
 			t.Fatalf("%s: found %v, %v", name, header, err)
 		}
 		for passphrase, want := range map[string]bool{"key": true, "key\n": false} {
-			if opens, err := Opens(volume.read, header.Offset, []byte(passphrase)); opens != want || err != nil {
-				t.Errorf("%s: %q opens it: %v, %v", name, passphrase, opens, err)
+			sample, err := Sample(volume.read)
+			must(t, err)
+			for _, read := range []Reader{volume.read, (&buffer{sample}).read} {
+				if opens, err := Opens(read, []byte(passphrase)); opens != want || err != nil {
+					t.Errorf("%s: %q opens it: %v, %v", name, passphrase, opens, err)
+				}
 			}
 		}
 	}

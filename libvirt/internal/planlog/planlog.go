@@ -21,8 +21,8 @@ type Log struct {
 	RemovedGuests concurrent.Map[string, bool]
 	// ErasedVolumes has the keys of the volumes that go with data.
 	ErasedVolumes concurrent.Map[string, bool]
-	// ReplacedVolumes has the keys of those that are made anew.
-	ReplacedVolumes concurrent.Map[string, bool]
+	// ReplacedVolumes has the keys of those that are made anew, each with its new secret or "".
+	ReplacedVolumes concurrent.Map[string, string]
 	// Pools has the pools that are to be made or renamed.
 	Pools concurrent.Map[PoolName, *xmlgen.Pool]
 	// RemovedPools has the pools that are to be destroyed, and is true for those that are replaced.

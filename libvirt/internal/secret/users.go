@@ -57,8 +57,8 @@ func (u Users) CheckFiles(ctx context.Context, h *guest.Host, value []byte) erro
 		if opens, err := storage.Opens(ctx, h.Storage, file, value); session.IgnoreNotFound(err, session.Volume) != nil {
 			return fmt.Errorf("%s is encrypted with this secret, and nothing shows that the new value opens it: %w", file, err)
 		} else if err == nil && !opens {
-			return fmt.Errorf("%s is encrypted with this secret, and the new value does not open it, so the secret was left as it is. "+
-				"Put the value back. To change a volume's key, clone the volume with another secret", file)
+			return fmt.Errorf("%s is encrypted with this secret, and the new value does not open it, so the host was not given it. "+
+				"Use the value that it was made with. To change a volume's key, clone the volume with another secret", file)
 		}
 	}
 	return nil

@@ -3,6 +3,7 @@ package storage
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"path"
 	"slices"
@@ -110,6 +111,8 @@ func (p pool) rereadImage(ctx context.Context, handle libvirt.StorageVol, took t
 	return found, withoutErrno(err)
 }
 
+var errKeptByCeph = errors.New("Ceph has kept it")
+
 // deleteImage follows a failure to delete one. An image that has been a base keeps the snapshot which its overlays were made from.
 func (p pool) deleteImage(ctx context.Context, handle libvirt.StorageVol) (refusal error) {
 	// An overlay that names its base by a literal is destroyed at the same time, so give it a moment.
@@ -125,9 +128,9 @@ func (p pool) deleteImage(ctx context.Context, handle libvirt.StorageVol) (refus
 	if err != nil {
 		return err
 	}
-	return fmt.Errorf("Ceph has kept it. It is the base of overlays, which \"rbd children %s\" lists, or a client on some host has it open, "+
-		"which \"rbd status %[1]s\" shows. Remove those overlays, or take it from that guest; Ceph forgets a client that crashed after 30 s (%w)",
-		volume.Key, withoutErrno(refusal))
+	return fmt.Errorf("%w, though perhaps not its snapshots. It is the base of overlays, which \"rbd children %s\" lists, or a client on some host has it open, "+
+		"which \"rbd status %[2]s\" shows. Remove those overlays, or take it from that guest; Ceph forgets a client that crashed after 30 s (%w)",
+		errKeptByCeph, volume.Key, withoutErrno(refusal))
 }
 
 // scanAge is how old a list of images may be when a name is claimed. Other hosts make images too, and if libvirt's

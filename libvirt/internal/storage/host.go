@@ -105,6 +105,8 @@ type poolState struct {
 	// outage is the last failure to reach the pool's server, and scanTime how long the last scan took.
 	outage   atomic.Pointer[outage]
 	scanTime atomic.Int64
+	// mounted and remounted are the checks, once in a run, that a netfs pool has its export.
+	mounted, remounted concurrent.Once[bool]
 	// refusesRoot is set once the pool has refused a file of root's, and allowedOwner is known.
 	refusesRoot  atomic.Bool
 	allowedOwner concurrent.Once[xmlgen.Owner]

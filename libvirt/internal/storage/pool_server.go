@@ -124,12 +124,33 @@ func confirmMissing(ctx context.Context, h *Host, poolName, name string, notFoun
 	} else if described.Type != xmlgen.PoolNetFS {
 		return nil, notFound
 	}
-	// libvirt goes on scanning the mount point of an export that was unmounted by hand.
-	if volumes, err := p.listVolumes(ctx); session.IgnoreRefusal(err) != nil {
+	if _, err := p.state().remounted.Get(ctx, func() (bool, error) { return true, p.remount(ctx) }); err != nil {
 		return nil, err
-	} else if len(volumes) == 0 {
-		// One that cannot be unmounted is mounted.
-		_ = p.host.Write(ctx, func(l *libvirt.Libvirt) error { return l.StoragePoolDestroy(p.StoragePool) }, nil)
 	}
 	return p.findVolume(ctx, name)
+}
+
+// remount is for an export that may have been unmounted by hand, whose mount point libvirt then goes on using.
+func (p pool) remount(ctx context.Context) error {
+	// One that cannot be unmounted is mounted.
+	if err := p.host.Write(ctx, func(l *libvirt.Libvirt) error { return l.StoragePoolDestroy(p.StoragePool) }, nil); session.IgnoreRefusal(err) != nil {
+		return err
+	}
+	return p.start(ctx)
+}
+
+// requireMounted comes before the first volume is made in a netfs pool. Only an empty one is remounted, since no guest can need that.
+func (p pool) requireMounted(ctx context.Context) error {
+	_, err := p.state().mounted.Get(ctx, func() (bool, error) {
+		if err := p.refresh(ctx, settleTime); err != nil {
+			// A copy that keeps libvirt from scanning has been made on the export.
+			return true, session.IgnoreRefusal(err)
+		}
+		volumes, err := p.listVolumes(ctx)
+		if len(volumes) > 0 || err != nil {
+			return true, err
+		}
+		return true, p.remount(ctx)
+	})
+	return err
 }

@@ -178,7 +178,7 @@ func (b *volumeBuilder) awaitOtherWriter(ctx context.Context, volume *xmlgen.Vol
 	})
 }
 
-// lookUpName asks its three questions in one round trip, but in Ceph.
+// lookUpName asks its three questions in one round trip. On a server it asks again, once the list of volumes can be trusted.
 func (b *volumeBuilder) lookUpName(ctx context.Context) (inUse bool, err error) {
 	lookUp := func() error {
 		var group errgroup.Group
@@ -192,10 +192,19 @@ func (b *volumeBuilder) lookUpName(ctx context.Context) (inUse bool, err error) 
 		})
 		return group.Wait()
 	}
-	if err = b.pool.withActive(ctx, lookUp); err == nil && b.ceph != nil {
-		if err = b.pool.refreshIfOld(ctx); err == nil {
-			err = lookUp()
-		}
+	if err = b.pool.withActive(ctx, lookUp); err != nil {
+		return false, err
+	}
+	switch poolType, _ := b.pool.poolType(ctx); poolType {
+	case xmlgen.PoolRBD:
+		err = b.pool.refreshIfOld(ctx)
+	case xmlgen.PoolNetFS:
+		err = b.pool.requireMounted(ctx)
+	default:
+		return inUse, nil
+	}
+	if err == nil {
+		err = b.pool.withActive(ctx, lookUp)
 	}
 	return inUse, err
 }

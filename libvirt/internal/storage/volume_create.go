@@ -129,8 +129,8 @@ func (b *volumeBuilder) fromBase(ctx context.Context, spec VolumeSpec) (*xmlgen.
 	if err != nil {
 		return nil, err
 	}
-	if !spec.Clone && base.Secret != "" {
-		return nil, report.Errorf("clone", "%s is encrypted, and so cannot be the base of an overlay; set clone = true", base.Path)
+	if err := spec.CheckBase(base.Path, base.Secret, false); err != nil {
+		return nil, err
 	} else if !spec.Clone {
 		if layers, err := b.canLayer(ctx, base, spec.Size); err != nil {
 			return nil, err

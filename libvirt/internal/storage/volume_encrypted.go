@@ -42,6 +42,35 @@ func (spec VolumeSpec) CheckEncryption() error {
 	return nil
 }
 
+// CheckBase refuses a volume that cannot be made from the base, for the secret that this has or lacks.
+func (spec VolumeSpec) CheckBase(base, secret string, onOtherHost bool) error {
+	switch {
+	case secret != "" && !spec.Clone:
+		return report.Errorf("clone", "%s is encrypted, and so cannot be the base of an overlay; set clone = true", base)
+	case secret != "" && spec.Secret == "":
+		return PlainCopyOf(base, secret)
+	case onOtherHost && spec.Secret != secret && spec.Secret != UnknownSecret:
+		return report.Errorf("encryption", "a clone from another host keeps the encryption of its original, and %s does not have this one. "+
+			"Clone it with this encryption on its own host first", base)
+	}
+	return nil
+}
+
+// UnknownSecret stands in a plan for one whose ID is not known until apply.
+const UnknownSecret = "…"
+
+// SecretOf returns the secret of a volume that was just found, or "".
+func SecretOf(ctx context.Context, h *Host, volume *xmlgen.Volume) (string, error) {
+	if !volume.LUKS {
+		return "", nil
+	}
+	volume, err := correctByHost(ctx, h, volume)
+	if err != nil {
+		return "", err
+	}
+	return volume.Secret, nil
+}
+
 func readerOf(ctx context.Context, h *Host, volume libvirt.StorageVol) luks.Reader {
 	return func(offset, length uint64) ([]byte, error) { return download(ctx, h, volume, offset, length) }
 }
@@ -87,6 +116,33 @@ func (b *volumeBuilder) requireLabel(ctx context.Context) error {
 		return b.writeFailed(errors.New("the volume has lost its LUKS header or the label in it"))
 	}
 	return err
+}
+
+// requireSameKey proves that this host's secret opens a volume of another host, by a staged copy of its LUKS header.
+// The two secrets have one UUID, but nobody can compare their values.
+func (b *volumeBuilder) requireSameKey(ctx context.Context, from *Host, original *xmlgen.Volume) error {
+	if original.Secret == "" || from == b.host {
+		return nil
+	}
+	var sample []byte
+	if err := withFoundVolume(ctx, from, original, func(pooled *xmlgen.Volume) (err error) {
+		sample, err = luks.Sample(readerOf(ctx, from, handleOf(pooled)))
+		return err
+	}); err != nil {
+		return fmt.Errorf("reading the LUKS header of %s: %w", original.Path, err)
+	}
+	return b.withStaged(ctx, func(stage *volumeBuilder) error {
+		staged, err := stage.put(ctx, sample)
+		if err != nil {
+			return err
+		}
+		staged.Format, staged.Secret = xmlgen.FormatRaw, original.Secret
+		err = b.pool.withOpener(ctx, b.name, staged.VolumeRef, false, func(libvirt.Domain) error { return nil })
+		if session.IsRefusal(err) {
+			return fmt.Errorf("secret %s on %s does not open %s; give it the value that it has on %s (%w)", original.Secret, b.host, original.Path, from, err)
+		}
+		return err
+	})
 }
 
 // stagingSecret is the UUID of the one-time key of the file that is staged for a marker's volume.
@@ -180,10 +236,14 @@ func EncryptedWith(ctx context.Context, h *Host, secret string) (found []*xmlgen
 		if !known.volume.LUKS {
 			continue
 		}
-		volume, err := Find(ctx, h, known.volume.Key)
-		if err == nil {
-			volume, err = correctByHost(ctx, h, volume)
-		}
+		var volume *xmlgen.Volume
+		// One that libvirt is still making cannot be read.
+		err := retryWhileRefused(ctx, libvirt.ErrOperationInvalid, copyTime, func() (err error) {
+			if volume, err = Find(ctx, h, known.volume.Key); err == nil {
+				volume, err = correctByHost(ctx, h, volume)
+			}
+			return err
+		})
 		if session.IgnoreNotFound(err, session.Volume) != nil {
 			return nil, fmt.Errorf("finding out whether %s needs the secret: %w", known.volume.Path, err)
 		} else if err == nil && volume.Secret == secret {
@@ -197,15 +257,8 @@ func EncryptedWith(ctx context.Context, h *Host, secret string) (found []*xmlgen
 // Opens reports whether the passphrase unlocks an encrypted file.
 func Opens(ctx context.Context, h *Host, file string, passphrase []byte) (bool, error) {
 	return h.opens.Get(ctx, [2]string{file, string(passphrase)}, func() (opens bool, err error) {
-		err = withVolume(ctx, h, file, func(volume *xmlgen.Volume) error {
-			read := readerOf(ctx, h, handleOf(volume))
-			header, err := luks.Find(read)
-			if err != nil {
-				return err
-			} else if header == nil {
-				return errors.New("it has no LUKS 1 header")
-			}
-			opens, err = luks.Opens(read, header.Offset, passphrase)
+		err = withVolume(ctx, h, file, func(volume *xmlgen.Volume) (err error) {
+			opens, err = luks.Opens(readerOf(ctx, h, handleOf(volume)), passphrase)
 			return err
 		})
 		return opens, err

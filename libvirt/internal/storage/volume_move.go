@@ -111,6 +111,10 @@ func (m *Move) IsShallow() bool { return len(m.backing) > 0 }
 // MakeEmpty makes the target for QEMU to fill, unless the move has it already.
 func (m *Move) MakeEmpty(ctx context.Context) (*xmlgen.Volume, error) {
 	return m.makeTarget(ctx, false, func(b *volumeBuilder) (*xmlgen.Volume, error) {
+		// The target would otherwise get whatever key the new host has.
+		if err := b.requireSameKey(ctx, m.From, m.Source); err != nil {
+			return nil, err
+		}
 		def := xmlgen.VolumeDef{Format: m.newFormat(), Capacity: m.Source.Capacity}
 		if m.IsShallow() {
 			def.Backing = &m.backing[0]

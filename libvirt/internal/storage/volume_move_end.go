@@ -2,6 +2,7 @@ package storage
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strconv"
 
@@ -113,10 +114,18 @@ func (t *Transit) deleteSource(ctx context.Context, c Ends) error {
 	if written, _ := t.Written(c); written {
 		return t.Undecidable("has been written to since it was copied")
 	}
+	const doubt = "Ceph has refused to delete it: it has overlays, or a guest on some other host had it open, whose writes the copy may lack"
+	if t.Record.Kept && c.Source != nil {
+		return t.Undecidable(doubt)
+	}
 	if err := t.SetPhase(ctx, xmlgen.MoveArrived); err != nil {
 		return err
 	}
-	if err := Delete(ctx, t.From, t.Record.Path, keptByNone); err != nil {
+	err := Delete(ctx, t.From, t.Record.Path, keptByNone)
+	if errors.Is(err, errKeptByCeph) {
+		t.Record.Kept = true
+		return errors.Join(t.Undecidable(doubt), t.SetPhase(ctx, xmlgen.MoveArrived))
+	} else if err != nil {
 		return fmt.Errorf("deleting the old copy: %w", err)
 	}
 	return nil

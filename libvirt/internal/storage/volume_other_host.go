@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 
-	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/xmlgen"
 )
@@ -22,12 +21,18 @@ func (b *volumeBuilder) fromOtherHost(ctx context.Context, spec VolumeSpec) (vol
 	if err != nil {
 		return nil, err
 	}
+	if err := b.requireSameKey(ctx, from, original); err != nil {
+		return nil, err
+	}
 	stream := func(standalone *xmlgen.Volume) (err error) {
 		volume, err = b.streamWithRoom(ctx, from, standalone, "", spec.Size)
 		return err
 	}
 	err = b.withExport(ctx, from, original, func(export *volumeBuilder) error {
 		export.secret = original.Secret
+		if original.File {
+			export.permissions.Mode = original.Permissions.Mode
+		}
 		if original.Ceph == nil && backingOf(original) == "" && xmlgen.DriverFormat(format) == contentFormat(original) {
 			return stream(original)
 		}
@@ -70,11 +75,8 @@ func CheckCloneFrom(ctx context.Context, h *Host, spec VolumeSpec, original *xml
 
 // checkClone returns the copy's format, and refuses a copy that the pool cannot hold.
 func (b *volumeBuilder) checkClone(ctx context.Context, spec VolumeSpec, original *xmlgen.Volume) (format string, err error) {
-	if original.Secret != "" && spec.Secret == "" {
-		return "", PlainCopyOf(original.Path, original.Secret)
-	} else if original.Secret != spec.Secret {
-		return "", report.Errorf("encryption", "a clone from another host keeps the encryption of its original, and %s does not have this one. "+
-			"Clone it with this encryption on its own host first", original.Path)
+	if err := spec.CheckBase(original.Path, original.Secret, true); err != nil {
+		return "", err
 	}
 	if !b.files {
 		return xmlgen.FormatRaw, b.pool.requireSpace(ctx, byDaemon, max(spec.Size, original.Capacity))

@@ -25,6 +25,9 @@ func CreateVolume(ctx context.Context, h, baseHost *guest.Host, spec storage.Vol
 	} else if err = storage.CheckCloneFrom(ctx, h.Storage, spec, base); err == nil {
 		// QEMU writes only to its own host, so a short-lived copy beside the disk is what travels.
 		steady, fromSteady := storage.VolumeSpec{Pool: base.Pool, Name: storage.ScratchCopyName(base), Secret: spec.Secret}, spec
+		if base.File {
+			steady.Permissions.Mode = base.Permissions.Mode
+		}
 		fromSteady.Base = storage.Base{Pool: steady.Pool, Name: steady.Name}
 		live, err = copyIfWritten(ctx, baseHost, base, steady, func(*xmlgen.Volume) {}, func() (err error) {
 			volume, err = storage.CreateVolume(ctx, h.Storage, fromSteady, created)

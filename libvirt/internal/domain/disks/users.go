@@ -6,9 +6,7 @@ import (
 	"slices"
 
 	"terraform-provider-libvirt/libvirt/internal/guest"
-	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/session"
-	"terraform-provider-libvirt/libvirt/internal/storage"
 	"terraform-provider-libvirt/xmlgen"
 )
 
@@ -110,29 +108,4 @@ func mayNotStop(name string) error {
 
 func uses(ref *xmlgen.VolumeRef) func(*xmlgen.Definition) bool {
 	return func(d *xmlgen.Definition) bool { return len(d.AttachmentsOf(ref)) > 0 || d.IsBackedBy(ref) }
-}
-
-// WriterElsewhere returns the started guest on one of the other hosts that writes to an RBD image, or nil.
-// For a file there is none, since QEMU's locks tell of it. A host that does not answer is only a warning.
-func WriterElsewhere(ctx context.Context, h *guest.Host, others []*guest.Host, ref *xmlgen.VolumeRef) (*guest.Guest, error) {
-	if ref.Ceph == nil {
-		return nil, nil
-	}
-	for _, other := range others {
-		guests, err := guest.Where(ctx, other, func(d *xmlgen.Definition) bool { return d.Writes(ref) })
-		if err != nil {
-			report.Warnf(ctx, "A host could not be asked for its guests", "A guest on %s may have %s: %v", other, ref.Key, err)
-		}
-		for _, g := range guests {
-			if p, err := g.ReadPower(ctx); session.IgnoreNotFound(err, session.Domain) != nil {
-				return nil, err
-			} else if err != nil || !p.Active() {
-				continue
-			}
-			if shared, err := storage.SharedVolume(ctx, h.Storage, other.Storage, ref.Key); shared || err != nil {
-				return &g, err
-			}
-		}
-	}
-	return nil, ctx.Err()
 }

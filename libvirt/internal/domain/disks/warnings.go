@@ -11,6 +11,7 @@ import (
 	"terraform-provider-libvirt/libvirt/internal/diskplan"
 	"terraform-provider-libvirt/libvirt/internal/guest"
 	"terraform-provider-libvirt/libvirt/internal/report"
+	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/libvirt/internal/storage"
 	"terraform-provider-libvirt/xmlgen"
 )
@@ -141,7 +142,8 @@ func quotedNames(set map[string]bool) string {
 	return report.FirstFew(names)
 }
 
-// WarnOfBase warns of a new overlay on a volume that a running guest writes. It refuses a backup or a clone that the plan erases.
+// WarnOfBase warns of a new overlay on a volume that a running guest writes. It refuses a backup or a clone that the plan erases,
+// and what the base's encryption rules out, before a replacement has deleted anything.
 func WarnOfBase(ctx context.Context, h *guest.Host, spec storage.VolumeSpec) error {
 	base, fresh, err := storage.FindWithoutScan(ctx, h.Storage, spec.Base)
 	if base == nil || err != nil {
@@ -151,6 +153,14 @@ func WarnOfBase(ctx context.Context, h *guest.Host, spec storage.VolumeSpec) err
 		h.DiskPlan.Bases.Store(base.Path, spec.Name)
 		if what, erased := h.DiskPlan.ErasedBases.Load(base.Path); erased {
 			return RefuseIfBase(h, what, base.Path)
+		}
+	}
+	// A base that the plan erases may be made anew in another way.
+	if secret, err := storage.SecretOf(ctx, h.Storage, base); session.IgnoreRefusal(err) != nil {
+		return err
+	} else if err == nil && !h.DiskPlan.Erases(base.Path) {
+		if err := spec.CheckBase(base.Path, secret, spec.BaseHost != nil); err != nil {
+			return err
 		}
 	}
 	if spec.Clone || !base.File {

@@ -2,6 +2,7 @@
 package snapshot
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -122,7 +123,7 @@ func Create(ctx context.Context, h *guest.Host, r Request, created func(id strin
 		} else if !session.IsNotFound(err, session.Snapshot) {
 			return err
 		}
-		if err := r.check(now); err != nil {
+		if err := cmp.Or(refuseEncrypted(ctx, s.guest, now), r.check(now)); err != nil {
 			return err
 		}
 		if !now.Power.Active() || r.MemoryIsSet && !r.Memory {

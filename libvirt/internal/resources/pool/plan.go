@@ -134,10 +134,34 @@ func planRemoval(ctx context.Context, r *tfkit.Removal) error {
 	if r.Host == nil {
 		return nil
 	}
+	if err := refuseOtherStorage(ctx, r); err != nil {
+		return err
+	}
 	name := r.State.String("name")
 	r.Log.RemovedPools.Store(planlog.PoolName{Host: r.Host, Name: name}, !r.Config.IsNull())
 	if slices.ContainsFunc(r.Host.Storage.Leaving(), func(m *storage.Move) bool { return m.Source.Pool == name }) {
 		planlog.WarnOfRemovedPool(ctx, name)
 	}
 	return nil
+}
+
+// refuseOtherStorage keeps a netfs or rbd pool from being replaced by one on other storage, in which its volumes would seem deleted.
+func refuseOtherStorage(ctx context.Context, r *tfkit.Removal) error {
+	before, after := decode(r.State), decode(r.Config)
+	source := r.Config.Block("source")
+	if r.Config.IsNull() || !before.IsRemote() || !r.Config.Knows("name", "type", "path", "target") || !source.Knows("name", "dir", "hosts") {
+		return nil
+	}
+	if before.Type == after.Type && samePath(before.Directory(), after.Directory()) && samePath(before.Server.Dir, after.Server.Dir) {
+		if !slices.ContainsFunc(after.Server.Hosts, func(host string) bool { return slices.Contains(before.Server.Hosts, host) }) {
+			report.Warnf(ctx, fmt.Sprintf("Pool `%s` gets another server", before.Name), "That must have the same data. No volume is copied, and one that it lacks counts as deleted.")
+		}
+		return nil
+	}
+	status, err := storage.StatusOf(ctx, r.Host.Storage, before.UUID)
+	if len(status.Volumes) == 0 {
+		return session.IgnoreRefusal(err)
+	}
+	return fmt.Errorf("the new pool is on other storage, and this one holds %s, which would be left behind. "+
+		"Declare the new pool beside it, and change the volumes' pool, which moves them. Remove this one in the next apply", report.FirstFew(status.Volumes))
 }

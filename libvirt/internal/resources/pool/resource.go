@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"terraform-provider-libvirt/libvirt/internal/domain"
+	"terraform-provider-libvirt/libvirt/internal/domain/disks"
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/resources/volumekit"
 	"terraform-provider-libvirt/libvirt/internal/session"
@@ -43,6 +44,11 @@ func create(ctx context.Context, c *tfkit.Call) error {
 	}
 	if err := storage.CreatePool(ctx, c.Host.Storage, spec, c.SetId); err != nil {
 		return err
+	}
+	if spec.Type == xmlgen.PoolRBD {
+		if err := disks.FollowCephPool(ctx, c.Host, &spec.Pool); err != nil {
+			return err
+		}
 	}
 	return read(ctx, c)
 }

@@ -13,16 +13,14 @@ func decode(r tfkit.Raw) xmlgen.Secret {
 
 // setsValue reports whether an update has a value for the host that state does not show it to have.
 func setsValue(state, config tfkit.Raw) bool {
-	switch value := config.Either("value"); {
-	case value == "":
+	return config.Either("value") != "" && (state.Bool("missing") || changesValue(state, config))
+}
+
+func changesValue(state, config tfkit.Raw) bool {
+	if config.String("value_wo") != "" && config.Int("value_wo_version") == state.Int("value_wo_version") {
 		return false
-	case state.Bool("missing"):
-		return true
-	case config.String("value_wo") != "" && config.Int("value_wo_version") == state.Int("value_wo_version"):
-		return false
-	default:
-		return value != state.String("value")
 	}
+	return config.Either("value") != state.String("value")
 }
 
 // isAdopted is true after an import, while the provider has not been given the value.

@@ -42,14 +42,15 @@ func newValue(ctx context.Context, h *hosts.Host, state, config tfkit.Raw) ([]by
 		return nil, report.Errorf(valueAttribute(config), "%w", err)
 	}
 	switch devices := report.FirstFew(users.Devices); {
-	case devices == "" || state.Bool("missing"):
+	case devices == "" || state.Bool("missing") && (isAdopted(state) || !changesValue(state, config)):
 		return value, nil
 	case isAdopted(state):
 		report.Warnf(ctx, "A secret keeps its value", "Nothing can show that the configured value opens %s, so the imported secret keeps the one that it has.", devices)
 		return nil, nil
 	default:
 		return nil, report.Errorf(valueAttribute(config), "%s is encrypted with this secret, and another value would lock it for good. "+
-			"Put the value and its version back; only a new TPM can have a new secret", devices)
+			"Put the value and its version back; only a new TPM can have a new secret. "+
+			"If the host has been given a wrong value, delete the secret with virsh secret-undefine, and apply the right one under the same version", devices)
 	}
 }
 

@@ -42,6 +42,15 @@ func define(ctx context.Context, c *tfkit.Call, spec xmlgen.Secret) error {
 	if value == "" {
 		return errNoValue
 	}
+	if spec.UUID != "" {
+		// Volumes outlive their secret, as on shared storage or on a host that was set up anew.
+		users, err := secret.UsersOf(ctx, c.Host, spec.UUID)
+		if err != nil {
+			return err
+		} else if err := users.CheckFiles(ctx, c.Host, secret.Bytes(value)); err != nil {
+			return report.Errorf(valueAttribute(c.Config()), "%w", err)
+		}
+	}
 	return secret.Create(ctx, c.Host, spec, secret.Bytes(value), c.SetId)
 }
 

@@ -78,6 +78,11 @@ func planBase(ctx context.Context, p *tfkit.Plan, spec storage.VolumeSpec) error
 	if from == nil || !spec.Base.IsSet() || !p.Config().Knows("clone") {
 		return err
 	}
+	if spec.Clone && p.Host != nil && from != p.Host && spec.Secret != "" {
+		if same, err := from.SameAs(ctx, p.Host); err == nil && !same {
+			spec.BaseHost = from.Storage
+		}
+	}
 	return disks.WarnOfBase(ctx, from, spec)
 }
 

@@ -27,6 +27,15 @@ func decode(r tfkit.Raw) storage.VolumeSpec {
 	return spec
 }
 
+// decodePlanned is decode for a plan, in which an encrypted volume's secret may not be known.
+func decodePlanned(config tfkit.Raw) storage.VolumeSpec {
+	spec := decode(config)
+	if !config.Knows("encryption") {
+		spec.Secret = cmp.Or(spec.Secret, storage.UnknownSecret)
+	}
+	return spec
+}
+
 func sameFormat(a, b string) bool {
 	flat := []string{"", "none", "unknown", xmlgen.FormatRaw, xmlgen.FormatISO}
 	return a == b || slices.Contains(flat, a) && slices.Contains(flat, b)

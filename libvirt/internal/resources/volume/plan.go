@@ -1,7 +1,6 @@
 package volume
 
 import (
-	"cmp"
 	"context"
 	"errors"
 
@@ -27,7 +26,7 @@ func plan(ctx context.Context, p *tfkit.Plan) error {
 }
 
 func planNew(ctx context.Context, p *tfkit.Plan) error {
-	spec := decode(p.Config())
+	spec := decodePlanned(p.Config())
 	if err := checkNew(ctx, p, spec); err != nil {
 		return err
 	}
@@ -109,10 +108,7 @@ func checkNew(ctx context.Context, p *tfkit.Plan, spec storage.VolumeSpec) error
 
 // checkPool asks for the pool only about a setting that some pools cannot have.
 func checkPool(ctx context.Context, p *tfkit.Plan, spec storage.VolumeSpec) error {
-	if len(p.Config().Items("encryption")) > 0 {
-		spec.Secret = cmp.Or(spec.Secret, "unknown")
-	}
-	if p.Host == nil || !p.Config().Knows("pool", "xml") || spec.CheckPool(&xmlgen.Pool{Type: xmlgen.PoolRBD}) == nil {
+	if p.Host == nil || !p.Config().Knows("pool", "xml") || !p.Config().Get("encryption").IsReadable() || spec.CheckPool(&xmlgen.Pool{Type: xmlgen.PoolRBD}) == nil {
 		return nil
 	}
 	pool, planned := p.Log.Pools.Load(planlog.PoolName{Host: p.Host, Name: spec.Pool})

@@ -55,6 +55,9 @@ func planMove(ctx context.Context, p *tfkit.Plan, move *migrate.VolumeMove, pool
 	}
 
 	report.Announcef(ctx, "%s", announcement(move))
+	if move.Source.Ceph != nil {
+		report.Warnf(ctx, "Ceph's snapshots do not move", "Any that \"rbd snap ls %s\" shows are deleted with that image.", move.Key)
+	}
 	if move.ChangesFormat() && after.Format == "" {
 		err = p.SetNew("format", xmlgen.FormatRaw)
 	}

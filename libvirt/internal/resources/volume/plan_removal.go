@@ -38,10 +38,13 @@ func planRemoval(ctx context.Context, r *tfkit.Removal) error {
 	if err := refuseErasingBase(r, volume.Path); err != nil {
 		return err
 	}
+	if err := checkEncryption(ctx, r, volume); err != nil {
+		return err
+	}
 	warnOfMissingBase(ctx, r)
 	r.Host.DiskPlan.Erase(volume.Path)
 	if !r.Config.IsNull() {
-		r.Log.ReplacedVolumes.Store(volume.Key, true)
+		r.Log.ReplacedVolumes.Store(volume.Key, decodePlanned(r.Config).Secret)
 	}
 	written, err := isWritten(ctx, r, volume, users)
 	if err != nil {
@@ -65,6 +68,26 @@ func planRemoval(ctx context.Context, r *tfkit.Removal) error {
 		report.Announcef(ctx, "takes `%s` out of %s, because %s%s", name, guestsByPower(staying), r.Reason(), andStops(staying))
 	}
 	volumekit.LogStops(ctx, r, users)
+	return nil
+}
+
+// checkEncryption is for a volume that is replaced. Its base, whose new ID is not known, has been planned before it.
+func checkEncryption(ctx context.Context, r *tfkit.Removal, volume *xmlgen.Volume) error {
+	if r.Config.IsNull() {
+		return nil
+	}
+	spec, base := decodePlanned(r.Config), r.State.String("base_volume_id")
+	if secret, _ := r.Log.ReplacedVolumes.Load(base); secret != "" && !r.Config.Knows("base_volume_id") && r.Config.Knows("clone") {
+		if err := spec.CheckBase(base, secret, false); err != nil {
+			return err
+		}
+	}
+	if spec.Secret != "" && spec.Secret != storage.UnknownSecret && r.Config.String("host") == r.State.String("host") {
+		if _, err := r.Host.SecretXML(ctx, spec.Secret); session.IsNotFound(err, session.Secret) {
+			report.Warnf(ctx, fmt.Sprintf("The new secret of `%s` does not exist", volume.Name), "%s has no secret %s, and the old volume is deleted first. "+
+				"Unless the apply makes that secret before it makes the volume, it fails and leaves no volume.", r.Host, spec.Secret)
+		}
+	}
 	return nil
 }
 

@@ -98,7 +98,7 @@ func Refresh(ctx context.Context, c *tfkit.Call, stored Stored, located func(mig
 	}
 	if session.IsNotFound(err, session.Volume) {
 		// Only a plan that goes on can define the pool again.
-		why, err := outOfReach(ctx, c)
+		why, err := outOfReach(ctx, c, stored.Key)
 		if why != "" {
 			report.Warnf(ctx, "A volume's pool is missing", "%s.", why)
 		} else if err == nil {

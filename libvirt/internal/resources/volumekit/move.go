@@ -52,7 +52,11 @@ func MoveOf(ctx context.Context, p *tfkit.Plan, stored Stored) (*migrate.VolumeM
 		}
 	}
 	directory := DirectoryOf(stored.Key)
-	if pool != nil && pool.Type == xmlgen.PoolRBD && holdsDirectory(pool, directory) {
+	inCeph := p.State().String(PoolType) == xmlgen.PoolRBD
+	if pool == nil && inCeph && p.Move != nil && request.Pool != "" {
+		report.Warnf(ctx, "Pool does not exist yet", "%s has no pool %q. The apply stops unless that exists by then, with the same source.", p.Host, request.Pool)
+	}
+	if pool == nil && inCeph && p.Move != nil || pool != nil && pool.Type == xmlgen.PoolRBD && holdsDirectory(pool, directory) {
 		// The new host may get its pool in this apply. Stay proves that it is the same cluster.
 		return nil, nil, nil
 	}

@@ -87,7 +87,7 @@ func CheckPool(ctx context.Context, c *tfkit.Call, key string) error {
 	if c.Move != nil {
 		there, err := storage.FindName(ctx, c.Host.Storage, name, c.Get("name").(string))
 		if session.IsNotFound(err, session.Volume) || err == nil && there.Key != key {
-			return report.Errorf("pool", "%s has no pool %q that holds %s; declare one on that directory first", c.Host, name, key)
+			return report.Errorf("pool", "%s has no pool %q that holds %s; declare one on the same storage, and name it by its resource", c.Host, name, key)
 		}
 		return err
 	}

@@ -40,14 +40,15 @@ func storeTypeOf(ctx context.Context, c *tfkit.Call, h *hosts.Host, poolName str
 }
 
 // outOfReach says why a volume that was not found may yet exist. It is empty for one that is gone.
-func outOfReach(ctx context.Context, c *tfkit.Call) (why string, err error) {
+func outOfReach(ctx context.Context, c *tfkit.Call, key string) (why string, err error) {
 	if c.Get(PoolType) == "" {
 		return "", nil
 	}
-	pool := c.Get("pool").(string)
-	if _, err = storage.FindPool(ctx, c.Host.Storage, pool); !session.IsNotFound(err, session.Pool) {
+	name := c.Get("pool").(string)
+	pool, err := storage.FindPool(ctx, c.Host.Storage, name)
+	if session.IgnoreNotFound(err, session.Pool) != nil || err == nil && pool.Type == c.Get(PoolType) && holdsDirectory(pool, DirectoryOf(key)) {
 		return "", err
 	}
-	return fmt.Sprintf("%s no longer has the %s pool %q, so %q is out of reach on its server. Define that pool again, or drop the volume with \"terraform state rm\"",
-		c.Host, c.Get(PoolType), pool, c.Get("name")), nil
+	return fmt.Sprintf("%s no longer has the %s pool %q on %s, so %q is out of reach on its server. Define that pool again, or drop the volume with \"terraform state rm\"",
+		c.Host, c.Get(PoolType), name, DirectoryOf(key), c.Get("name")), nil
 }

@@ -44,7 +44,7 @@ func Delete(ctx context.Context, c *tfkit.Call, stored Stored) error {
 	if arrived || err != nil {
 		return err
 	}
-	why, err := outOfReach(ctx, c)
+	why, err := outOfReach(ctx, c, stored.Key)
 	if why != "" {
 		return errors.New(why)
 	}
@@ -66,6 +66,12 @@ func settleAndDelete(ctx context.Context, c *tfkit.Call, search migrate.VolumeSe
 	}
 	err = storage.Delete(ctx, found.Host.Storage, found.Key, func(ctx context.Context, ref *xmlgen.VolumeRef) error {
 		existed = true
+		// Ceph would refuse too, but only after libvirt has deleted the image's snapshots.
+		if writer, err := disks.WriterElsewhere(ctx, found.Host, c.Hosts.Besides(found.Host), ref); err != nil {
+			return err
+		} else if writer != nil {
+			return fmt.Errorf("guest %q on %s writes to it; take it out of that guest first, or give the volume that guest's host", writer.Handle.Name, writer.Host)
+		}
 		return disks.ReleaseFor(found.Host, c.Owner)(ctx, ref)
 	})
 	return existed, err
