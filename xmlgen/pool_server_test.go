@@ -50,6 +50,13 @@ func TestOnlyATrialIsImpatient(t *testing.T) {
 	}
 }
 
+func TestFreeSpaceBelowZeroIsNone(t *testing.T) {
+	pool, err := ReadPool(`<pool type="rbd"><name>p</name><capacity>9</capacity><available>18446744073709551000</available></pool>`)
+	if err != nil || pool.Capacity != 9 || pool.Available != 0 {
+		t.Fatalf("got %+v, %v", pool, err)
+	}
+}
+
 func FuzzSplitHost(f *testing.F) {
 	for _, text := range []string{"nas", "[::1]:1", "a:b", "-o", "a,b", "fe80::1%a,b", ""} {
 		f.Add(text)

@@ -264,7 +264,7 @@ resource "libvirt_backup" "lost" {
 }
 
 func TestBackupStaysWhenItsHostChanges(t *testing.T) {
-	p := newHostPair(t)
+	p := newSharedHostPair(t)
 	stack := blankVolumes("a") + blankGuest("vm", disksOn("a")) +
 		"resource \"libvirt_backup\" \"kept\" {\nname = \"NAME\"\nhost = local.host\ndomain_id = libvirt_domain.vm.id\n}\n"
 	p.on("a", stack).Run("apply", "-auto-approve")

@@ -1,6 +1,7 @@
 package acceptance
 
 import (
+	"bytes"
 	"fmt"
 	"strings"
 	"testing"
@@ -139,6 +140,50 @@ func TestCephUnderAGuest(t *testing.T) {
 	requireSameDisk(t, images+root, labtest.Guest(t, "tiny"))
 	requireSameDisk(t, images+w.Name+"-vdb.qcow2", ceph.Export(data))
 	w.Destroy()
+	ceph.RequireImages()
+}
+
+func TestCephPoolIsReplacedUnderAGuest(t *testing.T) {
+	w, guest := domainWorkspace(t)
+	ceph := labtest.NewCeph(t, w.Name)
+	config := func(edits ...string) *labtest.Workspace {
+		return w.Config(strings.NewReplacer(edits...).Replace(cephHCL(ceph)) + volumeOf("v", "size = 1048576; pool = local.ceph") +
+			guestHCL("memory = 32\nshutdown_timeout = 1\n"+disksOn("v")))
+	}
+	config().Run("apply", "-auto-approve")
+	config(fmt.Sprintf("%q", ceph.Pool), `"other"`).PlanFails("is on other storage", w.Name+"-v, which would be left behind")
+	config(`:3300"`, `"`, `secret" "ceph"`, `secret" "new"`, "secret.ceph", "secret.new").Apply()
+	guest.stored().require("devices/disk/source/auth/secret[@uuid='"+secretWith(t, labtest.A, w.Name)+"']", "!devices/disk/source/host[@port='3300']")
+	guest.virsh("destroy")
+	guest.virsh("start")
+	w.Destroy()
+	ceph.RequireImages()
+}
+
+func TestCephImageThatAnotherHostWrites(t *testing.T) {
+	p := newSharedHostPair(t)
+	ceph, other := labtest.NewCeph(t, p.Name), labtest.NewWorkspace(t)
+	image, guest := p.Name+"-v", vm{t, labtest.B, other.Name}
+	t.Cleanup(func() { labtest.B.Sweep(t, other.Name) })
+	config := func(pool string) string { return cephHCL(ceph) + volumeOf("v", "size = 1048576; pool = "+pool) }
+	p.on("a", config("local.ceph")).Run("apply", "-auto-approve")
+	other.Env = append(other.Env, "LIBVIRT_DEFAULT_URI="+p.toB.TCPURI())
+	other.Config(cephHCL(ceph)+guestHCL(fmt.Sprintf("memory = 32\ndepends_on = [libvirt_pool.ceph]\ndisk { volume_id = \"%s/%s\" }", ceph.Pool, image))).Run("apply", "-auto-approve")
+
+	t.Log("libvirt would delete the snapshots before Ceph refuses")
+	ceph.RBD("snap", "create", image+"@kept")
+	requireFailure(t, p.Workspace, []string{"destroy", "-auto-approve", "-target=libvirt_volume.v"}, other.Name, "writes to it")
+	labtest.RequireText(t, ceph.RBD("snap", "ls", image), "kept")
+
+	t.Log("a move cannot ask a host that the provider does not know, so the copy may lack writes")
+	p.Config(config(`"default"`)).ApplyFails("Both are kept")
+	guest.writeInQEMU("-P 65 0 64k")
+	other.Run("destroy", "-auto-approve")
+	p.ApplyFails("Both are kept")
+	labtest.A.Virsh(t, "vol-delete", image, "default")
+	p.Apply()
+	requireBytes(t, images+image, append(bytes.Repeat([]byte("A"), 64<<10), make([]byte, mebibyte-64<<10)...))
+	p.destroy()
 	ceph.RequireImages()
 }
 

@@ -180,7 +180,7 @@ func TestRenameOfClassicGuest(t *testing.T) {
 }
 
 func TestRenameWithAMove(t *testing.T) {
-	p := newHostPair(t)
+	p := newSharedHostPair(t)
 	guest := func(suffix string) string { return namedGuestHCL("vm", suffix, "host = local.host") }
 	p.on("a", guest("here")).Run("apply", "-auto-approve")
 	id := labtest.A.Virsh(t, "domuuid", p.Name+"-here")

@@ -68,13 +68,19 @@ func TestEncryptedImage(t *testing.T) {
 	w.Run("import", "libvirt_volume.v", w.Name+"/v")
 	labtest.RequireText(t, w.Run("apply", "-auto-approve"), "0 destroyed")
 	config("wrong", volume).PlanFails("value", pool+"/v is encrypted with this secret, and the new value does not open it")
-	config("right", volume+volumeOf("copy", "base_volume_id = libvirt_volume.v.id; clone = true")).ApplyFails("is encrypted, and its copy would not be")
+	config("right", volume+volumeOf("copy", "base_volume_id = libvirt_volume.v.id; clone = true")).PlanFails("is encrypted, and its copy would not be")
+	config("right", volume+volumeOf("copy", "base_volume_id = libvirt_volume.v.id")).PlanFails("cannot be the base of an overlay")
 	output, _ := config("right", volume).Try("plan", "-replace=libvirt_secret.key")
 	labtest.RequireText(t, output, "this plan would replace the secret")
 	w.Run("state", "rm", "libvirt_volume.v")
 	output, _ = w.Try("destroy", "-auto-approve", "-target=libvirt_secret.key")
 	labtest.RequireText(t, output, pool+"/v would be locked for good")
 	requireSecretValue(t, labtest.A, secret, "right")
+
+	t.Log("a host that has lost the secret takes no other value for it")
+	w.Run("state", "rm", "libvirt_secret.key")
+	labtest.A.Virsh(t, "secret-undefine", secret)
+	w.Config(ownPool+strings.Replace(secretHCL("key", "wrong"), "{", fmt.Sprintf("{\nuuid = %q", secret), 1), w.Dir).ApplyFails("the new value does not open it")
 	if err := os.Remove(pool + "/v"); err != nil {
 		t.Fatal(err)
 	}
@@ -85,19 +91,19 @@ func TestEncryptedImage(t *testing.T) {
 func TestEncryptedDiskOfAGuest(t *testing.T) {
 	p := newSharedHostPair(t)
 	id := fmt.Sprintf("00000000-0000-4000-8000-%x", p.Name[len(p.Name)-6:])
-	config := func(host, size, more string, secretOn ...string) *labtest.Workspace {
+	config := func(host, size, more, otherValues string) *labtest.Workspace {
 		return p.on(host, fmt.Sprintf(`
 resource "libvirt_secret" "key" {
-  for_each = toset(%s)
+  for_each = { a = "right", %s }
   host     = each.key
   uuid     = %q
-  value    = "right"
+  value    = each.value
 }
-`, strings.ReplaceAll(fmt.Sprintf("%q", secretOn), " ", ","), id)+
+`, otherValues, id)+
 			volumeOf("v", "host = local.host; size = "+size+"; encryption { secret_id = libvirt_secret.key[\"a\"].id }; depends_on = [libvirt_secret.key]")+
 			guestHCL("host = local.host\nmemory = 32\nshutdown_timeout = 1\n"+disksOn("v"))+more)
 	}
-	config("a", "1048576", "", "a").Apply()
+	config("a", "1048576", "", "").Apply()
 	guest := vm{t, labtest.A, p.Name}
 	guest.both("devices/disk/source/encryption[@format='luks']/secret[@uuid='" + id + "']")
 	guest.writeInQEMU("-P 65 0 64k")
@@ -105,15 +111,21 @@ resource "libvirt_secret" "key" {
 
 	t.Log("it grows under its guest, and its backup is encrypted")
 	const backup = "resource \"libvirt_backup\" \"b\" {\nname = \"NAME\"\nhost = \"a\"\ndomain_id = libvirt_domain.vm.id\n}"
-	config("a", "2097152", backup, "a").Run("apply", "-auto-approve")
+	config("a", "2097152", backup, "").Run("apply", "-auto-approve")
 	if !bytes.Equal(decrypted(t, images+p.Name+"-vda.qcow2", "qcow2", "right"), want) {
 		t.Fatal("the backup is not the disk")
 	}
 
-	t.Log("it moves only to a host that has the secret")
-	config("b", "2097152", "", "a").ApplyFails("has no secret " + id)
+	t.Log("a snapshot would crash QEMU")
+	config("a", "2097152", "resource \"libvirt_snapshot\" \"s\" {\nname = \"s\"\nhost = \"a\"\ndomain_id = libvirt_domain.vm.id\n}", "").ApplyFails("can hold no snapshot")
+	guest.requireState("running")
+
+	t.Log("it moves only to a host that has the secret, with the same value")
+	config("b", "2097152", "", "").ApplyFails("has no secret " + id)
 	labtest.B.RequireNothing(t, p.Name)
-	config("b", "2097152", "", "a", "b").Apply()
+	config("b", "2097152", "", `b = "other"`).ApplyFails("does not open", "the guest stays on")
+	labtest.B.RequireNothing(t, p.Name)
+	config("b", "2097152", "", `b = "right"`).Apply()
 	p.requireOnlyOn(labtest.B, p.Name, "running")
 	vm{t, labtest.B, p.Name}.virsh("destroy")
 	if !bytes.Equal(decrypted(t, fileOn(t, labtest.B, images+p.Name+"-v"), "qcow2", "right"), want) {

@@ -76,7 +76,7 @@ resource "libvirt_snapshot" "r" {
 `
 
 func TestManyHosts(t *testing.T) {
-	p := newHostPair(t)
+	p := newSharedHostPair(t)
 	idle, overSSH := labtest.NewRelay(t, "kvm-b:16509", labtest.Link{}), "qemu+ssh://kvm-b/system"
 	config := func(hosts, placed string) *labtest.Workspace {
 		return p.Config(fmt.Sprintf("provider \"libvirt\" { hosts = { idle = %q, %s } }\nlocals { placed = { %s } }\n", idle.TCPURI(), hosts, placed) + everyResourceHCL)
@@ -121,7 +121,7 @@ func TestManyHosts(t *testing.T) {
 }
 
 func TestHostKnownOnlyAtApply(t *testing.T) {
-	p := newHostPair(t)
+	p := newSharedHostPair(t)
 	const config = sharedPoolHCL + `
 resource "terraform_data" "chosen" { input = local.host }
 resource "libvirt_network" "n" {

@@ -10,7 +10,7 @@ import (
 )
 
 func TestGuestMigratedByHandStaysInState(t *testing.T) {
-	p := newHostPair(t)
+	p := newSharedHostPair(t)
 	up := p.toB.TCPURI()
 	down := "qemu+tcp://127.0.0.1:" + labtest.FreePort(t) + "/system"
 	config := func(b, host, description string) *labtest.Workspace {
@@ -56,7 +56,7 @@ resource "libvirt_domain" "vm" {
 }
 
 func TestSnapshotFollowsItsGuest(t *testing.T) {
-	p := newHostPair(t)
+	p := newSharedHostPair(t)
 	id := uuid.NewString()
 	config := func(b, host string) *labtest.Workspace {
 		return p.Config(`provider "libvirt" { hosts = { a = %q, b = %q } }

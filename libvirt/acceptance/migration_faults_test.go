@@ -12,7 +12,7 @@ import (
 )
 
 func TestMigrationInterrupted(t *testing.T) {
-	p := newHostPair(t)
+	p := newSharedHostPair(t)
 	guest := vm{t, labtest.A, p.Name}
 	config := func(more string) string {
 		// The kernel gives the guest memory that takes time to send.

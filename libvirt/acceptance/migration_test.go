@@ -10,7 +10,7 @@ import (
 )
 
 func TestMigrationOfAStack(t *testing.T) {
-	p := newHostPair(t)
+	p := newSharedHostPair(t)
 	guest, subnet := vm{t, labtest.A, p.Name}, labtest.Subnet(t)
 	stack := func(more string) string {
 		if !labtest.IsDebian13() {
@@ -107,7 +107,7 @@ resource "libvirt_cloudinit_disk" "seed" {
 }
 
 func TestMigrationRefusals(t *testing.T) {
-	p := newHostPair(t)
+	p := newSharedHostPair(t)
 	cases := []struct{ name, body, reason string }{
 		{"local", disksOn("local"), "does not see the same /var/lib/libvirt/images/" + p.Name + "-local"},
 		{"overlay", disksOn("overlay"), "does not see the same /var/lib/libvirt/images/" + p.Name + "-base"},
@@ -150,7 +150,7 @@ resource "libvirt_domain" "namesake" {
 }
 
 func TestMigrationOfGuestsWithoutDisks(t *testing.T) {
-	p := newHostPair(t)
+	p := newSharedHostPair(t)
 	guests := func(last string) string {
 		return fmt.Sprintf(`
 resource "libvirt_network" "only_a" {

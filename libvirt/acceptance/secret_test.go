@@ -81,6 +81,9 @@ func TestSecret(t *testing.T) {
 
 	t.Log("a TPM keeps the value, through an import too")
 	config(`value_wo = "fourth"; value_wo_version = 2`, tpm).PlanFails("value_wo_version", "the TPM of guest", "would lock it for good")
+	labtest.A.Virsh(t, "secret-undefine", id)
+	w.PlanFails("would lock it for good")
+	config(`value_wo = "third"; value_wo_version = 1`, tpm).Run("apply", "-auto-approve")
 	w.Run("state", "rm", "libvirt_secret.s")
 	w.Run("import", "libvirt_secret.s", id)
 	labtest.RequireText(t, w.Apply(), "A secret keeps its value")

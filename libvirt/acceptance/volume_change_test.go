@@ -150,7 +150,7 @@ import {
 
 func TestStorageMovesBetweenHosts(t *testing.T) {
 	t.Parallel()
-	w, b := labtest.NewWorkspace(t), labtest.SecondHost(t)
+	w, b := labtest.NewWorkspace(t), labtest.SharedSecondHost(t)
 	shared, private := filepath.Join(labtest.Require(t), "shared", w.Name), "/var/lib/libvirt/"+w.Name
 	t.Cleanup(func() { b.Sweep(t, w.Name) })
 	content := noiseOf(mebibyte)

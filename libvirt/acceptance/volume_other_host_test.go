@@ -203,7 +203,7 @@ func TestCloneFromAnotherHostConverges(t *testing.T) {
 }
 
 func TestChangeOfBaseHost(t *testing.T) {
-	p := newHostPair(t)
+	p := newSharedHostPair(t)
 	const config = `
 provider "libvirt" { hosts = { %s = "qemu+tcp://127.0.0.1/system", b = %q } }
 resource "libvirt_volume" "copy" {

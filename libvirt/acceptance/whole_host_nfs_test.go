@@ -113,7 +113,10 @@ func TestWholeHostNFSOutOfReach(t *testing.T) {
 	if left := labtest.OnWholeHost(t, "ls "+export); left != "" {
 		t.Fatalf("the server holds %s", left)
 	}
+	// A volume must not land in the bare mount point.
+	labtest.OnWholeHost(t, "umount /srv/"+w.Name+"/nfs")
 	w.Config(netfsHCL("nfs", "127.0.0.1", export) + volumeOf("v", "pool = libvirt_pool.nfs.name; size = 1048576")).Apply()
+	labtest.RequireText(t, labtest.OnWholeHost(t, "ls "+export), w.Name+"-v")
 	// The client would answer from its cache.
 	labtest.OnWholeHost(t, "echo 3 >/proc/sys/vm/drop_caches")
 	restore := drop(2049)

@@ -33,6 +33,7 @@ func TestDecodeQCOW2(t *testing.T) {
 	for options, refusal := range map[string]string{
 		"": "", "-c": "", "-c -o compression_type=zstd": "", "-o compat=0.10": "", "-c -o cluster_size=512": "", "-c -o cluster_size=2M": "",
 		"-o preallocation=metadata": "", "-o extended_l2=on": "extended L2",
+		"--object secret,id=s,data=key -o encrypt.format=aes,encrypt.key-secret=s": "encrypted",
 	} {
 		if output, err := exec.Command("qemu-img", slices.Concat([]string{"convert", "-O", "qcow2"}, strings.Fields(options), []string{raw, file})...).CombinedOutput(); err != nil {
 			t.Fatalf("%v: %s", err, output)

@@ -86,10 +86,12 @@ func (t *Transit) Written(c Ends) (source, target bool) {
 		t.Record.Cold && c.Target != nil && c.Target.Modified != t.Record.NewModified
 }
 
+// ErrBothKept ends the error of Undecidable.
+var ErrBothKept = errors.New("Both are kept. Delete the wrong one with virsh vol-delete, and apply again")
+
 // Undecidable is the error for two copies of which either may hold the latest writes.
 func (t *Transit) Undecidable(why string) error {
-	return fmt.Errorf("%s on %s was being moved to %s on %s, and %s. Both are kept. Delete the wrong one with virsh vol-delete, and apply again",
-		t.Record.Path, t.From, t.Record.NewPath, t.To, why)
+	return fmt.Errorf("%s on %s was being moved to %s on %s, and %s. %w", t.Record.Path, t.From, t.Record.NewPath, t.To, why, ErrBothKept)
 }
 
 // Lock is held while the move is made or ended, which each of several guests may do.

@@ -2,6 +2,7 @@ package migrate
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -34,6 +35,9 @@ func newTransit(from, to *guest.Host, record xmlgen.VolumeMove) transit {
 }
 
 func (t transit) unsettled(cause error) error {
+	if errors.Is(cause, storage.ErrBothKept) {
+		return cause
+	}
 	return fmt.Errorf("the move of %s on %s to %s on %s has not ended: %w\n\nApply again when the provider reaches both. If one host is gone for good, "+
 		"run on the other: virsh secret-undefine %s if it is the old one, or %s if it is the new one", t.Record.Path, t.Record.From, t.Record.NewPath, t.Record.To, cause,
 		xmlgen.DepartureID(t.Record.Path), xmlgen.ArrivalID(t.Record.NewPath))
