@@ -4,6 +4,7 @@ package concurrent
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 )
 
 // A Mutex is a lock whose waiters give up when their context ends.
@@ -65,6 +66,36 @@ func (c *Cache[K, V]) Get(ctx context.Context, key K, fetch func() (V, error)) (
 
 // Drop makes the next Get fetch the key's value again.
 func (c *Cache[K, V]) Drop(key K) { c.byKey.Delete(key) }
+
+// Reads lets callers with one key share a reading, but only one that began after they asked, so that it is as fresh as their own.
+type Reads[K comparable, V any] struct{ byKey Map[K, *reading[V]] }
+
+type reading[V any] struct {
+	mutex Mutex
+	begun atomic.Uint64
+	// value is that of the reading with this number.
+	value  V
+	number uint64
+}
+
+// Get returns a fresh value. An error is not shared.
+func (r *Reads[K, V]) Get(ctx context.Context, key K, read func() (V, error)) (value V, err error) {
+	last, _ := r.byKey.LoadOrStore(key, new(reading[V]))
+	begunBefore := last.begun.Load()
+	unlock, err := last.mutex.Lock(ctx)
+	if err != nil {
+		return value, err
+	}
+	defer unlock()
+	if last.number > begunBefore {
+		return last.value, nil
+	}
+	number := last.begun.Add(1)
+	if value, err = read(); err == nil {
+		last.value, last.number = value, number
+	}
+	return value, err
+}
 
 // A Map is a sync.Map with types.
 type Map[K comparable, V any] struct{ m sync.Map }

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"sync"
 	"testing"
+	"testing/synctest"
 )
 
 func TestLocksHoldOnlyTheirKey(t *testing.T) {
@@ -51,6 +52,25 @@ func TestCacheFetchesOnceAndKeepsNoError(t *testing.T) {
 	if got, _ := cache.Get(t.Context(), "a", count); got != 2 {
 		t.Errorf("after Drop it gave %d", got)
 	}
+}
+
+func TestReadsShareOnlyWhatBeganLater(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var reads Reads[string, int]
+		count, release := 0, make(chan struct{})
+		expect := func(want int) {
+			if got, err := reads.Get(t.Context(), "a", func() (int, error) { count++; <-release; return count, nil }); got != want || err != nil {
+				t.Errorf("got reading %d, %v, and not %d", got, err, want)
+			}
+		}
+		for _, want := range []int{1, 2, 2, 2} {
+			go expect(want)
+			synctest.Wait()
+		}
+		close(release)
+		synctest.Wait()
+		expect(3)
+	})
 }
 
 func TestMap(t *testing.T) {

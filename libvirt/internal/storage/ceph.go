@@ -96,6 +96,29 @@ func findInCeph(ctx context.Context, pools []pool, key string) (found *xmlgen.Vo
 	return found, nil
 }
 
+// readImage shares a reading among those who ask at once, as a base's overlays do. libvirt connects to Ceph anew for each, one at a time.
+func readImage(ctx context.Context, h *Host, image volumeName, read func() (*xmlgen.Volume, error)) (*xmlgen.Volume, error) {
+	volume, err := h.imageReads.Get(ctx, image, read)
+	if err != nil {
+		return nil, err
+	}
+	return new(*volume), nil
+}
+
+func (p pool) describeImage(ctx context.Context, name string, describe func() (*xmlgen.Volume, error)) (*xmlgen.Volume, error) {
+	return readImage(ctx, p.host, volumeName{p.Name, name}, func() (*xmlgen.Volume, error) {
+		unlock, err := p.state().cephLock.Lock(ctx)
+		if err != nil {
+			return nil, err
+		}
+		defer unlock()
+		if err := p.recentOutage(); err != nil {
+			return nil, err
+		}
+		return describe()
+	})
+}
+
 // rereadImage follows a failure to describe an image. Only a scan tells one that was deleted from a cluster that is out of reach.
 func (p pool) rereadImage(ctx context.Context, handle libvirt.StorageVol, took time.Duration, failure error) (layer, error) {
 	if described, err := p.definition(ctx); err != nil {

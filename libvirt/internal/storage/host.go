@@ -15,7 +15,7 @@ import (
 // A Host is what this process's work on one host's pools and volumes shares.
 //
 // Locks are taken after a guest's, and in this order: volumeLocks (a new volume's, then its base's), imageLocks,
-// directoryLocks, backing.updating, spaceLock, a pool's cephLock, its scanLock, its powerLock. A Once or Cache is locked while it
+// directoryLocks, backing.updating, spaceLock, imageReads, a pool's cephLock, its scanLock, its powerLock. A Once or Cache is locked while it
 // fetches, and so may take only later locks: sharedDirectories comes before directoryLocks, and the rest before scanLock.
 type Host struct {
 	*session.Host
@@ -41,6 +41,8 @@ type Host struct {
 
 	// finishedAt holds when this process finished each volume that it made, by key.
 	finishedAt concurrent.Map[string, time.Time]
+	// imageReads are of RBD images, by pool and name, or by key alone.
+	imageReads concurrent.Reads[volumeName, *xmlgen.Volume]
 	// cephBases holds the RBD images, by key, on which this process has made an overlay.
 	cephBases concurrent.Cache[string, bool]
 	// copySources are by path.

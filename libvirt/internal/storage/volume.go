@@ -109,24 +109,20 @@ func volumeXML(ctx context.Context, h *Host, handle libvirt.StorageVol) (string,
 	return session.Read(ctx, h, func(l *libvirt.Libvirt) (string, error) { return l.StorageVolGetXMLDesc(handle, 0) })
 }
 
-func (p pool) describeVolume(ctx context.Context, name string) (volume *xmlgen.Volume, err error) {
+func (p pool) describeVolume(ctx context.Context, name string) (*xmlgen.Volume, error) {
+	describe := func() (volume *xmlgen.Volume, err error) {
+		err = p.withActive(ctx, func() (err error) {
+			volume, err = describeVolume(ctx, p.host, p.volumeHandle(name))
+			return err
+		})
+		return volume, err
+	}
 	if ceph, err := p.ceph(ctx); err != nil {
 		return nil, err
 	} else if ceph != nil {
-		unlock, err := p.state().cephLock.Lock(ctx)
-		if err != nil {
-			return nil, err
-		}
-		defer unlock()
-		if err := p.recentOutage(); err != nil {
-			return nil, err
-		}
+		return p.describeImage(ctx, name, describe)
 	}
-	err = p.withActive(ctx, func() (err error) {
-		volume, err = describeVolume(ctx, p.host, p.volumeHandle(name))
-		return err
-	})
-	return volume, err
+	return describe()
 }
 
 func describeVolume(ctx context.Context, h *Host, handle libvirt.StorageVol) (*xmlgen.Volume, error) {

@@ -28,6 +28,13 @@ func (p pool) findVolume(ctx context.Context, name string) (*xmlgen.Volume, erro
 
 // findListed describes a volume that libvirt lists in an active pool. That takes two calls, or one once its directory's pool is known.
 func findListed(ctx context.Context, h *Host, keyOrPath string) (*xmlgen.Volume, error) {
+	if mayBeCephKey(keyOrPath) {
+		return readImage(ctx, h, volumeName{name: keyOrPath}, func() (*xmlgen.Volume, error) { return describeListed(ctx, h, keyOrPath) })
+	}
+	return describeListed(ctx, h, keyOrPath)
+}
+
+func describeListed(ctx context.Context, h *Host, keyOrPath string) (*xmlgen.Volume, error) {
 	directory, name := path.Split(keyOrPath)
 	if known, ok := h.poolByDirectory.Load(directory); ok {
 		volume, err := describeVolume(ctx, h, handleIn(known, name))
