@@ -37,12 +37,12 @@ func NewClient(conn *Conn) *Client {
 }
 
 func (c *Client) Open(name string) error {
-	_, err := c.call(procedureAuthList, nil)
+	err := c.call(procedureAuthList, nil)
 	if err == nil && c.authMethod.Load() == authPolkit {
-		_, err = c.call(procedureAuthPolkit, nil)
+		err = c.call(procedureAuthPolkit, nil)
 	}
 	if err == nil {
-		_, err = c.call(procedureConnectOpen, xdr(nil).word(1).text(name).word(0))
+		err = c.call(procedureConnectOpen, xdr(nil).word(1).text(name).word(0))
 	}
 	return err
 }
@@ -56,8 +56,7 @@ func (c *Client) OpenUpload(volume libvirt.StorageVol, offset uint64, sparse boo
 	if sparse {
 		flags = libvirt.StorageVolUploadSparseStream
 	}
-	_, err := c.call(procedureVolUpload, volumeRange(volume, offset, 0).word(uint32(flags)))
-	return err
+	return c.call(procedureVolUpload, volumeRange(volume, offset, 0).word(uint32(flags)))
 }
 
 func (c *Client) OpenDownload(volume libvirt.StorageVol, offset, length uint64, sparse bool) error {
@@ -65,8 +64,7 @@ func (c *Client) OpenDownload(volume libvirt.StorageVol, offset, length uint64, 
 	if sparse {
 		flags = libvirt.StorageVolDownloadSparseStream
 	}
-	_, err := c.call(procedureVolDownload, volumeRange(volume, offset, length).word(uint32(flags)))
-	return err
+	return c.call(procedureVolDownload, volumeRange(volume, offset, length).word(uint32(flags)))
 }
 
 // Receive returns a download's next data, which is good until the next call, or else a hole. At the end it returns io.EOF.
@@ -88,7 +86,7 @@ func (c *Client) Receive() (data []byte, hole uint64, err error) {
 	return next.payload, 0, nil
 }
 
-func (c *Client) call(procedure uint32, arguments xdr) ([]byte, error) {
+func (c *Client) call(procedure uint32, arguments xdr) error {
 	c.procedure = procedure
 	c.serial++
 	defer func(began time.Time) {
@@ -96,10 +94,10 @@ func (c *Client) call(procedure uint32, arguments xdr) ([]byte, error) {
 		c.RoundTrip = min(took, cmp.Or(c.RoundTrip, took))
 	}(time.Now())
 	if err := c.send(frameOfCall, socket.StatusOK, arguments); err != nil {
-		return nil, err
+		return err
 	}
-	reply, err := c.nextPacket()
-	return reply.payload, err
+	_, err := c.nextPacket()
+	return err
 }
 
 // AwaitEnd returns when the daemon has closed the stream.
