@@ -285,7 +285,7 @@ func TestBackupStaysWhenItsHostChanges(t *testing.T) {
 		onSecondHost(t, "qemu-io", "-r", "-c", "read -P "+pattern+" 1M 64k", "/var/lib/libvirt/images/"+p.Name+"-"+name)
 	}
 	guest.requireNoCopying()
-	labtest.A.RequireNothing(t, "terraform-scratch-copy")
+	labtest.A.RequireNothing(t, scratchName("copy", images+p.Name+"-a"))
 	p.destroy()
 }
 

@@ -152,10 +152,27 @@ func TestCephPoolIsReplacedUnderAGuest(t *testing.T) {
 	}
 	config().Run("apply", "-auto-approve")
 	config(fmt.Sprintf("%q", ceph.Pool), `"other"`).PlanFails("is on other storage", w.Name+"-v, which would be left behind")
+
+	t.Log("a second pool on the same Ceph pool leaves the guest alone")
+	before := guest.virsh("dumpxml", "--inactive")
+	w.WriteFile("second.tf", strings.NewReplacer(`"ceph"`, `"second"`, ".ceph.", ".second.", "{ ceph", "{ second", "NAME-ceph", w.Name+"-a", "NAME", "second").Replace(cephHCL(ceph)))
+	config().Run("apply", "-auto-approve")
+	if after := guest.virsh("dumpxml", "--inactive"); after != before {
+		t.Fatalf("the guest has changed:\n%s", after)
+	}
+	w.WriteFile("second.tf", "")
+	w.Run("apply", "-auto-approve")
+
+	t.Log("new monitors and a new secret reach it")
 	config(`:3300"`, `"`, `secret" "ceph"`, `secret" "new"`, "secret.ceph", "secret.new").Apply()
 	guest.stored().require("devices/disk/source/auth/secret[@uuid='"+secretWith(t, labtest.A, w.Name)+"']", "!devices/disk/source/host[@port='3300']")
 	guest.virsh("destroy")
 	guest.virsh("start")
+
+	t.Log("its own host, under a second URI, is no other host")
+	w.WriteFile("second.tf", `provider "libvirt" { hosts = { a = "qemu+tcp://kvm-a/system" } }`)
+	w.Run("apply", "-auto-approve", "-replace=libvirt_volume.v")
+	guest.requireState("running")
 	w.Destroy()
 	ceph.RequireImages()
 }

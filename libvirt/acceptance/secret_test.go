@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -24,8 +25,15 @@ func secretsDirectory(t *testing.T, host labtest.Host) string {
 // secretWith returns the UUID of the host's secret with the description.
 func secretWith(t *testing.T, host labtest.Host, description string) string {
 	t.Helper()
-	file := labtest.Run(t, "grep", "-rlsF", "<description>"+description+"</description>", secretsDirectory(t, host))
-	return strings.TrimSuffix(filepath.Base(file), ".xml")
+	files, _ := filepath.Glob(filepath.Join(secretsDirectory(t, host), "*.xml"))
+	for _, file := range files {
+		// Other tests' secrets come and go.
+		if text, _ := os.ReadFile(file); strings.Contains(string(text), "<description>"+description+"</description>") {
+			return strings.TrimSuffix(filepath.Base(file), ".xml")
+		}
+	}
+	t.Fatalf("%s has no secret with the description %q", host, description)
+	return ""
 }
 
 // requireSecretValue reads the daemon's own file, since it gives a private value to no client.

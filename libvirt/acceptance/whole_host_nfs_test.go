@@ -2,6 +2,7 @@ package acceptance
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"terraform-provider-libvirt/scripts/labtest"
@@ -115,8 +116,14 @@ func TestWholeHostNFSOutOfReach(t *testing.T) {
 	}
 	// A volume must not land in the bare mount point.
 	labtest.OnWholeHost(t, "umount /srv/"+w.Name+"/nfs")
-	w.Config(netfsHCL("nfs", "127.0.0.1", export) + volumeOf("v", "pool = libvirt_pool.nfs.name; size = 1048576")).Apply()
+	volume := volumeOf("v", "pool = libvirt_pool.nfs.name; size = 1048576")
+	w.Config(netfsHCL("nfs", "127.0.0.1", export) + volume).Apply()
 	labtest.RequireText(t, labtest.OnWholeHost(t, "ls "+export), w.Name+"-v")
+	w.Config(strings.Replace(netfsHCL("nfs", "127.0.0.1", export), "/NAME/nfs", "/NAME/other", 1) + volume).PlanFails("know by their paths")
+
+	t.Log("a stray file in the bare mount point does not pass for the export")
+	labtest.OnWholeHost(t, fmt.Sprintf("umount /srv/%s/nfs; touch /srv/%[1]s/nfs/stray", w.Name))
+	w.Config(netfsHCL("nfs", "127.0.0.1", export) + volume).RequireEmptyPlan()
 	// The client would answer from its cache.
 	labtest.OnWholeHost(t, "echo 3 >/proc/sys/vm/drop_caches")
 	restore := drop(2049)

@@ -95,9 +95,15 @@ func (x *backingIndex) update(ctx context.Context, ownPool string) error {
 
 func (x *backingIndex) scanPool(ctx context.Context, p pool, directory bool) error {
 	err := p.refreshOrWarn(ctx)
-	if directory && session.Is(err, libvirt.ErrOperationInvalid) {
+	switch inactive := session.Is(err, libvirt.ErrOperationInvalid); {
+	case inactive && directory:
 		return x.addInactivePool(ctx, p)
-	} else if err != nil {
+	case inactive:
+		// It is the volume's own pool, so it was running a moment ago, and may be in the middle of a remount.
+		if err := p.start(ctx); err != nil {
+			return session.IgnoreNotFound(err, session.Pool)
+		}
+	case err != nil:
 		return ignoreVanished(err)
 	}
 	return x.addVolumes(ctx, p)

@@ -60,6 +60,19 @@ func cephPoolsNamed(ctx context.Context, h *Host, cephPool string) (found []pool
 	return found, err
 }
 
+// CephServers lists how each of the host's pools on a Ceph pool reaches it.
+func CephServers(ctx context.Context, h *Host, cephPool string) (servers []*xmlgen.Server, err error) {
+	pools, err := cephPoolsNamed(ctx, h, cephPool)
+	for _, p := range pools {
+		server, err := p.ceph(ctx)
+		if err != nil {
+			return nil, err
+		}
+		servers = append(servers, server)
+	}
+	return servers, err
+}
+
 func noCephPool(name string) error {
 	return libvirt.Error{Code: uint32(libvirt.ErrNoStoragePool), Message: fmt.Sprintf("the host has no pool on %q", name)}
 }

@@ -132,6 +132,8 @@ func confirmMissing(ctx context.Context, h *Host, poolName, name string, notFoun
 
 // remount is for an export that may have been unmounted by hand, whose mount point libvirt then goes on using.
 func (p pool) remount(ctx context.Context) error {
+	ctx, cancel := session.Cleanup(ctx)
+	defer cancel()
 	// One that cannot be unmounted is mounted.
 	if err := p.host.Write(ctx, func(l *libvirt.Libvirt) error { return l.StoragePoolDestroy(p.StoragePool) }, nil); session.IgnoreRefusal(err) != nil {
 		return err

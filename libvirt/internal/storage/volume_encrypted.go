@@ -223,7 +223,8 @@ func EncryptedWith(ctx context.Context, h *Host, secret string) (found []*xmlgen
 	// It is not the host's own index, which scans each pool only once.
 	x := &backingIndex{host: h}
 	for _, p := range mounted {
-		if err := p.refreshOrWarn(ctx); session.Is(err, libvirt.ErrOperationInvalid) {
+		poolType, _ := p.poolType(ctx)
+		if err := WhileServerAnswers(ctx, h, poolType, p.Name, p.refreshOrWarn); session.Is(err, libvirt.ErrOperationInvalid) {
 			report.Warnf(ctx, "A pool was not searched", "Pool %q on %s is stopped, so nothing is known of the volumes in it that need secret %s.", p.Name, h, secret)
 		} else if ignoreVanished(err) != nil {
 			return nil, err

@@ -1,10 +1,12 @@
 package disks
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"path"
 	"reflect"
+	"slices"
 
 	"terraform-provider-libvirt/libvirt/internal/guest"
 	"terraform-provider-libvirt/libvirt/internal/report"
@@ -13,16 +15,17 @@ import (
 	"terraform-provider-libvirt/xmlgen"
 )
 
-// FollowCephPool gives the guests that have a new pool's images its monitors and key, for their next start.
-// Each disk has a copy of those, and the pool may stand in for one whose secret is gone.
-func FollowCephPool(ctx context.Context, h *guest.Host, pool *xmlgen.Pool) error {
+// FollowCephPool gives a new pool's monitors and key, for their next start, to the guests that have its images from a pool that is gone.
+// Each disk has a copy of those, and the old pool's secret may be gone too.
+func FollowCephPool(ctx context.Context, h *guest.Host, pool *xmlgen.Pool, owner string) error {
 	guests, err := guest.Where(ctx, h, func(d *xmlgen.Definition) bool { return len(imagesIn(d, pool)) > 0 })
 	for _, g := range guests {
-		if err := session.IgnoreNotFound(followCephPool(ctx, g, pool), session.Domain); err != nil {
-			return fmt.Errorf("giving guest %q the pool's monitors and secret: %w", g.Handle.Name, err)
+		if err := session.IgnoreNotFound(followCephPool(ctx, g, pool, owner), session.Domain); err != nil {
+			report.Warnf(ctx, fmt.Sprintf("Guest `%s` keeps its old way to Ceph", g.Handle.Name),
+				"Its disks did not get the monitors and secret of pool %q: %v. If it no longer starts, correct them with virsh edit.", pool.Name, err)
 		}
 	}
-	return err
+	return cmp.Or(err, ctx.Err())
 }
 
 // imagesIn lists those that the provider has attached. Only they have locks.
@@ -35,7 +38,7 @@ func imagesIn(d *xmlgen.Definition, pool *xmlgen.Pool) (keys []string) {
 	return keys
 }
 
-func followCephPool(ctx context.Context, g guest.Guest, pool *xmlgen.Pool) error {
+func followCephPool(ctx context.Context, g guest.Guest, pool *xmlgen.Pool, owner string) error {
 	unlock, err := g.Lock(ctx)
 	if err != nil {
 		return err
@@ -45,19 +48,27 @@ func followCephPool(ctx context.Context, g guest.Guest, pool *xmlgen.Pool) error
 	if err != nil {
 		return err
 	}
+	servers, err := storage.CephServers(ctx, g.Host.Storage, pool.Directory())
+	if err != nil {
+		return err
+	}
 	var changed []xmlgen.MovedVolume
 	for _, key := range imagesIn(stored, pool) {
-		// This finds none that another cluster has too.
 		image, err := storage.Find(ctx, g.Host.Storage, key)
-		if err != nil || image.Pool != pool.Name {
+		if session.IsNotFound(err, session.Volume) {
 			continue
+		} else if err != nil {
+			return err
 		}
-		if attached, _ := stored.AsAttached(image.VolumeRef); !reflect.DeepEqual(attached.Ceph, image.Ceph) {
+		attached, _ := stored.AsAttached(image.VolumeRef)
+		if !slices.ContainsFunc(servers, func(s *xmlgen.Server) bool { return reflect.DeepEqual(attached.Ceph, s) }) {
 			changed = append(changed, xmlgen.MovedVolume{From: image.VolumeRef, To: image.VolumeRef})
 		}
 	}
 	if len(changed) == 0 {
 		return nil
+	} else if err := guest.CheckOwner(stored, owner); err != nil {
+		return err
 	}
 	return g.Define(ctx, stored.WithMoved(changed...))
 }
@@ -78,6 +89,11 @@ func WriterElsewhere(ctx context.Context, h *guest.Host, others []*guest.Host, r
 				return nil, err
 			} else if err != nil || !p.Active() {
 				continue
+			}
+			if same, err := h.SameAs(ctx, other); err != nil {
+				return nil, err
+			} else if same {
+				break
 			}
 			if shared, err := storage.SharedVolume(ctx, h.Storage, other.Storage, ref.Key); shared || err != nil {
 				return &g, err

@@ -148,20 +148,26 @@ func planRemoval(ctx context.Context, r *tfkit.Removal) error {
 // refuseOtherStorage keeps a netfs or rbd pool from being replaced by one on other storage, in which its volumes would seem deleted.
 func refuseOtherStorage(ctx context.Context, r *tfkit.Removal) error {
 	before, after := decode(r.State), decode(r.Config)
-	source := r.Config.Block("source")
-	if r.Config.IsNull() || !before.IsRemote() || !r.Config.Knows("name", "type", "path", "target") || !source.Knows("name", "dir", "hosts") {
+	if r.Config.IsNull() || !before.IsRemote() {
 		return nil
 	}
-	if before.Type == after.Type && samePath(before.Directory(), after.Directory()) && samePath(before.Server.Dir, after.Server.Dir) {
-		if !slices.ContainsFunc(after.Server.Hosts, func(host string) bool { return slices.Contains(before.Server.Hosts, host) }) {
-			report.Warnf(ctx, fmt.Sprintf("Pool `%s` gets another server", before.Name), "That must have the same data. No volume is copied, and one that it lacks counts as deleted.")
-		}
+	known := r.Config.Knows("name", "type", "path", "target") && r.Config.Block("source").Knows("name", "dir", "hosts")
+	sameExport := before.Type == after.Type && samePath(before.Server.Dir, after.Server.Dir)
+	same := known && sameExport && samePath(before.Directory(), after.Directory())
+	if same && slices.ContainsFunc(after.Server.Hosts, func(host string) bool { return slices.Contains(before.Server.Hosts, host) }) {
 		return nil
 	}
 	status, err := storage.StatusOf(ctx, r.Host.Storage, before.UUID)
-	if len(status.Volumes) == 0 {
-		return session.IgnoreRefusal(err)
+	switch volumes := report.FirstFew(status.Volumes); {
+	case session.IgnoreRefusal(err) != nil || err == nil && status.Active && volumes == "":
+		return err
+	case same || !known || volumes == "":
+		report.Warnf(ctx, fmt.Sprintf("Pool `%s` may get other storage", before.Name), "That must have the same data. No volume is copied, and one that it lacks counts as deleted.")
+		return nil
+	case sameExport && before.Type == xmlgen.PoolNetFS:
+		return fmt.Errorf("the pool holds %s, which guests know by their paths, so it must stay at %s. Move the volumes to another pool first", volumes, before.Path)
+	default:
+		return fmt.Errorf("the new pool is on other storage, and this one holds %s, which would be left behind. "+
+			"Declare the new pool beside it, and change the volumes' pool, which moves them. Remove this one in the next apply", volumes)
 	}
-	return fmt.Errorf("the new pool is on other storage, and this one holds %s, which would be left behind. "+
-		"Declare the new pool beside it, and change the volumes' pool, which moves them. Remove this one in the next apply", report.FirstFew(status.Volumes))
 }

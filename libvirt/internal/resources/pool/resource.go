@@ -46,7 +46,7 @@ func create(ctx context.Context, c *tfkit.Call) error {
 		return err
 	}
 	if spec.Type == xmlgen.PoolRBD {
-		if err := disks.FollowCephPool(ctx, c.Host, &spec.Pool); err != nil {
+		if err := disks.FollowCephPool(ctx, c.Host, &spec.Pool, c.Owner); err != nil {
 			return err
 		}
 	}

@@ -50,7 +50,7 @@ func newValue(ctx context.Context, h *hosts.Host, state, config tfkit.Raw) ([]by
 	default:
 		return nil, report.Errorf(valueAttribute(config), "%s is encrypted with this secret, and another value would lock it for good. "+
 			"Put the value and its version back; only a new TPM can have a new secret. "+
-			"If the host has been given a wrong value, delete the secret with virsh secret-undefine, and apply the right one under the same version", devices)
+			"If the host has been given a wrong value, drop the secret with virsh secret-undefine and terraform state rm, and declare it anew with uuid = %q", devices, state.String("id"))
 	}
 }
 

@@ -79,7 +79,7 @@ func checkEncryption(ctx context.Context, r *tfkit.Removal, volume *xmlgen.Volum
 	spec, base := decodePlanned(r.Config), r.State.String("base_volume_id")
 	if secret, _ := r.Log.ReplacedVolumes.Load(base); secret != "" && !r.Config.Knows("base_volume_id") && r.Config.Knows("clone") {
 		if err := spec.CheckBase(base, secret, false); err != nil {
-			return err
+			return fmt.Errorf("%w. If the volume is to get another base, apply that change first", err)
 		}
 	}
 	if spec.Secret != "" && spec.Secret != storage.UnknownSecret && r.Config.String("host") == r.State.String("host") {
