@@ -73,6 +73,7 @@ resource "libvirt_cloudinit_disk" "seed" {
 			guest.prints("cat /sys/block/vdb/size", "32768")
 			requireStart(t, []byte("written\n"), export+"/raw")
 			requireOnServer("base idle raw root seed")
+			w.Run("apply", "-auto-approve", "-replace=libvirt_volume.raw")
 
 			t.Log("an export that is not mounted has not lost its volumes")
 			w.Run("destroy", "-auto-approve", "-target=libvirt_domain.vm")

@@ -1,10 +1,8 @@
 package storage
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"sync/atomic"
 	"time"
@@ -183,61 +181,4 @@ func ignoreVanished(err error) error {
 		return nil
 	}
 	return session.IgnoreNotFound(err, session.Volume)
-}
-
-// libvirt gives every raw file that it makes to root, unless it is told another owner, and an NFS server that
-// squashes root refuses that. Told the owner that the file gets anyway, libvirt has nothing to change.
-
-// asAllowedOwner creates a volume from its XML and, if the pool refuses root's files, again with an owner that it takes.
-func (p pool) asAllowedOwner(ctx context.Context, text string, create func(text string) error) error {
-	state := p.state()
-	var refusal error
-	if !state.refusesRoot.Load() {
-		refusal = create(text)
-		// NFS 4 answers EINVAL for an owner that it cannot map.
-		if errno := session.Errno(refusal); errno != session.EPERM && errno != session.EACCES && errno != session.EINVAL {
-			return refusal
-		}
-	}
-	owner, err := state.allowedOwner.Get(ctx, func() (xmlgen.Owner, error) { return p.allowedOwner(ctx) })
-	if err != nil {
-		return cmp.Or(refusal, err)
-	}
-	state.refusesRoot.Store(true)
-	if text, err = owner.Give(text); err != nil {
-		return err
-	}
-	return create(text)
-}
-
-// allowedOwner is whom the server makes of root, as an empty qcow2 file shows, whose owner libvirt leaves alone.
-// Where that user may not write, it is the directory's owner, as whom libvirt then makes files.
-func (p pool) allowedOwner(ctx context.Context) (xmlgen.Owner, error) {
-	described, err := p.describe(ctx)
-	if err != nil {
-		return xmlgen.Owner{}, err
-	} else if !described.HoldsFiles() {
-		return xmlgen.Owner{}, errors.New("only files have such an owner")
-	}
-	name := scratchName("owner", p.Name)
-	text, err := xmlgen.VolumeDef{Name: name, Format: xmlgen.FormatQCOW2, Sparse: true}.XML()
-	if err != nil {
-		return xmlgen.Owner{}, err
-	}
-	brief, cancel := session.Cleanup(ctx)
-	defer cancel()
-	// One that a killed run left serves as well.
-	if err := p.createQuickly(brief, name, text); err != nil && !session.IsRefusal(err) {
-		return xmlgen.Owner{}, err
-	}
-	text, err = volumeXML(brief, p.host, p.volumeHandle(name))
-	if session.IsNotFound(err, session.Volume) {
-		text, err = p.xml(brief, 0)
-	} else {
-		err = errors.Join(err, deleteIfExists(brief, p.host, p.volumeHandle(name)))
-	}
-	if err != nil {
-		return xmlgen.Owner{}, err
-	}
-	return xmlgen.ReadOwner(text)
 }

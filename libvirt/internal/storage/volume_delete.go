@@ -72,6 +72,8 @@ func deleteFromPool(ctx context.Context, h *Host, handle libvirt.StorageVol) err
 		if session.Is(err, libvirt.ErrSystemError) {
 			if p, isCeph := asCephPool(ctx, h, handle.Pool); isCeph {
 				return p.deleteImage(ctx, handle)
+			} else if session.Errno(err) == session.EACCES {
+				return deleteAsRoot(ctx, h, handle, err)
 			}
 		} else if session.Is(err, libvirt.ErrOperationInvalid) {
 			// An inactive pool gives the same refusal.
