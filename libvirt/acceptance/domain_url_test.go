@@ -23,8 +23,8 @@ func TestDomainSignedURL(t *testing.T) {
 		}
 	}
 	w, guest := domainWorkspace(t)
-	const first, second = "sig=first%2Fsecret%3D&expires=1700000000", "sig=second+secret&name=a%20b"
-	expired := "token=" + strings.Repeat("expiredsecret", 200)
+	const first, second = "sig=first%2Fhunter%3D&expires=1700000000", "sig=second+hunter&name=a%20b"
+	expired := "token=" + strings.Repeat("expiredhunter", 200)
 	var asked sync.Map
 	server := httptest.NewServer(http.HandlerFunc(func(reply http.ResponseWriter, request *http.Request) {
 		asked.Store(request.URL.RawQuery, true)
@@ -44,7 +44,7 @@ func TestDomainSignedURL(t *testing.T) {
 	requireQuietFailure := func() {
 		t.Helper()
 		_, message, _ := strings.Cut(w.Config(config(expired)).ApplyFails("[redacted]"), "Error: ")
-		labtest.RejectText(t, message, "secret")
+		labtest.RejectText(t, message, "hunter")
 	}
 	requireQuietFailure()
 
@@ -56,7 +56,7 @@ func TestDomainSignedURL(t *testing.T) {
 		}
 		pid = guest.pid()
 	}
-	if content, err := os.ReadFile(log); err != nil || bytes.Contains(content, []byte("secret")) {
+	if content, err := os.ReadFile(log); err != nil || bytes.Contains(content, []byte("hunter")) {
 		t.Errorf("a query is in the log (%v)", err)
 	}
 

@@ -63,6 +63,10 @@ resource "libvirt_snapshot" "a" {
   name      = "one"
   domain_id = libvirt_domain.a.id
 }
+resource "libvirt_secret" "a" {
+  description = "NAME"
+  value       = "key"
+}
 resource "libvirt_backup" "a" {
   name      = "NAME-backup"
   domain_id = libvirt_domain.a.id
@@ -72,7 +76,7 @@ resource "libvirt_backup" "a" {
 		"libvirt_pool": w.Name, "libvirt_volume": w.Name + "/" + w.Name, "libvirt_network": w.Name, "libvirt_security_group": w.Name,
 		"libvirt_cloudinit_disk": "default/" + w.Name + ".iso", "libvirt_ignition": "default/" + w.Name + ".ign",
 		"libvirt_combustion": "default/" + w.Name + ".sh", "libvirt_domain": w.Name, "libvirt_snapshot": w.Name + "/one",
-		"libvirt_backup": "default/" + w.Name + "-backup",
+		"libvirt_backup": "default/" + w.Name + "-backup", "libvirt_secret": secretWith(t, labtest.A, w.Name),
 	}
 	imports := "provider \"libvirt\" {}\n"
 	for name, resource := range libvirt.Provider().ResourcesMap {

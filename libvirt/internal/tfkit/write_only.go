@@ -13,10 +13,11 @@ import (
 // a log or an error. Nothing can tell that it has changed, so it has a version.
 
 // WriteOnly returns the attributes NAME_wo and NAME_wo_version, which stand in for the one with the name. The options are the version's.
+// NAME_wo is not marked sensitive: no plan shows it anyway, and a new mark would be an update to each resource in older state.
 func WriteOnly(name string, options ...Option) Attributes {
 	return Attributes{
 		name + "_wo": OptionalString("Instead of `"+name+"`, and kept out of state and plans. It takes ephemeral values, and needs Terraform or OpenTofu 1.11.",
-			Sensitive, func(s *schema.Schema) { s.WriteOnly = true }),
+			func(s *schema.Schema) { s.WriteOnly = true }),
 		name + "_wo_version": OptionalInt("Any number from 1, which `"+name+"_wo` needs. Change it to apply a new value.", options...),
 	}
 }
