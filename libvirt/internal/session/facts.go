@@ -66,16 +66,13 @@ func (h *Host) sharesMemoryWith(ctx context.Context, other *Host) (bool, error) 
 	id := uuid.New()
 	brief, cancel := Cleanup(ctx)
 	defer cancel()
-	err := h.Write(brief, func(l *libvirt.Libvirt) error {
-		_, err := l.SecretDefineXML(fmt.Sprintf(`<secret ephemeral="yes"><uuid>%s</uuid></secret>`, id), 0)
-		return err
-	}, nil)
+	err := h.DefineSecret(brief, fmt.Sprintf(`<secret ephemeral="yes"><uuid>%s</uuid></secret>`, id))
 	if err == nil {
 		_, err = Read(brief, other, func(l *libvirt.Libvirt) (libvirt.Secret, error) { return l.SecretLookupByUUID(libvirt.UUID(id)) })
 		undo, cancel := Cleanup(ctx)
 		defer cancel()
 		// What this fails to remove ends with the daemon.
-		_ = h.Write(undo, func(l *libvirt.Libvirt) error { return l.SecretUndefine(libvirt.Secret{UUID: libvirt.UUID(id)}) }, nil)
+		_ = h.UndefineSecret(undo, id.String())
 	}
 	if IsRefusal(err) {
 		// The secret is not there, or a daemon has no driver for secrets, which leaves only the owners to go by.

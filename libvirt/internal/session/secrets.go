@@ -8,8 +8,8 @@ import (
 	"github.com/google/uuid"
 )
 
-// SecretWithID names a secret without a look-up.
-func SecretWithID(id string) (libvirt.Secret, error) {
+// secretWithID names a secret without a look-up.
+func secretWithID(id string) (libvirt.Secret, error) {
 	parsed, err := uuid.Parse(id)
 	if err != nil {
 		err = fmt.Errorf("%q is not a UUID", id)
@@ -19,7 +19,7 @@ func SecretWithID(id string) (libvirt.Secret, error) {
 
 // SecretXML describes a secret. A missing one satisfies IsNotFound.
 func (h *Host) SecretXML(ctx context.Context, id string) (string, error) {
-	secret, err := SecretWithID(id)
+	secret, err := secretWithID(id)
 	if err != nil {
 		return "", err
 	}
@@ -35,7 +35,7 @@ func (h *Host) DefineSecret(ctx context.Context, text string) error {
 }
 
 func (h *Host) SetSecretValue(ctx context.Context, id string, value []byte) error {
-	secret, err := SecretWithID(id)
+	secret, err := secretWithID(id)
 	if err != nil {
 		return err
 	}
@@ -44,7 +44,7 @@ func (h *Host) SetSecretValue(ctx context.Context, id string, value []byte) erro
 
 // UndefineSecret removes a secret with its value. One that is gone already is no error.
 func (h *Host) UndefineSecret(ctx context.Context, id string) error {
-	secret, err := SecretWithID(id)
+	secret, err := secretWithID(id)
 	if err != nil {
 		return err
 	}

@@ -127,7 +127,7 @@ func (x *backingIndex) addInactivePool(ctx context.Context, p pool) error {
 
 func (x *backingIndex) addVolumes(ctx context.Context, p pool) error {
 	handles, err := p.listVolumes(ctx)
-	if len(handles) > 0 && mayBeCephKey(handles[0].Key) {
+	if len(handles) > 0 && MayBeCephKey(handles[0].Key) {
 		// libvirt would log in to Ceph for each image, and name no base.
 		if ceph, err := p.ceph(ctx); ceph != nil || err != nil {
 			return ignoreVanished(err)

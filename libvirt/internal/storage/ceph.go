@@ -24,8 +24,8 @@ import (
 // cephTimeout is how long libvirt waits for a monitor or an OSD.
 const cephTimeout = 30 * time.Second
 
-// mayBeCephKey is also true of a ZFS volume, and of a file in a pool with a relative path.
-func mayBeCephKey(key string) bool { return !path.IsAbs(key) && strings.Contains(key, "/") }
+// MayBeCephKey is also true of a ZFS volume, and of a file in a pool with a relative path.
+func MayBeCephKey(key string) bool { return !path.IsAbs(key) && strings.Contains(key, "/") }
 
 // ceph returns nil for a pool of another type.
 func (p pool) ceph(ctx context.Context) (*xmlgen.Server, error) {

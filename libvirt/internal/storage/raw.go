@@ -5,6 +5,7 @@ import (
 	"path"
 
 	"github.com/digitalocean/go-libvirt"
+	"github.com/google/uuid"
 
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/session"
@@ -167,12 +168,10 @@ func LacksRecord(ctx context.Context, h *Host, file string) (bool, error) {
 	return true, nil
 }
 
-func recordOf(file string) libvirt.Secret {
-	return libvirt.Secret{UUID: libvirt.UUID(xmlgen.RawRecord{Path: file}.UUID())}
-}
+func recordID(file string) libvirt.UUID { return libvirt.UUID(xmlgen.RawRecord{Path: file}.UUID()) }
 
 func readRecord(ctx context.Context, h *Host, file string) (xmlgen.RawRecord, error) {
-	text, err := session.Read(ctx, h, func(l *libvirt.Libvirt) (string, error) { return l.SecretGetXMLDesc(recordOf(file), 0) })
+	text, err := h.SecretXML(ctx, uuid.UUID(recordID(file)).String())
 	if err != nil {
 		return xmlgen.RawRecord{}, err
 	}
@@ -185,7 +184,7 @@ func writeRecord(ctx context.Context, h *Host, volume *xmlgen.Volume) error {
 	if err != nil {
 		return err
 	}
-	err = defineSecret(ctx, h, recordOf(volume.Path).UUID, text)
+	err = defineSecret(ctx, h, recordID(volume.Path), text)
 	if err != nil && volume.MistakenFor != "" {
 		report.Warnf(ctx, "A raw volume starts like an image", "libvirt takes %s for %s, and %s did not record that it is raw (%v). "+
 			"Set format = \"raw\" on each disk that has it.", volume.Path, volume.MistakenFor, h, err)

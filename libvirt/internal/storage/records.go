@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/digitalocean/go-libvirt"
+	"github.com/google/uuid"
 
 	"terraform-provider-libvirt/libvirt/internal/concurrent"
 	"terraform-provider-libvirt/libvirt/internal/session"
@@ -33,7 +34,7 @@ func readSecret(ctx context.Context, h *Host, id libvirt.UUID) (string, error) {
 	if err != nil || !secrets.Has(id) {
 		return "", err
 	}
-	text, err := session.Read(ctx, h, func(l *libvirt.Libvirt) (string, error) { return l.SecretGetXMLDesc(libvirt.Secret{UUID: id}, 0) })
+	text, err := h.SecretXML(ctx, uuid.UUID(id).String())
 	if session.Is(err, libvirt.ErrNoSecret) {
 		return "", nil
 	}
@@ -72,7 +73,7 @@ func undefineSecret(ctx context.Context, h *Host, id libvirt.UUID) error {
 func DropRecords(ctx context.Context, h *Host, file string) error {
 	h.rawLengths.Delete(file)
 	h.rawNotISO.Delete(file)
-	for _, id := range []libvirt.UUID{recordOf(file).UUID, libvirt.UUID(xmlgen.ArrivalID(file)), libvirt.UUID(xmlgen.DepartureID(file))} {
+	for _, id := range []libvirt.UUID{recordID(file), libvirt.UUID(xmlgen.ArrivalID(file)), libvirt.UUID(xmlgen.DepartureID(file))} {
 		if err := undefineSecret(ctx, h, id); err != nil {
 			return fmt.Errorf("removing a record of %s: %w", file, err)
 		}

@@ -156,7 +156,7 @@ func readLayer(ctx context.Context, h *Host, handle libvirt.StorageVol) (layer, 
 	if err != nil {
 		return layer{}, err
 	}
-	if !volume.File && mayBeCephKey(volume.Path) {
+	if !volume.File && MayBeCephKey(volume.Path) {
 		p, err := poolNamed(ctx, h, handle.Pool)
 		if err == nil {
 			volume.Ceph, err = p.ceph(ctx)

@@ -28,7 +28,7 @@ func (p pool) findVolume(ctx context.Context, name string) (*xmlgen.Volume, erro
 
 // findListed describes a volume that libvirt lists in an active pool. That takes two calls, or one once its directory's pool is known.
 func findListed(ctx context.Context, h *Host, keyOrPath string) (*xmlgen.Volume, error) {
-	if mayBeCephKey(keyOrPath) {
+	if MayBeCephKey(keyOrPath) {
 		return readImage(ctx, h, volumeName{name: keyOrPath}, func() (*xmlgen.Volume, error) { return describeListed(ctx, h, keyOrPath) })
 	}
 	return describeListed(ctx, h, keyOrPath)
@@ -66,7 +66,7 @@ func describeListed(ctx context.Context, h *Host, keyOrPath string) (*xmlgen.Vol
 
 // findInPools describes a volume that a pool holds, whether or not that pool is up to date or, for a path, active.
 func findInPools(ctx context.Context, h *Host, keyOrPath string) (*xmlgen.Volume, error) {
-	if mayBeCephKey(keyOrPath) {
+	if MayBeCephKey(keyOrPath) {
 		if pools, err := cephPoolsNamed(ctx, h, path.Dir(keyOrPath)); err != nil {
 			return nil, err
 		} else if len(pools) > 0 {
@@ -76,7 +76,7 @@ func findInPools(ctx context.Context, h *Host, keyOrPath string) (*xmlgen.Volume
 	volume, err := findListed(ctx, h, keyOrPath)
 	if !session.IsNotFound(err, session.Volume) {
 		return volume, err
-	} else if mayBeCephKey(keyOrPath) {
+	} else if MayBeCephKey(keyOrPath) {
 		return nil, noCephPool(path.Dir(keyOrPath))
 	}
 	if path.IsAbs(keyOrPath) {

@@ -210,16 +210,14 @@ func newerDisks(record *xmlgen.StoredSnapshot, stored *xmlgen.Definition) (names
 }
 
 // refuseEncrypted covers what QEMU crashes on while the guest runs, and what libvirt gives qemu-img no key for otherwise.
-func refuseEncrypted(ctx context.Context, g guest.Guest, now *guest.Status) (err error) {
-	present := now.Stored
-	if now.Pending() {
-		if present, err = g.ReadLive(ctx); err != nil {
-			return err
-		}
+func refuseEncrypted(now *guest.Status) error {
+	disks := now.Stored.BackupDisks()
+	if now.Pending() && now.Power.Active() {
+		disks = append(disks, now.Older.BackupDisks()...)
 	}
-	for _, disk := range slices.Concat(now.Stored.BackupDisks(), present.BackupDisks()) {
+	for _, disk := range disks {
 		if disk.Encrypted {
-			return report.Errorf("domain_id", "disk %s of %q is encrypted, and so can hold no snapshot; use libvirt_backup instead", disk.Target, present.Name())
+			return report.Errorf("domain_id", "disk %s of %q is encrypted, and so can hold no snapshot; use libvirt_backup instead", disk.Target, now.Stored.Name())
 		}
 	}
 	return nil

@@ -123,7 +123,7 @@ func Create(ctx context.Context, h *guest.Host, r Request, created func(id strin
 		} else if !session.IsNotFound(err, session.Snapshot) {
 			return err
 		}
-		if err := cmp.Or(refuseEncrypted(ctx, s.guest, now), r.check(now)); err != nil {
+		if err := cmp.Or(refuseEncrypted(now), r.check(now)); err != nil {
 			return err
 		}
 		if !now.Power.Active() || r.MemoryIsSet && !r.Memory {

@@ -32,14 +32,23 @@ func plan(ctx context.Context, p *tfkit.Plan) error {
 	return nil
 }
 
+// tryOnFiles returns what is encrypted with the secret, and refuses a value that does not open the files among that.
+func tryOnFiles(ctx context.Context, h *hosts.Host, id string, value []byte, config tfkit.Raw) (secret.Users, error) {
+	users, err := secret.UsersOf(ctx, h, id)
+	if err != nil {
+		return users, err
+	} else if err := users.CheckFiles(ctx, h, value); err != nil {
+		return users, report.Errorf(valueAttribute(config), "%w", err)
+	}
+	return users, nil
+}
+
 // newValue refuses a value that would lock data away. It returns nil if the host is to keep the one that it has.
 func newValue(ctx context.Context, h *hosts.Host, state, config tfkit.Raw) ([]byte, error) {
 	value := secret.Bytes(config.Either("value"))
-	users, err := secret.UsersOf(ctx, h, state.String("id"))
+	users, err := tryOnFiles(ctx, h, state.String("id"), value, config)
 	if err != nil {
 		return nil, err
-	} else if err := users.CheckFiles(ctx, h, value); err != nil {
-		return nil, report.Errorf(valueAttribute(config), "%w", err)
 	}
 	switch devices := report.FirstFew(users.Devices); {
 	case devices == "" || state.Bool("missing") && (isAdopted(state) || !changesValue(state, config)):

@@ -38,20 +38,17 @@ func create(ctx context.Context, c *tfkit.Call) error {
 }
 
 func define(ctx context.Context, c *tfkit.Call, spec xmlgen.Secret) error {
-	value := c.Config().Either("value")
-	if value == "" {
+	value := secret.Bytes(c.Config().Either("value"))
+	if len(value) == 0 {
 		return errNoValue
 	}
 	if spec.UUID != "" {
 		// Volumes outlive their secret, as on shared storage or on a host that was set up anew.
-		users, err := secret.UsersOf(ctx, c.Host, spec.UUID)
-		if err != nil {
+		if _, err := tryOnFiles(ctx, c.Host, spec.UUID, value, c.Config()); err != nil {
 			return err
-		} else if err := users.CheckFiles(ctx, c.Host, secret.Bytes(value)); err != nil {
-			return report.Errorf(valueAttribute(c.Config()), "%w", err)
 		}
 	}
-	return secret.Create(ctx, c.Host, spec, secret.Bytes(value), c.SetId)
+	return secret.Create(ctx, c.Host, spec, value, c.SetId)
 }
 
 // read keeps a secret that is gone. A new one would have another ID, and so replace the volumes that are encrypted with this one.

@@ -48,7 +48,7 @@ func IsFile(key string) bool {
 
 // DirectoryOf returns the directory of a volume that is a file, the Ceph pool of an RBD image, or else "".
 func DirectoryOf(key string) string {
-	if IsFile(key) || !path.IsAbs(key) && strings.Contains(key, "/") {
+	if IsFile(key) || storage.MayBeCephKey(key) {
 		return path.Dir(key)
 	}
 	return ""
