@@ -25,6 +25,7 @@ require (
 	golang.org/x/sync v0.25.0
 	golang.org/x/sys v0.51.0
 	golang.org/x/text v0.45.0
+	k8s.io/utils v0.0.0-20261203222508-229abab9d2c4
 	libvirt.org/go/libvirtxml v1.12008.0
 )
 

@@ -49,6 +49,7 @@ func dataSources() map[string]tfkit.DataSource {
 		"libvirt_node_devices":                     node.DevicesDataSource(),
 		"libvirt_node_device_info":                 node.DeviceInfoDataSource(),
 		"libvirt_domain":                           domain.DataSource(),
+		"libvirt_domains":                          domain.ListDataSource(),
 	}
 }
 

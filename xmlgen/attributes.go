@@ -2,6 +2,7 @@ package xmlgen
 
 import (
 	"reflect"
+	"slices"
 	"strings"
 )
 
@@ -12,6 +13,25 @@ type Attribute struct {
 	// readBack is the tag's option.
 	readBack string
 }
+
+// IsTuning reports whether the field has the tag's option of that name.
+func (a Attribute) IsTuning() bool { return a.readBack == "tuning" }
+
+// Words is a list of strings without spaces, for a struct that must stay comparable.
+type Words string
+
+// WordsOf makes Words of a list.
+func WordsOf(list []string) Words { return Words(strings.Join(list, " ")) }
+
+// List returns the words.
+func (w Words) List() []string { return strings.Fields(string(w)) }
+
+// among keeps the words that the other list has too.
+func (w Words) among(other Words) Words {
+	return WordsOf(slices.DeleteFunc(w.List(), func(word string) bool { return !slices.Contains(other.List(), word) }))
+}
+
+func (w Words) sorted() Words { return WordsOf(slices.Compact(slices.Sorted(slices.Values(w.List())))) }
 
 // Attributes lists the tagged fields of the struct that spec points to, with those of embedded structs.
 func Attributes(spec reflect.Value) []Attribute {
@@ -49,6 +69,8 @@ func alike(a, b reflect.Value) bool {
 			}
 		}
 		return a.Len() == b.Len()
+	case reflect.Map:
+		return a.Len()+b.Len() == 0 || reflect.DeepEqual(a.Interface(), b.Interface())
 	case reflect.Struct:
 		for i := range a.NumField() {
 			if !alike(a.Field(i), b.Field(i)) {

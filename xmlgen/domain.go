@@ -13,12 +13,15 @@ import (
 //   - none: the host's value wins where it differs from what the field renders to;
 //   - filled: likewise, but while the field is unset, libvirt's default is no difference;
 //   - given: like none, but only while the field is set;
+//   - tuning: like given, and a guest that has the setting keeps it while the field is unset, even after an import;
 //   - computed: while the field is unset, it takes libvirt's value;
 //   - local: the definition does not hold it, or not in a form to compare.
 type Domain struct {
 	Name        string `attr:"name"`
 	Description string `attr:"description"`
 	Metadata    string `attr:"metadata,local"`
+	// An unfinished guest's fingerprint is made from the JSON, so a new field is left out while it is unset.
+	Tags map[string]string `attr:"tags,local" json:",omitempty"`
 
 	Type     string `attr:"type,local"`
 	Arch     string `attr:"arch,computed"`
@@ -31,6 +34,13 @@ type Domain struct {
 	Memory    int  `attr:"memory"`
 	MaxMemory int  `attr:"max_memory"`
 
+	HugePages   string     `attr:"hugepages,tuning" json:",omitempty"`
+	NUMA        []NUMACell `attr:"numa,tuning" json:",omitempty"`
+	SMBIOS      *SMBIOS    `attr:"smbios,tuning" json:",omitempty"`
+	Watchdog    *Watchdog  `attr:"watchdog,tuning" json:",omitempty"`
+	ClockOffset string     `attr:"clock_offset,tuning" json:",omitempty"`
+	GuestOS     string     `attr:"guest_os,local" json:",omitempty"`
+
 	Firmware    string              `attr:"firmware"`
 	SecureBoot  bool                `attr:"secure_boot"`
 	NVRAM       *NVRAM              `attr:"nvram,computed"`
@@ -39,9 +49,8 @@ type Domain struct {
 	Cmdline     []map[string]string `attr:"cmdline"`
 	BootDevices []BootDevice        `attr:"boot_device"`
 
-	Disks     []Disk `attr:"disk,local"`
-	CloudInit string `attr:"cloudinit,local"`
-	// An unfinished guest's fingerprint is made from the JSON, so a new field is left out while it is unset.
+	Disks        []Disk       `attr:"disk,local"`
+	CloudInit    string       `attr:"cloudinit,local"`
 	CloudInitBus string       `attr:"cloudinit_bus,filled" json:",omitempty"`
 	Ignition     string       `attr:"coreos_ignition,local"`
 	FwCfgName    string       `attr:"fw_cfg_name,local"`
@@ -58,6 +67,8 @@ type Domain struct {
 	Autostart bool     `attr:"autostart,local"`
 	QemuAgent bool     `attr:"qemu_agent,local"`
 	WaitFor   *WaitFor `attr:"wait_for,local"`
+
+	RestartTrigger string `attr:"restart_trigger,local" json:",omitempty"`
 
 	// NeedsSPICE is set if the configuration names SPICE, which then has no fallback. State cannot tell that from the default.
 	NeedsSPICE bool `json:"-"`
@@ -88,6 +99,8 @@ type Platform struct {
 	SysinfoFwCfg bool
 	// Passt is set if user NICs can use passt.
 	Passt bool
+	// Enlightenments lists the Hyper-V features that the host offers. Nil stands for all.
+	Enlightenments []string
 	// RNG is the host's source of randomness.
 	RNG string
 	// Volumes are the volumes that the domain uses, by the key or path that it names them with.
@@ -116,6 +129,7 @@ func RenderDomain(d *Domain, p *Platform) (string, error) {
 	for _, render := range []func(*libvirtxml.Domain, *Domain, *Platform) error{
 		renderOS, renderFirmware, renderCPU, renderMemory, renderDisks, renderIgnition, renderNICs,
 		renderConsoles, renderGraphics, renderTPM, renderFilesystems, renderHostdevs,
+		renderCPUTune, renderNUMA, renderHugePages, renderSMBIOS, renderWatchdog, renderClock,
 	} {
 		if err := render(x, d, p); err != nil {
 			return "", err

@@ -20,6 +20,7 @@ var DomainRules = Rules{
 
 	"description":       {Class: Live},
 	"metadata":          {Class: Live},
+	"tags":              {Class: Live},
 	"autostart":         {Class: Live},
 	"running":           {Class: Live},
 	"qemu_agent":        {Class: Live},
@@ -31,8 +32,11 @@ var DomainRules = Rules{
 	"memory":            {Class: Live, Note: "Past `max_memory`, or without it, it is a restart."},
 	"cloudinit":         {Class: Live, Note: "A guest that never had one needs a restart to get the drive."},
 	"cloudinit_bus":     {Class: Restart},
+	"restart_trigger":   {Class: Restart, Note: "Removing it restarts nothing."},
 
-	"disk":            {Class: Live, Note: "Adding a CD-ROM drive or an IDE or SATA disk, or taking the boot disk away, is a restart."},
+	"cpu.pin": {Class: Live}, "cpu.shares": {Class: Live}, "cpu.limit": {Class: Live},
+
+	"disk":            {Class: Live, Note: "Adding a CD-ROM drive, an IDE or SATA disk or one with `iothread`, or taking the boot disk away, is a restart."},
 	"disk.scsi":       {Class: Restart},
 	"disk.wwn":        {Class: Restart},
 	"disk.bus":        {Class: Restart},
@@ -44,12 +48,18 @@ var DomainRules = Rules{
 	"disk.readonly":   {Class: Restart},
 	"disk.cdrom":      {Class: Restart},
 	"disk.boot_order": {Class: Restart},
+	"disk.iothread":   {Class: Restart},
+	"disk.limits":     {Class: Live},
 
 	"network_interface":              {Class: Live, Note: "Adding a NIC or disk to a `q35` or `virt` guest without a free port is a restart."},
 	"network_interface.model":        {Class: Restart},
 	"network_interface.mtu":          {Class: Restart},
 	"network_interface.vlan":         {Class: Restart},
 	"network_interface.virtualport":  {Class: Restart},
+	"network_interface.queues":       {Class: Restart},
+	"network_interface.limits":       {Class: Live},
+	"network_interface.disconnected": {Class: Live},
+	"network_interface.vlan_trunk":   {Class: Live},
 	"network_interface.port_forward": {Class: Restart, Note: "So is any change to a NIC that has one."},
 
 	"machine":  {Class: Restart, Note: "An alias such as `q35` stands for any version of that machine."},
@@ -57,7 +67,10 @@ var DomainRules = Rules{
 	"cpu": {Class: Restart}, "firmware": {Class: Restart}, "secure_boot": {Class: Restart}, "nvram": {Class: Restart},
 	"kernel": {Class: Restart}, "initrd": {Class: Restart}, "cmdline": {Class: Restart}, "boot_device": {Class: Restart},
 	"console": {Class: Restart}, "filesystem": {Class: Restart}, "hostdev": {Class: Restart}, "graphics": {Class: Restart},
-	"video": {Class: Restart}, "tpm": {Class: Restart}, "xml": {Class: Restart},
+	"video": {Class: Restart}, "tpm": {Class: Restart}, "hugepages": {Class: Restart}, "numa": {Class: Restart},
+	"smbios": {Class: Restart}, "watchdog": {Class: Restart}, "clock_offset": {Class: Restart}, "guest_os": {Class: Restart},
+
+	"xml": {Class: Restart, Note: "An edit that leaves the guest's XML as it is, or changes only what is live, restarts nothing."},
 }
 
 // Guest is what a change's class depends on besides the two specs.
@@ -116,6 +129,8 @@ func ClassifyDomain(before, after *Domain, guest Guest) []DomainChange {
 			changes.addDisks(before.Disks, after.Disks, guest)
 		case "network_interface":
 			changes.addNICs(before.NICs, after.NICs, guest)
+		case "cpu":
+			changes.addCPU(valueOf(before.CPU), valueOf(after.CPU))
 		case "vcpu":
 			changes.add(name, before.VCPULimit() != after.VCPULimit() || !before.plugsCPUs(after.VCPU))
 		case "memory":
@@ -131,6 +146,19 @@ func ClassifyDomain(before, after *Domain, guest Guest) []DomainChange {
 	return changes
 }
 
+func (c *domainChanges) addCPU(before, after CPU) {
+	for _, cpu := range []*CPU{&before, &after} {
+		cpu.EnableFeatures, cpu.DisableFeatures = cpu.EnableFeatures.sorted(), cpu.DisableFeatures.sorted()
+	}
+	for _, name := range differing(&before, &after) {
+		if path := "cpu." + name; DomainRules[path].Class == Live {
+			c.add(path, false)
+		} else if !slices.Contains(*c, DomainChange{"cpu", Restart}) {
+			c.add("cpu", false)
+		}
+	}
+}
+
 func movesSeedDrive(before, after *Domain, guest Guest) bool {
 	usual := cdromBus(after.Machine)
 	was := cmp.Or(guest.SeedBus, before.CloudInitBus, usual)
@@ -141,6 +169,8 @@ func meansTheSame(attribute string, before, after *Domain, guest Guest) bool {
 	switch attribute {
 	case "cloudinit_bus":
 		return !movesSeedDrive(before, after, guest)
+	case "restart_trigger":
+		return !before.TriggersRestart(after)
 	case "cmdline":
 		return joinCmdline(before.Cmdline) == joinCmdline(after.Cmdline)
 	case "boot_device":
@@ -190,7 +220,7 @@ func (c *domainChanges) addDisks(before, after []Disk, guest Guest) {
 	for i, disk := range after {
 		path := fmt.Sprintf("disk.%d", i)
 		if partners[i] < 0 {
-			c.add(path, disk.IsCDROM() || needsRestart(disk) || disk.BootOrder > 0 || guest.LacksPorts)
+			c.add(path, disk.IsCDROM() || needsRestart(disk) || disk.BootOrder > 0 || disk.IOThread || guest.LacksPorts)
 			continue
 		}
 		was := before[partners[i]]
@@ -204,7 +234,7 @@ func (c *domainChanges) addDisks(before, after []Disk, guest Guest) {
 	staysOrdered := slices.ContainsFunc(after, func(d Disk) bool { return d.BootOrder > 0 })
 	for _, gone := range pair.Unmatched(before, partners) {
 		// Without the last boot_order, the guest goes back to booting from its first disk.
-		c.add("disk", !gone.IsCDROM() && needsRestart(gone) || gone.BootOrder > 0 && !staysOrdered)
+		c.add("disk", !gone.IsCDROM() && needsRestart(gone) || gone.IOThread || gone.BootOrder > 0 && !staysOrdered)
 	}
 }
 
@@ -212,7 +242,7 @@ func (c *domainChanges) addDisks(before, after []Disk, guest Guest) {
 func (n NIC) settings() NIC {
 	n.NICSource, n.Addresses, n.Hostname, n.WaitForLease = NICSource{}, nil, "", false
 	n.MAC, _ = ParseMAC(n.MAC)
-	n.Model = unless(n.Model, "virtio")
+	n.Model, n.Queues = unless(n.Model, "virtio"), unless(n.Queues, 1)
 	n.PortForwards = mapped(n.PortForwards, PortForward.Complete)
 	return n
 }
@@ -240,8 +270,13 @@ func (c *domainChanges) addNICs(before, after []NIC, guest Guest) {
 	}
 }
 
+// TriggersRestart reports whether the change to another spec asks for a restart by itself.
+func (d *Domain) TriggersRestart(after *Domain) bool {
+	return after.RestartTrigger != d.RestartTrigger && after.RestartTrigger != "" && after.Running
+}
+
 // IsInDefinition reports whether a live attribute describes the machine, and not how the provider treats it.
 func IsInDefinition(attribute string) bool {
 	top, _, _ := strings.Cut(attribute, ".")
-	return slices.Contains([]string{"vcpu", "memory", "cloudinit", "disk", "network_interface"}, top)
+	return slices.Contains(LiveAttributes, top)
 }

@@ -31,7 +31,7 @@ func domainAttributes() []string {
 func TestEveryDomainAttributeHasARule(t *testing.T) {
 	for _, path := range domainAttributes() {
 		rule, _ := DomainRules.For(path)
-		if _, own := DomainRules[path]; rule.Class <= Live && !own && !slices.Contains(liveWithTheirBlock, path) {
+		if _, own := DomainRules[path]; !strings.Contains(path, ".limits.") && rule.Class <= Live && !own && !slices.Contains(liveWithTheirBlock, path) {
 			t.Errorf("%s has no rule in DomainRules", path)
 		}
 	}
@@ -52,6 +52,9 @@ func newTestGuest(t *testing.T, config *Domain, passt bool) *testGuest {
 	g.complete(g.state, new(Domain))
 	g.stored = g.render(g.state)
 	g.stored.AddHotplugPorts()
+	if version := valueOf(config.Graphics).PasswordVersion; version > 0 {
+		g.stored.SetPassword(nil, &Graphics{PasswordVersion: version, Password: fmt.Sprint(version)})
+	}
 	return g
 }
 
@@ -122,6 +125,10 @@ func (g *testGuest) update(config *Domain) testUpdate {
 	}
 	u.wanted = g.render(after)
 	u.patched = g.stored.Patched(g.render(before), u.wanted, strings.TrimSpace(before.XSLT()) != strings.TrimSpace(after.XSLT()))
+	if after.Graphics != nil && after.Graphics.PasswordVersion > 0 {
+		after.Graphics.Password = fmt.Sprint(after.Graphics.PasswordVersion)
+	}
+	u.patched.SetPassword(before.Graphics, after.Graphics)
 	u.plan = PlanLive(g.stored, u.patched, g.stored, neverReplug)
 	g.state, g.stored = after, u.patched
 	return u
@@ -134,6 +141,10 @@ func performed(live *Definition, steps []Step) (*Definition, error) {
 		device, err := parseTree(step.XML)
 		if err != nil {
 			return nil, err
+		}
+		if step.Action >= Throttle {
+			tune(live, step, device)
+			continue
 		}
 		key := map[string]func(*node) string{"disk": diskTarget, "interface": nicKey, "controller": keyAt("@type")}[device.Tag]
 		held := partnerIn(live.devices(device.Tag), device, key)
@@ -150,6 +161,26 @@ func performed(live *Definition, steps []Step) (*Definition, error) {
 		}
 	}
 	return live, nil
+}
+
+// tune performs a step that sets values. Those that stand for none leave no element.
+func tune(live *Definition, step Step, values *node) {
+	if step.Action == Pin {
+		if live.root.RemoveAll("cputune/vcpupin[@vcpu='" + values.Value("@vcpu") + "']"); values.Value("@cpuset") != "" {
+			live.root.Make("cputune").Add(values)
+		}
+		return
+	}
+	parent := live.root
+	if step.Action == Throttle {
+		parent = firstOf(live.devices("disk"), func(disk *node) bool { return diskTarget(disk) == step.Target })
+	}
+	for _, value := range values.Children() {
+		if parent.Set(values.Tag+"/"+value.Tag, value.Text()); value.Text() == "0" || slices.Contains(liveSchedule, [2]string{value.Tag, value.Text()}) {
+			parent.Remove(values.Tag + "/" + value.Tag)
+		}
+	}
+	parent.At(values.Tag).DetachIfEmpty()
 }
 
 // hardware lists, in order, what a guest notices of a definition's disks and NICs. An empty drive is as good as none.
@@ -189,7 +220,7 @@ func (u testUpdate) disagreement() string {
 		u.wanted.seedDrive().CopyFrom(running.seedDrive(), "target/@bus")
 	}
 	was, wanted := u.stored.Spec(), u.wanted.Spec()
-	reached, fresh := hardware(running, "target/@dev"), hardware(u.wanted, "target/@dev")
+	reached, fresh := hardware(running, "target/@dev", "driver/@iothread"), hardware(u.wanted, "target/@dev", "driver/@iothread")
 	switch {
 	case !slices.Equal(hardware(running), hardware(u.patched)):
 		return "the steps do not reach the new definition"
@@ -197,6 +228,8 @@ func (u testUpdate) disagreement() string {
 		return "the steps do not reach what a new guest would have:\n" + diff(reached, fresh)
 	case cmp.Or(u.plan.VCPU, was.VCPU) != wanted.VCPU || cmp.Or(u.plan.Memory, was.Memory) != wanted.Memory:
 		return "the CPUs or the memory do not follow"
+	case valueOf(running.Spec().CPU) != valueOf(wanted.CPU):
+		return "the CPUs' tuning does not follow:\n" + diff(running.Spec().CPU, wanted.CPU)
 	}
 	return ""
 }
@@ -244,8 +277,8 @@ func (u testUpdate) String() string {
 func TestDomainClassesAgreeWithTheXML(t *testing.T) {
 	t.Parallel()
 	attributes := domainAttributes()
-	// A replacement has no update to agree with.
-	updated := slices.DeleteFunc(domainAttributes(), func(path string) bool { return DomainRules[path].Class == Replace })
+	// A replacement has no update to agree with, and a trigger is not in the XML.
+	updated := slices.DeleteFunc(domainAttributes(), func(path string) bool { return DomainRules[path].Class == Replace || path == "restart_trigger" })
 	live := slices.DeleteFunc(domainAttributes(), func(path string) bool {
 		rule, _ := DomainRules.For(path)
 		return rule.Class != Live || !IsInDefinition(path)

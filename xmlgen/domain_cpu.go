@@ -14,6 +14,13 @@ type CPU struct {
 	Sockets int    `attr:"sockets"`
 	Cores   int    `attr:"cores"`
 	Threads int    `attr:"threads"`
+
+	// Pin has a set of the host's CPUs for each vCPU. Limit is in CPUs' worth of time.
+	Pin             Words   `attr:"pin,tuning" json:",omitempty"`
+	Shares          int     `attr:"shares,tuning" json:",omitempty"`
+	Limit           float64 `attr:"limit,tuning" json:",omitempty"`
+	EnableFeatures  Words   `attr:"enable_features,tuning" json:",omitempty"`
+	DisableFeatures Words   `attr:"disable_features,tuning" json:",omitempty"`
 }
 
 // VCPULimit is the number of CPUs that the guest can have without a restart.
@@ -53,6 +60,12 @@ func renderCPU(x *libvirtxml.Domain, d *Domain, p *Platform) error {
 	if cpu.Model != "" {
 		x.CPU.Mode, x.CPU.Model = cmp.Or(cpu.Mode, "custom"), &libvirtxml.DomainCPUModel{Value: cpu.Model}
 	}
+	for _, name := range cpu.EnableFeatures.sorted().List() {
+		x.CPU.Features = append(x.CPU.Features, libvirtxml.DomainCPUFeature{Policy: "require", Name: name})
+	}
+	for _, name := range cpu.DisableFeatures.sorted().List() {
+		x.CPU.Features = append(x.CPU.Features, libvirtxml.DomainCPUFeature{Policy: "disable", Name: name})
+	}
 
 	x.VCPU = &libvirtxml.DomainVCPU{Value: uint(d.VCPULimit())}
 	if d.VCPU < d.MaxVCPU {
@@ -78,11 +91,23 @@ func parseCPU(x *Definition, d *Domain) {
 	cpu := CPU{
 		Mode: element.Value("@mode"), Model: element.Value("model"),
 		Sockets: numberAt(element, "topology/@sockets"), Threads: numberAt(element, "topology/@threads"),
-		Cores: numberAt(element, "topology/@cores") * max(numberAt(element, "topology/@dies"), 1) * max(numberAt(element, "topology/@clusters"), 1),
+		Cores:           numberAt(element, "topology/@cores") * max(numberAt(element, "topology/@dies"), 1) * max(numberAt(element, "topology/@clusters"), 1),
+		EnableFeatures:  WordsOf(x.root.Values("cpu/feature[@policy='require']", "@name")).sorted(),
+		DisableFeatures: WordsOf(x.root.Values("cpu/feature[@policy='disable']", "@name")).sorted(),
 	}
-	if cpu != (CPU{}) {
-		d.CPU = &cpu
+	parseCPUTune(x, &cpu, limit)
+	d.CPU = blockOf(cpu)
+}
+
+// FeatureTrial returns a CPU that an x86 host runs if it has the feature, and that libvirt cannot read if it does not know it.
+func FeatureTrial(feature string) string {
+	// An emulated host lacks vme, and has all else that this model does.
+	cpu := libvirtxml.DomainCPU{Mode: "custom", Model: &libvirtxml.DomainCPUModel{Value: "486"}, Features: []libvirtxml.DomainCPUFeature{{Policy: "require", Name: feature}}}
+	if feature != "vme" {
+		cpu.Features = append(cpu.Features, libvirtxml.DomainCPUFeature{Policy: "disable", Name: "vme"})
 	}
+	text, _ := cpu.Marshal() // it holds only strings
+	return text
 }
 
 // leavesCPUOpen reports whether the definition names no CPU, so that QEMU would use its default.

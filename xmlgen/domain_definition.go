@@ -51,15 +51,18 @@ func (d *Definition) devices(tag string) []*node { return d.root.At("devices").C
 // Spec reads back all that the definition holds. Values that libvirt or rendering would supply read as unset.
 func (d *Definition) Spec() *Domain {
 	spec := &Domain{
-		Name:        d.Name(),
-		Description: d.root.Value("description"),
-		Metadata:    valueOf(d.Mark).Text,
-		Type:        d.root.Value("@type"),
-		Emulator:    d.root.Value("devices/emulator"),
+		Name:           d.Name(),
+		Description:    d.root.Value("description"),
+		Metadata:       valueOf(d.Mark).Text,
+		Tags:           valueOf(d.Mark).tags(),
+		RestartTrigger: valueOf(d.Mark).RestartTrigger,
+		Type:           d.root.Value("@type"),
+		Emulator:       d.root.Value("devices/emulator"),
 	}
 	for _, parse := range []func(*Definition, *Domain){
 		parseOS, parseFirmware, parseCPU, parseMemory, parseDisks, parseIgnition, parseNICs,
 		parseConsoles, parseGraphics, parseTPM, parseFilesystems, parseHostdevs,
+		parseNUMA, parseHugePages, parseSMBIOS, parseWatchdog, parseGuestOS,
 	} {
 		parse(d, spec)
 	}
@@ -71,7 +74,9 @@ func (d *Definition) qemuArguments() []*node { return d.root.At("commandline").C
 
 // DropDefaults unsets what libvirt supplies by itself, so that a configuration need not repeat it after an import.
 func (d *Domain) DropDefaults() {
-	if valueOf(d.Video).Type == "cirrus" {
+	if d.GuestOS == Windows {
+		d.dropWindowsDefaults()
+	} else if valueOf(d.Video).Type == "cirrus" {
 		d.Video = nil
 	}
 	if d.CloudInit == "" || d.CloudInitBus == cdromBus(d.Machine) {

@@ -1,6 +1,7 @@
 package xmlgen
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 )
@@ -19,7 +20,8 @@ func dropDerived(x, stored, before, after *Definition) {
 	if !stored.root.SameAt(x.root, "devices/graphics/@type") {
 		changeDisplay(x, after)
 	}
-	if !sameMemoryLayout(before, after) {
+	settleTuning(x, stored, before, after)
+	if !sameMemoryLayout(before, after) && !sameMemoryLayout(stored, x) {
 		// libvirt sums these from the cells and modules, and would leave the balloon at the old sum.
 		x.root.CopyFrom(after.root, "memory", "currentMemory")
 	}
@@ -27,6 +29,33 @@ func dropDerived(x, stored, before, after *Definition) {
 		if model := video.Value("model/@type"); model == "none" || model == "ramfb" {
 			video.Remove("address")
 		}
+	}
+}
+
+// settleTuning fits what others have tuned to the tuning that changed.
+func settleTuning(x, stored, before, after *Definition) {
+	for _, disk := range x.devices("disk") {
+		if !sameDiskIn(stored.devices("disk"), disk).SameAt(disk, "iotune") {
+			settleIOTune(disk, cmp.Or(sameDiskIn(after.devices("disk"), disk), partnerIn(after.devices("disk"), disk, diskTarget)).At("iotune"))
+		}
+	}
+	for _, nic := range x.devices("interface") {
+		if !partnerIn(stored.devices("interface"), nic, nicKey).SameAt(nic, "bandwidth") {
+			settleBandwidth(nic)
+		}
+	}
+	if !before.root.SameAt(after.root, "cpu/numa") {
+		dropSurplusCells(x, after)
+	}
+	if !slices.EqualFunc(before.devices("watchdog"), after.devices("watchdog"), (*node).Same) {
+		changeWatchdog(x, after)
+	}
+	if x.root.Find(smbiosInfo) != nil && !x.root.Has("os/smbios") {
+		x.root.CopyFrom(stored.root, "os/smbios")
+	}
+	// Naming the size that the pages have by default is no change.
+	if !stored.root.Has("memoryBacking/hugepages/page") && stored.hugePages() != "" && stored.hugePages() == x.hugePages() {
+		x.root.CopyFrom(stored.root, "memoryBacking/hugepages")
 	}
 }
 

@@ -27,6 +27,9 @@ type Disk struct {
 	ReadOnly   bool   `attr:"readonly"`
 	BootOrder  int    `attr:"boot_order"`
 	Format     string `attr:"format,given" json:",omitempty"`
+
+	IOThread bool        `attr:"iothread,tuning" json:",omitempty"`
+	Limits   *DiskLimits `attr:"limits,tuning" json:",omitempty"`
 }
 
 // DiskSource is where a disk's data is. The first field that is set wins.
@@ -119,6 +122,10 @@ func renderDisks(x *libvirtxml.Domain, d *Domain, p *Platform) error {
 			return fmt.Errorf("disk.%d.url: %w", i, err)
 		}
 		counts[prefix]++
+		if disk.IOThread {
+			x.IOThreads++
+			element.Driver.IOThread = new(x.IOThreads)
+		}
 		x.Devices.Disks = append(x.Devices.Disks, element)
 	}
 	if d.needsSCSI() {
@@ -157,7 +164,7 @@ func (p *Platform) pathSource(key string) *libvirtxml.DomainDiskSource {
 
 func renderDisk(d Disk, target string, p *Platform) (libvirtxml.DomainDisk, error) {
 	x := libvirtxml.DomainDisk{
-		Device: "disk", Serial: d.Serial, Source: new(libvirtxml.DomainDiskSource),
+		Device: "disk", Serial: d.Serial, Source: new(libvirtxml.DomainDiskSource), IOTune: renderIOTune(d.Limits),
 		Driver: &libvirtxml.DomainDiskDriver{Name: "qemu", Type: "raw", Cache: d.Cache, IO: d.IO, Discard: d.Discard},
 		Target: &libvirtxml.DomainDiskTarget{Dev: target, Bus: d.EffectiveBus()},
 	}
@@ -229,7 +236,7 @@ func parseDisk(n *node, machine string) (Disk, bool) {
 	disk := Disk{
 		DiskSource: source, Serial: n.Value("serial"), BootOrder: numberAt(n, "boot/@order"),
 		Cache: unless(n.Value("driver/@cache"), "default"), IO: n.Value("driver/@io"), Discard: n.Value("driver/@discard"),
-		Format: unless(driverType(n), source.impliedFormat()),
+		Format: unless(driverType(n), source.impliedFormat()), IOThread: ioThreadOf(n) > 0, Limits: parseIOTune(n.At("iotune")),
 	}
 	switch {
 	case device == "cdrom":

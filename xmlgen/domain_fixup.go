@@ -15,6 +15,7 @@ func (d *Definition) FixUp(spec *Domain, p *Platform) {
 	fitDefaultGraphics(d, spec, p)
 	preferNamedCPU(d, spec)
 	chooseARMCPU(d, p)
+	fitForWindows(d, spec, p)
 	spellOutDefaults(d)
 	dropDefaultCache(d)
 }

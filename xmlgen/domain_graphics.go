@@ -14,6 +14,11 @@ type Graphics struct {
 	ListenType    string `attr:"listen_type"`
 	ListenAddress string `attr:"listen_address"`
 	WebSocket     int    `attr:"websocket"`
+	Port          int    `attr:"port,tuning" json:",omitempty"`
+
+	PasswordVersion int `attr:"password_wo_version,local" json:",omitempty"`
+	// Password is write-only. It is no part of a rendering, so no stylesheet sees it.
+	Password string `json:"-"`
 }
 
 type Video struct {
@@ -44,10 +49,10 @@ func renderGraphics(x *libvirtxml.Domain, d *Domain, p *Platform) error {
 	case "socket":
 		listener.Socket = new(libvirtxml.DomainGraphicListenerSocket)
 	}
-	listeners, autoport := []libvirtxml.DomainGraphicListener{listener}, yesOrNo(g.Autoport)
-	graphic := libvirtxml.DomainGraphic{Spice: &libvirtxml.DomainGraphicSpice{AutoPort: autoport, Listeners: listeners}}
+	listeners, autoport := []libvirtxml.DomainGraphicListener{listener}, yesOrNo(g.Autoport && g.Port == 0)
+	graphic := libvirtxml.DomainGraphic{Spice: &libvirtxml.DomainGraphicSpice{AutoPort: autoport, Port: g.Port, Listeners: listeners}}
 	if g.Type == "vnc" {
-		graphic = libvirtxml.DomainGraphic{VNC: &libvirtxml.DomainGraphicVNC{AutoPort: autoport, WebSocket: g.WebSocket, Listeners: listeners}}
+		graphic = libvirtxml.DomainGraphic{VNC: &libvirtxml.DomainGraphicVNC{AutoPort: autoport, Port: g.Port, WebSocket: g.WebSocket, Listeners: listeners}}
 	}
 	x.Devices.Graphics = []libvirtxml.DomainGraphic{graphic}
 	return nil
@@ -69,6 +74,9 @@ func parseGraphics(x *Definition, d *Domain) {
 	if g.ListenType == "address" || g.ListenType == "network" {
 		g.Autoport, g.WebSocket = n.Value("@autoport") == "yes", numberAt(n, "@websocket")
 	}
+	if !g.Autoport {
+		g.Port = max(numberAt(n, "@port"), 0)
+	}
 	if g.ListenType == "address" {
 		address := cmp.Or(n.Value("listen/@address"), n.Value("@listen"))
 		if address == "" && g.Autoport && g.WebSocket == 0 {
@@ -78,6 +86,21 @@ func parseGraphics(x *Definition, d *Domain) {
 	}
 	d.Graphics = &g
 }
+
+// SetPassword gives the display the password of a spec that follows another, whose Graphics may be nil.
+// One that neither spec has a version for is not ours, and stays.
+func (d *Definition) SetPassword(before, after *Graphics) {
+	was, is, display := valueOf(before), valueOf(after), d.root.At("devices/graphics")
+	switch {
+	case display == nil:
+	case is.Password != "" && (is.PasswordVersion != was.PasswordVersion || !d.hasPassword()):
+		display.Set("@passwd", is.Password)
+	case is.PasswordVersion == 0 && was.PasswordVersion != 0:
+		display.Remove("@passwd", "@passwdValidTo", "@connected")
+	}
+}
+
+func (d *Definition) hasPassword() bool { return d.root.Value("devices/graphics/@passwd") != "" }
 
 func (d *Definition) HasSPICE() bool {
 	return d.root.Find("devices/graphics[@type='spice']") != nil
@@ -91,8 +114,10 @@ func fitDefaultGraphics(x *Definition, d *Domain, p *Platform) {
 	if !d.DefaultsToSPICE() || p.Graphics == nil || slices.Contains(p.Graphics, "spice") {
 		return
 	}
+	// type and autoport, and port if it is set
+	generated := 2 + min(valueOf(d.Graphics).Port, 1)
 	for _, n := range x.devices("graphics") {
-		if n.Value("@type") != "spice" || len(n.Attr) != 2 || len(n.Children()) > len(n.ChildrenNamed("listen")) {
+		if n.Value("@type") != "spice" || len(n.Attr) != generated || len(n.Children()) > len(n.ChildrenNamed("listen")) {
 			continue
 		}
 		if slices.Contains(p.Graphics, "vnc") {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"strconv"
+	"strings"
 
 	"libvirt.org/go/libvirtxml"
 )
@@ -13,6 +14,8 @@ import (
 type Hostdev struct {
 	PCI string `attr:"pci"`
 	USB string `attr:"usb"`
+	// MDev is the UUID of a mediated device. Like tuning, one that the configuration does not name is kept.
+	MDev string `attr:"mdev" json:",omitempty"`
 }
 
 var (
@@ -51,7 +54,10 @@ func ParseUSB(text string) (*libvirtxml.DomainHostdevSubsysUSBSource, error) {
 func renderHostdevs(x *libvirtxml.Domain, d *Domain, _ *Platform) error {
 	for i, device := range d.Hostdevs {
 		element := libvirtxml.DomainHostdev{Managed: "yes"}
-		if device.PCI != "" {
+		if device.MDev != "" {
+			source := &libvirtxml.DomainHostdevSubsysMDevSource{Address: &libvirtxml.DomainAddressMDev{UUID: strings.ToLower(device.MDev)}}
+			element.Managed, element.SubsysMDev = "no", &libvirtxml.DomainHostdevSubsysMDev{Model: "vfio-pci", Source: source}
+		} else if device.PCI != "" {
 			address, err := ParsePCI(device.PCI)
 			if err != nil {
 				return fmt.Errorf("hostdev.%d.pci: %w", i, err)
@@ -80,6 +86,8 @@ func parseHostdevs(x *Definition, d *Domain) {
 			device.USB = fmt.Sprintf("%04x:%04x", number("vendor/@id"), number("product/@id"))
 		case kind == "usb":
 			device.USB = fmt.Sprintf("%03d.%03d", number("address/@bus"), number("address/@device"))
+		case kind == "mdev" && n.Value("@model") == "vfio-pci":
+			device.MDev = strings.ToLower(n.Value("source/address/@uuid"))
 		default:
 			continue
 		}

@@ -16,6 +16,12 @@ const (
 	ChangeMedium
 	// Rewire plugs a NIC into something else, or changes its filter.
 	Rewire
+	// Retune changes a NIC's limits, link or trunk.
+	Retune
+	// Throttle sets a disk's limits, Pin a vCPU's host CPUs, and Schedule the CPUs' shares and quota.
+	Throttle
+	Pin
+	Schedule
 )
 
 // A Step is one action on one device.
@@ -46,6 +52,7 @@ func PlanLive(stored, patched, live *Definition, replug func(mac string) bool) L
 	plan := LivePlan{Pending: !coldParts(stored).Same(coldParts(patched))}
 	plan.planDisks(stored, patched, live)
 	plan.planNICs(stored, patched, live, replug)
+	plan.planCPUTune(stored, patched, live)
 	// Removals come first: they free the targets and slots that additions may take.
 	slices.SortStableFunc(plan.Steps, func(a, b Step) int { return a.Action.order() - b.Action.order() })
 
@@ -77,8 +84,12 @@ func (a Action) order() int {
 // coldParts is the definition without all that can change live.
 func coldParts(x *Definition) *node {
 	cold := x.root.Without("title", "description", "metadata", "currentMemory", "vcpu/@current", "vcpus")
-	cold.RemoveAll("devices/disk", "devices/interface", "devices/controller[@type='scsi']")
-	return cold
+	cold.RemoveAll("devices/disk", "devices/interface", "devices/controller[@type='scsi']", "cputune/vcpupin")
+	for _, setting := range liveSchedule {
+		cold.Remove("cputune/" + setting[0])
+	}
+	cold.At("cputune").DetachIfEmpty()
+	return plainNumbers(cold)
 }
 
 // liveKey tells disks apart by their data, and drives by their place, since media come and go.
@@ -137,9 +148,13 @@ func (p *LivePlan) planDisks(stored, patched, live *Definition) {
 	}
 }
 
-// planKeptDisk handles a disk or drive that both definitions have. Only a drive's medium can change live.
+// planKeptDisk handles a disk or drive that both definitions have. Only its limits and a drive's medium can change live.
 func (p *LivePlan) planKeptDisk(was, disk, attached *node) {
-	if was.Same(disk) {
+	if attached != nil {
+		// The limits come last, because a new medium's step repeats the old ones.
+		defer p.planThrottle(was, disk, attached)
+	}
+	if was, disk = was.Without("iotune"), disk.Without("iotune"); was.Same(disk) {
 		return
 	}
 	if !isCDROM(disk) || attached == nil {
@@ -169,42 +184,64 @@ func (p *LivePlan) changeMedium(drive, wanted *node) {
 
 func (p *LivePlan) planNICs(stored, patched, live *Definition, replug func(mac string) bool) {
 	old, nics, running := stored.devices("interface"), patched.devices("interface"), live.devices("interface")
-	step := func(action Action, nic *node) Step {
-		return Step{Action: action, Device: "NIC " + nicKey(nic), MAC: nicKey(nic), XML: nic.Without("target", "alias", "source/@portid").XML()}
-	}
 	partners := pair.Match(nics, old, pair.ByKey(nicKey))
 	for _, gone := range pair.Unmatched(old, partners) {
 		if attached := partnerIn(running, gone, nicKey); attached != nil {
-			p.Steps = append(p.Steps, step(Detach, attached))
+			p.Steps = append(p.Steps, nicStep(Detach, attached))
 		}
 	}
 
-	wiring := []string{"@type", "source", "filterref"}
 	for i, nic := range nics {
 		attached := partnerIn(running, nic, nicKey)
 		isNew := partners[i] < 0
 		if attached == nil && (isNew || !old[partners[i]].Same(nic)) {
-			p.Steps = append(p.Steps, step(Attach, nic))
+			p.Steps = append(p.Steps, nicStep(Attach, nic))
 		}
 		if attached == nil || isNew {
 			continue
 		}
 
-		was := old[partners[i]]
-		p.Pending = p.Pending || !was.Without(wiring...).Same(nic.Without(wiring...))
-		rewired := was.Copy()
-		rewired.CopyFrom(nic, wiring...)
-		rewired.CopyFrom(attached, "address", "model")
-		moved := !was.SameAt(nic, "@type", "source")
-		switch {
-		case replug(nicKey(nic)) || moved && (!isBridged(was) || !isBridged(nic)):
-			p.Steps = append(p.Steps, step(Detach, attached), step(Attach, rewired))
-		case moved || !was.SameAt(nic, "filterref"):
-			rewire := step(Rewire, rewired)
-			rewire.Undo, rewire.Moved = was.XML(), moved
-			p.Steps = append(p.Steps, rewire)
+		p.planKeptNIC(old[partners[i]], nic, attached, replug(nicKey(nic)))
+	}
+}
+
+func nicStep(action Action, nic *node) Step {
+	return Step{Action: action, Device: "NIC " + nicKey(nic), MAC: nicKey(nic), XML: nic.Without("target", "alias", "source/@portid").XML()}
+}
+
+// planKeptNIC handles a NIC that both definitions and the running guest have.
+func (p *LivePlan) planKeptNIC(was, nic, attached *node, replug bool) {
+	wiring := []string{"@type", "source", "filterref"}
+	fixed := func(n *node) *node { return n.Without("mac/@address").Without(wiring...).Without(nicTuning...) }
+	p.Pending = p.Pending || !fixed(was).Same(fixed(nic)) || !sameUntaggedVLAN(was, nic)
+
+	moved := !was.SameAt(nic, "@type", "source")
+	changed, undo := was.Copy(), was.Copy()
+	changed.CopyFrom(nic, wiring...)
+	changed.CopyFrom(attached, "address", "model")
+	if moved {
+		// The running NIC shows the limits of its network too, which do not move.
+		tuneNIC(changed, was, was, nic)
+	} else {
+		tuneNIC(changed, attached, was, nic)
+	}
+	if replug || moved && (!isBridged(was) || !isBridged(nic)) {
+		p.Steps = append(p.Steps, nicStep(Detach, attached), nicStep(Attach, changed))
+		return
+	}
+
+	action := Rewire
+	if !moved && was.SameAt(nic, "filterref") {
+		if action = Retune; was.SameAt(nic, nicTuning...) || changed.SameAt(attached, nicTuning...) {
+			return
 		}
 	}
+	// libvirt refuses the step unless these are as the NIC runs.
+	changed.CopyFrom(attached, "mtu", "driver")
+	undo.CopyFrom(attached, "mtu", "driver", "model", "bandwidth", "link")
+	step := nicStep(action, changed)
+	step.Undo, step.Moved = undo.XML(), moved
+	p.Steps = append(p.Steps, step)
 }
 
 func isBridged(nic *node) bool {
@@ -245,5 +282,8 @@ func (s Step) Reversed() Step {
 }
 
 func (a Action) String() string {
-	return [...]string{Attach: "attaching", Detach: "detaching", ChangeMedium: "changing the CD of", Rewire: "rewiring"}[a]
+	return [...]string{
+		Attach: "attaching", Detach: "detaching", ChangeMedium: "changing the CD of", Rewire: "rewiring",
+		Retune: "tuning", Throttle: "limiting", Pin: "pinning", Schedule: "setting",
+	}[a]
 }

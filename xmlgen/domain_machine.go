@@ -122,7 +122,7 @@ func (e Emulation) Emulator() string { return e.arch.Emulator }
 
 // Offers is what a host's domain capabilities list for one emulator, machine and type. A nil list is unknown.
 type Offers struct {
-	Graphics, CPUModes, Firmware, NICBackends []string
+	Graphics, CPUModes, Firmware, NICBackends, Enlightenments []string
 }
 
 // ReadOffers parses domain capabilities.
@@ -132,10 +132,11 @@ func ReadOffers(text string) (Offers, error) {
 		return Offers{}, fmt.Errorf("reading the host's domain capabilities: %w", err)
 	}
 	return Offers{
-		Graphics:    enumAt(root, "devices/graphics/enum[@name='type']"),
-		CPUModes:    root.Values("cpu/mode[@supported='yes']", "@name"),
-		Firmware:    enumAt(root, "os/enum[@name='firmware']"),
-		NICBackends: enumAt(root, "devices/interface/enum[@name='backendType']"),
+		Graphics:       enumAt(root, "devices/graphics/enum[@name='type']"),
+		CPUModes:       root.Values("cpu/mode[@supported='yes']", "@name"),
+		Firmware:       enumAt(root, "os/enum[@name='firmware']"),
+		NICBackends:    enumAt(root, "devices/interface/enum[@name='backendType']"),
+		Enlightenments: enumAt(root, "features/hyperv/enum[@name='features']"),
 	}, nil
 }
 

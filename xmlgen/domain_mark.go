@@ -3,6 +3,7 @@ package xmlgen
 import (
 	"encoding/xml"
 	"fmt"
+	"maps"
 	"slices"
 )
 
@@ -33,6 +34,10 @@ type DomainMark struct {
 	Owner string `xml:"owner,attr,omitempty"`
 	// Text is the domain's metadata attribute.
 	Text string `xml:"text,omitempty"`
+	// GuestOS, RestartTrigger and Tags are the domain's attributes too.
+	GuestOS        string `xml:"guest-os,attr,omitempty"`
+	RestartTrigger string `xml:"restart-trigger,omitempty"`
+	Tags           []Tag  `xml:"tag"`
 	// Reservations are the DHCP entries that were made for this domain, and go with it.
 	Reservations []Reservation `xml:"reservation"`
 	// Fixed are the addresses that the configuration gives to NICs, as opposed to observed ones.
@@ -43,6 +48,28 @@ type DomainMark struct {
 	Disks []string `xml:"disk"`
 	// Released are the disks that were taken out so that their volumes could be deleted.
 	Released []ReleasedDisk `xml:"released"`
+}
+
+// A Tag is one entry of a domain's tags.
+type Tag struct {
+	Name  string `xml:"name,attr"`
+	Value string `xml:"value,attr"`
+}
+
+// TagList returns the domain's tags in the order of their names.
+func (d *Domain) TagList() []Tag {
+	return mapped(slices.Sorted(maps.Keys(d.Tags)), func(name string) Tag { return Tag{name, d.Tags[name]} })
+}
+
+func (m DomainMark) tags() map[string]string {
+	if len(m.Tags) == 0 {
+		return nil
+	}
+	tags := map[string]string{}
+	for _, tag := range m.Tags {
+		tags[tag.Name] = tag.Value
+	}
+	return tags
 }
 
 // Reservation is a DHCP host entry in a network.

@@ -23,6 +23,11 @@ type NIC struct {
 	Addresses     []string      `attr:"addresses,local"`
 	Hostname      string        `attr:"hostname,local"`
 	WaitForLease  bool          `attr:"wait_for_lease,local"`
+
+	Limits       *NICLimits `attr:"limits,tuning" json:",omitempty"`
+	Queues       int        `attr:"queues,tuning" json:",omitempty"`
+	Disconnected bool       `attr:"disconnected,tuning" json:",omitempty"`
+	VLANTrunk    []int      `attr:"vlan_trunk,tuning" json:",omitempty"`
 }
 
 // NICSource is what a NIC is plugged into. The first field that is set wins.
@@ -152,8 +157,12 @@ func renderNIC(nic NIC) libvirtxml.DomainInterface {
 	if nic.MTU > 0 {
 		x.MTU = &libvirtxml.DomainInterfaceMTU{Size: uint(nic.MTU)}
 	}
-	if nic.VLAN > 0 {
-		x.VLan = &libvirtxml.DomainInterfaceVLan{Tags: []libvirtxml.DomainInterfaceVLanTag{{ID: uint(nic.VLAN)}}}
+	x.VLan, x.Bandwidth = renderVLAN(nic.VLAN, nic.VLANTrunk), renderBandwidth(nic.Limits)
+	if nic.Queues > 1 {
+		x.Driver = &libvirtxml.DomainInterfaceDriver{Queues: uint(nic.Queues)}
+	}
+	if nic.Disconnected {
+		x.Link = &libvirtxml.DomainInterfaceLink{State: "down"}
 	}
 	if nic.VirtualPort == openVSwitch {
 		x.VirtualPort = &libvirtxml.DomainInterfaceVirtualPort{
@@ -176,9 +185,10 @@ func parseNICs(x *Definition, d *Domain) {
 		}
 		nic := NIC{
 			NICSource: source, MAC: strings.ToUpper(n.Value("mac/@address")), Model: unless(n.Value("model/@type"), "virtio"),
-			MTU: numberAt(n, "mtu/@size"), VLAN: numberAt(n, "vlan/tag/@id"),
-			SecurityGroup: n.Value("filterref/@filter"), PortForwards: parsePasst(n),
+			MTU: numberAt(n, "mtu/@size"), SecurityGroup: n.Value("filterref/@filter"), PortForwards: parsePasst(n),
+			Limits: parseBandwidth(n.At("bandwidth")), Queues: unless(numberAt(n, "driver/@queues"), 1), Disconnected: n.Value("link/@state") == "down",
 		}
+		nic.VLAN, nic.VLANTrunk = parseVLAN(n.At("vlan"))
 		if n.Value("virtualport/@type") == openVSwitch {
 			nic.VirtualPort = openVSwitch
 		}

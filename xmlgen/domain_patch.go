@@ -24,7 +24,12 @@ func (d *Definition) Patched(before, after *Definition, restyled bool) *Definiti
 	for _, disk := range patched.devices("disk") {
 		targets[disk] = diskTarget(disk)
 	}
-	libvirtXML.Patch(patched.root, before.root, after.root)
+	if restyled {
+		restyledXML.Patch(patched.root, before.root, after.root)
+	} else {
+		libvirtXML.Patch(patched.root, before.root, after.root)
+	}
+	keepIOThreads(patched, d, before, after)
 	renameDuplicateTargets(patched, patched.disksWhere(func(disk *node) bool { return targets[disk] == diskTarget(disk) }))
 	avoidFormerDrives(patched, d)
 	renewReleased(patched, after)

@@ -20,6 +20,21 @@ var sampleValues = map[string][]any{
 	"vcpu": {1, 2, 4, 6}, "max_vcpu": {0, 4, 6}, "memory": {256, 512, 2048}, "max_memory": {0, 512, 2048},
 	"cpu.mode": {"", "host-model", "custom"}, "cpu.model": {"", "Nehalem"}, "cpu.sockets": {0, 1, 2}, "cpu.cores": {0, 1, 2}, "cpu.threads": {0, 1, 2},
 
+	"cpu.pin": {Words(""), Words("0"), Words("any 1,0")}, "cpu.shares": {0, 50, 200}, "cpu.limit": {0.0, 0.5, 2.0},
+	"cpu.enable_features": {Words(""), Words("pcid"), Words("pcid aes")}, "cpu.disable_features": {Words(""), Words("svm")},
+	"hugepages": {"", "2M", "1G"}, "numa.cpus": {"0", "0,1"}, "numa.memory": {256, 512}, "numa.host_nodes": {"", "0", "0-1"},
+	"smbios.serial": {"", "s<&%02x"}, "smbios.manufacturer": {"", "m"}, "smbios.product": {"", "p"},
+	"smbios.oem_strings": {[]string{}, []string{"a", "b"}, []string{"b"}}, "watchdog.model": {"", "ib700"}, "watchdog.action": {"", "pause"},
+	"clock_offset": {"", "utc", "localtime"}, "guest_os": {"", Windows}, "restart_trigger": {"", "%02x"},
+	"tags": {map[string]string{}, map[string]string{"role": "db"}},
+
+	"disk.iothread": {false, true}, "disk.limits.iops_total": {0, 100}, "disk.limits.iops_read": {0, 200}, "disk.limits.iops_write": {0, 300},
+	"disk.limits.bytes_total": {0, 1 << 20}, "disk.limits.bytes_read": {0, 2 << 20}, "disk.limits.bytes_write": {0, 3 << 20},
+	"network_interface.limits.inbound_mbit": {0.0, 8.192, 100.0}, "network_interface.limits.outbound_mbit": {0.0, 10.0},
+	"network_interface.queues": {0, 1, 4}, "network_interface.disconnected": {false, true},
+	"network_interface.vlan_trunk": {[]int{}, []int{7}, []int{20, 10}},
+	"hostdev.mdev":                 {"C2177883-f1bb-47f0-914d-32a22e3a88%02x"}, "graphics.port": {0, 5901}, "graphics.password_wo_version": {0, 1, 2},
+
 	"firmware": {"", EFI, "/fw/code.fd"}, "secure_boot": {false, true}, "nvram.file": {"", "/nvram/%02x"}, "nvram.template": {"", "/fw/vars.fd"},
 	"kernel": {"", "/kernel"}, "initrd": {"", "/initrd"},
 	"cmdline":         {[]map[string]string{}, []map[string]string{{"a": "1", "b": "2"}}, []map[string]string{{"b": "2"}, {"a": "1"}}},
@@ -220,8 +235,14 @@ func (e editor) edit(path string) bool {
 	old := reflect.ValueOf(whole.Interface())
 	whole.SetZero()
 	p.value.Set(value)
+	memory, limit := e.config.Memory, e.config.MaxMemory
+	if strings.HasPrefix(path, "numa") && len(e.config.NUMA) > 0 {
+		// The cells must add up.
+		e.config.Memory, e.config.MaxMemory = memoryOf(e.config.NUMA), 0
+	}
 	if !isValid(e.config) {
 		whole.Set(old)
+		e.config.Memory, e.config.MaxMemory = memory, limit
 		return false
 	}
 	return true
@@ -236,10 +257,11 @@ func isValid(d *Domain) bool {
 		return seen[key]
 	}
 	for _, disk := range d.Disks {
-		bus := disk.EffectiveBus()
+		bus, limits := disk.EffectiveBus(), valueOf(disk.Limits)
 		if disk.Source() == "" && !disk.CDROM || disk.Source() != "" && repeats("source", disk.Source()) ||
 			disk.SCSI && cmp.Or(disk.Bus, "scsi") != "scsi" || disk.IsCDROM() && bus == "virtio" ||
 			!disk.IsCDROM() && bus == "ide" && isPCIe(d.Machine) ||
+			disk.IOThread && bus != "virtio" || limits.IOPSTotal*(limits.IOPSRead+limits.IOPSWrite)+limits.BytesTotal*(limits.BytesRead+limits.BytesWrite) > 0 ||
 			disk.BootOrder > 0 && (len(d.BootDevices) > 0 || repeats("order", disk.BootOrder)) {
 			return false
 		}
@@ -247,9 +269,13 @@ func isValid(d *Domain) bool {
 	for _, nic := range d.NICs {
 		if nic.MAC != "" && repeats("mac", nic.MAC) || len(nic.PortForwards) > 0 && !nic.IsUser() ||
 			nic.SecurityGroup != "" && !nic.OnNetwork() && nic.Bridge == "" ||
-			nic.IsUser() && (nic.MTU != 0 || nic.VLAN != 0 || nic.VirtualPort != "") {
+			nic.IsUser() && (nic.MTU != 0 || nic.VLAN != 0 || nic.VirtualPort != "" || nic.Limits != nil || nic.Queues != 0 || len(nic.VLANTrunk) > 0) ||
+			len(nic.PortForwards) > 0 && nic.Disconnected {
 			return false
 		}
+	}
+	if len(d.NUMA) > 0 && memoryOf(d.NUMA) != d.MemoryLimit() || len(valueOf(d.CPU).Pin.List()) > d.VCPULimit() {
+		return false
 	}
 	_, err := d.Topology()
 	return err == nil && IsX86(d.Arch) != (MachineFamily(d.Machine) == "virt")
@@ -262,4 +288,11 @@ func (d *Domain) deepCopy() *Domain {
 		panic(err)
 	}
 	return clone
+}
+
+func memoryOf(cells []NUMACell) (sum int) {
+	for _, cell := range cells {
+		sum += cell.Memory
+	}
+	return sum
 }

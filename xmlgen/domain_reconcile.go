@@ -2,6 +2,7 @@ package xmlgen
 
 import (
 	"cmp"
+	"maps"
 	"path"
 	"reflect"
 	"slices"
@@ -27,11 +28,10 @@ type views[T any] struct {
 func (d *Definition) Reconcile(prior *Domain, rendered Renderings) *Domain {
 	v := views[*Domain]{rendered.Plain.Spec(), rendered.Styled.Spec(), d.Spec()}
 	d.ignoreRespelling(v)
+	v.actual.keepNamedIn(v.styled)
 
 	result := reconcileBlock(*prior, views[Domain]{*v.plain, *v.styled, *v.actual})
-	if !SameText(prior.Metadata, v.actual.Metadata) {
-		result.Metadata = v.actual.Metadata
-	}
+	d.reconcileMarked(&result, v)
 	if v.plain.CloudInit == v.styled.CloudInit && v.styled.CloudInit != v.actual.CloudInit {
 		result.CloudInit = cmp.Or(movedSeed(prior.CloudInit, v.actual.CloudInit), ForeignID(v.actual.CloudInit))
 	}
@@ -50,6 +50,44 @@ func (d *Definition) Reconcile(prior *Domain, rendered Renderings) *Domain {
 	result.Hostdevs = reconcileList(prior.Hostdevs, views[[]Hostdev]{v.plain.Hostdevs, v.styled.Hostdevs, v.actual.Hostdevs},
 		pair.Equal)
 	return &result
+}
+
+// reconcileMarked reads what only the mark, or no rendering, holds.
+func (d *Definition) reconcileMarked(result *Domain, v views[*Domain]) {
+	if !SameText(result.Metadata, v.actual.Metadata) {
+		result.Metadata = v.actual.Metadata
+	}
+	if !SameText(result.RestartTrigger, v.actual.RestartTrigger) {
+		result.RestartTrigger = v.actual.RestartTrigger
+	}
+	if !maps.EqualFunc(result.Tags, v.actual.Tags, SameText) {
+		result.Tags = v.actual.Tags
+	}
+	result.GuestOS = v.actual.GuestOS
+	if result.Graphics != nil && !d.hasPassword() {
+		result.Graphics = new(*result.Graphics)
+		result.Graphics.PasswordVersion = 0
+	}
+}
+
+// keepNamedIn drops the items of tuning's lists that another spec does not name, since those are not its to change.
+func (d *Domain) keepNamedIn(named *Domain) {
+	if d.CPU != nil {
+		d.CPU.keepNamed(valueOf(named.CPU))
+	}
+	for i := range min(len(d.NUMA), len(named.NUMA)) {
+		if named.NUMA[i].HostNodes == "" {
+			d.NUMA[i].HostNodes = ""
+		}
+	}
+	d.Hostdevs = slices.DeleteFunc(d.Hostdevs, func(device Hostdev) bool { return device.MDev != "" && !slices.Contains(named.Hostdevs, device) })
+	for i, at := range pair.Match(d.NICs, named.NICs, sameNICMAC) {
+		// In a trunk that is not ours, vlan may be any of the tags, or unset.
+		if nic := &d.NICs[i]; at >= 0 && len(nic.VLANTrunk) > 0 && len(named.NICs[at].VLANTrunk) == 0 &&
+			(named.NICs[at].VLAN == 0 || slices.Contains(nic.VLANTrunk, named.NICs[at].VLAN)) {
+			nic.VLAN = named.NICs[at].VLAN
+		}
+	}
 }
 
 // movedSeed returns a seed's ID with the path that the guest has it at, if that is the same name in another directory. Otherwise it returns "".
@@ -113,6 +151,7 @@ func reconcileFields(result reflect.Value, v views[reflect.Value]) {
 		isBlock := field.Value.Kind() == reflect.Pointer
 		switch {
 		case field.readBack == "local":
+		case field.IsTuning() && (field.Value.IsZero() || isBlock && plain.IsNil()):
 		case isBlock && !actual.IsNil() && (field.readBack == "computed" || !field.Value.IsNil() && !plain.IsNil() && !styled.IsNil()):
 			block := filledCopy(field.Value)
 			reconcileFields(block, views[reflect.Value]{filledCopy(plain), filledCopy(styled), actual})
@@ -120,7 +159,7 @@ func reconcileFields(result reflect.Value, v views[reflect.Value]) {
 		case !alike(plain, styled):
 		case field.readBack == "computed" && field.Value.IsZero():
 			field.Value.Set(actual)
-		case field.readBack != "" && (plain.IsZero() && field.readBack != "given" || field.Value.IsZero()):
+		case field.readBack != "" && !field.IsTuning() && (plain.IsZero() && field.readBack != "given" || field.Value.IsZero()):
 		case isBlock && field.readBack == "computed":
 			// libvirt drops a block that says nothing, such as a custom CPU without a model.
 			block := filledCopy(field.Value)

@@ -13,6 +13,13 @@ import (
 // libvirtXML patches a definition by what libvirt does to the XML that it stores.
 var libvirtXML = xmltree.Dialect{RuleFor: ruleFor, WithinRespelt: withinNumbers, AfterValues: patchQuantity}
 
+// restyledXML is for an edited stylesheet. libvirt may have expanded what that wrote, so an element that goes, goes whole.
+var restyledXML = xmltree.Dialect{WithinRespelt: withinNumbers, AfterValues: patchQuantity, RuleFor: func(n *node) xmltree.Rule {
+	rule := ruleFor(n)
+	rule.Shared = false
+	return rule
+}}
+
 func keyAt(paths ...string) func(*node) string {
 	return func(n *node) string {
 		var key strings.Builder
@@ -106,6 +113,20 @@ var elementRules = map[string]xmltree.Rule{
 	}},
 	"os/boot": {Sequence: xmltree.OwnedSequence},
 
+	"domain/clock":         {Shared: true},
+	"domain/cputune":       {Shared: true},
+	"domain/memoryBacking": {Shared: true},
+	"domain/numatune":      {Shared: true},
+	"disk/iotune":          {Shared: true},
+	"interface/bandwidth":  {Shared: true},
+	"interface/driver":     {Shared: true},
+	"features/hyperv":      {Shared: true, Identity: []string{"@mode"}},
+	"sysinfo":              {Shared: true, Identity: []string{"@type"}, Repeats: true, Keys: []func(*node) string{keyAt("@type")}},
+	"sysinfo/system":       {Shared: true},
+	"oemStrings/entry":     {Sequence: xmltree.OwnedSequence},
+	"hugepages/page":       {Sequence: xmltree.OwnedSequence},
+	"devices/watchdog":     keyed("@model"),
+
 	"vcpus/vcpu":  keyed("@id"),
 	"cell":        {Repeats: true, Keys: []func(*node) string{keyAt("@id")}, WeakKeys: []func(*node) string{(*node).Kind}},
 	"vcpupin":     keyed("@vcpu"),
@@ -114,7 +135,7 @@ var elementRules = map[string]xmltree.Rule{
 	"entry":       keyed("@name"),
 	"parameter":   keyed("@name"),
 	"env":         keyed("@name"),
-	"sysinfo":     keyed("@type"),
+	"memnode":     keyed("@cellid"),
 	"seclabel":    keyed("@model"),
 	"portForward": {Sequence: xmltree.OwnedSequence},
 	"vlan/tag":    {Sequence: xmltree.OwnedSequence},

@@ -44,3 +44,11 @@ func without[T comparable](items, others []T) []T {
 }
 
 func sameItems[T comparable](a, b []T) bool { return len(a) == len(b) && len(without(a, b)) == 0 }
+
+// blockOf reads an empty block as an absent one.
+func blockOf[T comparable](value T) *T {
+	if value == *new(T) {
+		return nil
+	}
+	return &value
+}

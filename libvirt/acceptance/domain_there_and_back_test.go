@@ -106,6 +106,23 @@ var twoWayChanges = []twoWayChange{
 		`graphics { type = "vnc"; listen_type = "address"; listen_address = "127.0.0.2"; websocket = -1 }`},
 	{"graphics.autoport", `graphics { listen_type = "address" }`, `graphics { listen_type = "address"; autoport = false }`},
 	{"graphics.listen_type", `graphics { type = "vnc"; listen_type = "socket" }`, `graphics { listen_type = "address" }`},
+	{"graphics.port", `graphics { type = "vnc"; listen_type = "address" }`, `graphics { type = "vnc"; listen_type = "address"; port = 5977 }`},
+	{
+		"hugepages numa.cpus numa.memory numa.host_nodes cpu.enable_features cpu.disable_features", `vcpu = 2`,
+		`vcpu = 2; hugepages = "2M"; numa { cpus = "0"; memory = 256; host_nodes = "0" }; numa { cpus = "1"; memory = 256 }; ` +
+			`cpu { enable_features = ["sse4.2", "aes"]; disable_features = ["svm"]; pin = ["0", "0,1"]; shares = 50; limit = 1.5 }`,
+	},
+	{
+		"smbios.serial smbios.manufacturer smbios.product smbios.oem_strings watchdog.action guest_os", onQ35,
+		onQ35 + `smbios { serial = "a,b<&>"; manufacturer = "m"; product = "p"; oem_strings = ["x", "y"] }; watchdog { action = "pause" }; guest_os = "windows"`,
+	},
+	{
+		"watchdog.model clock_offset hostdev.mdev disk.iothread network_interface.queues",
+		`watchdog {}; disk { file = "/a"; iothread = true }; disk { file = "/b"; limits { iops_total = 5 } }; network_interface { bridge = "br0" }`,
+		`watchdog { model = "ib700" }; clock_offset = "localtime"; hostdev { mdev = "C2177883-f1bb-47f0-914d-32a22e3a8804" }; ` +
+			`disk { file = "/a"; iothread = true }; disk { file = "/b"; iothread = true; limits { iops_read = 7; bytes_total = 1024 } }; ` +
+			`network_interface { bridge = "br0"; queues = 2; vlan_trunk = [20, 10]; disconnected = true; limits { inbound_mbit = 8.192 } }`,
+	},
 	{"video.type", ``, `video { type = "none" }`},
 	{"video.type", onQ35 + `video { type = "qxl" }`, onQ35 + `video { type = "virtio" }`},
 	{
@@ -120,8 +137,8 @@ var twoWayChanges = []twoWayChange{
 }
 
 func TestEveryRestartAttributeGoesThereAndBack(t *testing.T) {
-	// The name has tests of its own.
-	covered := []string{"name"}
+	// These have tests of their own.
+	covered := []string{"name", "restart_trigger", "graphics.password_wo", "graphics.password_wo_version"}
 	for _, change := range twoWayChanges {
 		covered = append(covered, strings.Fields(change.attributes)...)
 	}

@@ -145,8 +145,13 @@ func (c *creation) make(ctx context.Context) error {
 	if err := disks.CheckNew(ctx, h, nil, spec); err != nil {
 		return err
 	}
-	if err := choosePasst(ctx, h, spec, p); err != nil {
+	if err := errors.Join(choosePasst(ctx, h, spec, p), chooseEnlightenments(ctx, h, new(xmlgen.Domain), spec, p)); err != nil {
 		return err
+	}
+	if spec.Running {
+		if err := CheckFreePages(ctx, h, spec, nil); err != nil {
+			return err
+		}
 	}
 	if p.IgnitionIsUnreadable(spec) {
 		if err := cannotStart(ctx, spec, "coreos_ignition", "QEMU reads it only from a file, and this volume is a block device or in Ceph; put it in a pool of type dir"); err != nil {
@@ -188,6 +193,7 @@ func (c *creation) definition(ctx context.Context, p *xmlgen.Platform) (*xmlgen.
 		return nil, err
 	}
 	definition.AddHotplugPorts()
+	definition.SetPassword(nil, c.Spec.Graphics)
 	definition.Mark = &c.mark
 	if c.guest, err = claimUUID(ctx, c.host, definition); err != nil {
 		return nil, err
@@ -242,7 +248,10 @@ func (c *creation) defineAndStart(ctx context.Context, definition *xmlgen.Defini
 func everyNIC(int) bool { return true }
 
 func newMark(p guest.Policy, spec *xmlgen.Domain) xmlgen.DomainMark {
-	return xmlgen.DomainMark{Text: spec.Metadata, Disks: diskplan.WrittenSources(spec), Owner: p.Owner, NoRestart: p.NoRestart, ShutdownTimeout: p.ShutdownTimeout}
+	return xmlgen.DomainMark{
+		Text: spec.Metadata, Tags: spec.TagList(), GuestOS: spec.GuestOS, RestartTrigger: spec.RestartTrigger,
+		Disks: diskplan.WrittenSources(spec), Owner: p.Owner, NoRestart: p.NoRestart, ShutdownTimeout: p.ShutdownTimeout,
+	}
 }
 
 // contentID is the end of a seed's ID, which tells one content from the next. An imported seed has the nil UUID there.

@@ -25,14 +25,16 @@ type Outlook struct {
 	// Undecided is set if the reasons depend on what is unknown.
 	Undecided bool
 	Loss      Loss
-	// Unfinished is set if a disk was taken out for its volume's deletion, or the guest has yet to pass its waits.
+	// Unfinished is set if a disk was taken out for its volume's deletion, the guest has yet to pass its waits, or a live edit to be mended.
 	Unfinished bool
 	// Readdressed is set if the fixed addresses change, even where no attribute differs.
 	Readdressed bool
 }
 
 // Restarts reports whether the update restarts the guest, rather than leave its change pending.
-func (o Outlook) Restarts(policy guest.Policy) bool { return len(o.Reasons) > 0 && !policy.NoRestart }
+func (o Outlook) Restarts(policy guest.Policy) bool {
+	return len(o.Reasons) > 0 && !policy.NoRestart || slices.Contains(o.Reasons, "restart_trigger")
+}
 
 // Outcomes are what a spec with unknown values may turn out to be.
 type Outcomes struct {
@@ -46,8 +48,10 @@ type Proposal struct {
 	ID string
 	// After has unknown values as unset, and its NICs hold only configured addresses.
 	Before, After *xmlgen.Domain
-	WasPending    bool
-	Outcomes      Outcomes
+	// Mends are as in a Change.
+	Mends      []string
+	WasPending bool
+	Outcomes   Outcomes
 }
 
 // Plan says what an update needs.
@@ -67,6 +71,12 @@ func Plan(ctx context.Context, h *guest.Host, p Proposal) (Outlook, error) {
 	ahead.Stored = migrate.WithPlannedMoves(h, s.Stored, true)
 	s = &ahead
 
+	// Whether CPUs can be unplugged depends on how many the guest has now.
+	if before, err = asStored(ctx, g, s.Stored, before, after, Drift{Live: p.Mends}.Without("vcpu").Live); err != nil {
+		return Outlook{}, err
+	}
+	p.Before = before
+
 	unreserved, err := nics.DropObservedAddresses(ctx, h, guest.MarkOf(s.Stored), before, after)
 	if err != nil {
 		return Outlook{}, err
@@ -81,7 +91,7 @@ func Plan(ctx context.Context, h *guest.Host, p Proposal) (Outlook, error) {
 	if outlook.Reasons, outlook.Undecided, err = p.restartReasons(ctx, h, s); err != nil {
 		return outlook, err
 	}
-	outlook.Unfinished = len(guest.MarkOf(s.Stored).Released) > 0 || guest.MarkOf(s.Stored).Unready
+	outlook.Unfinished = len(guest.MarkOf(s.Stored).Released) > 0 || guest.MarkOf(s.Stored).Unready || len(p.Mends) > 0
 	outlook.Readdressed, err = nics.AddressesDiffer(ctx, h, guest.MarkOf(s.Stored), after)
 	return outlook, err
 }
@@ -120,7 +130,9 @@ func (p Proposal) restartReasons(ctx context.Context, h *guest.Host, s *guest.St
 		var these []string
 		if notices(after) {
 			facts.LacksPorts = restored.LacksPorts(xmlgen.PortsNeeded(before, after))
-			these = p.reasonsFor(after, facts, s)
+			if these, err = p.reasonsFor(ctx, h, after, facts, s); err != nil {
+				return nil, false, err
+			}
 		}
 		if i > 0 && !slices.Equal(these, reasons) {
 			return reasons, true, nil
@@ -131,7 +143,7 @@ func (p Proposal) restartReasons(ctx context.Context, h *guest.Host, s *guest.St
 	return reasons, p.Outcomes.Unbounded || s.Saved && len(specs) > 1 && len(reasons) > 0, nil
 }
 
-func (p Proposal) reasonsFor(after *xmlgen.Domain, facts xmlgen.Guest, s *guest.Status) []string {
+func (p Proposal) reasonsFor(ctx context.Context, h *guest.Host, after *xmlgen.Domain, facts xmlgen.Guest, s *guest.Status) ([]string, error) {
 	var reasons []string
 	for _, change := range xmlgen.ClassifyDomain(s.Stored.WithFormatsOf(p.Before, after), after, facts) {
 		// A saved guest wakes with the definition it had, so one that is to stay off can take no change live.
@@ -139,11 +151,18 @@ func (p Proposal) reasonsFor(after *xmlgen.Domain, facts xmlgen.Guest, s *guest.
 			reasons = append(reasons, change.Attribute)
 		}
 	}
+	if !p.Outcomes.Unbounded && (!s.Saved || after.Running) {
+		if held, err := holdsAlready(ctx, h, s.Stored.Restored(p.Before.Uses), p.Before, after, reasons); err != nil {
+			return nil, err
+		} else if held {
+			reasons = nil
+		}
+	}
 	if p.WasPending {
 		reasons = append(reasons, pendingReason)
 	}
 	slices.Sort(reasons)
-	return slices.Compact(reasons)
+	return slices.Compact(reasons), nil
 }
 
 // warnOfBootDisk covers the one edit of the disks' order that users may expect something of.

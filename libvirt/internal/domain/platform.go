@@ -185,6 +185,19 @@ func cannotStart(ctx context.Context, spec *xmlgen.Domain, attribute, why string
 	return nil
 }
 
+// chooseEnlightenments limits a guest that becomes a Windows one to the host's Hyper-V features. It then keeps those, whatever the host gains.
+func chooseEnlightenments(ctx context.Context, h *guest.Host, before, spec *xmlgen.Domain, p *xmlgen.Platform) error {
+	if spec.GuestOS != xmlgen.Windows || before.GuestOS == xmlgen.Windows {
+		return nil
+	}
+	if !xmlgen.IsX86(p.Arch) {
+		return report.Errorf("guest_os", "its settings are those of a PC, and this guest is %s; remove it", p.Arch)
+	}
+	offered, err := h.Offers(ctx, spec.Emulator, p)
+	p.Enlightenments = slices.Concat(offered.Enlightenments, xmlgen.BasicEnlightenments)
+	return err
+}
+
 // choosePasst decides how the first forwarded ports of a guest get to it.
 func choosePasst(ctx context.Context, h *guest.Host, spec *xmlgen.Domain, p *xmlgen.Platform) error {
 	if !slices.ContainsFunc(spec.NICs, func(nic xmlgen.NIC) bool { return len(nic.PortForwards) > 0 }) {

@@ -27,16 +27,18 @@ type Observed struct {
 	Policy guest.Policy
 	// Vanished is set for a guest of which only its DHCP reservations are left.
 	Vanished bool
+	// Drift is for the next Read.
+	Drift Drift
 }
 
 // Read returns the guest, in prior's spelling where that means the same. If the guest is gone, so is the result,
 // unless it left DHCP reservations behind: then prior stands, so that Delete can still remove them.
-func Read(ctx context.Context, h *guest.Host, id string, prior *xmlgen.Domain) (*Observed, error) {
+func Read(ctx context.Context, h *guest.Host, id string, prior *xmlgen.Domain, drift Drift) (*Observed, error) {
 	g, err := guest.ByID(h, id)
 	if err != nil {
 		return nil, err
 	}
-	s, err := g.Refresh(ctx)
+	s, err := g.Refresh(ctx, prior.Running)
 	if session.IsNotFound(err, session.Domain) {
 		return readVanished(ctx, h, prior)
 	} else if err != nil {
@@ -44,7 +46,7 @@ func Read(ctx context.Context, h *guest.Host, id string, prior *xmlgen.Domain) (
 	}
 
 	backup.Recover(ctx, g, s.Stored)
-	spec, mismatched, err := reconcile(ctx, g, s.Stored, prior, excusedIn(s.Stored))
+	spec, mismatched, err := reconcile(ctx, g, s.Stored, drift.withStoredSizes(prior, s.Stored), excusedIn(s.Stored))
 	if err != nil {
 		return nil, err
 	}
@@ -53,10 +55,17 @@ func Read(ctx context.Context, h *guest.Host, id string, prior *xmlgen.Domain) (
 			"dmacvicar/libvirt stored such settings without applying or checking them, so the guest is left as it is. "+
 			"Editing the attribute applies it.", spec.Name, strings.Join(mismatched, ", "))
 	}
+	if drift, err = followLive(ctx, g, s, prior, spec, drift); err != nil {
+		return nil, err
+	}
 	if err := nics.FollowRename(ctx, h, spec, prior.Name); err != nil {
 		return nil, err
 	}
-	return observe(ctx, g, s, spec)
+	observed, err := observe(ctx, g, s, spec)
+	if err == nil {
+		observed.Drift = drift
+	}
+	return observed, err
 }
 
 func readVanished(ctx context.Context, h *guest.Host, prior *xmlgen.Domain) (*Observed, error) {
@@ -86,7 +95,7 @@ func readWhole(ctx context.Context, h *guest.Host, id string, describing bool) (
 	if err != nil {
 		return nil, err
 	}
-	s, err := g.ReadStatus(ctx)
+	s, err := g.Refresh(ctx, false)
 	if err != nil {
 		return nil, err
 	}
@@ -106,6 +115,9 @@ func readWhole(ctx context.Context, h *guest.Host, id string, describing bool) (
 	observed, err := observe(ctx, g, s, spec)
 	if err != nil || describing {
 		return observed, err
+	}
+	if observed.Drift, err = followLive(ctx, g, s, spec, spec, Drift{}); err != nil {
+		return nil, err
 	}
 	return observed, nics.KeepOnlyFixed(ctx, h, spec, s.Stored.Mark)
 }

@@ -24,7 +24,9 @@ type Change struct {
 	ID string
 	// Before is what state holds. After's NICs hold only configured addresses.
 	Before, After *xmlgen.Domain
-	Policy        guest.Policy
+	// Mends are the attributes in which Before shows an edit of the running guest, and After is to hold for both its definitions.
+	Mends  []string
+	Policy guest.Policy
 	// Announced says that the plan showed a restart. Without it, the guest is never restarted.
 	Announced bool
 	Restarts  *RestartGate
@@ -43,6 +45,8 @@ type update struct {
 	owned, writes nics.Reservations
 	// applied is set once the new definition is there to stay.
 	applied bool
+	// disturbed is set once a failure means that the guest has not come back.
+	disturbed bool
 	// watch is set if the update waited.
 	watch *wait.Watch
 }
@@ -108,7 +112,8 @@ func (u *update) restoreReservations(ctx context.Context) error {
 
 // apply chooses between changing a stopped guest, changing a running one, and restarting it.
 func (u *update) apply(ctx context.Context) error {
-	mayRestart := u.Announced && !u.Policy.NoRestart
+	triggered := u.Before.TriggersRestart(u.After)
+	mayRestart := u.Announced && (!u.Policy.NoRestart || triggered)
 	if u.After.Running && u.status.HasMemory() {
 		if err := u.guest.Wake(ctx, u.status); err != nil {
 			return err
@@ -126,8 +131,8 @@ func (u *update) apply(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	plan := xmlgen.PlanLive(u.status.Stored, u.next, live, func(mac string) bool { return slices.Contains(replug, mac) })
-	if mayRestart && (guest.GenerationOf(live) != guest.GenerationOf(u.status.Stored) || !u.status.Stored.SameAs(u.next)) {
+	plan := xmlgen.PlanMend(u.status.Stored, u.next, live, u.Mends, func(mac string) bool { return slices.Contains(replug, mac) })
+	if mayRestart && (triggered || plan.Pending || guest.GenerationOf(live) != guest.GenerationOf(u.status.Stored) || !u.status.Stored.SameAs(u.next)) {
 		// The guest that gives a disk up may need a turn too.
 		if err := u.guest.AwaitDisks(ctx, guest.NewLocks(u.next, live)); err != nil {
 			return err
@@ -136,7 +141,7 @@ func (u *update) apply(ctx context.Context) error {
 	}
 	if guest.MarkOf(u.status.Stored).Unready {
 		// Until it passes its waits, the guest is as good as still restarting.
-		u.next.Mark.Unready = true
+		u.next.Mark.Unready, u.disturbed = true, true
 		return u.inTurn(ctx, func(ctx context.Context) error { return u.applyLive(ctx, plan, live) })
 	}
 	return u.applyLive(ctx, plan, live)
@@ -194,10 +199,10 @@ func (u *update) finish(ctx context.Context, w *wait.Watch) error {
 // waitsAreDue reports whether a live change touched what the waits check.
 func (u *update) waitsAreDue(plan xmlgen.LivePlan) bool {
 	for i, nic := range u.After.NICs {
-		if was, _ := u.predecessor(i); nic.WaitForLease && !was.WaitForLease {
+		if was, _ := u.predecessor(i); nic.WaitForLease && (!was.WaitForLease || was.Disconnected && !nic.Disconnected) {
 			return true
 		}
 	}
-	return u.next.Mark.Unready || slices.ContainsFunc(plan.Steps, func(step xmlgen.Step) bool { return step.MAC != "" }) ||
+	return u.next.Mark.Unready || slices.ContainsFunc(plan.Steps, func(step xmlgen.Step) bool { return step.MAC != "" && step.Action != xmlgen.Retune }) ||
 		!reflect.DeepEqual(u.Before.WaitFor, cmp.Or(u.After.WaitFor, u.Before.WaitFor))
 }

@@ -57,10 +57,11 @@ func (u *update) changeRunning(ctx context.Context, plan xmlgen.LivePlan, live *
 		}
 	}
 	if plan.Memory > 0 {
-		if err := u.guest.ResizeMemory(ctx, plan.Memory, patience); err != nil {
+		from := u.status.Stored.AsRunning(live, u.Mends...).Spec().Memory
+		if err := u.guest.ResizeMemory(ctx, from, plan.Memory, patience); err != nil {
 			return report.Errorf("memory", "%w", err)
 		}
-		*undo = append(*undo, func(ctx context.Context) error { return u.guest.SetBalloon(ctx, u.status.Stored.Spec().Memory) })
+		*undo = append(*undo, func(ctx context.Context) error { return u.guest.SetBalloon(ctx, from) })
 	}
 	if plan.VCPU > 0 {
 		*undo = append(*undo, func(ctx context.Context) error { return u.guest.SetVCPUs(ctx, was.VCPU, patience) })
@@ -70,7 +71,7 @@ func (u *update) changeRunning(ctx context.Context, plan xmlgen.LivePlan, live *
 	}
 	for _, step := range plan.Steps {
 		taken := slices.DeleteFunc(guest.NewLocks(u.next, live), func(lock xmlgen.DiskLock) bool {
-			return step.Action == xmlgen.Detach || lock.Target != step.Target
+			return step.Action == xmlgen.Detach || step.Action == xmlgen.Throttle || lock.Target != step.Target
 		})
 		if err := u.guest.OpenWhenFree(ctx, taken, func() error { return u.guest.Hotplug(ctx, step, patience) }); err != nil {
 			return err

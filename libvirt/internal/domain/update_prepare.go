@@ -13,7 +13,11 @@ import (
 
 // prepare works out the new definition. Only the release of a vanished volume changes the host.
 func (u *update) prepare(ctx context.Context) error {
-	before, missing := u.Before.Unflagged()
+	defined, err := asStored(ctx, u.guest, u.status.Stored, u.Before, u.After, u.Mends)
+	if err != nil {
+		return err
+	}
+	before, missing := defined.Unflagged()
 	after, stillMissing := u.After.Unflagged()
 	u.Before, u.After = before, after
 	if !u.status.Stored.Mark.Complete() {
@@ -65,6 +69,7 @@ func (u *update) prepare(ctx context.Context) error {
 		return err
 	}
 	u.next.Mark = &mark
+	u.next.SetPassword(before.Graphics, after.Graphics)
 	if err := disks.KeepRaw(ctx, u.guest.Host, u.status.Stored, u.next); err != nil {
 		return err
 	}
@@ -129,6 +134,9 @@ func (u *update) platformAfter(ctx context.Context, old *xmlgen.Platform, emulat
 		if err := choosePasst(ctx, u.guest.Host, u.After, &p); err != nil {
 			return nil, err
 		}
+	}
+	if err := chooseEnlightenments(ctx, u.guest.Host, u.Before, u.After, &p); err != nil {
+		return nil, err
 	}
 	// Both renderings must agree on all that is not the change.
 	old.Graphics = p.Graphics

@@ -40,7 +40,7 @@ func (u *update) inTurn(ctx context.Context, work func(context.Context) error) e
 		return fmt.Errorf("it was not restarted, because other guests' restarts left too little time; apply again: %w", context.DeadlineExceeded)
 	}
 	err := work(ctx)
-	if err != nil {
+	if err != nil && u.disturbed {
 		gate.failed.Store(&u.After.Name)
 	}
 	return err
@@ -76,10 +76,14 @@ func (u *update) applyStopped(ctx context.Context, mayRestart bool) error {
 
 // switchOver takes the guest to its next definition by way of being off. If that fails, one that ran runs again with its old one.
 func (u *update) switchOver(ctx context.Context, mustStop, ran bool) error {
+	if err := u.checkFreePages(ctx); err != nil {
+		return err
+	}
 	// Defining comes first: a definition that libvirt refuses then costs no downtime.
 	if err := u.defineNext(ctx); err != nil {
 		return err
 	}
+	u.disturbed = true
 	if mustStop {
 		if err := u.guest.ShutDown(ctx, u.status, u.Policy); err != nil {
 			err = fmt.Errorf("the guest was asked to shut down, and may still do so; the next apply starts it if it is to run: %w", err)

@@ -40,8 +40,10 @@ type Host struct {
 	definitions concurrent.Cache[libvirt.UUID, []*xmlgen.Definition]
 	listed      concurrent.Once[[]libvirt.Domain]
 
-	offers concurrent.Cache[offersKey, xmlgen.Offers]
-	passt  concurrent.Once[bool]
+	offers   concurrent.Cache[offersKey, xmlgen.Offers]
+	passt    concurrent.Once[bool]
+	cpus     concurrent.Once[[]int]
+	features concurrent.Cache[featureKey, FeatureSupport]
 }
 
 type offersKey struct{ emulator, arch, machine, domainType string }

@@ -26,8 +26,12 @@ func (g Guest) Hotplug(ctx context.Context, step xmlgen.Step, patience time.Dura
 	case xmlgen.ChangeMedium:
 		// A guest that has the disc mounted locks the tray.
 		err = g.updateDevice(ctx, step.XML, libvirt.DomainDeviceModifyForce)
-	case xmlgen.Rewire:
+	case xmlgen.Rewire, xmlgen.Retune:
 		err = g.rewire(ctx, step)
+	case xmlgen.Throttle, xmlgen.Schedule:
+		err = g.tune(ctx, step)
+	case xmlgen.Pin:
+		err = g.pin(ctx, step)
 	}
 	if err != nil {
 		return fmt.Errorf("%s %s in the running guest: %w", step.Action, step.Device, explainDenial(ctx, g.Host, err))

@@ -43,18 +43,14 @@ func (g Guest) SetVCPUs(ctx context.Context, count int, patience time.Duration) 
 	return err
 }
 
-// ResizeMemory sets the guest's memory, but never below what it uses.
-func (g Guest) ResizeMemory(ctx context.Context, mib int, patience time.Duration) error {
+// ResizeMemory takes the guest's memory from one size to another, but never below what it uses.
+func (g Guest) ResizeMemory(ctx context.Context, from, mib int, patience time.Duration) error {
 	before, err := g.readMemoryUse(ctx)
 	if err != nil {
 		return err
 	}
 	// A guest without a balloon driver has its maximum all along, so it has what a growth asks for.
-	stored, err := g.ReadStored(ctx)
-	if err != nil {
-		return err
-	}
-	shrinks := mib < stored.Spec().Memory
+	shrinks := mib < from
 	if shrinks && mib < before.actual {
 		use, err := g.freshMemoryUse(ctx, before, patience)
 		if err != nil {
@@ -78,9 +74,33 @@ func (g Guest) ResizeMemory(ctx context.Context, mib int, patience time.Duration
 	if err != nil {
 		undoCtx, cancel := session.Cleanup(ctx)
 		defer cancel()
-		_ = g.SetBalloon(undoCtx, stored.Spec().Memory) // the first error says more
+		_ = g.SetBalloon(undoCtx, from) // the first error says more
 	}
 	return err
+}
+
+// BalloonIsAtWork reports whether the guest explains why it has another amount of memory than its stored definition gives it.
+// libvirt tells only what the balloon has reached, and not what it was last asked for.
+func (g Guest) BalloonIsAtWork(ctx context.Context, s *Status) (bool, error) {
+	const settle = 2 * time.Second
+	if !s.Power.Running() {
+		return true, nil
+	}
+	use, err := g.readMemoryUse(ctx)
+	switch defined := s.Stored.Spec().Memory; {
+	case err != nil:
+		return true, session.IgnoreRefusal(err)
+	case use.actual < defined:
+		return false, nil
+	case use.actual == defined || use.reportedAt == 0 || !s.Live.BalloonFollowsHost():
+		// A guest has its maximum until its driver loads and reports, and with autodeflate it takes memory back.
+		return true, nil
+	}
+	if err := poll.Sleep(ctx, settle); err != nil {
+		return true, err
+	}
+	later, err := g.readMemoryUse(ctx)
+	return err != nil || later.actual != use.actual, session.IgnoreRefusal(err)
 }
 
 func (g Guest) SetBalloon(ctx context.Context, mib int) error {

@@ -19,6 +19,8 @@ type Status struct {
 	Saved bool
 	// Older is the definition that the guest runs, or was saved, with. It is nil unless the stored one is newer.
 	Older *xmlgen.Definition
+	// Live is set by a refresh, if the guest is started.
+	Live *xmlgen.Definition
 }
 
 // Pending reports whether a stored change waits for a restart.
@@ -62,13 +64,27 @@ func (g Guest) ReadStatus(ctx context.Context) (*Status, error) {
 	return s, nil
 }
 
-// Refresh is ReadStatus that keeps the status for the plan.
-func (g Guest) Refresh(ctx context.Context) (*Status, error) {
-	s, err := g.ReadStatus(ctx)
-	if err == nil {
-		g.Host.statuses.Store(g.Handle.UUID, s)
+// Refresh is ReadStatus with the live definition, and keeps the status for the plan. Whether the guest ran spares a round trip.
+func (g Guest) Refresh(ctx context.Context, ran bool) (s *Status, err error) {
+	var (
+		group errgroup.Group
+		live  *xmlgen.Definition
+	)
+	if ran {
+		group.Go(func() (err error) { live, err = g.ReadLive(ctx); return err })
 	}
-	return s, err
+	group.Go(func() (err error) { s, err = g.ReadStatus(ctx); return err })
+	if err = group.Wait(); err == nil && !ran && s.Power.Active() {
+		live, err = g.ReadLive(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if s.Power.Active() && live.IsLive() {
+		s.Live = live
+	}
+	g.Host.statuses.Store(g.Handle.UUID, s)
+	return s, nil
 }
 
 // Refreshed returns the status that this run's refresh saw, unless the guest has been changed since.

@@ -23,6 +23,13 @@ func decodeFields(spec reflect.Value, get func(name string) any) {
 func decodeValue(field reflect.Value, value any) {
 	items, _ := value.([]any)
 	entries, _ := value.(map[string]any)
+	if _, isWords := field.Interface().(xmlgen.Words); isWords {
+		var list []string
+		decodeValue(reflect.ValueOf(&list).Elem(), value)
+		value = xmlgen.WordsOf(list)
+	} else if whole, isWhole := value.(int); isWhole && field.Kind() == reflect.Float64 {
+		value = float64(whole)
+	}
 	switch field.Kind() {
 	case reflect.Pointer:
 		if len(items) > 0 {
@@ -61,6 +68,9 @@ func encodeFields(spec reflect.Value) Values {
 }
 
 func encodeValue(field reflect.Value) any {
+	if words, isWords := field.Interface().(xmlgen.Words); isWords {
+		field = reflect.ValueOf(words.List())
+	}
 	items := []any{}
 	switch field.Kind() {
 	case reflect.Pointer:

@@ -25,6 +25,16 @@ func (r Raw) Knows(names ...string) bool {
 	return !slices.ContainsFunc(names, func(name string) bool { return !r.Get(name).IsKnown() })
 }
 
+// IsUnset reports whether the value is null, zero or empty, which all mean the same.
+func (r Raw) IsUnset() bool {
+	if !r.IsReadable() {
+		return r.IsNull()
+	} else if r.Value.CanIterateElements() {
+		return r.Value.LengthInt() == 0
+	}
+	return slices.Contains([]any{"", 0, false}, r.native())
+}
+
 // IsReadable reports whether there is a value, though parts of it may be unknown.
 func (r Raw) IsReadable() bool { return !r.IsNull() && r.Value.IsKnown() }
 
@@ -95,6 +105,9 @@ func (r Raw) native() any {
 		return r.Value.AsString()
 	case kind == cty.Bool:
 		return r.Value.True()
+	case kind == cty.Number && !r.Value.AsBigFloat().IsInt():
+		number, _ := r.Value.AsBigFloat().Float64()
+		return number
 	case kind == cty.Number:
 		number, _ := r.Value.AsBigFloat().Int64()
 		return int(number)

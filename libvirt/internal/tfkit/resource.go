@@ -45,6 +45,8 @@ type Resource struct {
 	MendState func(attributes map[string]json.RawMessage)
 	// FollowVolumes edits what an update is given, in a run that moves volumes: its state, and its configuration, which has state's values under ignore_changes.
 	FollowVolumes func(*Mending)
+	// MendConfig edits the configuration of an update before it is planned, and again what Terraform proposes from that.
+	MendConfig func(context.Context, *Mending)
 	// MendPlan edits the plan of an update after the SDK has made it, and MendUpdate the update's result.
 	MendPlan   func(context.Context, *Mending)
 	MendUpdate func(*Mending)

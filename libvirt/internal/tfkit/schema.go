@@ -26,6 +26,8 @@ var (
 	OptionalString  = optional(schema.TypeString)
 	OptionalText    = OptionalString.With(Check(CheckText))
 	OptionalInt     = optional(schema.TypeInt)
+	OptionalFloat   = optional(schema.TypeFloat)
+	OptionalInts    = optional(schema.TypeList).With(ofInts)
 	OptionalBool    = optional(schema.TypeBool)
 	OptionalStrings = optional(schema.TypeList).With(ofStrings)
 	OptionalMap     = optional(schema.TypeMap).With(ofStrings)
@@ -75,6 +77,7 @@ func ComputedBlocks(description string, nested Attributes, options ...Option) *s
 func required(s *schema.Schema)  { s.Required, s.Optional = true, false }
 func readOnly(s *schema.Schema)  { s.Computed, s.Optional = true, false }
 func ofStrings(s *schema.Schema) { s.Elem = &schema.Schema{Type: schema.TypeString} }
+func ofInts(s *schema.Schema)    { s.Elem = &schema.Schema{Type: schema.TypeInt} }
 
 func ofMaps(s *schema.Schema) {
 	s.Elem = &schema.Schema{Type: schema.TypeMap, Elem: &schema.Schema{Type: schema.TypeString}}

@@ -3,6 +3,7 @@ package tfkit
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"slices"
 
 	"github.com/hashicorp/go-cty/cty"
@@ -54,7 +55,11 @@ func (s *server) PlanResourceChange(ctx context.Context, req *tfprotov5.PlanReso
 	if err := s.followVolumes(req.TypeName, req.PriorState, req.Config, req.Config, req.ProposedNewState, req.PriorState); err != nil {
 		return nil, err
 	}
+	ctx, keepMemo := withMemo(ctx, req.PriorPrivate)
 	collecting, warnings := report.Collect(ctx)
+	if err := s.mendConfig(collecting, req); err != nil {
+		return nil, err
+	}
 	resp, err := s.GRPCProviderServer.PlanResourceChange(collecting, req)
 	if err != nil || failed(resp.Diagnostics) {
 		return resp, err
@@ -74,7 +79,17 @@ func (s *server) PlanResourceChange(ctx context.Context, req *tfprotov5.PlanReso
 	if err != nil {
 		return resp, err
 	}
-	return resp, setPrivate(&resp.PlannedPrivate, plannedConfig, config)
+	return resp, errors.Join(keepMemo(&resp.PlannedPrivate), setPrivate(&resp.PlannedPrivate, plannedConfig, config))
+}
+
+// ReadResource passes the memo on.
+func (s *server) ReadResource(ctx context.Context, req *tfprotov5.ReadResourceRequest) (*tfprotov5.ReadResourceResponse, error) {
+	ctx, keepMemo := withMemo(ctx, req.Private)
+	resp, err := s.GRPCProviderServer.ReadResource(ctx, req)
+	if err != nil {
+		return resp, err
+	}
+	return resp, keepMemo(&resp.Private)
 }
 
 // forGoodKey is in the context of a destroy that was planned as one.
@@ -111,7 +126,11 @@ func (s *server) ApplyResourceChange(ctx context.Context, req *tfprotov5.ApplyRe
 	if err := s.followVolumes(req.TypeName, req.PriorState, req.Config, req.PlannedState, req.PriorState); err != nil {
 		return nil, err
 	}
+	ctx, keepMemo := withMemo(ctx, req.PlannedPrivate)
 	resp, err := s.GRPCProviderServer.ApplyResourceChange(ctx, req)
+	if err == nil && !isNull(resp.NewState) {
+		err = keepMemo(&resp.Private)
+	}
 	hook := s.resources[req.TypeName].MendUpdate
 	if err != nil || hook == nil || failed(resp.Diagnostics) {
 		return resp, err
@@ -232,6 +251,26 @@ func (s *server) followVolumes(typeName string, prior, config *tfprotov5.Dynamic
 		}
 	}
 	return nil
+}
+
+func (s *server) mendConfig(ctx context.Context, req *tfprotov5.PlanResourceChangeRequest) error {
+	hook, shape := s.resources[req.TypeName].MendConfig, s.types[req.TypeName]
+	if hook == nil || isNull(req.PriorState) || isNull(req.Config) {
+		return nil
+	}
+	decoded, err := decodeValues(shape, req.PriorState, req.Config)
+	if err != nil {
+		return err
+	}
+	m := &Mending{Settings: settingsOf(s.provider.Meta()), State: decoded[0], Config: decoded[1], Attributes: decoded[1].Value.AsValueMap()}
+	if hook(ctx, m); m.Result().Value.RawEquals(m.Config.Value) {
+		return nil
+	}
+	if err := s.mend(req.TypeName, req.PriorState, req.Config, req.ProposedNewState, func(m *Mending) { hook(ctx, m) }); err != nil {
+		return err
+	}
+	req.Config.MsgPack, err = msgpack.Marshal(m.Result().Value, shape)
+	return err
 }
 
 func (s *server) mendPlan(ctx context.Context, req *tfprotov5.PlanResourceChangeRequest, resp *tfprotov5.PlanResourceChangeResponse) error {

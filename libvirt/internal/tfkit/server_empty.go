@@ -93,6 +93,10 @@ func listWithoutEmpty(s *schema.Schema, list, prior Raw) cty.Value {
 	if len(list.List()) == 0 || list.Value.RawEquals(prior.Value) {
 		return list.Value
 	}
+	if item, isPlain := s.Elem.(*schema.Schema); isPlain && item.ValidateDiagFunc != nil && item.ValidateDiagFunc("", nil).HasError() {
+		// Its empty strings stay, to be refused.
+		return list.Value
+	}
 	var items []cty.Value
 	for i, item := range slices.DeleteFunc(list.List(), isEmptyString) {
 		if nested, isBlock := s.Elem.(*schema.Resource); isBlock {

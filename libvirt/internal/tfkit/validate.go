@@ -73,6 +73,38 @@ func Between(least, most int) Option {
 	})
 }
 
+// BetweenFloats is Between for a number with a fraction.
+func BetweenFloats(least, most float64) Option {
+	return Check(func(value float64) error {
+		if value < least || value > most {
+			return fmt.Errorf("%g is out of range; use %g to %.0f", value, least, most)
+		}
+		return nil
+	})
+}
+
+// CheckEach is Check for a list in which an item's place has a meaning, so that an empty one cannot be left out.
+func CheckEach(check func(string) error) Option {
+	return validated(func(value any, path cty.Path) diag.Diagnostics {
+		text, _ := value.(string)
+		return invalid(path, check(text))
+	})
+}
+
+// AreTexts checks that XML can hold a map's keys and values.
+func AreTexts(s *schema.Schema) {
+	s.ValidateDiagFunc = func(value any, path cty.Path) diag.Diagnostics {
+		entries, _ := value.(map[string]any)
+		for key, entry := range entries {
+			text, _ := entry.(string)
+			if err := CheckText(key + text); err != nil {
+				return invalid(path, err)
+			}
+		}
+		return nil
+	}
+}
+
 // IsName accepts what libvirt can take as an object's name, which it also uses as a file name.
 func IsName(s *schema.Schema) {
 	s.ValidateDiagFunc = func(value any, path cty.Path) diag.Diagnostics {

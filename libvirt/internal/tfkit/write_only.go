@@ -15,8 +15,13 @@ import (
 // WriteOnly returns the attributes NAME_wo and NAME_wo_version, which stand in for the one with the name. The options are the version's.
 // NAME_wo is not marked sensitive: no plan shows it anyway, and a new mark would be an update to each resource in older state.
 func WriteOnly(name string, options ...Option) Attributes {
+	return OnlyWriteOnly(name, "Instead of `"+name+"`, and kept out of state and plans.", options...)
+}
+
+// OnlyWriteOnly is WriteOnly where there is no attribute with the name.
+func OnlyWriteOnly(name, description string, options ...Option) Attributes {
 	return Attributes{
-		name + "_wo": OptionalString("Instead of `"+name+"`, and kept out of state and plans. It takes ephemeral values, and needs Terraform or OpenTofu 1.11.",
+		name + "_wo": OptionalString(description+" It takes ephemeral values, and needs Terraform or OpenTofu 1.11.",
 			func(s *schema.Schema) { s.WriteOnly = true }),
 		name + "_wo_version": OptionalInt("Any number from 1, which `"+name+"_wo` needs. Change it to apply a new value.", options...),
 	}

@@ -74,6 +74,8 @@ func (d Dialect) patchChildren(parent *Node, kind string, rule Rule, before, aft
 		switch s, a := inStored[i], inAfter[i]; {
 		case s >= 0 && a >= 0:
 			d.Patch(stored[s], old, after[a])
+		case s >= 0 && rule.Shared:
+			d.takeOut(stored[s], old, rule)
 		case s >= 0:
 			stored[s].Detach()
 		case a >= 0 && !old.Same(after[a]):
@@ -91,6 +93,15 @@ func (d Dialect) patchChildren(parent *Node, kind string, rule Rule, before, aft
 			d.Patch(unclaimed[s], added[i].blank(), added[i])
 		}
 	}
+}
+
+// takeOut removes from a shared element what a rendering put there, and the element itself if that was all.
+func (d Dialect) takeOut(stored, rendered *Node, rule Rule) {
+	identity := stored.Copy()
+	d.Patch(stored, rendered, rendered.blank())
+	stored.Remove(rule.Identity...)
+	stored.DetachIfEmpty()
+	stored.CopyFrom(identity, rule.Identity...)
 }
 
 // blank returns an empty element of the same kind.
@@ -135,6 +146,10 @@ type Rule struct {
 	WeakKeys     []func(*Node) string
 	Sequence     Sequence
 	Dependencies []Dependency
+	// Shared is set on an element that holds independent settings, so that those of others outlast ours.
+	// Identity lists its attributes that are no setting.
+	Shared   bool
+	Identity []string
 }
 
 // A Sequence is a list whose order has meaning, and which is therefore rewritten whole.

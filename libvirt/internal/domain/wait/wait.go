@@ -121,7 +121,7 @@ func ForGuest(ctx context.Context, g guest.Guest, spec *xmlgen.Domain, w *Watch)
 func conditions(g guest.Guest, spec *xmlgen.Domain, w *Watch) []condition {
 	var all []condition
 	for i, nic := range spec.NICs {
-		if nic.WaitForLease {
+		if nic.WaitForLease && !nic.Disconnected {
 			all = append(all, condition{
 				attribute: nics.Attribute(i, "wait_for_lease"), goal: "an address on NIC " + nic.MAC,
 				check:   (&addressWait{guest: g, spec: spec, nic: nic, watch: w}).check,
@@ -129,7 +129,8 @@ func conditions(g guest.Guest, spec *xmlgen.Domain, w *Watch) []condition {
 			})
 		}
 	}
-	if spec.WaitFor != nil && spec.WaitFor.Port != 0 {
+	isReachable := slices.ContainsFunc(spec.NICs, func(nic xmlgen.NIC) bool { return !nic.Disconnected }) || len(spec.NICs) == 0
+	if spec.WaitFor != nil && spec.WaitFor.Port != 0 && isReachable {
 		all = append(all, portCondition(g, spec))
 	}
 	if spec.WaitFor != nil && spec.WaitFor.CloudInit {

@@ -40,6 +40,9 @@ func specsOf(d changing, config tfkit.Raw) (before, after *xmlgen.Domain) {
 	if after.NVRAM != nil && config.Block("nvram").String("template") == "" && changesFirmware(before, after) {
 		after.NVRAM.Template = ""
 	}
+	if after.Graphics != nil {
+		after.Graphics.Password = displayPassword(config)
+	}
 	after.NeedsSPICE = config.Block("graphics").String("type") == "spice"
 	after.FwCfgName = cmp.Or(after.FwCfgName, xmlgen.DefaultFwCfgName)
 	before.FwCfgName = cmp.Or(before.FwCfgName, after.FwCfgName)
@@ -55,6 +58,8 @@ func specsOf(d changing, config tfkit.Raw) (before, after *xmlgen.Domain) {
 	}
 	return before, after
 }
+
+func displayPassword(config tfkit.Raw) string { return config.Block("graphics").String("password_wo") }
 
 // changesFirmware reports whether libvirt may pick another build.
 func changesFirmware(before, after *xmlgen.Domain) bool {

@@ -84,7 +84,7 @@ func isReplaced(p *tfkit.Plan) bool {
 
 func planChange(ctx context.Context, p *tfkit.Plan) error {
 	before, after := specsOf(p, p.Config())
-	if err := errors.Join(checkMachine(p, after), planFaults(ctx, p, before, after)); err != nil || p.Id() == "" {
+	if err := errors.Join(checkMachine(p, after), planFaults(ctx, p, before, after), planHardware(ctx, p, before, after)); err != nil || p.Id() == "" {
 		return err
 	}
 	if before.FwCfgName != after.FwCfgName && after.Ignition != "" {
@@ -116,7 +116,7 @@ func planChange(ctx context.Context, p *tfkit.Plan) error {
 			return err
 		}
 	}
-	return planComputed(p, outlook)
+	return planComputed(p, outlook, unsteadyAddresses(p, before, after))
 }
 
 // outlookOf asks the guest's host what the change needs.
@@ -129,30 +129,28 @@ func outlookOf(ctx context.Context, p *tfkit.Plan, before, after *xmlgen.Domain)
 		return domain.Outlook{}, err
 	}
 	return domain.Plan(ctx, host, domain.Proposal{
-		ID: p.Id(), Before: before, After: after, WasPending: p.State().Bool("pending_restart"), Outcomes: outcomesOf(before, after, p.Config()),
+		ID: p.Id(), Before: before, After: after, Mends: tfkit.Memo[memo](ctx).Mends,
+		WasPending: p.State().Bool("pending_restart"), Outcomes: outcomesOf(before, after, p.Config()),
 	})
 }
 
-// addressInputs are the attributes that can change a guest's addresses without a restart.
-var addressInputs = []string{"network_interface", "running", "qemu_agent"}
-
 // planComputed sets the computed attributes, if there is an update.
-func planComputed(p *tfkit.Plan, outlook domain.Outlook) (err error) {
+func planComputed(p *tfkit.Plan, outlook domain.Outlook, addresses []string) (err error) {
 	policy := decodePolicy(p.Config())
 	differs := len(p.GetChangedKeysPrefix("")) > 0 || policy != decodePolicy(p.State())
 	restarts := outlook.Restarts(policy)
 	if !differs && !restarts && !outlook.Unfinished && !outlook.Readdressed {
 		return nil
 	}
-	undecided := !policy.NoRestart && outlook.Undecided || restarts && !p.Config().Knows("restart_on_change")
-	readdressed := outlook.Readdressed || p.MayDiffer(p.HasChanges(addressInputs...), addressInputs...)
+	undecided := (!policy.NoRestart || !p.Config().Knows("restart_trigger")) && outlook.Undecided || restarts && !p.Config().Knows("restart_on_change")
+	readdressed := outlook.Readdressed || p.MayDiffer(changesAddressInputs(p), addressInputs...)
 	switch {
 	case undecided:
-		err = p.SetUnknown("restart_reasons", "ip_address", "ip_addresses")
+		err = p.SetUnknown(append(addresses, "restart_reasons")...)
 	case restarts:
-		err = errors.Join(p.SetNew("restart_reasons", outlook.Reasons), p.SetUnknown("ip_address", "ip_addresses"))
+		err = errors.Join(p.SetNew("restart_reasons", outlook.Reasons), p.SetUnknown(addresses...))
 	case readdressed:
-		err = p.SetUnknown("ip_address", "ip_addresses")
+		err = p.SetUnknown(addresses...)
 	}
 	if len(outlook.Reasons) > 0 && !restarts && restartInputsKnown(p.Config()) && !p.State().Bool("pending_restart") {
 		return errors.Join(err, p.SetNew("pending_restart", true))

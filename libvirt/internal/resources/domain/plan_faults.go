@@ -8,6 +8,7 @@ import (
 	"path"
 	"slices"
 
+	"terraform-provider-libvirt/libvirt/internal/domain"
 	"terraform-provider-libvirt/libvirt/internal/domain/disks"
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/tfkit"
@@ -63,6 +64,36 @@ func planFaults(ctx context.Context, p *tfkit.Plan, before, after *xmlgen.Domain
 	return disks.WarnOfChange(ctx, p.Host, disks.Change{Before: before, After: withKnownDisks(after, config), Leaving: p.Log.RemovedGuests.Has})
 }
 
+// planHardware asks the host about pins, CPU features and memory that the change needs of it. A new guest's host need not answer yet.
+func planHardware(ctx context.Context, p *tfkit.Plan, before, after *xmlgen.Domain) error {
+	if p.Host == nil || p.Id() != "" && isReplaced(p) {
+		return nil
+	}
+	if p.Move != nil {
+		before = new(xmlgen.Domain)
+	}
+	// What is unknown would read as the SDK's placeholder.
+	known := *after
+	written := decode(p.Config())
+	known.CopyFrom(written, "cpu", "numa", "hugepages")
+	err := domain.CheckHardware(ctx, p.Host, before, &known)
+	if _, refused := errors.AsType[*report.Error](err); refused {
+		return err
+	}
+	resized := before.HugePages != known.HugePages || before.MemoryLimit() != known.MemoryLimit() || !before.SameIn(&known, "numa")
+	if err == nil && known.Running && (resized || !before.Running) && p.Config().Knows("memory", "max_memory", "numa") {
+		var running *xmlgen.Domain
+		if before.Running {
+			running = before
+		}
+		// Other guests of this plan may give theirs back first, so only the apply refuses.
+		if short, refused := errors.AsType[*report.Error](domain.CheckFreePages(ctx, p.Host, &known, running)); refused {
+			report.Warnf(ctx, "Too few huge pages", "%v.", short)
+		}
+	}
+	return nil
+}
+
 // withKnownDisks empties the disks that are not wholly known yet, and keeps their places.
 func withKnownDisks(spec *xmlgen.Domain, config tfkit.Raw) *xmlgen.Domain {
 	known := *spec
@@ -94,6 +125,7 @@ func machineFaults(spec *xmlgen.Domain, config tfkit.Raw) (found faults) {
 	found.add(noKernel && spec.Initrd != "", atStart, "initrd", "QEMU loads it only with a kernel that it boots itself; set kernel, or remove initrd")
 	found.add(spec.Firmware != "" && spec.Firmware != xmlgen.EFI && path.Base(spec.Firmware) == spec.Firmware, atStart, "firmware",
 		fmt.Sprintf(`%q is neither "efi" nor the path of a firmware file; for BIOS, leave it unset`, spec.Firmware))
+	found.add(spec.GuestOS != "" && spec.Arch != "" && !xmlgen.IsX86(spec.Arch), atDefine, "guest_os", "its settings are those of a PC, and this guest is "+spec.Arch+"; remove it")
 	if cpu := spec.CPU; cpu != nil {
 		found.add(!slices.Contains([]string{"", "custom", "host-model", "host-passthrough", "maximum"}, cpu.Mode), atDefine, "cpu.0.mode",
 			fmt.Sprintf("%q is not one of: host-model, host-passthrough, maximum, custom; the name of a CPU goes in model", cpu.Mode))
@@ -154,13 +186,18 @@ func nicFaults(spec *xmlgen.Domain, config tfkit.Raw) (found faults) {
 
 func deviceFaults(spec *xmlgen.Domain, config tfkit.Raw) (found faults) {
 	if g := spec.Graphics; g != nil && config.Knows("graphics") {
-		found.add(g.Type == "vnc" && !g.Autoport && g.ListenType == "address", atStart, "graphics.0.autoport",
-			"without it VNC has no port to listen on; remove autoport, or set the port with a stylesheet")
+		found.add(g.Type == "vnc" && !g.Autoport && g.Port == 0 && g.ListenType == "address", atStart, "graphics.0.autoport",
+			"without it VNC has no port to listen on; remove autoport, or set port")
 		found.add(g.ListenType == "network", atDefine, "graphics.0.listen_type", `libvirt needs the network's name, which only a stylesheet can add; use "address"`)
 	}
 	for i, console := range spec.Consoles {
 		found.add(i > 0 && console.TargetType == "serial", atDefine, fmt.Sprintf("console.%d.target_type", i),
 			`only the first console can be serial; put it first, or use "virtio"`)
+	}
+	if w := spec.Watchdog; w != nil && config.Knows("machine", "secure_boot") {
+		family := xmlgen.MachineFamily(spec.Machine)
+		found.add(w.Model == "ib700" && lacksIDE(spec) || w.Model == "itco" && family != "" && family != "q35", atDefine, "watchdog.0.model",
+			fmt.Sprintf("this machine type has no %s; use i6300esb", w.Model))
 	}
 	if tpm := spec.TPM; tpm != nil && tpm.BackendType == "emulator" {
 		found.add(!slices.Contains([]string{"", "1.2", "2.0"}, tpm.Version), atDefine, "tpm.0.backend_version", fmt.Sprintf(`%q is neither "1.2" nor "2.0"`, tpm.Version))

@@ -19,19 +19,31 @@ import (
 )
 
 func Resource() tfkit.Resource {
-	var shared turns
+	var (
+		shared  turns
+		written writtenSpecs
+	)
 	return tfkit.Resource{
 		Description:   "A virtual machine. Changes are applied live where they can be, and otherwise by a restart that the plan announces.",
 		Schema:        attributes(),
 		Rules:         xmlgen.DomainRules,
 		CreateTimeout: 5 * time.Minute,
-		Create:        withoutQueries(create),
-		Read:          withoutQueries(read),
-		Update:        withoutQueries(func(ctx context.Context, c *tfkit.Call) error { return update(ctx, c, shared) }),
-		Delete:        withoutQueries(remove),
+		Create:        withoutSecrets(create),
+		Read:          withoutSecrets(read),
+		Update:        withoutSecrets(func(ctx context.Context, c *tfkit.Call) error { return update(ctx, c, shared) }),
+		Delete:        withoutSecrets(remove),
 		Import:        importID,
-		Validate:      validate,
-		Plan:          withoutQueries(plan),
+		Validate: func(ctx context.Context, config tfkit.Raw) error {
+			spec := decode(config)
+			written.Store(writtenKey(config), spec)
+			return validate(ctx, config, spec)
+		},
+		Plan: withoutSecrets(func(ctx context.Context, p *tfkit.Plan) error {
+			mends := written.mendsOf(ctx, p)
+			tfkit.Remember(ctx, func(m *memo) { m.Mends = mends })
+			return plan(ctx, p)
+		}),
+		MendConfig:    completeConfig,
 		PlanRemoval:   planRemoval,
 		Configured:    func(s *tfkit.Settings) { shared = newTurns(s) },
 		MendState:     mendState,
@@ -61,16 +73,24 @@ type request interface {
 	State() tfkit.Raw
 }
 
-// withoutQueries keeps the queries of the disks' URLs out of errors, in which libvirt and QEMU repeat them.
-func withoutQueries[R request](run func(context.Context, R) error) func(context.Context, R) error {
+// withoutSecrets keeps the display's password and the queries of the disks' URLs out of errors, in which libvirt and QEMU may repeat them.
+func withoutSecrets[R request](run func(context.Context, R) error) func(context.Context, R) error {
 	return func(ctx context.Context, r R) error {
-		queries := slices.Concat(decode(r.Config()).URLQueries(), decode(r.State()).URLQueries())
-		return report.Redact(run(ctx, r), queries...)
+		err := run(ctx, r)
+		if err == nil {
+			return nil
+		}
+		secrets := slices.Concat(decode(r.Config()).URLQueries(), decode(r.State()).URLQueries())
+		if password := displayPassword(r.Config()); password != "" {
+			secrets = append(secrets, password)
+		}
+		return report.Redact(err, secrets...)
 	}
 }
 
 func create(ctx context.Context, c *tfkit.Call) error {
 	_, spec := specsOf(c, c.Config())
+	tfkit.Remember(ctx, func(m *memo) { *m = memo{Drift: domain.Drift{Tracked: true}} })
 	observed, err := domain.Create(ctx, c.Host, domain.Creation{
 		Spec: spec, Policy: ownedPolicy(c, c.Config()), TypeIsSet: c.Config().String("type") != "",
 	}, c.SetId)
@@ -89,7 +109,7 @@ func read(ctx context.Context, c *tfkit.Call) error {
 	if err := follow(ctx, c); err != nil {
 		return err
 	}
-	observed, err := domain.Read(ctx, c.Host, c.Id(), prior)
+	observed, err := domain.Read(ctx, c.Host, c.Id(), prior, tfkit.Memo[memo](ctx).Drift)
 	if err != nil {
 		return err
 	} else if observed == nil {
@@ -99,6 +119,7 @@ func read(ctx context.Context, c *tfkit.Call) error {
 		// There is nothing left to protect, and no update could lift it.
 		return errors.Join(c.Set("protection", false), store(c, observed))
 	}
+	tfkit.Remember(ctx, func(m *memo) { m.Drift = observed.Drift })
 	return errors.Join(c.StoreOwner(observed.Policy.Owner), store(c, observed))
 }
 
@@ -116,6 +137,7 @@ func readImported(ctx context.Context, c *tfkit.Call) error {
 	if err != nil {
 		return err
 	}
+	tfkit.Remember(ctx, func(m *memo) { *m = memo{Drift: observed.Drift, Imported: []string{everything}} })
 	policy := tfkit.Values{}
 	if observed.Policy.NoRestart {
 		policy["restart_on_change"] = false
@@ -127,6 +149,8 @@ func readImported(ctx context.Context, c *tfkit.Call) error {
 }
 
 func update(ctx context.Context, c *tfkit.Call, shared turns) error {
+	mends := tfkit.Memo[memo](ctx).Mends
+	tfkit.Remember(ctx, func(m *memo) { m.Mends = nil })
 	if err := awaitNewName(ctx, c); err != nil {
 		return err
 	}
@@ -139,10 +163,12 @@ func update(ctx context.Context, c *tfkit.Call, shared turns) error {
 	followName(before, after, c.Config())
 	var storeErr error
 	observed, err := domain.Update(ctx, c.Host, domain.Change{
-		ID: c.Id(), Before: before, After: after, Policy: ownedPolicy(c, c.Config()),
+		ID: c.Id(), Before: before, After: after, Mends: mends, Policy: ownedPolicy(c, c.Config()),
 		Announced: len(c.Planned().Strings("restart_reasons")) > 0, Restarts: shared.restarts,
 		Applied: func(spec *xmlgen.Domain) {
 			c.Partial(false)
+			applied := slices.DeleteFunc(slices.Clone(xmlgen.LiveAttributes), func(name string) bool { return !c.HasChange(name) && !slices.Contains(mends, name) })
+			tfkit.Remember(ctx, func(m *memo) { m.Drift = m.Drift.Without(applied...) })
 			storeErr = store(c, &domain.Observed{Spec: spec, IPs: c.State().Strings("ip_addresses")})
 		},
 	})

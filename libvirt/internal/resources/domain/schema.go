@@ -16,16 +16,23 @@ const (
 	mostVCPUs     = 4096
 	mostMebibytes = 1 << 30
 	mostPort      = 65535
+
+	usualVCPU, usualMemory = 1, 512
 )
 
 func attributes() tfkit.Attributes {
-	all := tfkit.Attributes{
+	return merged(machineAttributes(), bootAttributes(), deviceAttributes(), tuningAttributes(), lifecycleAttributes(), tfkit.Attributes{
 		"name":        tfkit.RequiredString("Name of the domain, unique on its host.", tfkit.IsName),
 		"description": tfkit.OptionalText("Description that tools such as virt-manager show."),
 		"metadata":    tfkit.OptionalText("Any text. It is kept in the domain's `metadata` element."),
+		"tags":        tfkit.OptionalMap("Labels, kept on the host, by which `libvirt_domains` finds the guest.", tfkit.AreTexts),
 		"xml":         tfkit.XMLBlock(),
-	}
-	for _, part := range []tfkit.Attributes{machineAttributes(), bootAttributes(), deviceAttributes(), lifecycleAttributes()} {
+	})
+}
+
+func merged(parts ...tfkit.Attributes) tfkit.Attributes {
+	all := tfkit.Attributes{}
+	for _, part := range parts {
 		maps.Copy(all, part)
 	}
 	return all
@@ -39,18 +46,18 @@ func machineAttributes() tfkit.Attributes {
 		"machine": tfkit.OptionalText("Machine type, such as `pc`, `q35` or `virt`. Defaults to the architecture's usual one: "+
 			"`pc` on x86, or `q35` with `secure_boot` and where the host has UEFI only for that.", tfkit.OrComputed, suppressing(machineIsUnchanged)),
 		"emulator":   tfkit.OptionalText("Path of QEMU on the host. Defaults to libvirt's choice.", tfkit.OrComputed),
-		"vcpu":       tfkit.OptionalInt("Number of CPUs. Defaults to 1.", tfkit.Default(1), tfkit.Between(1, mostVCPUs)),
+		"vcpu":       tfkit.OptionalInt("Number of CPUs. Defaults to 1.", tfkit.Default(usualVCPU), tfkit.Between(1, mostVCPUs)),
 		"max_vcpu":   tfkit.OptionalInt("Number of CPUs up to which `vcpu` changes live. Defaults to `vcpu`.", tfkit.Between(1, mostVCPUs)),
-		"memory":     tfkit.OptionalInt("Memory in MiB. Defaults to 512.", tfkit.Default(512), tfkit.Between(1, mostMebibytes)),
+		"memory":     tfkit.OptionalInt("Memory in MiB. Defaults to 512.", tfkit.Default(usualMemory), tfkit.Between(1, mostMebibytes)),
 		"max_memory": tfkit.OptionalInt("Memory in MiB up to which `memory` changes live, through the guest's balloon driver. Defaults to `memory`.", tfkit.Between(1, mostMebibytes)),
-		"cpu": tfkit.OptionalBlock("CPU model and topology. Removing the whole block keeps what the guest has.", tfkit.Attributes{
+		"cpu": tfkit.OptionalBlock("CPU model, topology and tuning. Removing the whole block keeps the guest's mode, model and topology.", merged(cpuTuningAttributes(), tfkit.Attributes{
 			"mode": tfkit.OptionalText("`host-passthrough`, `host-model`, `maximum` or `custom`. Defaults to `custom` with `model`. "+
 				"Otherwise a new x86 guest gets `host-model` under KVM and `maximum` when emulated, and an existing guest keeps its own.", tfkit.OrComputed),
 			"model":   tfkit.OptionalText("Name of a CPU model, such as `Skylake-Server`. With `mode = \"custom\"` it defaults to QEMU's, `qemu64` on x86."),
 			"sockets": tfkit.OptionalInt("Number of sockets. Defaults to what the CPU count leaves.", tfkit.Between(1, mostVCPUs)),
 			"cores":   tfkit.OptionalInt("Cores per socket. Defaults to what `sockets` leaves, or 1.", tfkit.Between(1, mostVCPUs)),
 			"threads": tfkit.OptionalInt("Threads per core. Defaults to 1.", tfkit.Between(1, mostVCPUs)),
-		}, tfkit.OrComputed),
+		}), tfkit.OrComputed),
 	}
 }
 
@@ -90,6 +97,7 @@ func lifecycleAttributes() tfkit.Attributes {
 		}),
 		"restart_on_change": tfkit.OptionalBool("Restart the guest for a change that needs it. With false, the change is stored " +
 			"and `pending_restart` is true until the guest restarts. Defaults to true."),
+		"restart_trigger": tfkit.OptionalText("Any text. A new value restarts the running guest in its turn, with its waits, even if `restart_on_change` is false."),
 		"shutdown_timeout": tfkit.OptionalInt("Seconds that the guest gets to shut down before it loses power, "+
 			"or to give up a device, CPU or memory before the change fails. Defaults to 60.", tfkit.Between(1, 24*60*60)),
 		"graceful_destroy": tfkit.OptionalBool("Shut the guest down before destroying it, instead of cutting its power. Defaults to false."),

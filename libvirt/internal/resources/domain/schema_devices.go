@@ -31,9 +31,10 @@ func deviceAttributes() tfkit.Attributes {
 			"readonly":   tfkit.OptionalBool("Whether the guest can only read. Defaults to true.", tfkit.Default(true)),
 			"driver":     tfkit.OptionalText("`9p` or `virtiofs`. Defaults to `9p`.", tfkit.OneOf("9p", xmlgen.Virtiofs)),
 		}),
-		"hostdev": tfkit.OptionalBlocks("Device of the host that is passed through. Set one of `pci` and `usb`.", tfkit.Attributes{
-			"pci": tfkit.OptionalText("PCI address, such as `0000:01:00.0`.", tfkit.ParsedBy(xmlgen.ParsePCI)),
-			"usb": tfkit.OptionalText("USB device as `vendor:product`, such as `046d:c52b`, or as `bus.device`, such as `001.004`.", tfkit.ParsedBy(xmlgen.ParseUSB)),
+		"hostdev": tfkit.OptionalBlocks("Device of the host that is passed through. Set one of `pci`, `usb` and `mdev`.", tfkit.Attributes{
+			"pci":  tfkit.OptionalText("PCI address, such as `0000:01:00.0`.", tfkit.ParsedBy(xmlgen.ParsePCI)),
+			"usb":  tfkit.OptionalText("USB device as `vendor:product`, such as `046d:c52b`, or as `bus.device`, such as `001.004`.", tfkit.ParsedBy(xmlgen.ParseUSB)),
+			"mdev": tfkit.OptionalText("UUID of a mediated PCI device, such as a vGPU, that exists on the host.", isMediated),
 		}),
 	}
 }
@@ -60,6 +61,8 @@ func diskSchema() *schema.Schema {
 		"serial":     tfkit.OptionalText("Serial number that the guest sees, as in `/dev/disk/by-id`.", tfkit.Check(checkSerial)),
 		"readonly":   tfkit.OptionalBool("Whether the guest can only read. Defaults to false."),
 		"boot_order": tfkit.OptionalInt("Place in the boot order, from 1. It takes the place of `boot_device`.", tfkit.Between(1, 1024)),
+		"iothread":   tfkit.OptionalBool("Give a `virtio` disk a thread of its own in QEMU, so that its I/O waits for no other device. Defaults to false."),
+		"limits":     diskLimitsSchema(),
 	})
 }
 
@@ -84,7 +87,11 @@ func nicSchema() *schema.Schema {
 
 		"model":          tfkit.OptionalText("Model, such as `e1000e` or `rtl8139`. Defaults to `virtio`.", isModel),
 		"mtu":            tfkit.OptionalInt("MTU in bytes. Defaults to the network's.", tfkit.Between(68, 65535)),
-		"vlan":           tfkit.OptionalInt("VLAN tag. It needs Open vSwitch, or libvirt 11.0 for a Linux bridge.", tfkit.Between(1, 4094)),
+		"vlan":           tfkit.OptionalInt("VLAN of the guest's untagged traffic. It needs Open vSwitch, or libvirt 11.0 for a Linux bridge.", tfkit.Between(1, mostVLAN)),
+		"vlan_trunk":     tfkit.OptionalInts("VLANs that reach the guest with their tags. It needs what `vlan` does.", tfkit.Between(1, mostVLAN)),
+		"queues":         tfkit.OptionalInt("Number of queues of a `virtio` NIC, so that several vCPUs can share its traffic. Defaults to 1.", tfkit.Between(1, 256)),
+		"disconnected":   tfkit.OptionalBool("Take the link down, as if the cable were pulled. Nothing then waits for the NIC. Defaults to false."),
+		"limits":         nicLimitsSchema(),
 		"virtualport":    tfkit.OptionalText("`openvswitch` if `bridge` is an Open vSwitch bridge.", tfkit.OneOf("openvswitch")),
 		"security_group": tfkit.OptionalText("Name of the `libvirt_security_group` that filters the NIC's traffic."),
 		"port_forward": tfkit.OptionalBlocks("Port of the host that leads to the guest, for a `user` NIC.", tfkit.Attributes{
@@ -109,11 +116,13 @@ func consoleSchema() *schema.Schema {
 }
 
 func graphicsSchema() *schema.Schema {
-	return tfkit.OptionalBlock("Remote display. Defaults to SPICE on the host's loopback, or VNC where QEMU has no SPICE.", tfkit.Attributes{
+	password := tfkit.OnlyWriteOnly("password", "Password of the display, at most 8 bytes for VNC. It is kept out of state and plans.")
+	return tfkit.OptionalBlock("Remote display. Defaults to SPICE on the host's loopback, or VNC where QEMU has no SPICE.", merged(password, tfkit.Attributes{
 		"type":           tfkit.OptionalText("`spice` or `vnc`. Defaults to `spice`; where QEMU has no SPICE, the guest then gets VNC.", tfkit.Default("spice"), tfkit.OneOf("spice", "vnc")),
-		"autoport":       tfkit.OptionalBool("Let libvirt choose the port. With false, a stylesheet must set one. Defaults to true.", tfkit.Default(true)),
+		"autoport":       tfkit.OptionalBool("Let libvirt choose the port, unless `port` is set. Defaults to true.", tfkit.Default(true)),
+		"port":           tfkit.OptionalInt("Fixed TCP port, with `listen_type = \"address\"`. Defaults to a free one from 5900.", tfkit.Between(1, mostPort)),
 		"listen_type":    tfkit.OptionalText("`address`, `socket` or `none`; or `network`, whose name a stylesheet must add. Defaults to `none`.", tfkit.Default("none")),
 		"listen_address": tfkit.OptionalText("Address to listen on, with `listen_type = \"address\"`. Defaults to `127.0.0.1`.", tfkit.Default(xmlgen.DefaultListenAddress)),
 		"websocket":      tfkit.OptionalInt("WebSocket port, for `vnc`; -1 lets libvirt choose. Defaults to none.", tfkit.Between(-1, mostPort)),
-	})
+	}))
 }

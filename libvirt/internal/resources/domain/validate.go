@@ -20,7 +20,9 @@ import (
 var (
 	isSeedID = tfkit.Matching(regexp.MustCompile(`^[^;]+;`).MatchString,
 		"is not the ID of a cloud-init disk or ignition file; use that resource's id attribute")
-	isUUID  = tfkit.Matching(func(id string) bool { return uuid.Validate(id) == nil }, "is not a UUID; use the resource's id attribute")
+	isUUID     = tfkit.Matching(func(id string) bool { return uuid.Validate(id) == nil }, "is not a UUID; use the resource's id attribute")
+	isMediated = tfkit.Matching(func(id string) bool { return len(id) == len(uuid.Nil.String()) && uuid.Validate(id) == nil },
+		"is not a UUID as mdevctl list prints it")
 	isIPv4  = tfkit.Matching(parsesAsIPv4, "is not an IPv4 address such as 127.0.0.1, or 0.0.0.0 for all")
 	isModel = tfkit.Matching(regexp.MustCompile(`^[\w-]+$`).MatchString, "is not the name of a model, such as virtio or e1000e")
 
@@ -47,8 +49,7 @@ func warnOfNoEffect(ctx context.Context, attribute, why string) {
 }
 
 // validate sees unknown values as unset, so it reports only what is wrong whatever they turn out to be.
-func validate(ctx context.Context, config tfkit.Raw) error {
-	spec := decode(config)
+func validate(ctx context.Context, config tfkit.Raw, spec *xmlgen.Domain) error {
 	for _, name := range []string{"vcpu", "memory"} {
 		if config.Get(name).IsReadable() && config.Int(name) == 0 {
 			return report.Errorf(name, "it must be at least 1")
@@ -64,7 +65,7 @@ func validate(ctx context.Context, config tfkit.Raw) error {
 		return report.Errorf("cpu.0.model", "it contradicts mode %q; remove one of them", cpu.Mode)
 	}
 	warnOfDisplay(ctx, spec, config)
-	return errors.Join(validateDisks(ctx, spec, config), validateNICs(ctx, spec, config), validateHostDevices(spec, config))
+	return errors.Join(validateDisks(ctx, spec, config), validateNICs(ctx, spec, config), validateHostDevices(spec, config), validateTuning(spec, config))
 }
 
 // setAmong lists the attributes of a block that have a value, known or not.
@@ -174,8 +175,8 @@ func validateNICs(ctx context.Context, spec *xmlgen.Domain, config tfkit.Raw) er
 
 func validateHostDevices(spec *xmlgen.Domain, config tfkit.Raw) error {
 	for i, block := range config.Items("hostdev") {
-		if block.IsKnown() && len(setAmong(block, "pci", "usb")) != 1 {
-			return report.Errorf(fmt.Sprintf("hostdev.%d", i), "set exactly one of pci and usb")
+		if block.IsKnown() && len(setAmong(block, "pci", "usb", "mdev")) != 1 {
+			return report.Errorf(fmt.Sprintf("hostdev.%d", i), "set exactly one of pci, usb and mdev")
 		}
 	}
 	for i, f := range spec.Filesystems {
@@ -203,7 +204,7 @@ func warnOfDisplay(ctx context.Context, spec *xmlgen.Domain, config tfkit.Raw) {
 		if g.ListenType != "address" && g.ListenAddress != "" && g.ListenAddress != xmlgen.DefaultListenAddress {
 			warnOfNoEffect(ctx, "graphics.0.listen_address", `it applies only with listen_type = "address"`)
 		}
-		if g.Type != "vnc" && g.ListenType == "address" && !config.Block("graphics").BoolOr("autoport", true) && spec.XSLT() == "" {
+		if g.Type != "vnc" && g.ListenType == "address" && !config.Block("graphics").BoolOr("autoport", true) && g.Port == 0 && spec.XSLT() == "" {
 			warnOfNoEffect(ctx, "graphics.0.listen_type", "with autoport = false SPICE has no port, so it listens nowhere")
 		}
 		if g.WebSocket != 0 && g.Type != "vnc" {
