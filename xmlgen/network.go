@@ -29,6 +29,8 @@ type Network struct {
 	DNS                        DNS
 	Options                    []DnsmasqOption
 	Stylesheet                 string
+	// ForwardDevice is the host's interface that traffic leaves by. VirtualPort is "openvswitch" or empty.
+	ForwardDevice, VirtualPort string
 }
 
 // Route is a static route on the host.
@@ -40,6 +42,8 @@ type DHCP struct {
 	Ranges []DHCPRange
 	// Hosts are the reservations that belong to the network, not to a guest.
 	Hosts []Reservation
+	// BootFile and BootServer are offered to guests that boot from the network.
+	BootFile, BootServer string
 }
 
 // DHCPRange is a span of addresses to lease, both ends included.
@@ -86,7 +90,12 @@ func (n Network) Canonical() Network {
 func (n Network) definition() *libvirtxml.Network {
 	definition := &libvirtxml.Network{Name: n.Name}
 	if n.mode() != ModeIsolated {
-		definition.Forward = &libvirtxml.NetworkForward{Mode: n.mode()}
+		definition.Forward = &libvirtxml.NetworkForward{Mode: n.mode(), Dev: n.ForwardDevice}
+	}
+	if n.VirtualPort == openVSwitch {
+		definition.VirtualPort = &libvirtxml.NetworkVirtualPort{
+			Params: &libvirtxml.NetworkVirtualPortParams{OpenVSwitch: new(libvirtxml.NetworkVirtualPortParamsOpenVSwitch)},
+		}
 	}
 	if n.OwnsBridge() {
 		definition.Bridge = &libvirtxml.NetworkBridge{Name: n.Bridge, STP: "on"}
@@ -160,6 +169,9 @@ func (n Network) ips() []libvirtxml.NetworkIP {
 			}
 		}
 		if len(dhcp.Ranges)+len(dhcp.Hosts) > 0 {
+			if n.DHCP.BootFile != "" && subnet.Addr().Is4() {
+				dhcp.Bootp = []libvirtxml.NetworkBootp{{File: n.DHCP.BootFile, Server: n.DHCP.BootServer}}
+			}
 			ip.DHCP = &dhcp
 		}
 		ips = append(ips, ip)

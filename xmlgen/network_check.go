@@ -21,6 +21,7 @@ func (n Network) Faults() []NetworkFault {
 	var faults networkFaults
 	// A stylesheet may supply what is missing, or remove what is in the way.
 	if strings.TrimSpace(n.Stylesheet) == "" {
+		n.checkPlug(&faults)
 		n.checkMode(&faults)
 		n.checkRoutes(&faults)
 		faults = append(faults, n.StartFaults()...)
@@ -33,6 +34,7 @@ func (n Network) Faults() []NetworkFault {
 	} else if len(n.DHCP.Ranges)+len(n.DHCP.Hosts) > 0 {
 		faults.addf("dhcp", "libvirt serves no DHCP in mode %q; remove the range and host blocks", n.mode())
 	}
+	n.checkBoot(&faults)
 	return faults
 }
 
@@ -43,6 +45,12 @@ func (n Network) checkMode(faults *networkFaults) {
 			faults.addf("addresses", "mode %q needs a subnet; add one, such as 10.17.3.0/24, or use mode \"none\"", n.mode())
 		}
 		return
+	case n.UsesMacvtap() && n.ForwardDevice != "":
+		if n.Bridge != "" {
+			faults.addf("bridge", "mode %q puts guests on forward_device, with no bridge; remove bridge", n.mode())
+		}
+	case n.mode() != ModeBridge && n.UsesMacvtap():
+		faults.addf("mode", "mode %q needs host devices; name one in forward_device, or add several with xml.xslt", n.mode())
 	case n.mode() != ModeBridge:
 		faults.addf("mode", "mode %q needs host devices, which only xml.xslt can add; use nat, route, open, none or bridge", n.mode())
 	case n.Bridge == "":

@@ -34,6 +34,11 @@ func anyNetwork(random *rand.Rand) Network {
 	return n
 }
 
+// onHostBridge has the one mode that takes a virtual port.
+func onHostBridge(random *rand.Rand) Network {
+	return Network{Name: "n", Mode: ModeBridge, Bridge: "br0", VirtualPort: anyOf(random, "", openVSwitch)}
+}
+
 // styledNetwork stands in for a stylesheet by making its text the name of a port group.
 func styledNetwork(t *testing.T, n Network) string {
 	text := mustRenderNetwork(t, n)
@@ -131,6 +136,9 @@ func TestNetworkClassesAgreeWithTheXML(t *testing.T) {
 					t.Fatal("no edit of it has the class of its rule in the XML")
 				}
 				before, other := anyNetwork(random), anyNetwork(random)
+				if name == "VirtualPort" {
+					before, other = onHostBridge(random), onHostBridge(random)
+				}
 				after := before
 				reflect.ValueOf(&after).Elem().FieldByIndex(index).Set(reflect.ValueOf(other).FieldByIndex(index))
 				if reflect.DeepEqual(before, after) || len(after.Faults()) > 0 {

@@ -13,6 +13,8 @@ var NetworkRules = Rules{
 	"bridge":            {Class: Restart},
 	"domain":            {Class: Restart},
 	"mtu":               {Class: Restart, Note: "A running guest keeps its MTU until it restarts."},
+	"forward_device":    {Class: Restart, Note: "A running guest keeps its macvtap device until it restarts."},
+	"virtualport":       {Class: Restart},
 	"addresses":         {Class: Restart},
 	"routes":            {Class: Restart},
 	"dnsmasq_options":   {Class: Restart},
@@ -20,6 +22,8 @@ var NetworkRules = Rules{
 	"autostart":         {Class: Live},
 	"restart_on_change": {Class: Live},
 	"dhcp":              {Class: Live},
+	"dhcp.boot_file":    {Class: Restart},
+	"dhcp.boot_server":  {Class: Restart},
 	"dns":               {Class: Restart, Note: "Its `hosts` and `srvs` change live."},
 	"dns.enabled":       {Class: Restart},
 	"dns.local_only":    {Class: Restart},
@@ -37,6 +41,8 @@ type networkField struct {
 	// unstyle sets the attribute of into to actual's, less what a stylesheet did to plain to make styled.
 	// It leaves into alone where the stylesheet has the last word.
 	unstyle func(into, plain, styled, actual *Network)
+	// optional is nil unless the field is an optionalField.
+	optional func(*Network) *string
 }
 
 func comparedField[T any](path string, at func(*Network) *T, equal func(a, b T) bool) networkField {
@@ -57,6 +63,19 @@ func scalarField[T comparable](path string, at func(*Network) *T) networkField {
 	return comparedField(path, at, pair.Equal)
 }
 
+// optionalField is a setting that is the host's own while the attribute is unset.
+func optionalField(path string, at func(*Network) *string) networkField {
+	f := scalarField(path, at)
+	unstyle := f.unstyle
+	f.optional = at
+	f.unstyle = func(into, plain, styled, actual *Network) {
+		if *at(plain) != "" {
+			unstyle(into, plain, styled, actual)
+		}
+	}
+	return f
+}
+
 // listField is a list to which a stylesheet may add.
 func listField[T comparable](path string, at func(*Network) *[]T, equal func(a, b []T) bool) networkField {
 	f := comparedField(path, at, equal)
@@ -75,12 +94,16 @@ var networkFields = []networkField{
 	scalarField("bridge", func(n *Network) *string { return &n.Bridge }),
 	scalarField("domain", func(n *Network) *string { return &n.Domain }),
 	scalarField("mtu", func(n *Network) *int { return &n.MTU }),
+	optionalField("forward_device", func(n *Network) *string { return &n.ForwardDevice }),
+	optionalField("virtualport", func(n *Network) *string { return &n.VirtualPort }),
 	listField("addresses", func(n *Network) *[]string { return &n.Addresses }, sameItems),
 	listField("routes", func(n *Network) *[]Route { return &n.Routes }, sameItems),
 	listField("dnsmasq_options", func(n *Network) *[]DnsmasqOption { return &n.Options }, slices.Equal),
 	scalarField("dhcp.enabled", func(n *Network) *bool { return &n.DHCP.Off }),
 	comparedField("dhcp.range", func(n *Network) *[]DHCPRange { return &n.DHCP.Ranges }, sameItems),
 	listField("dhcp.host", func(n *Network) *[]Reservation { return &n.DHCP.Hosts }, sameItems),
+	optionalField("dhcp.boot_file", func(n *Network) *string { return &n.DHCP.BootFile }),
+	optionalField("dhcp.boot_server", func(n *Network) *string { return &n.DHCP.BootServer }),
 	scalarField("dns.enabled", func(n *Network) *bool { return &n.DNS.Off }),
 	scalarField("dns.local_only", func(n *Network) *bool { return &n.DNS.LocalOnly }),
 	listField("dns.forwarders", func(n *Network) *[]Forwarder { return &n.DNS.Forwarders }, slices.Equal),

@@ -59,6 +59,7 @@ func SameOnceLive(a, b string) (bool, error) {
 			network.Remove("dns/@enable")
 		}
 		network.At("forward/nat").DetachIfEmpty()
+		respellOptional(network)
 		closeContainers(network)
 	}
 	return trees[0].Same(trees[1]), nil

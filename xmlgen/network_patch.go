@@ -58,9 +58,12 @@ func PatchNetwork(stored, before, after string) (patched string, dropped []Reser
 	}
 	for _, tree := range trees {
 		openContainers(tree)
+		respellOptional(tree)
+		liftBoot(tree)
 	}
 	libvirtXML.Patch(network, trees[1], trees[2])
 	fitMode(network)
+	fitOptional(network, trees[1], trees[2])
 
 	declared = reservationsIn(network)
 	for _, host := range foreign {
@@ -75,6 +78,7 @@ func PatchNetwork(stored, before, after string) (patched string, dropped []Reser
 			dropped = append(dropped, held)
 		}
 	}
+	lowerBoot(network)
 	closeContainers(network)
 	return network.XML(), dropped, nil
 }
@@ -106,12 +110,16 @@ func closeContainers(network *node) {
 	}
 }
 
+func modeOf(network *node) string {
+	if !network.Has("forward") {
+		return ModeIsolated
+	}
+	return Network{Mode: network.Value("forward/@mode")}.mode()
+}
+
 // fitMode removes what libvirt added for the old mode, and refuses in the new one.
 func fitMode(network *node) {
-	mode := ModeIsolated
-	if network.Has("forward") {
-		mode = Network{Mode: network.Value("forward/@mode")}.mode()
-	}
+	mode := modeOf(network)
 	if mode != ModeNAT {
 		network.Remove("forward/nat")
 	}
@@ -126,7 +134,7 @@ func placeReservation(network, host *node) bool {
 	var outline libvirtxml.Network
 	for _, ip := range ips {
 		subnet := ipOf(ip)
-		if ip.Has("dhcp/range") || ip.Has("dhcp/host") {
+		if servesDHCP(ip) {
 			subnet.DHCP = &libvirtxml.NetworkDHCP{Ranges: make([]libvirtxml.NetworkDHCPRange, 1)}
 		}
 		outline.IPs = append(outline.IPs, subnet)

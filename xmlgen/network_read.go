@@ -28,7 +28,10 @@ func NetworkOf(definition *libvirtxml.Network) Network {
 	}
 	n.DNS.LocalOnly = valueOf(definition.Domain).LocalOnly == "yes"
 	if definition.Forward != nil {
-		n.Mode = cmp.Or(definition.Forward.Mode, ModeNAT)
+		n.Mode, n.ForwardDevice = cmp.Or(definition.Forward.Mode, ModeNAT), forwardDeviceOf(definition.Forward)
+	}
+	if valueOf(valueOf(definition.VirtualPort).Params).OpenVSwitch != nil {
+		n.VirtualPort = openVSwitch
 	}
 	for _, option := range valueOf(definition.DnsmasqOptions).Option {
 		name, value, _ := strings.Cut(option.Value, "=")
@@ -37,6 +40,9 @@ func NetworkOf(definition *libvirtxml.Network) Network {
 	for _, ip := range definition.IPs {
 		n.Addresses = append(n.Addresses, NetworkSubnet(ip).String())
 		n.DHCP.Hosts = append(n.DHCP.Hosts, mapped(valueOf(ip.DHCP).Hosts, reservationOf)...)
+		if boot := valueOf(ip.DHCP).Bootp; len(boot) > 0 && !isIPv6(ip.Address) {
+			n.DHCP.BootFile, n.DHCP.BootServer = boot[0].File, boot[0].Server
+		}
 	}
 	ranges := NetworkRanges(definition)
 	defaults := n.ranges()
@@ -48,6 +54,17 @@ func NetworkOf(definition *libvirtxml.Network) Network {
 		}
 	}
 	return n
+}
+
+// forwardDeviceOf is empty for a pool of devices, which no attribute describes.
+func forwardDeviceOf(forward *libvirtxml.NetworkForward) string {
+	switch {
+	case len(forward.PFs) > 0 || len(forward.Interfaces) > 1:
+		return ""
+	case len(forward.Interfaces) == 1:
+		return forward.Interfaces[0].Dev
+	}
+	return forward.Dev
 }
 
 // NetworkRanges lists a definition's DHCP ranges, the default ones too.

@@ -27,6 +27,8 @@ type ReplugTarget struct {
 	// Via names both the network and the bridge that NICs go through. NICs that are found there come back.
 	// Without it a NIC goes through another type, which newer daemons see through.
 	Via string
+	// LeftOpenVSwitch is set if the network no longer gives NICs the virtual port that a running guest's XML still shows.
+	LeftOpenVSwitch bool
 }
 
 // Replugs lists the NICs in a running domain's XML that lost their bridge.
@@ -50,6 +52,9 @@ func Replugs(domainXML string, target ReplugTarget) ([]Replug, error) {
 }
 
 func (t ReplugTarget) replug(nic *node, kind, source string) Replug {
+	if t.LeftOpenVSwitch {
+		nic = nic.Without("virtualport")
+	}
 	r, back := Replug{MAC: nicKey(nic)}, pluggedInto(nic, kind, source)
 	switch {
 	case nic.Value("source/@bridge") != t.Bridge:

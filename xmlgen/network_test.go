@@ -73,7 +73,13 @@ func randomNetwork(random *rand.Rand) Network {
 			SRVs:       randomItems(random, SRV{Service: "a", Protocol: "tcp"}, SRV{Service: "a", Protocol: "tcp", Target: "t", Port: "1", Weight: "0"}),
 		},
 	}
+	if n.Mode != ModeIsolated {
+		n.ForwardDevice = anyOf(random, "", "eth0", "eth1")
+	}
 	if !n.DHCP.Off {
+		if n.DHCP.BootFile = anyOf(random, "", "a.efi", "<b>"); n.DHCP.BootFile != "" {
+			n.DHCP.BootServer = anyOf(random, "", "10.0.0.2", "10.0.0.3")
+		}
 		n.DHCP.Ranges = randomItems(random, DHCPRange{"10.0.0.20", fmt.Sprintf("10.0.0.%d", 30+random.IntN(2))}, DHCPRange{"10.0.0.40", "10.0.0.50"})
 	}
 	return n

@@ -71,6 +71,43 @@ func TestWholeHostMacvtapVLANAndOpenVSwitch(t *testing.T) {
 	w.Destroy()
 }
 
+// The guest has no system: the host's kernel and switch say where its taps are.
+func TestWholeHostNetworksOnOpenVSwitchAndAForwardDevice(t *testing.T) {
+	w, guest := wholeHostWorkspace(t)
+	t.Cleanup(func() { labtest.OnWholeHost(t, "set +e; ovs-vsctl del-br netswitch; ip link delete netbridge") })
+	labtest.OnWholeHost(t, "ovs-vsctl add-br netswitch; ip link add netbridge up type bridge")
+	const onSwitch = "bridge = \"netswitch\"\nvirtualport = \"openvswitch\""
+	requirePorts := func(plug, want string) {
+		t.Helper()
+		w.Config(`
+resource "libvirt_network" "lan" {
+  name = "NAME"
+  mode = "bridge"
+  ` + plug + `
+}
+resource "libvirt_network" "nat" {
+  name           = "NAME-nat"
+  addresses      = ["10.203.0.0/24"]
+  forward_device = "netbridge"
+}
+` + kvmGuestHCL("memory = 64\nnetwork_interface { network_id = libvirt_network.lan.id }")).Apply()
+		if got := labtest.OnWholeHost(t, "echo $(ovs-vsctl list-ports netswitch | wc -l) $(ls /sys/class/net/netbridge/brif | wc -l)"); got != want {
+			t.Fatalf("the switch and the Linux bridge have %s ports, want %s", got, want)
+		}
+	}
+
+	requirePorts(onSwitch, "1 0")
+	pid := guest.pid()
+	rules := labtest.OnWholeHost(t, "{ nft list ruleset || :; iptables-save || :; } 2>/dev/null | grep -F 10.203.0.0/24 | grep -i masquerade")
+	for rule := range strings.Lines(rules) {
+		labtest.RequireText(t, rule, "netbridge")
+	}
+	requirePorts(`bridge = "netbridge"`, "0 1")
+	requirePorts(onSwitch, "1 0")
+	guest.requirePID(pid)
+	w.Destroy()
+}
+
 func TestWholeHostSecurityGroups(t *testing.T) {
 	w, guest := wholeHostWorkspace(t)
 	const subnet = "10.202.0"

@@ -26,6 +26,8 @@ type reconnection struct {
 	renew bool
 	// formerBridge is the bridge that libvirt had made for the network before, if that is known.
 	formerBridge string
+	// wasOpenVSwitch is set if the network's earlier definition had that virtual port.
+	wasOpenVSwitch bool
 }
 
 // bringUp starts the network unless it is active, and reconnects its running guests.
@@ -72,6 +74,7 @@ func (r reconnection) find(ctx context.Context, h *Host, network *Info, resumed 
 		return nil, err
 	}
 	target := network.replugTarget(r.direct)
+	target.LeftOpenVSwitch = target.NewBridge || r.wasOpenVSwitch && network.spec().VirtualPort == ""
 	var all []replug
 	for _, guest := range guests {
 		nics, err := replugsOf(guest, target)

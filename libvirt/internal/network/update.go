@@ -25,11 +25,11 @@ type Change struct {
 // StillUnapplied lists the unapplied attributes that the change does not edit.
 func (c Change) StillUnapplied() []string {
 	edited := c.Prior.Spec.Differences(c.Wanted)
-	// New records and ranges ask for their service, which the host may have off though state says on.
+	// New records, ranges and boot files ask for their service, which the host may have off though state says on.
 	if !c.Wanted.DNS.Off && len(among(edited, []string{"dns.forwarders", "dns.hosts", "dns.srvs"})) > 0 {
 		edited = append(edited, "dns.enabled")
 	}
-	if !c.Wanted.DHCP.Off && slices.Contains(edited, "dhcp.range") {
+	if !c.Wanted.DHCP.Off && len(among(edited, []string{"dhcp.range", "dhcp.boot_file"})) > 0 {
 		edited = append(edited, "dhcp.enabled")
 	}
 	return except(c.Prior.Unapplied, edited)
@@ -87,11 +87,21 @@ func (u update) restartReasons(actual, wanted xmlgen.Network) ([]string, error) 
 		if len(xmlgen.DiffLive(u.before.stored.Definition, u.target.Definition, nil).Blocked) > 0 {
 			reasons = xmlgen.DiffLive(u.before.live.Definition, u.target.Definition, nil).Blocked
 		}
-		if same, err := xmlgen.SameOnceLive(u.before.stored.XML, u.target.XML); err != nil {
+		same, err := xmlgen.SameOnceLive(u.before.stored.XML, u.target.XML)
+		if err != nil {
 			return nil, err
-		} else if edited := actual.RestartReasons(wanted); !same && len(edited) > 0 {
+		}
+		// An optional attribute is edited when it is first set, whatever the host has.
+		edited, optional := actual.RestartReasons(wanted), wanted.OptionalSettings()
+		lacking := except(edited, except(optional, u.before.live.spec().Differences(u.target.spec())))
+		switch {
+		case same:
+			reasons = append(reasons, among(lacking, optional)...)
+		case len(lacking) > 0:
+			reasons = append(reasons, lacking...)
+		case len(edited) > 0:
 			reasons = append(reasons, edited...)
-		} else if !same {
+		default:
 			// The stylesheet made more of a live change.
 			reasons = append(reasons, "xml.xslt")
 		}
@@ -173,8 +183,9 @@ func (u update) restart(ctx context.Context, h *Host) error {
 	err := destroyAndStart(ctx, h, handle, u.target.mark, reconnection{
 		direct: !slices.Contains(changed, "bridge"),
 		// What a restart that was cut short had changed is no longer known.
-		renew:        slices.Contains(changed, "addresses") || was.OwnsBridge() != becomes.OwnsBridge() || u.before.stored.mark.Restarting,
-		formerBridge: u.before.live.ownBridge(),
+		renew:          slices.Contains(changed, "addresses") || was.OwnsBridge() != becomes.OwnsBridge() || u.before.stored.mark.Restarting,
+		formerBridge:   u.before.live.ownBridge(),
+		wasOpenVSwitch: was.VirtualPort != "",
 	})
 	if errors.Is(err, errOffline) {
 		// Going back would take the other guests offline once more.
@@ -183,6 +194,10 @@ func (u update) restart(ctx context.Context, h *Host) error {
 	if err == nil {
 		if slices.Contains(changed, "mtu") && u.before.active {
 			report.Warnf(ctx, "Guests keep their MTU", "Guests that are running on network %q get its new MTU when they next start.", handle.Name)
+		}
+		if was.UsesMacvtap() && len(among(changed, []string{"mode", "bridge", "forward_device"})) > 0 && u.before.active {
+			report.Warnf(ctx, "Guests keep their device", "libvirt cannot move a macvtap NIC, so guests that are running on network %q "+
+				"stay on its old device until they next start.", handle.Name)
 		}
 		return nil
 	}
@@ -196,7 +211,7 @@ func (u update) restart(ctx context.Context, h *Host) error {
 		if err := u.redefiner.define(ctx, h, u.before.live.XML, restarting(u.before.stored.mark)); err != nil {
 			return err
 		}
-		if err := destroyAndStart(ctx, h, handle, u.before.stored.mark, reconnection{direct: true}); err != nil {
+		if err := destroyAndStart(ctx, h, handle, u.before.stored.mark, reconnection{direct: true, wasOpenVSwitch: becomes.VirtualPort != ""}); err != nil {
 			return err
 		}
 		return u.redefiner.define(ctx, h, u.before.stored.XML, u.before.stored.mark)

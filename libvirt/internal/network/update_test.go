@@ -15,6 +15,8 @@ func TestRestartIsOnlyForWhatTheChangeAsks(t *testing.T) {
 	renamed, withRecord := old, old
 	renamed.Domain = "new.test"
 	withRecord.DNS.Hosts = []xmlgen.DNSHost{{IP: "10.0.0.5", Hostname: "db"}}
+	tied, tiedAndRenamed := old, renamed
+	tied.ForwardDevice, tiedAndRenamed.ForwardDevice = "eth0", "eth0"
 	defined := func(spec xmlgen.Network) *Info {
 		text, err := spec.Render()
 		info, parseErr := parse(libvirt.Network{}, text)
@@ -32,6 +34,9 @@ func TestRestartIsOnlyForWhatTheChangeAsks(t *testing.T) {
 		"no change":              {live: old, stored: old, wanted: old},
 		"a live change":          {live: old, stored: old, wanted: withRecord},
 		"another domain":         {live: old, stored: old, wanted: renamed, want: "domain"},
+		"a device that it has":   {live: tied, stored: tied, wanted: tied},
+		"that and a domain":      {live: tied, stored: tied, wanted: tiedAndRenamed, want: "domain"},
+		"a device only stored":   {live: old, stored: tied, wanted: tied, want: "forward_device"},
 		"while stopped":          {live: old, stored: old, wanted: renamed, stopped: true},
 		"stored by someone else": {live: old, stored: renamed, wanted: renamed},
 		"put off earlier":        {live: old, stored: renamed, wanted: renamed, mark: xmlgen.NetworkMark{Deferred: true}, want: "pending_restart"},
@@ -40,7 +45,9 @@ func TestRestartIsOnlyForWhatTheChangeAsks(t *testing.T) {
 	} {
 		u := update{before: definitions{live: defined(c.live), stored: defined(c.stored), active: !c.stopped}, target: defined(c.wanted)}
 		u.before.stored.mark = c.mark
-		if got, err := u.restartReasons(c.stored, c.wanted); strings.Join(got, " ") != c.want || err != nil {
+		inState := c.stored
+		inState.ForwardDevice = ""
+		if got, err := u.restartReasons(inState, c.wanted); strings.Join(got, " ") != c.want || err != nil {
 			t.Errorf("%s gave %v, %v", name, got, err)
 		}
 	}

@@ -16,15 +16,19 @@ import (
 
 func DataSource() tfkit.DataSource {
 	all := tfkit.Attributes{
-		"name":      tfkit.RequiredString("Name of the network.", tfkit.IsName),
-		"mode":      tfkit.ComputedString("Forward mode, such as `nat`, or `none` for an isolated network."),
-		"bridge":    tfkit.ComputedString("Name of the bridge."),
-		"domain":    tfkit.ComputedString("DNS domain."),
-		"mtu":       tfkit.ComputedInt("MTU of the bridge, or 0 if it is the default."),
-		"addresses": tfkit.ComputedStrings("Subnets, in CIDR form."),
-		"gateways":  tfkit.ComputedStrings("The host's address in each subnet."),
-		"active":    tfkit.ComputedBool("Whether the network is running."),
-		"autostart": tfkit.ComputedBool("Whether the network starts when the host boots."),
+		"name":           tfkit.RequiredString("Name of the network.", tfkit.IsName),
+		"mode":           tfkit.ComputedString("Forward mode, such as `nat`, or `none` for an isolated network."),
+		"bridge":         tfkit.ComputedString("Name of the bridge."),
+		"forward_device": tfkit.ComputedString("Interface of the host that the network is tied to, if there is exactly one."),
+		"virtualport":    tfkit.ComputedString("`openvswitch` if the bridge is an Open vSwitch bridge."),
+		"boot_file":      tfkit.ComputedString("File that DHCP offers to guests that boot from the network."),
+		"boot_server":    tfkit.ComputedString("Server of that file, if it is not the host."),
+		"domain":         tfkit.ComputedString("DNS domain."),
+		"mtu":            tfkit.ComputedInt("MTU of the bridge, or 0 if it is the default."),
+		"addresses":      tfkit.ComputedStrings("Subnets, in CIDR form."),
+		"gateways":       tfkit.ComputedStrings("The host's address in each subnet."),
+		"active":         tfkit.ComputedBool("Whether the network is running."),
+		"autostart":      tfkit.ComputedBool("Whether the network starts when the host boots."),
 		"dhcp_ranges": tfkit.ComputedBlocks("Addresses that DHCP leases.", tfkit.Attributes{
 			"start": tfkit.ComputedString("First address."),
 			"end":   tfkit.ComputedString("Last address."),
@@ -57,6 +61,7 @@ func readData(ctx context.Context, c *tfkit.Call) error {
 	n := found.Spec
 	return c.SetAll(tfkit.Values{
 		"mode": n.Mode, "bridge": n.Bridge, "domain": n.Domain, "mtu": n.MTU, "addresses": n.Addresses,
+		"forward_device": n.ForwardDevice, "virtualport": n.VirtualPort, "boot_file": n.DHCP.BootFile, "boot_server": n.DHCP.BootServer,
 		"gateways": found.Gateways, "active": found.Active, "autostart": found.Autostart,
 		"dhcp_ranges": tfkit.MapEach(found.Ranges, rangeValues), "reservations": tfkit.MapEach(n.DHCP.Hosts, reservationValues),
 		"leases": tfkit.MapEach(found.Leases, func(lease network.Lease) any {

@@ -43,7 +43,7 @@ func decodeState(state tfkit.Raw) model {
 func decodeWanted(config tfkit.Raw, prior model) model {
 	m := decode(config)
 	m.autostart = config.BoolOr("autostart", prior.autostart)
-	if m.Spec.Bridge == "" && m.Spec.OwnsBridge() == prior.Spec.OwnsBridge() {
+	if m.Spec.Bridge == "" && m.Spec.OwnsBridge() == prior.Spec.OwnsBridge() && (m.Spec.OwnsBridge() || m.Spec.ForwardDevice == "") {
 		m.Spec.Bridge = prior.Spec.Bridge
 	}
 	keeps := func(path string, setting tfkit.Raw) bool {
@@ -70,7 +70,33 @@ func decodeWanted(config tfkit.Raw, prior model) model {
 		keeps("dns.enabled", dns.Get("enabled")) {
 		m.Spec = unedited
 	}
+	return m.withOptional(config, prior)
+}
+
+// withOptional adds the optional settings that an import read, while the configuration leaves them unset and they can work.
+func (m model) withOptional(config tfkit.Raw, prior model) model {
+	kept := slices.DeleteFunc(prior.Spec.OptionalSettings(), func(path string) bool {
+		value := valueAt(config, path)
+		return !slices.Contains(prior.inherited, path) || !value.IsKnown() || value.Text() != ""
+	})
+	m.Spec = m.Spec.With(kept, prior.Spec)
+	misfits, hadMisfits := m.Spec.Misfits(), prior.Spec.Misfits()
+	for _, path := range kept {
+		if slices.Contains(misfits, path) && !slices.Contains(hadMisfits, path) {
+			m.Spec = m.Spec.With([]string{path}, xmlgen.Network{})
+		} else {
+			m.inherited = append(m.inherited, path)
+		}
+	}
 	return m
+}
+
+// valueAt reads an attribute by the path of its rule.
+func valueAt(r tfkit.Raw, path string) tfkit.Raw {
+	if block, name, nested := strings.Cut(path, "."); nested {
+		return r.Block(block).Get(name)
+	}
+	return r.Get(path)
 }
 
 func editsBlock(changed []string, name string) bool {
@@ -82,6 +108,7 @@ func decode(r tfkit.Raw) model {
 	spec := xmlgen.Network{
 		Name: r.String("name"), Mode: cmp.Or(r.String("mode"), xmlgen.ModeNAT), Bridge: r.String("bridge"), Domain: r.String("domain"),
 		MTU: r.Int("mtu"), Addresses: r.Strings("addresses"), Stylesheet: r.Block("xml").String("xslt"),
+		ForwardDevice: r.String("forward_device"), VirtualPort: r.String("virtualport"),
 		Routes: tfkit.MapEach(r.Items("routes"), func(route tfkit.Raw) xmlgen.Route {
 			return xmlgen.Route{CIDR: route.String("cidr"), Gateway: route.String("gateway")}
 		}),
@@ -89,7 +116,7 @@ func decode(r tfkit.Raw) model {
 			return xmlgen.DnsmasqOption{Name: option.String("option_name"), Value: option.String("option_value")}
 		}),
 		DHCP: xmlgen.DHCP{
-			Off: !dhcp.BoolOr("enabled", true),
+			Off: !dhcp.BoolOr("enabled", true), BootFile: dhcp.String("boot_file"), BootServer: dhcp.String("boot_server"),
 			Ranges: tfkit.MapEach(dhcp.Items("range"), func(r tfkit.Raw) xmlgen.DHCPRange {
 				return xmlgen.DHCPRange{Start: r.String("start"), End: r.String("end")}
 			}),
@@ -125,6 +152,7 @@ func (m model) values() tfkit.Values {
 	n := m.Spec
 	return tfkit.Values{
 		"name": n.Name, "mode": n.Mode, "bridge": n.Bridge, "domain": n.Domain, "mtu": n.MTU, "addresses": n.Addresses,
+		"forward_device": n.ForwardDevice, "virtualport": n.VirtualPort,
 		"routes":    tfkit.MapEach(n.Routes, func(r xmlgen.Route) tfkit.Values { return tfkit.Values{"cidr": r.CIDR, "gateway": r.Gateway} }),
 		"dhcp":      m.dhcpBlock(),
 		"dns":       m.dnsBlock(),
@@ -148,7 +176,10 @@ func (m model) dhcpBlock() []any {
 	if !m.hasDHCP && (len(m.Spec.Addresses) == 0 || !m.Spec.OwnsBridge()) {
 		return []any{}
 	}
-	return []any{tfkit.Values{"enabled": !dhcp.Off, "range": tfkit.MapEach(dhcp.Ranges, rangeValues), "host": tfkit.MapEach(dhcp.Hosts, reservationValues)}}
+	return []any{tfkit.Values{
+		"enabled": !dhcp.Off, "range": tfkit.MapEach(dhcp.Ranges, rangeValues), "host": tfkit.MapEach(dhcp.Hosts, reservationValues),
+		"boot_file": dhcp.BootFile, "boot_server": dhcp.BootServer,
+	}}
 }
 
 func rangeValues(r xmlgen.DHCPRange) any { return tfkit.Values{"start": r.Start, "end": r.End} }

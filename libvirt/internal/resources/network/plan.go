@@ -96,7 +96,7 @@ func planDefaults(p *tfkit.Plan, prior, wanted model) error {
 			errs = append(errs, p.SetNew(name, block.has))
 		}
 	}
-	if wanted.Spec.Bridge == "" && prior.Spec.OwnsBridge() != wanted.Spec.OwnsBridge() {
+	if wanted.Spec.Bridge == "" && (prior.Spec.OwnsBridge() != wanted.Spec.OwnsBridge() || prior.Spec.Bridge != "") {
 		errs = append(errs, p.SetNewComputed("bridge"))
 	} else if p.State().String("bridge") == wanted.Spec.Bridge {
 		errs = append(errs, p.Clear("bridge"))
@@ -187,12 +187,8 @@ func announceRestart(ctx context.Context, p *tfkit.Plan, verb string, prior xmlg
 func possibleRestartReasons(config tfkit.Raw, prior, wanted xmlgen.Network) []string {
 	reasons := prior.RestartReasons(wanted)
 	for path, rule := range xmlgen.NetworkRules {
-		value := config.Get(path)
-		if block, name, nested := strings.Cut(path, "."); nested {
-			value = config.Block(block).Get(name)
-		}
 		// The attributes of dns have classes of their own.
-		if rule.Class == xmlgen.Restart && path != "dns" && !value.IsKnown() {
+		if rule.Class == xmlgen.Restart && path != "dns" && !valueAt(config, path).IsKnown() {
 			reasons = append(reasons, strings.Replace(path, "xml", "xml.xslt", 1))
 		}
 	}

@@ -115,5 +115,5 @@ func importID(ctx context.Context, c *tfkit.Call) error {
 	c.SetId(status.UUID)
 	// With both blocks in state, a configuration that spells their defaults out plans nothing.
 	status.Spec.DNS.Declared = status.Spec.OwnsBridge()
-	return store(c, model{hasDHCP: status.Spec.OwnsBridge(), inherited: inheritable}, status)
+	return store(c, model{hasDHCP: status.Spec.OwnsBridge(), inherited: slices.Concat(inheritable, status.Spec.OptionalSettings())}, status)
 }

@@ -24,9 +24,16 @@ func TestValidate(t *testing.T) {
 		`mode = "natted"`:              "error: is not one of: nat, route, open, none, bridge",
 		`bridge = "a-name-of-16-byte"`: "error: cannot name a Linux interface",
 		`bridge = "a:b"`:               "error: cannot name a Linux interface",
-		`mtu = 67`:                     "error: use 68 to 65535",
-		`addresses = ["10.0.0.0"]`:     "error: is not a CIDR",
-		`domain = "a#b"`:               "error: is not a DNS name",
+		`forward_device = "eth 0"`:     "error: cannot name a Linux interface",
+		`virtualport = "midonet"`:      "error: is not one of: openvswitch",
+		`dhcp { boot_file = "http://10.0.0.5/a b#c"; boot_server = "10.0.0.5" }`: "",
+		`dhcp { boot_file = "a,b" }`:                                   "error: as part of the file's name",
+		`dhcp { boot_file = "a\ndhcp-script=b" }`:                      "error: as part of the file's name",
+		`dhcp { boot_file = "` + strings.Repeat("a", 128) + `" }`:      "error: DHCP has room for 127",
+		`dhcp { boot_server = "fd00::1" }`:                             "error: is not an IPv4 address",
+		`mtu = 67`:                                                     "error: use 68 to 65535",
+		`addresses = ["10.0.0.0"]`:                                     "error: is not a CIDR",
+		`domain = "a#b"`:                                               "error: is not a DNS name",
 		`routes { cidr = "10.1.0.0/24"; gateway = "gw" }`:              "error: is not an IP address",
 		`dhcp { host { ip = "10.0.0.2"; name = "a,b" } }`:              "warning: Name has no effect | error: dnsmasq would not take",
 		`dhcp { host { ip = "10.0.0.2"; mac = "1" } }`:                 "error: Invalid dhcp.0.host.0.mac",
@@ -45,7 +52,8 @@ func TestModelSurvivesState(t *testing.T) {
 	r := serve(t)
 	written := decode(tfkit.Raw{Value: r.Value(`name = "lan"; mode = "route"; bridge = "br"; domain = "d"; mtu = 1400; autostart = true; addresses = ["10.0.0.0/24"]
 		routes { cidr = "10.1.0.0/24"; gateway = "10.0.0.2" }
-		dhcp { enabled = false; range { start = "10.0.0.3"; end = "10.0.0.4" }; host { ip = "10.0.0.5"; mac = "m"; name = "n" } }
+		forward_device = "eth0"; virtualport = "openvswitch"
+		dhcp { enabled = false; boot_file = "f"; boot_server = "10.0.0.8"; range { start = "10.0.0.3"; end = "10.0.0.4" }; host { ip = "10.0.0.5"; mac = "m"; name = "n" } }
 		dns {
 			enabled = false; local_only = true; forwarders { address = "10.0.0.6"; domain = "f" }; hosts { ip = "10.0.0.7"; hostname = "h" }
 			srvs { service = "s"; protocol = "tcp"; domain = "e"; target = "t"; port = "1"; priority = "2"; weight = "3" }
@@ -91,22 +99,56 @@ func TestWantedNetwork(t *testing.T) {
 	}
 }
 
+func TestImportedSettingsStayWhileUnsetAndAbleToWork(t *testing.T) {
+	const subnet = `addresses = ["10.0.0.0/24"]; `
+	const has = subnet + `active = true; forward_device = "eth0"; dhcp { boot_file = "f"; boot_server = "10.0.0.5" }; `
+	const imported = has + `inherited = ["dhcp", "forward_device", "dhcp.boot_file", "dhcp.boot_server"]`
+	r := serve(t)
+	for _, c := range []struct{ state, config, want string }{
+		{has, ``, "  "},
+		{imported, ``, "eth0 f 10.0.0.5"},
+		{imported, `forward_device = ""; dhcp { boot_file = "g" }`, "eth0 g 10.0.0.5"},
+		{imported, `mode = "open"`, " f 10.0.0.5"},
+		{imported, `mode = "bridge"; bridge = "br0"`, "  "},
+		{imported, `dhcp { enabled = false }`, "eth0  "},
+	} {
+		n := decodeWanted(tfkit.Raw{Value: r.Value(subnet + c.config)}, decodeState(tfkit.Raw{Value: r.Value(c.state)})).Spec
+		if got := n.ForwardDevice + " " + n.DHCP.BootFile + " " + n.DHCP.BootServer; got != c.want {
+			t.Errorf("%q gave %q, want %q", c.config, got, c.want)
+		}
+	}
+}
+
 func TestPlan(t *testing.T) {
 	const base = `name = "lan"; addresses = ["10.0.0.0/24"]`
 	serve(t).PlanCreate(base, plantest.Cases{
 		``: "",
-		`dhcp { range { start = "10.9.0.2"; end = "10.9.0.3" } }`:                      "error: dhcp.0.range",
-		`dhcp { range { start = "10.9.0.2"; end = "10.9.0.3" } }; addresses = unknown`: "",
-		`mode = "bridge"; addresses = []`:                                              "error: bridge: ",
+		`dhcp { range { start = "10.9.0.2"; end = "10.9.0.3" } }`:                                     "error: dhcp.0.range",
+		`dhcp { range { start = "10.9.0.2"; end = "10.9.0.3" } }; addresses = unknown`:                "",
+		`mode = "bridge"; addresses = []`:                                                             "error: bridge: ",
+		`mode = "route"; forward_device = "eth0"; dhcp { boot_file = "f"; boot_server = "10.9.0.1" }`: "",
+		`mode = "bridge"; addresses = []; forward_device = "eth0"`:                                    "",
+		`mode = "vepa"; addresses = []; forward_device = "eth0"`:                                      "",
+		`mode = "bridge"; addresses = []; bridge = "b"; virtualport = "openvswitch"`:                  "",
+		`mode = "open"; forward_device = "eth0"`:                                                      "error: forward_device: ",
+		`mode = "none"; forward_device = "eth0"`:                                                      "error: forward_device: ",
+		`mode = "bridge"; addresses = []; bridge = "b"; forward_device = "eth0"`:                      "error: forward_device: ",
+		`mode = "vepa"; addresses = []; bridge = "b"; forward_device = "eth0"`:                        "error: bridge: ",
+		`virtualport = "openvswitch"`:                                                                 "error: virtualport: ",
+		`dhcp { boot_server = "10.0.0.5" }`:                                                           "error: dhcp.0.boot_server: ",
+		`dhcp { enabled = false; boot_file = "f" }`:                                                   "error: dhcp.0.boot_file: ",
+		`addresses = ["fd00::/64"]; dhcp { boot_file = "f" }`:                                         "error: dhcp.0.boot_file: ",
 	})
 
-	const stored = `id = "1"; mode = "nat"; bridge = "virbr7"; autostart = false; dhcp { enabled = true }; ` +
+	const stored = `id = "1"; mode = "nat"; bridge = "virbr7"; autostart = false; dhcp { enabled = true; boot_file = ""; boot_server = "" }; ` +
 		`pending_restart = false; restart_reasons = []; inherited = []; unapplied = []; `
 	serve(t).PlanChange(base, stored+`active = true`, plantest.Cases{
 		``: "",
 		`mode = "NAT"; addresses = ["10.0.0.1/24"]; bridge = ""`: "",
 		`autostart = true`: "update: autostart",
 	})
+	// Older state lacks the boot attributes.
+	serve(t).PlanChange(base, strings.Replace(stored, `; boot_file = ""; boot_server = ""`, "", 1)+`active = true`, plantest.Cases{``: "", `dhcp { enabled = true }`: ""})
 	serve(t).PlanChange(base, stored+`active = false`, plantest.Cases{``: "update: active"})
 	serve(t).WithProvider(`uri = unknown`).PlanChange(base, stored+`active = true`, plantest.Cases{
 		`name = "wan"`: "replace: name",

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/netip"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -22,7 +23,11 @@ func attributes() tfkit.Attributes {
 			"`none` (isolated) or `bridge` (a bridge that the host already has).",
 			tfkit.Default(xmlgen.ModeNAT), isMode, tfkit.SameWhen(strings.EqualFold)),
 		"bridge": tfkit.OptionalString("Name of the bridge. Mode `bridge` needs it; otherwise libvirt picks one.",
-			tfkit.OrComputed, isBridgeName),
+			tfkit.OrComputed, isInterfaceName),
+		"forward_device": tfkit.OptionalString("Interface of the host. In modes `nat` and `route`, guests reach the outside only through it. "+
+			"In mode `bridge` without a `bridge`, guests join its LAN by macvtap.", isInterfaceName, keptWhileInherited),
+		"virtualport": tfkit.OptionalString("`openvswitch` if `bridge` is an Open vSwitch bridge. It needs mode `bridge`.",
+			tfkit.OneOf("openvswitch"), keptWhileInherited),
 		"domain": optionalDNSName("DNS domain of the guests."),
 		"mtu":    tfkit.OptionalInt("MTU of the bridge, in bytes.", tfkit.Between(68, 65535)),
 		"addresses": tfkit.OptionalStrings("Subnets, in CIDR form. The host takes the first address of each. "+
@@ -63,7 +68,19 @@ func dhcpSchema() *schema.Schema {
 			"mac":  tfkit.OptionalString("MAC address of the guest. Give this, `name` or both.", tfkit.ParsedBy(xmlgen.ParseMAC)),
 			"name": tfkit.OptionalString("Host name of the guest.", isDHCPName),
 		}),
+		"boot_file": tfkit.OptionalString("File or URL that guests load when they boot from the network (PXE). It is offered over IPv4.",
+			tfkit.Check(checkBootFile), keptWhileInherited),
+		"boot_server": tfkit.OptionalString("IPv4 address of the TFTP server that has `boot_file`. Defaults to the host's address in the network.",
+			isIPv4, keptWhileInherited),
 	}, tfkit.OrComputed)
+}
+
+// keptWhileInherited hides the removal of a setting that an import read, and that the configuration has never set.
+func keptWhileInherited(s *schema.Schema) {
+	s.DiffSuppressFunc = func(key, _, _ string, d *schema.ResourceData) bool {
+		wanted := decodeWanted(tfkit.ConfigOf(d), decodeState(tfkit.StateOf(d)))
+		return slices.Contains(wanted.inherited, strings.Replace(key, ".0.", ".", 1))
+	}
 }
 
 func dnsSchema() *schema.Schema {
@@ -142,7 +159,7 @@ var (
 	// isMode also lets through the modes that an imported network can have.
 	isMode = tfkit.Matching(regexp.MustCompile(`^(?i:nat|route|open|none|bridge|private|vepa|passthrough|hostdev)$`).MatchString,
 		"is not one of: nat, route, open, none, bridge")
-	isBridgeName = tfkit.Matching(func(name string) bool {
+	isInterfaceName = tfkit.Matching(func(name string) bool {
 		return len(name) <= 15 && !strings.ContainsAny(name, "/: ") && tfkit.CheckName(name) == nil
 	}, "cannot name a Linux interface; use at most 15 bytes, without spaces, colons or slashes")
 	// isDHCPName lets through names that are only too long or badly hyphenated, since their networks start.
@@ -152,6 +169,10 @@ var (
 		}
 		return nil
 	})
+	isIPv4 = tfkit.Matching(func(text string) bool {
+		ip, err := netip.ParseAddr(text)
+		return err == nil && ip.Is4()
+	}, "is not an IPv4 address such as 10.17.3.5; DHCP has no room for a name or an IPv6 address here")
 	isSRVLabel = tfkit.Matching(regexp.MustCompile(`^[A-Za-z0-9_+/*-]+$`).MatchString,
 		"has a character that libvirt refuses here; use letters, digits and hyphens")
 )
@@ -162,6 +183,20 @@ func checkLine(text string) error {
 		return fmt.Errorf("%q contains a line break; give each option a block of its own", text)
 	}
 	return tfkit.CheckText(text)
+}
+
+// dnsmasqSyntax matches what dnsmasq would not take as part of a file's name.
+var dnsmasqSyntax = regexp.MustCompile(`[,"\pC]|(^| )#|^(tag|net):|^ | $`)
+
+func checkBootFile(name string) error {
+	const room = 127
+	if len(name) > room {
+		return fmt.Errorf("it has %d bytes, and DHCP has room for %d; use a shorter name", len(name), room)
+	}
+	if found := dnsmasqSyntax.FindString(name); found != "" {
+		return fmt.Errorf("dnsmasq would not take %q as part of the file's name; rename the file, or write a dhcp-boot line in dnsmasq_options", found)
+	}
+	return nil
 }
 
 func checkDNSName(name string) error {
