@@ -48,6 +48,22 @@ func (m NetworkMark) Owner(held []Reservation, r Reservation) (Reservation, bool
 	return Reservation{}, false
 }
 
+// CheckDeclared fails if the network's configuration declares r's address for another holder.
+func (m NetworkMark) CheckDeclared(held []Reservation, r Reservation) error {
+	for _, entry := range held {
+		if entry.IP != canonicalIP(r.IP) || !slices.Contains(m.Declared, entry.IP) || entry.sameHolder(r) {
+			continue
+		}
+		attribute := "mac"
+		if entry.MAC == "" {
+			attribute = "hostname"
+		}
+		return fmt.Errorf("%s is reserved for %s by a dhcp.host block of network %q. If the block is meant for this guest, "+
+			"and no other guest uses it, give the NIC that %s; otherwise choose another address", r.IP, entry.holder(), r.Network, attribute)
+	}
+	return nil
+}
+
 // MarkNetwork returns the network's XML with the mark in place of its earlier one.
 func MarkNetwork(networkXML string, mark NetworkMark) (string, error) {
 	network, err := parseTree(networkXML)

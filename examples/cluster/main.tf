@@ -46,12 +46,28 @@ provider "libvirt" {
   uri = var.uri
 }
 
+locals {
+  addresses = { for name, node in var.nodes : name => cidrhost(var.subnet, node.number) }
+}
+
 resource "libvirt_network" "this" {
   name      = var.name
   domain    = "${var.name}.internal"
   addresses = [var.subnet]
   autostart = true
   dns { local_only = true }
+
+  # Declared here, all addresses are reserved in one step, and no guest has to wait its turn to reserve its own.
+  dhcp {
+    dynamic "host" {
+      for_each = local.addresses
+      content {
+        name = host.key
+        ip   = host.value
+        mac  = format("52:54:%02x:%02x:%02x:%02x", split(".", host.value)...)
+      }
+    }
+  }
 }
 
 resource "libvirt_volume" "base" {
@@ -83,10 +99,10 @@ resource "libvirt_domain" "node" {
 
   disk { volume_id = libvirt_volume.root[each.key].id }
 
+  # The NIC takes its MAC and host name from the network's entry for its address.
   network_interface {
     network_id     = libvirt_network.this.id
-    hostname       = each.key
-    addresses      = [cidrhost(var.subnet, each.value.number)]
+    addresses      = [local.addresses[each.key]]
     wait_for_lease = true
   }
 

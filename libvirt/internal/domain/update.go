@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
-	"strings"
 
 	"github.com/digitalocean/go-libvirt"
 
@@ -151,12 +150,12 @@ func (u *update) needsNewLease(ctx context.Context) ([]string, error) {
 			continue
 		}
 		readdressed := false
-		if at := slices.IndexFunc(u.writes, func(r xmlgen.Reservation) bool { return xmlgen.SameMAC(r.MAC, nic.MAC) && !strings.Contains(r.IP, ":") }); at >= 0 {
+		if ip := nics.NewIPv4(was, nic, u.writes); ip != "" {
 			leases, err := nics.LeasedTo(ctx, u.guest, nic)
 			if err != nil {
 				return nil, err
 			}
-			readdressed = slices.ContainsFunc(leases, func(l nics.Lease) bool { return l.IP.Is4() && !nics.SameIP(l.IP.String(), u.writes[at].IP) })
+			readdressed = slices.ContainsFunc(leases, func(l nics.Lease) bool { return l.IP.Is4() && !nics.SameIP(l.IP.String(), ip) })
 		}
 		if nic.WaitForLease && (readdressed || u.isMoved(i)) {
 			mac, _ := xmlgen.ParseMAC(nic.MAC)

@@ -3,6 +3,7 @@ package network
 
 import (
 	"context"
+	"strings"
 	"sync"
 
 	"terraform-provider-libvirt/libvirt/internal/concurrent"
@@ -31,6 +32,9 @@ type Host struct {
 	formerReservations concurrent.Map[string, []xmlgen.Reservation]
 	formerBridges      concurrent.Map[string, string]
 
+	// claimedMACs holds the name of the guest that took each MAC from a network.
+	claimedMACs concurrent.Map[string, string]
+
 	// cutShort holds whether a killed apply had left a network's guests half reconnected when it was first needed.
 	cutShort concurrent.Cache[string, bool]
 	// plannedGuests are read once for all the networks of a plan.
@@ -53,6 +57,12 @@ func (h *Host) lockNetwork(ctx context.Context, name string) (unlock func(), err
 		defer h.foundLock.Unlock()
 		h.found = concurrent.Cache[string, *Info]{}
 	}, nil
+}
+
+// ClaimMAC reports whether a guest may take a MAC from a network. It keeps guests that are made at once from taking the same.
+func (h *Host) ClaimMAC(mac, guest string) bool {
+	holder, _ := h.claimedMACs.LoadOrStore(strings.ToLower(mac), guest)
+	return holder == guest
 }
 
 // freedBridge reports whether the bridge went with a network that this process deleted, as the first half of a replacement does.

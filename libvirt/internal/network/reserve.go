@@ -20,7 +20,11 @@ func Reserve(ctx context.Context, h *Host, r xmlgen.Reservation) error {
 
 func reserving(r xmlgen.Reservation) editor {
 	return func(definition *libvirtxml.Network, mark xmlgen.NetworkMark) (*xmlgen.NetworkUpdate, error) {
-		declared, found := mark.Owner(xmlgen.NetworkReservations(definition), r)
+		held := xmlgen.NetworkReservations(definition)
+		if err := mark.CheckDeclared(held, r); err != nil {
+			return nil, err
+		}
+		declared, found := mark.Owner(held, r)
 		switch {
 		case !found:
 			return xmlgen.ReserveUpdate(definition, r)

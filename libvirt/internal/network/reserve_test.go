@@ -125,6 +125,7 @@ func TestOnlyTheDefinitionsThatLackAChangeAreWritten(t *testing.T) {
 		"another's only live":    {edit: reserving(r), live: anothers, refusal: "may need a restart"},
 		"declared":               {edit: reserving(r), stored: held, live: held, declared: "10.0.0.5"},
 		"declared otherwise":     {edit: reserving(r), stored: older, live: older, declared: "10.0.0.6", refusal: "a dhcp.host block"},
+		"declared for another":   {edit: reserving(r), stored: anothers, live: anothers, declared: "10.0.0.5", refusal: "give the NIC that mac"},
 		"released":               {edit: unreserving(r), stored: held, live: held, want: flags{affectBoth}},
 		"released but declared":  {edit: unreserving(r), stored: held, live: held, declared: "10.0.0.5"},
 		"released but another's": {edit: unreserving(r), stored: anothers, live: anothers},

@@ -55,7 +55,7 @@ func Complete(ctx context.Context, h *guest.Host, spec *xmlgen.Domain, isNew fun
 }
 
 // completeNIC finds a new or moved NIC's network, and gives the NIC a MAC if it has none.
-// It returns whether that MAC was left behind by the guest's predecessor.
+// It returns whether that MAC is from the network: left behind by the guest's predecessor, or declared for the NIC's address.
 func completeNIC(ctx context.Context, h *guest.Host, spec *xmlgen.Domain, index int) (inherited bool, err error) {
 	nic := &spec.NICs[index]
 	if nic.OnNetwork() {
@@ -89,13 +89,15 @@ func completeNIC(ctx context.Context, h *guest.Host, spec *xmlgen.Domain, index 
 
 // inheritMAC finds the MAC of a guest that is gone, and whose lease or reservation is for this NIC.
 // With any other MAC, dnsmasq would withhold the fixed address until the old lease expires.
+// It also finds the MAC to which the network's own configuration gives the NIC's address.
 func inheritMAC(ctx context.Context, h *guest.Host, spec *xmlgen.Domain, nic xmlgen.NIC, info *network.Info) (string, error) {
 	isFixed := func(ip string) bool { return SharesAny(nic.Addresses, []string{ip}) }
 	var candidates []string
 	for _, r := range info.Reservations() {
 		switch ours := r.Name == cmp.Or(nic.Hostname, spec.Name); {
 		case ours && (isFixed(r.IP) || len(nic.Addresses) == 0 && nic.WaitForLease),
-			isFixed(r.IP) && isNamedFor(r, spec, nic) && !info.Declares(r):
+			isFixed(r.IP) && isNamedFor(r, spec, nic) && !info.Declares(r),
+			isFixed(r.IP) && (nic.Hostname == "" || r.Name == "") && info.Declares(r):
 			candidates = append(candidates, r.MAC)
 		case isFixed(r.IP) && r.MAC != "":
 			return "", nil // it is someone else's, which reserving reports
@@ -117,7 +119,7 @@ func inheritMAC(ctx context.Context, h *guest.Host, spec *xmlgen.Domain, nic xml
 			continue
 		}
 		holders, err := guest.Where(ctx, h, func(d *xmlgen.Definition) bool { return slices.Contains(d.MACs(), strings.ToLower(mac)) })
-		if err != nil || len(holders) == 0 {
+		if err != nil || len(holders) == 0 && h.Networks.ClaimMAC(mac, spec.Name) {
 			return strings.ToUpper(mac), err
 		}
 	}

@@ -186,6 +186,9 @@ func PlanReservations(ctx context.Context, h *guest.Host, spec *xmlgen.Domain, o
 			if err != nil && !(movesHere && !owned) {
 				return nil, report.Errorf(Attribute(i, "addresses"), "%w", err)
 			}
+			if exists && !SharesAny(old.FixedOf(nic.MAC), []string{r.IP}) {
+				warnDeclared(ctx, i, nic, info, r)
+			}
 			if owned || !exists {
 				mark.Reservations = append(mark.Reservations, r)
 			}
@@ -197,6 +200,40 @@ func PlanReservations(ctx context.Context, h *guest.Host, spec *xmlgen.Domain, o
 		}
 	}
 	return writes, nil
+}
+
+// warnDeclared tells where the network's own entry for an address does less than one made for the NIC would.
+func warnDeclared(ctx context.Context, index int, nic xmlgen.NIC, info *network.Info, r xmlgen.Reservation) {
+	for _, entry := range info.Reservations() {
+		switch {
+		case !SameIP(entry.IP, r.IP) || !info.Declares(entry):
+		case entry.MAC == "" && !strings.Contains(r.IP, ":"):
+			report.Warnf(ctx, "Address is reserved by name", "%s: the dhcp.host block for %s in network %q has no mac, so the guest gets the address "+
+				"only if it asks for one under the host name %q. Give the block a mac to be sure.", Attribute(index, "addresses"), r.IP, info.Name, entry.Name)
+		case nic.Hostname != "" && nic.Hostname != entry.Name:
+			report.Warnf(ctx, "Setting has no effect", "%s has no effect, because %s belongs to a dhcp.host block of network %q. Set name there.",
+				Attribute(index, "hostname"), r.IP, info.Name)
+		}
+	}
+}
+
+// NewIPv4 returns the IPv4 address that an update gives a NIC, through an entry that it writes or one that the network has, or "".
+func NewIPv4(was, nic xmlgen.NIC, writes Reservations) string {
+	for _, r := range writes {
+		if xmlgen.SameMAC(r.MAC, nic.MAC) && !strings.Contains(r.IP, ":") {
+			return r.IP
+		}
+	}
+	for _, ip := range slices.Backward(ParseIPs(nic.Addresses)) {
+		if !ip.Is4() {
+			continue
+		}
+		if slices.Contains(ParseIPs(was.Addresses), ip) {
+			break
+		}
+		return ip.String()
+	}
+	return ""
 }
 
 func warnNameless(ctx context.Context, r xmlgen.Reservation) {

@@ -105,3 +105,24 @@ func TestAddressesInState(t *testing.T) {
 		}
 	}
 }
+
+func TestNewIPv4(t *testing.T) {
+	nic := func(addresses ...string) xmlgen.NIC {
+		return xmlgen.NIC{MAC: "52:54:00:00:00:01", Addresses: addresses}
+	}
+	for _, c := range []struct {
+		was, nic xmlgen.NIC
+		writes   Reservations
+		want     string
+	}{
+		{nic("10.0.0.5"), nic("10.0.0.5", "fd00::5"), nil, ""},
+		{nic("10.0.0.5"), nic("10.0.0.6", "fd00::5"), nil, "10.0.0.6"},
+		{nic("10.0.0.5"), nic("10.0.0.6", "10.0.0.5"), nil, ""},
+		{nic("10.0.0.5"), nic("10.0.0.5"), Reservations{{MAC: "52:54:00:00:00:01", IP: "10.0.0.5"}}, "10.0.0.5"},
+		{nic("10.0.0.5"), nic(), Reservations{{MAC: "52:54:00:00:00:02", IP: "10.0.0.6"}}, ""},
+	} {
+		if got := NewIPv4(c.was, c.nic, c.writes); got != c.want {
+			t.Errorf("%v to %v gave %q, want %q", c.was.Addresses, c.nic.Addresses, got, c.want)
+		}
+	}
+}
