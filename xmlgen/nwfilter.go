@@ -203,13 +203,15 @@ func (g SecurityGroup) rules() []*node {
 }
 
 // Render returns the group as an nwfilter.
-func (g SecurityGroup) Render(uuid string) string {
+func (g SecurityGroup) Render(uuid string) string { return filterXML(g.Name, uuid, g.rules()) }
+
+func filterXML(name, uuid string, entries []*node) string {
 	filter := &node{Tag: "filter"}
-	filter.Set("@name", g.Name)
+	filter.Set("@name", name)
 	filter.Set("@chain", "root")
 	filter.Set("uuid", uuid)
-	for _, rule := range g.rules() {
-		filter.Add(rule)
+	for _, entry := range entries {
+		filter.Add(entry)
 	}
 	return filter.XML()
 }

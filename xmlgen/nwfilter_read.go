@@ -84,13 +84,15 @@ func (d Direction) permissionOf(rule *node) (p Permission, ok bool) {
 	return p, d.rule(p, cidr).Same(rule)
 }
 
-// UsesFilter reports whether a NIC in the domain's XML names the filter.
+// UsesFilter reports whether a NIC in the domain's XML names the filter, or a derived one that includes it.
 func UsesFilter(domainXML, name string) (bool, error) {
 	domain, err := parseTree(domainXML)
 	if err != nil {
 		return false, err
 	}
-	return slices.Contains(domain.Values("devices/interface/filterref", "@filter"), name), nil
+	return slices.ContainsFunc(domain.Values("devices/interface/filterref", "@filter"), func(named string) bool {
+		return named == name || slices.Contains(ParseNICFilter(named).AllGroups(), name)
+	}), nil
 }
 
 // IsSecurityGroup tells a security group that was edited from another kind of filter, which lacks all the fixed rules.

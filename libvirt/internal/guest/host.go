@@ -11,6 +11,7 @@ import (
 	"terraform-provider-libvirt/libvirt/internal/concurrent"
 	"terraform-provider-libvirt/libvirt/internal/diskplan"
 	"terraform-provider-libvirt/libvirt/internal/network"
+	"terraform-provider-libvirt/libvirt/internal/nwfilter"
 	"terraform-provider-libvirt/libvirt/internal/poll"
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/session"
@@ -26,6 +27,7 @@ type Host struct {
 	*session.Host
 	Storage  *storage.Host
 	Networks *network.Host
+	Filters  nwfilter.Derived
 	DiskPlan diskplan.Plan
 
 	// nameLocks keep two resources with one name from taking each other's guest for a leftover. They come before guestLocks.

@@ -51,8 +51,12 @@ func Create(ctx context.Context, h *session.Host, group xmlgen.SecurityGroup, cr
 
 // Update replaces the rules. libvirt applies them to running guests, to all or to none.
 func Update(ctx context.Context, h *session.Host, id string, group xmlgen.SecurityGroup) error {
+	return define(ctx, h, group.Render(id))
+}
+
+func define(ctx context.Context, h *session.Host, text string) error {
 	err := h.SlowWrite(ctx, func(l *libvirt.Libvirt) error {
-		_, err := l.NwfilterDefineXML(group.Render(id))
+		_, err := l.NwfilterDefineXML(text)
 		return err
 	}, nil)
 	if err != nil {
@@ -61,15 +65,21 @@ func Update(ctx context.Context, h *session.Host, id string, group xmlgen.Securi
 	return nil
 }
 
+func describe(ctx context.Context, h *session.Host, nameOrUUID string) (handle libvirt.Nwfilter, text string, err error) {
+	if handle, err = lookUp(ctx, h, nameOrUUID); err != nil {
+		return handle, "", fmt.Errorf("looking up filter %q: %w", nameOrUUID, err)
+	}
+	if text, err = session.Read(ctx, h, func(l *libvirt.Libvirt) (string, error) { return l.NwfilterGetXMLDesc(handle, 0) }); err != nil {
+		return handle, "", fmt.Errorf("reading filter %q: %w", handle.Name, err)
+	}
+	return handle, text, nil
+}
+
 // Read returns the group in the spelling of prior, where that means the same.
 func Read(ctx context.Context, h *session.Host, nameOrUUID string, prior xmlgen.SecurityGroup) (*Status, error) {
-	handle, err := lookUp(ctx, h, nameOrUUID)
+	handle, text, err := describe(ctx, h, nameOrUUID)
 	if err != nil {
-		return nil, fmt.Errorf("looking up filter %q: %w", nameOrUUID, err)
-	}
-	text, err := session.Read(ctx, h, func(l *libvirt.Libvirt) (string, error) { return l.NwfilterGetXMLDesc(handle, 0) })
-	if err != nil {
-		return nil, fmt.Errorf("reading filter %q: %w", handle.Name, err)
+		return nil, err
 	}
 	status := &Status{UUID: uuid.UUID(handle.UUID).String()}
 	status.Group, status.Deviations, err = prior.Observe(text)
@@ -91,6 +101,10 @@ func Delete(ctx context.Context, h *session.Host, id string) error {
 		return fmt.Errorf("it is in use by these domains: %s. Take it off their NICs and apply that first. "+
 			"To rename a group in one apply, give it lifecycle { create_before_destroy = true }", strings.Join(users, ", "))
 	}
+	return undefine(ctx, h, handle)
+}
+
+func undefine(ctx context.Context, h *session.Host, handle libvirt.Nwfilter) error {
 	if err := h.SlowWrite(ctx, func(l *libvirt.Libvirt) error {
 		return session.IgnoreNotFound(l.NwfilterUndefine(handle), session.Filter)
 	}, nil); err != nil {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 
 	"github.com/hashicorp/terraform-plugin-sdk/v2/helper/schema"
 
@@ -40,12 +39,11 @@ func permissionBlocks(name, description, preposition string) *schema.Schema {
 	return s
 }
 
-// libvirt writes a filter's name into XML without escaping it.
-var filterName = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.+-]*$`)
-
 func validate(_ context.Context, config tfkit.Raw) error {
-	if name := config.Get("name"); name.IsReadable() && !filterName.MatchString(name.Text()) {
-		return report.Errorf("name", "%q cannot name a network filter; use letters, digits, dots, hyphens and underscores", name.Text())
+	if name := config.Get("name"); name.IsReadable() {
+		if err := xmlgen.CheckGroupName(name.Text()); err != nil {
+			return report.Errorf("name", "%w", err)
+		}
 	}
 	for _, direction := range []string{"ingress", "egress"} {
 		for i, block := range config.Items(direction) {
