@@ -218,6 +218,12 @@ func comparableXML(domain *etree.Element) string {
 			element.Parent().RemoveChild(element)
 		}
 	}
+	// Those that libvirt adds come last in a new guest.
+	for _, path := range []string{"devices/input[@bus='ps2']", "devices/watchdog[@model='itco']"} {
+		for _, element := range domain.FindElements(path) {
+			element.Parent().AddChild(element)
+		}
+	}
 	// Before libvirt 9.2, a guest that is new has no NVRAM until it starts.
 	if nvram := domain.FindElement("os[@firmware]/nvram"); nvram != nil && len(nvram.Attr) == 0 {
 		nvram.Parent().RemoveChild(nvram)

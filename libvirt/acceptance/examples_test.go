@@ -92,6 +92,18 @@ func TestExampleISOInstall(t *testing.T) {
 	w.Destroy()
 }
 
+// Windows itself is not to be had here, so the CDs do not boot.
+func TestExampleWindows(t *testing.T) {
+	t.Parallel()
+	iso := installerISO(t)
+	w := applyExample(t, "windows", map[string]any{"iso": iso, "drivers": iso})
+	guest := vm{t, labtest.A, w.Name}
+	guest.requireState("running")
+	guest.both("clock[@offset='localtime']/timer[@name='hpet'][@present='no']", "devices/input[@type='tablet']", "devices/video/model[@type='vga']",
+		"os/loader[@secure='yes']", "devices/tpm", "devices/disk[@device='cdrom'][2]")
+	w.Destroy()
+}
+
 func TestExampleUEFIWithTPM(t *testing.T) {
 	t.Parallel()
 	w := applyExample(t, "uefi-tpm", map[string]any{"image": labtest.Guest(t, "tiny-efi")})

@@ -104,7 +104,11 @@ func TestFirmwareStateIsFoundAgain(t *testing.T) {
 
 func TestNoGuestRestartsAfterOneHasFailed(t *testing.T) {
 	gate, failure := NewRestartGate(1), errors.New("no lease")
-	first := &update{Change: Change{After: specWith(), Restarts: gate}}
+	refused := &update{Change: Change{After: specWith(), Restarts: gate}}
+	if err := refused.inTurn(t.Context(), func(context.Context) error { return failure }); !errors.Is(err, failure) {
+		t.Errorf("a guest that was never stopped gave %v", err)
+	}
+	first := &update{Change: Change{After: specWith(), Restarts: gate}, disturbed: true}
 	second := &update{Change: Change{After: &xmlgen.Domain{Name: "db"}, Restarts: gate}}
 	mustNotRun := func(context.Context) error {
 		t.Error("the second guest restarted")

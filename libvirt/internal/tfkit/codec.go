@@ -48,7 +48,9 @@ func decodeValue(field reflect.Value, value any) {
 		for key, entry := range entries {
 			texts[key], _ = entry.(string)
 		}
-		field.Set(reflect.ValueOf(texts))
+		if value != nil {
+			field.Set(reflect.ValueOf(texts))
+		}
 	default:
 		if v := reflect.ValueOf(value); v.IsValid() && v.Type() == field.Type() {
 			field.Set(v)

@@ -59,24 +59,34 @@ func spellOutCPU(m *tfkit.Mending) {
 	if len(m.Config.Items("cpu")) > 0 || !m.Config.Knows("cpu") || !held.IsReadable() {
 		return
 	}
-	fields, tuned := held.Value.AsValueMap(), false
-	for _, attribute := range xmlgen.Attributes(reflect.ValueOf(new(xmlgen.CPU))) {
-		if attribute.IsTuning() && !held.Get(attribute.Name).IsUnset() {
-			fields[attribute.Name], tuned = cty.NullVal(fields[attribute.Name].Type()), true
+	if untuned := withoutTuning(held, reflect.TypeFor[xmlgen.CPU]()); !untuned.RawEquals(m.State.Get("cpu").Value) {
+		m.Attributes["cpu"] = untuned
+	}
+}
+
+// withoutTuning returns a block, in a list of one, with its tuning unset.
+func withoutTuning(block tfkit.Raw, spec reflect.Type) cty.Value {
+	fields := block.Value.AsValueMap()
+	for _, attribute := range xmlgen.Attributes(reflect.New(spec)) {
+		if attribute.IsTuning() && !block.Get(attribute.Name).IsUnset() {
+			fields[attribute.Name] = cty.NullVal(fields[attribute.Name].Type())
 		}
 	}
-	if tuned {
-		m.Attributes["cpu"] = cty.ListVal([]cty.Value{cty.ObjectVal(fields)})
-	}
+	return cty.ListVal([]cty.Value{cty.ObjectVal(fields)})
 }
 
 func (k *keeper) keepIn(spec reflect.Type, prefix string, into map[string]cty.Value, state tfkit.Raw, partners map[string][]int) {
 	for _, attribute := range xmlgen.Attributes(reflect.New(spec)) {
 		name, path, kind := attribute.Name, prefix+attribute.Name, attribute.Value.Type()
 		given, held := tfkit.Raw{Value: into[name]}, state.Get(name)
-		if attribute.IsTuning() && given.IsUnset() && !held.IsUnset() && k.keeps(path) {
-			into[name] = held.Value
-			continue
+		if attribute.IsTuning() && given.IsUnset() && !held.IsUnset() {
+			if k.keeps(path) {
+				into[name] = held.Value
+				continue
+			} else if kind.Kind() == reflect.Pointer && slices.ContainsFunc(k.imported, func(p string) bool { return strings.HasPrefix(p, path+".") }) {
+				// The block goes, but for what is imported in it.
+				given.Value = withoutTuning(held.At(0), kind.Elem())
+			}
 		}
 		blocks := given.List()
 		if len(blocks) == 0 || kind.Kind() == reflect.String || kind.Elem().Kind() != reflect.Struct {

@@ -89,6 +89,10 @@ func store(c *tfkit.Call, observed *domain.Observed) error {
 	stored := tfkit.Encode(observed.Spec)
 	maps.Copy(stored, addressValues(observed))
 	stored["pending_restart"], stored["restart_reasons"] = observed.PendingRestart, []string{}
+	if len(observed.Spec.Tags)+len(c.State().StringMap("tags")) == 0 {
+		// An empty map in place of null would show as a change outside Terraform.
+		delete(stored, "tags")
+	}
 	return c.SetAll(stored)
 }
 

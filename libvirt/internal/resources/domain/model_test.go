@@ -65,7 +65,7 @@ func mismatches(spec reflect.Type, all tfkit.Attributes, prefix string) (found [
 		}
 	}
 	for name, attribute := range untaken {
-		if attribute.Optional || attribute.Required {
+		if (attribute.Optional || attribute.Required) && !attribute.WriteOnly {
 			found = append(found, prefix+name+" is accepted, but no field of the spec takes it")
 		}
 	}
@@ -82,10 +82,14 @@ func fills(attribute *schema.Schema, field reflect.Type) bool {
 		if attribute.Type == schema.TypeMap {
 			return element.Type == schema.TypeString && field == reflect.TypeFor[map[string]string]()
 		}
+		if field == reflect.TypeFor[xmlgen.Words]() {
+			field = reflect.TypeFor[[]string]()
+		}
 		return isList && field.Kind() == reflect.Slice && fills(element, field.Elem())
 	}
 	return field == map[schema.ValueType]reflect.Type{
 		schema.TypeString: reflect.TypeFor[string](), schema.TypeInt: reflect.TypeFor[int](), schema.TypeBool: reflect.TypeFor[bool](),
+		schema.TypeFloat: reflect.TypeFor[float64](),
 	}[attribute.Type]
 }
 
@@ -95,7 +99,8 @@ func TestSpecSurvivesState(t *testing.T) {
 		Cmdline: []map[string]string{{"a": "b"}}, BootDevices: []xmlgen.BootDevice{{Dev: []string{"hd"}}},
 		Disks: []xmlgen.Disk{{SCSI: true}}, NICs: []xmlgen.NIC{{PortForwards: []xmlgen.PortForward{{HostPort: 1}}}},
 		Consoles: []xmlgen.Console{{Type: "pty"}}, Filesystems: []xmlgen.Filesystem{{Source: "/"}}, Hostdevs: []xmlgen.Hostdev{{PCI: "x"}},
-		CPU: &xmlgen.CPU{Cores: 2}, NVRAM: &xmlgen.NVRAM{File: "f"}, Graphics: &xmlgen.Graphics{Type: "vnc"}, Video: &xmlgen.Video{Type: "vga"},
+		Tags: map[string]string{"a": "b"}, CPU: &xmlgen.CPU{Cores: 2, Pin: "any 1-2", Limit: 0.5},
+		NVRAM: &xmlgen.NVRAM{File: "f"}, Graphics: &xmlgen.Graphics{Type: "vnc"}, Video: &xmlgen.Video{Type: "vga"},
 		TPM: &xmlgen.TPM{Model: "m"}, XML: &xmlgen.Stylesheet{XSLT: "x"}, WaitFor: &xmlgen.WaitFor{Port: 22},
 	}
 	if err := store(&tfkit.Call{ResourceData: d}, &domain.Observed{Spec: spec}); err != nil {

@@ -137,7 +137,8 @@ func outlookOf(ctx context.Context, p *tfkit.Plan, before, after *xmlgen.Domain)
 // planComputed sets the computed attributes, if there is an update.
 func planComputed(p *tfkit.Plan, outlook domain.Outlook, addresses []string) (err error) {
 	policy := decodePolicy(p.Config())
-	differs := len(p.GetChangedKeysPrefix("")) > 0 || policy != decodePolicy(p.State())
+	// The SDK lists a write-only value as changed whenever it is set.
+	differs := slices.ContainsFunc(p.GetChangedKeysPrefix(""), func(key string) bool { return key != "graphics.0.password_wo" }) || policy != decodePolicy(p.State())
 	restarts := outlook.Restarts(policy)
 	if !differs && !restarts && !outlook.Unfinished && !outlook.Readdressed {
 		return nil

@@ -47,8 +47,8 @@ func TestValidateMachine(t *testing.T) {
 		`wait_for { port = 22 }; network_interface { user = true }`: "",
 		`cpu { mode = "maximum"; model = "Haswell" }`:               `error: it contradicts mode "maximum"`,
 		`cpu { mode = "custom"; model = "Haswell" }`:                "",
-		`hostdev {}`: "error: exactly one of pci and usb",
-		`hostdev { pci = "0000:01:00.0"; usb = "001.004" }`:                                     "error: exactly one of pci and usb",
+		`hostdev {}`: "error: exactly one of pci, usb and mdev",
+		`hostdev { pci = "0000:01:00.0"; usb = "001.004" }`:                                     "error: exactly one of pci, usb and mdev",
 		`hostdev { pci = unknown; usb = unknown }`:                                              "",
 		`filesystem { source = "/"; target = "t"; driver = "virtiofs"; accessmode = "squash" }`: "error: virtiofs has only passthrough",
 		`console { type = "pty"; target_port = "a" }`:                                           "warning: it is not a number",
@@ -97,5 +97,45 @@ func TestValidateNICs(t *testing.T) {
 		`network_interface { user = true; wait_for_lease = true }`:                                         "error: only the guest agent knows",
 		`network_interface { user = true; wait_for_lease = true }; qemu_agent = unknown`:                   "",
 		`network_interface { network_name = "n"; hostname = "h" }`:                                         "warning: it names a DHCP reservation",
+	})
+}
+
+func TestValidateTuning(t *testing.T) {
+	const cell, vnc = `numa { cpus = "0"; memory = 256 }; `, `graphics { type = "vnc"; listen_type = "address"; `
+	serve(t).Validate(`name = "web"`, plantest.Cases{
+		`vcpu = 2; ` + cell + `numa { cpus = "1"; memory = 256 }`:                          "",
+		`max_vcpu = 2; max_memory = 512; memory = 64; numa { cpus = "0-1"; memory = 512 }`: "",
+		`vcpu = unknown; memory = unknown; numa { cpus = "0-7"; memory = 3 }`:              "",
+		cell + `memory = 1024`:                          "error: numa: the cells have 256 MiB together, but memory is 1024",
+		cell + `memory = 256; max_memory = 512`:         "error: but max_memory is 512",
+		cell + `memory = 256; vcpu = 3`:                 "error: numa: vcpu is 3, and no cell has vCPU 1-2",
+		cell + `numa { cpus = "0"; memory = 256 }`:      "error: numa.1.cpus: an earlier cell has vCPU 0 too",
+		cell + `numa { cpus = "1"; memory = 256 }`:      "error: numa.1.cpus: the guest has no vCPU 1",
+		`numa { cpus = "0-99999999999"; memory = 512 }`: "error: is not a set of numbers and ranges",
+		`hugepages = "1G"`:                              "error: memory: 512 MiB is no whole number of huge pages of 1G; use 1024",
+		`hugepages = "2m"`:                              "error: is not one of: 2M, 1G",
+
+		`vcpu = 2; cpu { pin = ["any", "4-5,1"]; limit = 0.5 }`:         "",
+		`cpu { pin = ["2", "3"] }`:                                      "error: cpu.0.pin: it has 2 entries",
+		`vcpu = 2; cpu { pin = ["", "3"] }`:                             `error: write "any"`,
+		`cpu { pin = ["3-1"] }`:                                         "error: is not a set",
+		`cpu { limit = -0.5 }`:                                          "error: -0.5 is out of range; use 0.01 to 4096",
+		`cpu { enable_features = ["a b"] }`:                             "error: is not the name of a CPU feature",
+		`cpu { enable_features = ["vmx"]; disable_features = ["vmx"] }`: "error: is in enable_features too",
+
+		`disk { file = "/f"; limits { iops_total = 1; bytes_read = 2 } }`: "",
+		`disk { file = "/f"; limits { iops_total = 1; iops_read = 2 } }`:  "error: disk.0.limits.0.iops_total: QEMU takes no total beside iops_read",
+		`disk { file = "/f"; scsi = true; iothread = true }`:              "error: disk.0.iothread: only a virtio disk",
+		`network_interface { user = true; limits { inbound_mbit = 1 } }`:  "error: network_interface.0.limits",
+		`network_interface { bridge = "b"; model = "e1000"; queues = 2 }`: "error: only a virtio NIC",
+		`network_interface { macvtap = "e"; vlan_trunk = [1] }`:           "error: can be a trunk",
+		`network_interface { bridge = "b"; vlan_trunk = [0] }`:            "error: 0 is no VLAN",
+		`hostdev { mdev = "nvidia-63" }`:                                  "error: is not a UUID as mdevctl",
+		`tags = { a = "\u0001" }`:                                         "error: XML cannot hold",
+
+		`graphics { port = 5901 }`:  `error: graphics.0.port: the display listens on no port`,
+		vnc + `port = 80 }`:         "error: VNC's ports start at 5900",
+		vnc + `password_wo = "x" }`: "error: graphics.0.password_wo_version",
+		vnc + `password_wo = "123456789"; password_wo_version = 1 }`: "error: VNC takes at most 8 bytes",
 	})
 }
