@@ -127,14 +127,14 @@ func (r Resource) configure() []string {
 }
 
 func (r Resource) plan(state, config cty.Value) (planned cty.Value, outcomes []string) {
-	if problems := r.configure(); len(problems) > 0 {
+	if problems := r.configure(); slices.ContainsFunc(problems, isError) {
 		r.t.Fatal(problems)
 	}
 	resp := must(r.server.PlanResourceChange(r.t.Context(), &tfprotov5.PlanResourceChangeRequest{
 		TypeName: r.typeName, PriorState: dynamic(state), Config: dynamic(config), ProposedNewState: dynamic(propose(r.block(), state, config)),
 	}))
 	outcomes = outcomesOf(resp.Diagnostics)
-	if slices.ContainsFunc(outcomes, func(outcome string) bool { return strings.HasPrefix(outcome, "error") }) {
+	if slices.ContainsFunc(outcomes, isError) {
 		return cty.NullVal(state.Type()), outcomes
 	}
 	planned = must(msgpack.Unmarshal(resp.PlannedState.MsgPack, state.Type()))
@@ -185,6 +185,8 @@ func propose(block *tfprotov5.SchemaBlock, state, config cty.Value) cty.Value {
 	}
 	return cty.ObjectVal(fields)
 }
+
+func isError(outcome string) bool { return strings.HasPrefix(outcome, "error") }
 
 func outcomesOf(diagnostics []*tfprotov5.Diagnostic) (outcomes []string) {
 	for _, d := range diagnostics {

@@ -29,7 +29,7 @@ type Registry struct {
 	Unknown bool
 }
 
-var errUnknown = errors.New("the provider's uri, hosts, owner or ssh block is not known until apply; " +
+var errUnknown = errors.New("the provider's uri, hosts, offline_hosts, owner or ssh block is not known until apply; " +
 	"first apply what it depends on, with -target")
 
 // Names lists the keys of the hosts map in order.
@@ -45,7 +45,17 @@ func (h Registry) Configured() []string {
 	return append([]string{""}, h.Names()...)
 }
 
+// Named returns a host to work on, and so refuses one that is offline.
 func (h Registry) Named(name string) (*Host, error) {
+	host, err := h.Find(name)
+	if err == nil && host.Offline != nil {
+		return nil, report.Errorf("host", "%w. Choose another host, or take this one off the list when it is back", host.Offline)
+	}
+	return host, err
+}
+
+// Find returns a host, offline or not.
+func (h Registry) Find(name string) (*Host, error) {
 	if h.Unknown {
 		return nil, errUnknown
 	}
@@ -66,7 +76,7 @@ func (h Registry) Holding(name, uri string) (*Host, error) {
 			return host, nil
 		}
 	}
-	return h.Named(name)
+	return h.Find(name)
 }
 
 // Besides lists the other hosts, each once.
@@ -127,6 +137,9 @@ func (h Registry) MoveOf(ctx context.Context, name, uri, wanted string) (*Move, 
 	if err != nil {
 		return nil, report.Errorf("host", "it is on %q (%s), which is no longer in the provider's hosts; "+
 			"put that entry back, under any name, until this change is applied", name, uri)
+	}
+	if err := RefuseChange(from); err != nil {
+		return nil, err
 	}
 	if same, err := from.SameAs(ctx, to); same || err != nil {
 		return nil, err

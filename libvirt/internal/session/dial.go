@@ -28,6 +28,9 @@ type connection struct {
 
 // connect returns an opened connection that is the caller's to close.
 func (h *Host) connect(ctx context.Context) (*connection, error) {
+	if h.Offline != nil {
+		return nil, h.Offline
+	}
 	if c := h.takeIdle(); c != nil {
 		return c, nil
 	}
@@ -136,6 +139,13 @@ func (h *Host) recentFailure() error {
 		return h.failure
 	}
 	return nil
+}
+
+// Failure is why the last attempt to dial failed, or nil.
+func (h *Host) Failure() error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.failure
 }
 
 // shared returns the connection for quick calls.

@@ -21,6 +21,8 @@ import (
 // Host is one libvirt daemon. It is dialled at the first call, and is safe for concurrent use.
 type Host struct {
 	dialer *transport.Dialer
+	// Offline is set before the first call, if the host must not be dialled. It is then the error of every call.
+	Offline error
 
 	// controlLock guards control, the connection for quick calls. It comes before firstDial, which comes before mu.
 	controlLock, firstDial concurrent.Mutex

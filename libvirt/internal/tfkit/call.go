@@ -101,7 +101,8 @@ func handler(verb, typeName string, run Operation) func(context.Context, *schema
 		name, _ := d.Get("name").(string)
 		return diagnosed(ctx, summaryOf(verb, typeName, name), func(ctx context.Context) error {
 			forGood := ctx.Value(forGoodKey{}) != nil
-			return run(ctx, &Call{ResourceData: d, Settings: settingsOf(meta), typeName: typeName, ForGood: forGood})
+			c := &Call{ResourceData: d, Settings: settingsOf(meta), typeName: typeName, ForGood: forGood}
+			return c.Hosts.WithOfflineAdvice(run(ctx, c))
 		})
 	}
 }
@@ -126,7 +127,8 @@ func (r Resource) runCreate(ctx context.Context, c *Call) error {
 }
 
 func (r Resource) runRead(ctx context.Context, c *Call) (err error) {
-	c.refreshed.Store(c.Id(), true)
+	// A refresh that follows a move changes the ID.
+	defer func() { c.refreshed.Store(c.Id(), true) }()
 	if c.Hosts.Unknown {
 		// State stands until the host is known: it is not gone.
 		return nil
@@ -134,6 +136,9 @@ func (r Resource) runRead(ctx context.Context, c *Call) (err error) {
 	stored := c.Get("host_uri").(string)
 	if c.Host, err = c.Hosts.Holding(c.Get("host").(string), stored); err != nil {
 		return fmt.Errorf("%w\n\nState has it on %s. To rename a host, keep its URI the same for one apply", err, stored)
+	}
+	if c.Host.Offline != nil {
+		return nil
 	}
 	if err := c.storeHostURI(); err != nil {
 		return err
@@ -174,13 +179,20 @@ func (r Resource) runDelete(ctx context.Context, c *Call) (err error) {
 	if c.Host, err = c.HostOf(c.State()); err != nil {
 		return err
 	}
+	if err := hosts.RefuseChange(c.Host); err != nil {
+		return err
+	}
 	return r.Delete(ctx, c)
 }
 
 func (r Resource) runImport(ctx context.Context, d *schema.ResourceData, meta any) ([]*schema.ResourceData, error) {
 	c := &Call{ResourceData: d, Settings: settingsOf(meta)}
-	name, id := c.Hosts.SplitImportID(d.Id())
-	d.SetId(id)
+	name, byIdentity := ctx.Value(importHostKey{}).(string)
+	if !byIdentity {
+		var id string
+		name, id = c.Hosts.SplitImportID(d.Id())
+		d.SetId(id)
+	}
 	if name != "" {
 		if err := d.Set("host", name); err != nil {
 			return nil, err
@@ -189,5 +201,5 @@ func (r Resource) runImport(ctx context.Context, d *schema.ResourceData, meta an
 	if err := c.useNamedHost(); err != nil {
 		return nil, err
 	}
-	return []*schema.ResourceData{d}, r.Import(ctx, c)
+	return []*schema.ResourceData{d}, c.Hosts.WithOfflineAdvice(r.Import(ctx, c))
 }

@@ -2,7 +2,6 @@ package tfkit
 
 import (
 	"os"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -10,7 +9,7 @@ import (
 	"github.com/shirou/gopsutil/v4/process"
 )
 
-// A commandLine holds Terraform's arguments. They tell two things that the protocol does not. Whatever
+// A commandLine holds Terraform's arguments. They tell what the protocol does not. Whatever
 // they say, an apply is allowed nothing more: they move a refusal to another step, or spare requests.
 type commandLine []string
 
@@ -26,13 +25,26 @@ var terraformCommand = sync.OnceValue(func() commandLine {
 // TerraformRefreshes reports whether the user has left the refresh on.
 func TerraformRefreshes() bool { return terraformCommand().refreshes() }
 
+// verb returns the subcommand, and the arguments after it.
+func (c commandLine) verb() (string, []string) {
+	for i := 1; i < len(c); i++ {
+		if !strings.HasPrefix(c[i], "-") {
+			return c[i], c[i+1:]
+		}
+	}
+	return "", nil
+}
+
 // destroys reports whether the run is a destroy, which begins with an ordinary plan that it throws away.
 func (c commandLine) destroys() bool {
-	if len(c) < 2 {
-		return false
-	}
-	verb := slices.IndexFunc(c[1:], func(argument string) bool { return !strings.HasPrefix(argument, "-") })
-	return c.flag("destroy", c[1+verb] == "destroy")
+	verb, _ := c.verb()
+	return c.flag("destroy", verb == "destroy")
+}
+
+// appliesAfterRefresh reports whether the run is an apply that, if it makes a plan first, refreshes each object before it plans that.
+func (c commandLine) appliesAfterRefresh() bool {
+	verb, _ := c.verb()
+	return verb == "apply" && c.refreshes() && !c.flag("minimal-refresh", false)
 }
 
 func (c commandLine) refreshes() bool { return c.flag("refresh", true) }

@@ -1,6 +1,7 @@
 package tfkit
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -75,15 +76,19 @@ func (p *Plan) MayMove() bool {
 
 func (r Resource) runPlan(ctx context.Context, d *schema.ResourceDiff, meta any) error {
 	p := &Plan{ResourceDiff: d, Settings: settingsOf(meta)}
+	refusal := p.refusalOf(p.State(), p.Config())
+	if refusal != nil {
+		p.Settings = p.withoutHosts()
+	}
 	err := errors.Join(r.planHost(ctx, p), r.planOwner(ctx, p))
 	if err == nil && r.Plan != nil {
 		err = r.Plan(ctx, p)
 	}
-	if err != nil && terraformCommand().destroys() {
+	if err == nil || terraformCommand().destroys() {
 		// A change that cannot be made is no reason to keep the object. An apply would refuse it again.
 		return nil
 	}
-	return err
+	return cmp.Or(refusal, p.Hosts.WithOfflineAdvice(err))
 }
 
 func (r Resource) planHost(ctx context.Context, p *Plan) (err error) {

@@ -85,6 +85,8 @@ func providerSchema() Attributes {
 		"uri": OptionalString("libvirt URI of the default host, such as `qemu+ssh://user@host/system`. " +
 			"Defaults to `LIBVIRT_DEFAULT_URI`, then `qemu:///system`."),
 		"hosts": OptionalMap("Further hosts, as a map from a name to a URI. Resources choose one with `host`. Only hosts in use are dialled."),
+		"offline_hosts": OptionalStrings("Hosts that are down, as keys of `hosts`, or as the URI of the default host. They are not dialled, " +
+			"what state has on them stands, and a change to any of it is refused."),
 		"cache_dir": OptionalString("Directory that keeps downloaded images, or `off`. " +
 			"Defaults to `terraform-provider-libvirt` in the user's cache directory."),
 		"owner": OptionalText("Name of this workspace or team, which is recorded in its guests and networks. A volume or network that " +
@@ -114,7 +116,7 @@ func configure(config Raw) (*Settings, diag.Diagnostics) {
 		Owner:        strings.Join(strings.Fields(config.String("owner")), " "),
 		ownerUnknown: !config.Knows("owner"),
 	}
-	if !config.Knows("owner", "uri", "hosts", "ssh") {
+	if !config.Knows("owner", "uri", "hosts", "offline_hosts", "ssh") {
 		s.Hosts.Unknown = true
 		return s, nil
 	}
@@ -155,7 +157,7 @@ func configure(config Raw) (*Settings, diag.Diagnostics) {
 		}
 		s.Hosts.ByName[name] = byURI[uri]
 	}
-	return s, warnings
+	return s, append(warnings, s.setOffline(config.Strings("offline_hosts"), uris[""])...)
 }
 
 // blameURI says where a host's URI came from.

@@ -102,24 +102,6 @@ func (r Resource) forcing(paths []string, config Raw) []string {
 	return slices.Compact(names)
 }
 
-// GetProviderSchema asks Terraform to plan destroys with the provider too.
-func (s *server) GetProviderSchema(ctx context.Context, req *tfprotov5.GetProviderSchemaRequest) (*tfprotov5.GetProviderSchemaResponse, error) {
-	resp, err := s.GRPCProviderServer.GetProviderSchema(ctx, req)
-	if err == nil {
-		resp.ServerCapabilities.PlanDestroy = true
-	}
-	return resp, err
-}
-
-// GetMetadata agrees with GetProviderSchema.
-func (s *server) GetMetadata(ctx context.Context, req *tfprotov5.GetMetadataRequest) (*tfprotov5.GetMetadataResponse, error) {
-	resp, err := s.GRPCProviderServer.GetMetadata(ctx, req)
-	if err == nil {
-		resp.ServerCapabilities.PlanDestroy = true
-	}
-	return resp, err
-}
-
 // Terraform plans a replacement with two calls. The second looks like a create's but for the first one's private data,
 // and its warnings are dropped. Only that second call tells of -replace and replace_triggered_by.
 
@@ -176,16 +158,15 @@ func (s *server) planRemoval(ctx context.Context, req *tfprotov5.PlanResourceCha
 	case len(resp.RequiresReplace) > 0:
 		removing.Changed = r.forcing(topAttributes(resp.RequiresReplace), removing.Config)
 	default:
-		key := req.TypeName + " " + removing.State.String("host_uri") + " " + removing.State.String("id")
+		key := objectKey(req.TypeName, removing.State)
 		s.second.kept.Store(key, removing.State)
 		return setPrivate(&resp.PlannedPrivate, keptObject, key)
 	}
 
 	ctx, warnings := report.Collect(s.StopContext(ctx))
 	if err := r.runRemoval(ctx, removing); err != nil {
-		resp.Diagnostics = append(resp.Diagnostics, &tfprotov5.Diagnostic{
-			Severity: tfprotov5.DiagnosticSeverityError, Summary: summaryOf("remove", req.TypeName, removing.State.String("name")), Detail: err.Error(),
-		})
+		summary := summaryOf("remove", req.TypeName, removing.State.String("name"))
+		resp.Diagnostics = append(resp.Diagnostics, protocolError(summary, removing.Hosts.WithOfflineAdvice(err)))
 	} else if isSecond {
 		s.second.postpone(protocolWarnings(warnings()))
 	} else {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-sdk/v2/helper/schema"
 
+	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/xmlgen"
 )
 
@@ -32,6 +33,8 @@ type Resource struct {
 	Create, Read, Update, Delete Operation
 	// Import turns what the user typed, in Id, into the resource's ID. A read follows it.
 	Import Operation
+	// List gives a resource that can be imported an identity, and a list resource.
+	List *List
 	// Validate checks attributes against each other, and may warn with report.Warnf. Values may be unknown.
 	Validate func(ctx context.Context, config Raw) error
 	// Plan may refuse a change, force a replacement or set computed values.
@@ -117,6 +120,12 @@ func (r Resource) build(name string) *schema.Resource {
 	return built
 }
 
+// isReadOnly reports whether only the provider sets a top-level attribute.
+func isReadOnly(all Attributes, name string) bool {
+	attribute := all[name]
+	return name == "id" || attribute != nil && !attribute.Optional && !attribute.Required
+}
+
 // describeClasses ends the description of each configurable attribute with its change class.
 func describeClasses(all Attributes, rules xmlgen.Rules, prefix string) {
 	for name, attribute := range all {
@@ -137,8 +146,10 @@ type DataSource struct {
 	Description string
 	Schema      Attributes
 	Read        Operation
-	// Offline data sources dial nothing, so they work while the hosts are unknown.
+	// Offline data sources dial nothing, so they work while the hosts are unknown or offline.
 	Offline bool
+	// TakesOfflineHosts is set if Read deals with an offline host itself.
+	TakesOfflineHosts bool
 }
 
 func (d DataSource) build(name string) *schema.Resource {
@@ -147,9 +158,14 @@ func (d DataSource) build(name string) *schema.Resource {
 		Description: d.Description,
 		Schema:      d.Schema,
 		Timeouts:    &schema.ResourceTimeout{Read: schema.DefaultTimeout(defaultTimeout)},
-		ReadContext: handler("read", name, func(ctx context.Context, c *Call) error {
-			if err := c.useNamedHost(); err != nil && !(d.Offline && c.Hosts.Unknown) {
+		ReadContext: handler("read", name, func(ctx context.Context, c *Call) (err error) {
+			switch c.Host, err = c.Hosts.Find(c.Get("host").(string)); {
+			case d.Offline && c.Hosts.Unknown:
+			case err != nil:
 				return err
+			case c.Host.Offline != nil && !d.Offline && !d.TakesOfflineHosts:
+				return report.Errorf("host", "%w, and a data source has no state that could stand in for it. "+
+					"Leave it out with count or for_each until the host is back", c.Host.Offline)
 			}
 			return d.Read(ctx, c)
 		}),

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"slices"
+	"sync"
 
 	"github.com/hashicorp/go-cty/cty"
 	"github.com/hashicorp/go-cty/cty/msgpack"
@@ -17,6 +18,8 @@ import (
 // NewServer returns the provider as Terraform talks to it.
 func NewServer(resources map[string]Resource, dataSources map[string]DataSource) tfprotov5.ProviderServer {
 	s := &server{provider: NewProvider(resources, dataSources), resources: resources, types: map[string]cty.Type{}}
+	s.command = terraformCommand
+	s.saved = sync.OnceValue(func() savedPlan { return readSavedPlan(s.command()) })
 	s.GRPCProviderServer = schema.NewGRPCProviderServer(s.provider)
 	for name, r := range s.provider.ResourcesMap {
 		s.types[name] = r.CoreConfigSchema().ImpliedType()
@@ -31,6 +34,37 @@ type server struct {
 	resources map[string]Resource
 	types     map[string]cty.Type
 	second    secondCalls
+	command   func() commandLine
+	saved     func() savedPlan
+}
+
+// GetProviderSchema adds the list resources, and asks Terraform to plan destroys with the provider too.
+func (s *server) GetProviderSchema(ctx context.Context, req *tfprotov5.GetProviderSchemaRequest) (*tfprotov5.GetProviderSchemaResponse, error) {
+	resp, err := s.GRPCProviderServer.GetProviderSchema(ctx, req)
+	if err != nil {
+		return nil, err
+	}
+	resp.ServerCapabilities.PlanDestroy = true
+	resp.ListResourceSchemas, err = s.listSchemas(ctx)
+	return resp, err
+}
+
+// GetMetadata agrees with GetProviderSchema.
+func (s *server) GetMetadata(ctx context.Context, req *tfprotov5.GetMetadataRequest) (*tfprotov5.GetMetadataResponse, error) {
+	resp, err := s.GRPCProviderServer.GetMetadata(ctx, req)
+	if err != nil {
+		return nil, err
+	}
+	resp.ServerCapabilities.PlanDestroy = true
+	for name := range s.lists() {
+		resp.ListResources = append(resp.ListResources, tfprotov5.ListResourceMetadata{TypeName: name})
+	}
+	return resp, nil
+}
+
+// objectKey tells an object in state from all others.
+func objectKey(typeName string, state Raw) string {
+	return typeName + " " + state.String("host_uri") + " " + state.String("id")
 }
 
 // decodeValues reads values of one type. An absent one is null.
@@ -55,6 +89,8 @@ func (s *server) PlanResourceChange(ctx context.Context, req *tfprotov5.PlanReso
 	if err := s.followVolumes(req.TypeName, req.PriorState, req.Config, req.Config, req.ProposedNewState, req.PriorState); err != nil {
 		return nil, err
 	}
+	identity := req.PriorIdentity
+	req.PriorIdentity = nil
 	ctx, keepMemo := withMemo(ctx, req.PriorPrivate)
 	collecting, warnings := report.Collect(ctx)
 	if err := s.mendConfig(collecting, req); err != nil {
@@ -62,6 +98,15 @@ func (s *server) PlanResourceChange(ctx context.Context, req *tfprotov5.PlanReso
 	}
 	resp, err := s.GRPCProviderServer.PlanResourceChange(collecting, req)
 	if err != nil || failed(resp.Diagnostics) {
+		return resp, err
+	}
+	if !isNull(req.PriorState) {
+		resp.PlannedIdentity = identity
+	}
+	if isOffline, err := s.planOffline(collecting, req, resp); isOffline || err != nil {
+		return resp, err
+	}
+	if isStale, err := s.refuseLateReplacement(req, resp); isStale || err != nil {
 		return resp, err
 	}
 	defer func() { resp.Diagnostics = append(resp.Diagnostics, protocolWarnings(warnings())...) }()
@@ -74,22 +119,15 @@ func (s *server) PlanResourceChange(ctx context.Context, req *tfprotov5.PlanReso
 	if err := s.mendPlan(collecting, req, resp); err != nil {
 		return resp, err
 	}
+	if err := s.holdToSavedPlan(req, resp); err != nil {
+		return resp, err
+	}
 	// Private data goes into the plan's file.
 	config, err := s.withWriteOnlyOf(req.TypeName, req.Config, nil)
 	if err != nil {
 		return resp, err
 	}
 	return resp, errors.Join(keepMemo(&resp.PlannedPrivate), setPrivate(&resp.PlannedPrivate, plannedConfig, config))
-}
-
-// ReadResource passes the memo on.
-func (s *server) ReadResource(ctx context.Context, req *tfprotov5.ReadResourceRequest) (*tfprotov5.ReadResourceResponse, error) {
-	ctx, keepMemo := withMemo(ctx, req.Private)
-	resp, err := s.GRPCProviderServer.ReadResource(ctx, req)
-	if err != nil {
-		return resp, err
-	}
-	return resp, keepMemo(&resp.Private)
 }
 
 // forGoodKey is in the context of a destroy that was planned as one.
@@ -120,6 +158,7 @@ func (s *server) ApplyResourceChange(ctx context.Context, req *tfprotov5.ApplyRe
 	delete(private, plannedConfig)
 	delete(private, keptObject)
 	delete(private, plannedDestroy)
+	delete(private, plannedOutcome)
 	if req.PlannedPrivate, err = json.Marshal(private); err != nil {
 		return nil, err
 	}
@@ -127,9 +166,13 @@ func (s *server) ApplyResourceChange(ctx context.Context, req *tfprotov5.ApplyRe
 		return nil, err
 	}
 	ctx, keepMemo := withMemo(ctx, req.PlannedPrivate)
+	req.PlannedIdentity = nil
 	resp, err := s.GRPCProviderServer.ApplyResourceChange(ctx, req)
 	if err == nil && !isNull(resp.NewState) {
 		err = keepMemo(&resp.Private)
+	}
+	if err == nil {
+		resp.NewIdentity, err = s.identityIn(req.TypeName, resp.NewState)
 	}
 	hook := s.resources[req.TypeName].MendUpdate
 	if err != nil || hook == nil || failed(resp.Diagnostics) {
@@ -151,7 +194,7 @@ func (s *server) GenerateResourceConfig(ctx context.Context, req *tfprotov5.Gene
 	}
 	attributes := config.AsValueMap()
 	for name, value := range attributes {
-		if attribute := s.resources[req.TypeName].Schema[name]; name == "id" || attribute != nil && !attribute.Optional && !attribute.Required {
+		if isReadOnly(s.resources[req.TypeName].Schema, name) {
 			attributes[name] = cty.NullVal(value.Type())
 		}
 	}
@@ -168,6 +211,8 @@ const (
 	keptObject = "kept_object"
 	// plannedDestroy tells a Delete that it is not half of a replacement.
 	plannedDestroy = "planned_destroy"
+	// plannedOutcome holds an update's outcome, for the apply of a saved plan to find in the plan's file.
+	plannedOutcome = "libvirt_planned_outcome"
 )
 
 // readPrivate decodes the JSON object in which the SDK keeps its own data, such as timeouts.
@@ -198,6 +243,10 @@ func protocolWarnings(warnings []report.Warning) (diagnostics []*tfprotov5.Diagn
 		diagnostics = append(diagnostics, &tfprotov5.Diagnostic{Severity: tfprotov5.DiagnosticSeverityWarning, Summary: warning.Summary, Detail: warning.Detail})
 	}
 	return diagnostics
+}
+
+func protocolError(summary string, err error) *tfprotov5.Diagnostic {
+	return &tfprotov5.Diagnostic{Severity: tfprotov5.DiagnosticSeverityError, Summary: summary, Detail: err.Error()}
 }
 
 func isNull(value *tfprotov5.DynamicValue) bool {

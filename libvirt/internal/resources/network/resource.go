@@ -24,6 +24,7 @@ func Resource() tfkit.Resource {
 		Update:      update,
 		Delete:      remove,
 		Import:      importID,
+		List:        list(),
 		Plan:        plan,
 		PlanRemoval: planRemoval,
 		Validate:    validate,

@@ -22,6 +22,7 @@ func HostsDataSource() tfkit.DataSource {
 			"hosts": tfkit.ComputedBlocks("The hosts, in order of name.", tfkit.Attributes{
 				"name":            tfkit.ComputedString("Key in the provider's `hosts`."),
 				"uri":             tfkit.ComputedString("URI, without secrets."),
+				"offline":         tfkit.ComputedBool("Whether it is in the provider's `offline_hosts`. All but `name` and `uri` is then empty or zero."),
 				"hostname":        tfkit.ComputedString("The host's own name for itself."),
 				"arch":            tfkit.ComputedString("CPU architecture, such as `x86_64`."),
 				"cpus":            tfkit.ComputedInt("Number of logical CPUs."),
@@ -33,7 +34,8 @@ func HostsDataSource() tfkit.DataSource {
 				"kvm":             tfkit.ComputedBool("Whether guests can use KVM."),
 			}),
 		},
-		Read: readHosts,
+		Read:              readHosts,
+		TakesOfflineHosts: true,
 	}
 }
 
@@ -46,6 +48,10 @@ func readHosts(ctx context.Context, c *tfkit.Call) error {
 	var reads errgroup.Group
 	for i, name := range names {
 		h := c.Hosts.ByName[name]
+		if h.Offline != nil {
+			reports[i] = tfkit.Values{"name": name, "uri": h.String(), "offline": true}
+			continue
+		}
 		reads.Go(func() error {
 			s, err := host.Summarise(ctx, h.Host)
 			if err != nil {

@@ -29,6 +29,7 @@ func Resource() tfkit.Resource {
 		Update:      update,
 		Delete:      remove,
 		Import:      importID,
+		List:        list(),
 		Plan:        plan,
 		PlanRemoval: planRemoval,
 		Validate:    validate,

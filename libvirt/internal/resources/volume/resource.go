@@ -31,6 +31,7 @@ func Resource() tfkit.Resource {
 		Update:        update,
 		Delete:        remove,
 		Import:        importID,
+		List:          list(),
 		Plan:          plan,
 		MendPlan:      volumekit.MendID(volumekit.OfVolume),
 		PlanRemoval:   planRemoval,
