@@ -15,12 +15,13 @@ IMAGE :=
 COMMIT :=
 RUN :=
 TARGETS :=
+GPG_KEY :=
 DIST := dist
 
 binary := bin/terraform-provider-libvirt
 release := $(or $(patsubst v%,%,$(shell git describe --tags --abbrev=0 --match 'v[0-9]*' 2>/dev/null)),0.1.0)
 destination = --as "$$AS" --version "$$VERSION" --mirror "$$MIRROR"
-export AS VERSION MIRROR ARCHIVE URI IMAGE RUN COMMIT
+export AS VERSION MIRROR ARCHIVE URI IMAGE RUN COMMIT GPG_KEY
 acceptance := go test -vet=off -count=1 -timeout 30m -parallel 4 ./libvirt/acceptance
 
 machine := LIBVIRT_LAB_SYSTEM=machine
@@ -30,7 +31,7 @@ bench = scripts/with-lab tiny go test -vet=off -timeout 0 -benchtime 1x ./script
 	-classic '$(abspath $(CLASSIC))' -runs '$(or $(RUNS),3)' -slow-runs '$(or $(SLOW_RUNS),1)'
 
 # The short sets cover each kind of resource, and what differs most between the two tools, or between versions of libvirt.
-on_terraform := ^Test(SharedConfig|InstallFromArchive|SwitchInCI|ExamplesAreValid|PlanSaysWhatIsLost|Protection$$|StoppedGuestKeepsOverlays|UpgradeFromRelease|WriteOnly)|Generate
+on_terraform := ^Test(SharedConfig|InstallFromArchive|SwitchInCI|ExamplesAreValid|PlanSaysWhatIsLost|Protection$$|StoppedGuestKeepsOverlays|UpgradeFromRelease|WriteOnly|Query|StalePlan)|Generate
 on_machine := ^Test(SharedConfig|LiveChanges|SnapshotReverts|MigrationOfAStack|ExampleMaintenance|TakeoverFromFixtures|UpgradeFromRelease|ExampleBackup|DomainFollowsItsNetwork)
 
 .PHONY: bench build install uninstall dist demo unit test test-machine test-host test-terraform test-cloud-init lint api-check record-release docs docs-check setup tofu clean help
@@ -45,7 +46,7 @@ install: $(if $(ARCHIVE),,build) ## install for this user [AS=dmacvicar/libvirt 
 uninstall: ## undo install [AS= VERSION= MIRROR=]
 	@scripts/install $(destination) --remove
 
-dist: ## build the release archives in dist/ [VERSION=1.2.3 TARGETS='linux_amd64 ...']
+dist: ## build the release archives in dist/ [VERSION=1.2.3 TARGETS='linux_amd64 ...' GPG_KEY=fingerprint]
 	@scripts/setup goreleaser
 	scripts/dist '$(or $(VERSION:v%=%),$(release))' '$(DIST)' $(TARGETS)
 
@@ -94,12 +95,12 @@ record-release: ## record a release's Go names, schema and fixtures, which later
 	$(machine) scripts/record-release "$$COMMIT"
 
 docs: build ## generate the reference pages in website/docs and the snapshot of the schema
-	@scripts/setup cli tfplugindocs
+	@scripts/setup terraform tfplugindocs
 	scripts/docs
 	go test ./libvirt -run '^Test(ChangeClasses|SchemaSnapshot)$$' -update
 
 docs-check: build ## fail if the reference pages are stale
-	@scripts/setup cli tfplugindocs
+	@scripts/setup terraform tfplugindocs
 	scripts/docs --check
 
 setup: ## install what the tests need

@@ -55,7 +55,7 @@ resource "libvirt_domain" "guest" {
 	process := labtest.A.Virsh(t, "domid", n.Name)
 	classicLock := contentOf(t, filepath.Join(n.Dir, ".terraform.lock.hcl"))
 
-	n.buildArchive("1.2.3")
+	n.buildArchive("1.2.3", "")
 	steps := installSteps(t, "Switch a team's CI")
 	output, err := n.tryShell(strings.Join(steps[:3], "") + "rm -r .terraform; terraform init")
 	if err == nil {

@@ -52,17 +52,35 @@ func (n newcomer) shell(script string) string {
 	return output
 }
 
-// buildArchive runs make dist for this platform, and sets $archive.
-func (n newcomer) buildArchive(version string) string {
+// buildArchive runs make dist for this platform, and sets $archive. The key may be empty.
+func (n newcomer) buildArchive(version, key string) string {
 	n.t.Helper()
 	if _, err := exec.LookPath("goreleaser"); err != nil {
 		n.t.Fatal("goreleaser is not on PATH: run make test")
 	}
 	dist := n.t.TempDir()
-	n.shell(fmt.Sprintf(`make -C "$checkout" dist VERSION=%s TARGETS=%s DIST=%q`, version, thisPlatform, dist))
+	output := n.shell(fmt.Sprintf(`make -C "$checkout" dist VERSION=%s TARGETS=%s DIST=%q GPG_KEY=%q`, version, thisPlatform, dist, key))
+	signatures, _ := filepath.Glob(filepath.Join(dist, "*.sig"))
+	if unsigned := key == ""; strings.Contains(output, "not signed") != unsigned || (len(signatures) == 0) != unsigned {
+		n.t.Fatalf("with the key %q, there are the signatures %q:\n%s", key, signatures, output)
+	}
 	archive := filepath.Join(dist, fmt.Sprintf("terraform-provider-libvirt_%s_%s.zip", version, thisPlatform))
 	n.Env = append(n.Env, "archive="+archive)
 	return archive
+}
+
+// makeKey makes a throw-away key in a keyring of its own, whose settings ask for signatures in text.
+func (n newcomer) makeKey(user string) {
+	n.t.Helper()
+	if _, err := exec.LookPath("gpg"); err != nil {
+		n.t.Fatal("gpg is not on PATH: run make test")
+	}
+	// The agent's socket goes there, so the path must be short.
+	n.Env = append(n.Env, "GNUPGHOME="+labtest.ShortDir(n.t))
+	n.t.Cleanup(func() { _, _ = n.tryShell("gpgconf --kill gpg-agent") })
+	n.shell(fmt.Sprintf(`gpg --batch --passphrase '' --quick-generate-key %q rsa2048 sign
+gpg --export >public.gpg
+echo armor >"$GNUPGHOME/gpg.conf"`, user))
 }
 
 func (n newcomer) runFirstExample() {
@@ -78,13 +96,23 @@ func (n newcomer) runFirstExample() {
 func TestInstallFromArchive(t *testing.T) {
 	t.Parallel()
 	n := newNewcomer(t)
-	archive := n.buildArchive("1.2.3")
+	const key = "Release Key <release@example.invalid>"
+	n.makeKey(key)
+	output, err := n.tryShell(`make -C "$checkout" dist DIST="$PWD/unbuilt" GPG_KEY=other@example.invalid`)
+	if _, statErr := os.Stat(filepath.Join(n.Dir, "unbuilt")); err == nil || statErr == nil {
+		t.Fatalf("a wrong key should fail before the build:\n%s", output)
+	}
+	labtest.RequireText(t, output, "cannot sign with GPG_KEY=other@example.invalid")
+	archive := n.buildArchive("1.2.3", key)
 
 	release := strings.TrimSuffix(archive, thisPlatform+".zip")
 	for _, file := range []string{archive, release + "manifest.json"} {
 		sum := fmt.Sprintf("%x %s", sha256.Sum256([]byte(contentOf(t, file))), filepath.Base(file))
 		labtest.RequireText(t, contentOf(t, release+"SHA256SUMS"), sum)
 	}
+	labtest.RejectText(t, contentOf(t, release+"SHA256SUMS.sig"), "BEGIN PGP")
+	verify := fmt.Sprintf(`gpg --no-default-keyring --keyring ./public.gpg --status-fd 1 --verify %[1]q.sig %[1]q`, release+"SHA256SUMS")
+	labtest.RequireText(t, n.shell(verify), "GOODSIG", key)
 
 	n.shell(`make -C "$checkout" install ARCHIVE="$archive"`)
 	installed := filepath.Join(n.home, ".terraform.d/plugins/terraform.local/local/libvirt/1.2.3", thisPlatform)
