@@ -1,0 +1,7 @@
+import {
+  to = libvirt_pool.example
+  identity = {
+    host = "kvm1"
+    id   = "images"
+  }
+}
