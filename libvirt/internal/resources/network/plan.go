@@ -28,7 +28,7 @@ func plan(ctx context.Context, p *tfkit.Plan) error {
 	}
 	prior := decodeState(p.State())
 	wanted := decodeWanted(p.Config(), prior)
-	if !p.Config().IsKnown() || p.Host == nil && len(prior.Spec.Differences(wanted.Spec)) > 0 {
+	if !p.Config().IsKnown() || p.Host == nil && len(prior.Spec.Canonical().Differences(wanted.Spec.Canonical())) > 0 {
 		return planUnknown(ctx, p, prior.Spec, wanted.Spec)
 	}
 	if err := firstFault(ctx, wanted.Spec, &prior.Spec); err != nil {
