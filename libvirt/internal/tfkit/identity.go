@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/go-cty/cty/msgpack"
 	"github.com/hashicorp/terraform-plugin-go/tfprotov5"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
+	"github.com/hashicorp/terraform-plugin-sdk/v2/terraform"
 )
 
 // An identity repeats id and host from state, and so changes with them. Only an import reads one. The SDK sees
@@ -38,7 +39,7 @@ func newIdentity(host, id string) (*tfprotov5.ResourceIdentityData, error) {
 }
 
 // ignoresStrayIdentities reports whether state may have identities. Terraform before 1.14 cannot read such state
-// with a provider that lacks them, which would close the way back to classic. It imports by identity all the same.
+// with a provider that lacks them, which would close the way back to classic.
 func ignoresStrayIdentities(version string) bool {
 	var major, minor int
 	_, _ = fmt.Sscanf(version, "%d.%d", &major, &minor)
@@ -46,8 +47,9 @@ func ignoresStrayIdentities(version string) bool {
 }
 
 // identityIn returns nil for an object that is gone, and for a type without identities.
-func (s *server) identityIn(typeName string, state *tfprotov5.DynamicValue) (*tfprotov5.ResourceIdentityData, error) {
-	if s.resources[typeName].List == nil || isNull(state) || !ignoresStrayIdentities(s.provider.TerraformVersion) {
+// isDemanded is set in an import by identity and the read that follows it, where every version insists on one.
+func (s *server) identityIn(typeName string, state *tfprotov5.DynamicValue, isDemanded bool) (*tfprotov5.ResourceIdentityData, error) {
+	if s.resources[typeName].List == nil || isNull(state) || !isDemanded && !ignoresStrayIdentities(s.provider.TerraformVersion) {
 		return nil, nil
 	}
 	values, err := decodeValues(s.types[typeName], state)
@@ -57,18 +59,17 @@ func (s *server) identityIn(typeName string, state *tfprotov5.DynamicValue) (*tf
 	return newIdentity(values[0].String("host"), values[0].String("id"))
 }
 
-// ReadResource adds the identity.
-func (s *server) ReadResource(ctx context.Context, req *tfprotov5.ReadResourceRequest) (*tfprotov5.ReadResourceResponse, error) {
+func isGiven(identity *tfprotov5.ResourceIdentityData) bool {
+	return identity != nil && !isNull(identity.IdentityData)
+}
+
+// takeIdentity keeps the identity from the SDK, and reports whether the read ends an import by identity.
+func takeIdentity(req *tfprotov5.ReadResourceRequest) bool {
+	// The SDK reports private data that is no JSON.
+	private, _ := readPrivate(req.Private)
+	given := isGiven(req.CurrentIdentity)
 	req.CurrentIdentity = nil
-	ctx, keepMemo := withMemo(ctx, req.Private)
-	resp, err := s.GRPCProviderServer.ReadResource(ctx, req)
-	if err == nil {
-		err = keepMemo(&resp.Private)
-	}
-	if err == nil {
-		resp.NewIdentity, err = s.identityIn(req.TypeName, resp.NewState)
-	}
-	return resp, err
+	return given && private[terraform.ImportBeforeReadMetaKey] != nil
 }
 
 // importHostKey has the host's name, in the context of an import by identity. The ID then has no prefix.
@@ -76,7 +77,8 @@ type importHostKey struct{}
 
 // ImportResourceState takes an identity in place of an ID.
 func (s *server) ImportResourceState(ctx context.Context, req *tfprotov5.ImportResourceStateRequest) (*tfprotov5.ImportResourceStateResponse, error) {
-	if req.Identity != nil && !isNull(req.Identity.IdentityData) {
+	byIdentity := isGiven(req.Identity)
+	if byIdentity {
 		values, err := decodeValues(identityType, req.Identity.IdentityData)
 		if err != nil {
 			return nil, err
@@ -92,7 +94,7 @@ func (s *server) ImportResourceState(ctx context.Context, req *tfprotov5.ImportR
 		return nil, err
 	}
 	for _, imported := range resp.ImportedResources {
-		if imported.Identity, err = s.identityIn(req.TypeName, imported.State); err != nil {
+		if imported.Identity, err = s.identityIn(req.TypeName, imported.State, byIdentity); err != nil {
 			return nil, err
 		}
 	}

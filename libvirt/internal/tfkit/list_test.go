@@ -121,8 +121,20 @@ func TestOnlyNewerTerraformStoresIdentities(t *testing.T) {
 		if err != nil || len(resp.ImportedResources) != 1 {
 			t.Fatalf("%s gave %+v, %v", version, resp, err)
 		}
-		if imported := resp.ImportedResources[0]; placeIn(t, s.types["libvirt_thing"], imported.State) != "web@b" || (imported.Identity != nil) != stores {
+		imported := resp.ImportedResources[0]
+		if placeIn(t, s.types["libvirt_thing"], imported.State) != "web@b" || imported.Identity == nil {
 			t.Errorf("%s imported %+v", version, imported)
+		}
+		// The first read is part of the import.
+		private := imported.Private
+		for i, want := range []bool{true, stores} {
+			read, err := s.ReadResource(t.Context(), &tfprotov5.ReadResourceRequest{
+				TypeName: "libvirt_thing", CurrentState: imported.State, CurrentIdentity: imported.Identity, Private: private,
+			})
+			if err != nil || failed(read.Diagnostics) || (read.NewIdentity != nil) != want {
+				t.Fatalf("read %d under %s gave %+v, %v", i, version, read, err)
+			}
+			private = read.Private
 		}
 	}
 }

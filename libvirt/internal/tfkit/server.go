@@ -130,6 +130,18 @@ func (s *server) PlanResourceChange(ctx context.Context, req *tfprotov5.PlanReso
 	return resp, errors.Join(keepMemo(&resp.PlannedPrivate), setPrivate(&resp.PlannedPrivate, plannedConfig, config))
 }
 
+// ReadResource passes the memo on, and adds the identity.
+func (s *server) ReadResource(ctx context.Context, req *tfprotov5.ReadResourceRequest) (*tfprotov5.ReadResourceResponse, error) {
+	ctx, keepMemo := withMemo(ctx, req.Private)
+	byIdentity := takeIdentity(req)
+	resp, err := s.GRPCProviderServer.ReadResource(ctx, req)
+	if err != nil {
+		return resp, err
+	}
+	resp.NewIdentity, err = s.identityIn(req.TypeName, resp.NewState, byIdentity)
+	return resp, errors.Join(err, keepMemo(&resp.Private))
+}
+
 // forGoodKey is in the context of a destroy that was planned as one.
 type forGoodKey struct{}
 
@@ -172,7 +184,7 @@ func (s *server) ApplyResourceChange(ctx context.Context, req *tfprotov5.ApplyRe
 		err = keepMemo(&resp.Private)
 	}
 	if err == nil {
-		resp.NewIdentity, err = s.identityIn(req.TypeName, resp.NewState)
+		resp.NewIdentity, err = s.identityIn(req.TypeName, resp.NewState, false)
 	}
 	hook := s.resources[req.TypeName].MendUpdate
 	if err != nil || hook == nil || failed(resp.Diagnostics) {
