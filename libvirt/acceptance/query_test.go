@@ -41,9 +41,30 @@ resource "libvirt_network" "n" {
   name = "NAME"
   mode = "none"
 }
+resource "libvirt_domain" "vm" {
+  for_each = { web = true, stopped = false, untagged = true }
+  host     = "b"
+  name     = "NAME-${each.key}"
+  type     = "qemu"
+  memory   = 32
+  running  = each.value
+  tags     = each.key == "untagged" ? {} : { test = "NAME" }
+  dynamic "disk" {
+    for_each = each.key == "web" ? [libvirt_volume.root.id] : []
+    content { volume_id = disk.value }
+  }
+  network_interface { network_id = libvirt_network.n.id }
+}
 `
 
 const queryHCL = `
+list "libvirt_domain" "vm" {
+  provider = libvirt
+  config {
+    host       = "b"
+    name_regex = "NAME"
+  }
+}
 list "libvirt_pool" "p" {
   provider = libvirt
   config {
@@ -111,14 +132,22 @@ list "libvirt_volume" "first" {
     name_regex = "^NAME-"
   }
 }
+list "libvirt_domain" "chosen" {
+  provider = libvirt
+  config {
+    host    = "b"
+    running = true
+    tags    = { test = "NAME" }
+  }
+}
 list "libvirt_network" "unfiltered" { provider = libvirt }`)
 	output := adopted.Run("query")
-	labtest.RequireText(t, output, p.Name+"/"+p.Name+"-base", "2 of type libvirt_volume match", "list.libvirt_network.unfiltered")
-	labtest.RejectText(t, output, "-root")
+	labtest.RequireText(t, output, p.Name+"/"+p.Name+"-base", "2 of type libvirt_volume match", p.Name+"-web", "list.libvirt_network.unfiltered")
+	labtest.RejectText(t, output, "-root", "-stopped", "-untagged")
 
 	query(queryHCL)
 	labtest.RejectText(t, adopted.Run("query", "-generate-config-out=generated.tf"), "left out")
-	const objects = 5
+	const objects = 8
 	labtest.RequireText(t, adopted.Apply(), fmt.Sprintf("%d imported, 0 added, 0 changed, 0 destroyed", objects))
 	made, imported := identitiesIn(t, p.Workspace), identitiesIn(t, adopted.Workspace)
 	if slices.Sort(made); len(made) != objects || !slices.Equal(made, slices.Sorted(slices.Values(imported))) {

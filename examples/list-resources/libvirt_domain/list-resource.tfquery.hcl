@@ -6,5 +6,6 @@ list "libvirt_domain" "web" {
     host       = "kvm1"
     name_regex = "^web-"
     running    = true
+    tags       = { role = "web" }
   }
 }

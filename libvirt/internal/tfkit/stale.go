@@ -84,7 +84,10 @@ func outcomeOf(object string, planned Raw, all Attributes) (outcome, error) {
 		if err != nil {
 			return o, err
 		}
-		o.Known[name] = string(text)
+		// Plain makes no difference between null and an empty list.
+		if o.Known[name] = string(text); o.Known[name] == "null" {
+			o.Known[name] = "empty"
+		}
 	}
 	return o, nil
 }

@@ -33,6 +33,7 @@ func Resource() tfkit.Resource {
 		Update:        withoutSecrets(func(ctx context.Context, c *tfkit.Call) error { return update(ctx, c, shared) }),
 		Delete:        withoutSecrets(remove),
 		Import:        importID,
+		List:          list(),
 		Validate: func(ctx context.Context, config tfkit.Raw) error {
 			spec := decode(config)
 			written.Store(writtenKey(config), spec)
