@@ -58,7 +58,7 @@ func (h Registry) WithOfflineAdvice(err error) error {
 	}
 	for _, host := range h.ByName {
 		if failure := host.Failure(); failure != nil && errors.Is(err, failure) && !transport.IsRefusal(failure) {
-			return fmt.Errorf("%w\n\nTo work on other hosts while this one is down, add %q to the provider's offline_hosts.", err, h.label(host)) //nolint:staticcheck // It is a paragraph of its own.
+			return fmt.Errorf("%w\n\nTo work on other hosts while this one is down, add %q to the provider's offline_hosts.", err, h.label(host))
 		}
 	}
 	return err
