@@ -3,7 +3,6 @@ package bench
 import (
 	"fmt"
 	"os"
-	"slices"
 	"testing"
 
 	"terraform-provider-libvirt/scripts/labtest"
@@ -89,29 +88,26 @@ func BenchmarkDenseSSH(b *testing.B) {
 	}
 }
 
-// BenchmarkDenseLocal compares the fastest runs. A virtual machine returns its free memory to its host every few seconds,
-// and filling the page cache is then several times slower, whichever program's turn it is.
+// BenchmarkDenseLocal has the two tools take turns, in many runs. A virtual machine returns its free memory to its host every
+// few seconds, and filling the page cache is then several times slower, whichever program's turn it is.
 func BenchmarkDenseLocal(b *testing.B) {
 	image := denseImage(b, scaled(1024*mebibyte))
 	r := newRig(b, thisProvider)
 	r.Config(volumes, 1, image)
-	fastest := func(upload func() float64) float64 {
-		var times []float64
-		for range 5 * max(*runs, 1) {
-			times = append(times, upload())
-			r.requireDisk("disk0", image)
-			labtest.A.Virsh(b, "vol-delete", "disk0", r.Name)
-		}
-		b.Logf("%.2f", times)
-		return slices.Min(times)
+	checked := func(took float64) float64 {
+		r.requireDisk("disk0", image)
+		labtest.A.Virsh(b, "vol-delete", "disk0", r.Name)
+		return took
 	}
-	ours := fastest(func() float64 { return r.timedCreation("libvirt_volume.disk[0]") })
-	virsh := fastest(func() float64 {
-		return stopwatch(b, func() {
-			labtest.A.Virsh(b, "vol-create-as "+r.Name+" disk0 0; vol-upload disk0 "+image+" "+r.Name)
-		})
+	took := medians(b, "both", 3**runs, func(*testing.B) figures {
+		return figures{
+			"s": checked(r.timedCreation("libvirt_volume.disk[0]")),
+			"virsh-s": checked(stopwatch(b, func() {
+				labtest.A.Virsh(b, "vol-create-as "+r.Name+" disk0 0; vol-upload disk0 "+image+" "+r.Name)
+			})),
+		}
 	})
-	addRow("Creating a dense 1 GiB volume, local socket (fastest runs)", seconds(ours), "virsh: "+seconds(virsh), ours/virsh, "×", atMost(1))
+	addRow("Creating a dense 1 GiB volume, local socket", seconds(took["s"]), "virsh: "+seconds(took["virsh-s"]), took["s"]/took["virsh-s"], "×", atMost(1))
 }
 
 // The ISO starts two seconds into the apply, when the other volume is either finished or being downloaded.

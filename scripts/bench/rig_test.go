@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -83,7 +84,26 @@ func stopwatch(b *testing.B, work func()) float64 {
 	return time.Since(began).Seconds()
 }
 
-func (r rig) timed(args ...string) float64 { return stopwatch(r.b, func() { r.Run(args...) }) }
+// stepLimit ends a command that hangs. The slowest that does not, classic's upload of a sparse image, takes three minutes.
+const stepLimit = 5 * time.Minute
+
+func (r rig) timed(args ...string) float64 {
+	return stopwatch(r.b, func() {
+		command, done := r.start(args...)
+		select {
+		case err := <-done:
+			if err != nil {
+				r.b.Fatal(err)
+			}
+		case <-time.After(stepLimit):
+			for child := range childrenOf(command.Process.Pid) {
+				_ = syscall.Kill(child, syscall.SIGKILL)
+			}
+			_ = command.Process.Kill()
+			r.b.Fatalf("no end after %s: %v", stepLimit, <-done)
+		}
+	})
+}
 
 func (r rig) timedApply() float64 { return r.timed("apply", "-auto-approve") }
 
