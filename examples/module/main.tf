@@ -20,6 +20,11 @@ variable "image" {
   default     = "https://cloud.debian.org/images/cloud/trixie/latest/debian-13-generic-amd64.qcow2"
 }
 
+variable "image_version" {
+  description = "Change it together with image, to roll that out one guest at a time. It erases the guests' root disks."
+  default     = ""
+}
+
 variable "ssh_keys" {
   description = "Public keys that may log in as the image's default user."
   type        = list(string)
@@ -37,17 +42,20 @@ provider "libvirt" {
 }
 
 resource "libvirt_volume" "base" {
-  name   = "${var.name}-base.qcow2"
+  name   = "${join("-", compact([var.name, "base", var.image_version]))}.qcow2"
   source = var.image
+
+  lifecycle { create_before_destroy = true }
 }
 
 module "vm" {
-  source   = "./vm"
-  for_each = var.guests
-  name     = "${var.name}-${each.key}"
-  flavor   = each.value
-  image_id = libvirt_volume.base.id
-  ssh_keys = var.ssh_keys
+  source        = "./vm"
+  for_each      = var.guests
+  name          = "${var.name}-${each.key}"
+  flavor        = each.value
+  image_id      = libvirt_volume.base.id
+  image_version = var.image_version
+  ssh_keys      = var.ssh_keys
 }
 
 output "ip_addresses" {

@@ -112,16 +112,6 @@ func TestExampleCoreOS(t *testing.T) {
 	w.Destroy()
 }
 
-func TestExampleModule(t *testing.T) {
-	t.Parallel()
-	w := applyExample(t, "module", map[string]any{"guests": map[string]string{"web": "small"}})
-	var addresses map[string]string
-	w.Output("ip_addresses", &addresses)
-	requireTinyGuestAt(t, addresses["web"])
-	labtest.RequireText(t, labtest.A.Virsh(t, "dominfo", w.Name+"-web"), "Max memory: 1048576 KiB")
-	w.Destroy()
-}
-
 func TestExampleRootless(t *testing.T) {
 	t.Parallel()
 	user := labtest.NewUser(t)

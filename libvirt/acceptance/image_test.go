@@ -228,7 +228,7 @@ resource "libvirt_volume" "homeless" {
   name = "NAME"
   pool = "NAME-no"
 }
-`, []string{`pool: qemu:///system has no pool named`}
+`, []string{`pool: qemu:///system has no pool named`, "write pool = libvirt_pool.NAME.name"}
 	for arguments, message := range cases {
 		config += fmt.Sprintf("resource \"libvirt_volume\" \"v%[1]d\" {\nname = \"v%[1]d\"\npool = libvirt_pool.own.name\n%s\n}\n",
 			len(messages), strings.NewReplacer("URL", web.URL, "; ", "\n").Replace(arguments))

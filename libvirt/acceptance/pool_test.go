@@ -37,7 +37,7 @@ output "seen" {
 	labtest.RequireText(t, w.OutputString("seen"), fmt.Sprintf("%s/deep/pool/ %[1]s/deep/pool true true true true there", w.Dir))
 	spell(newer, "deep/pool").RequireEmptyPlan()
 
-	spell(newer, "other").ApplyFails("it still holds there")
+	spell(newer, "other").ApplyFails("it still holds there", "write pool = libvirt_pool.NAME.name")
 	_ = os.Remove(filepath.Join(w.Dir, "deep/pool/there"))
 	labtest.RequireText(t, w.Apply(), "1 added, 0 changed, 1 destroyed")
 	requireFiles(t, filepath.Join(w.Dir, "deep"))

@@ -34,6 +34,7 @@ const (
 	callUndefineGuest      = 231
 	callBlockJobAbort      = 237
 	callDomainSetMetadata  = 264
+	callListVolumes        = 282
 	callJobStats           = 298
 	callMigratePrepare     = 303
 	callMigrateFinish      = 306

@@ -4,7 +4,10 @@ import (
 	"fmt"
 	"testing"
 
+	"terraform-provider-libvirt/libvirt/internal/session"
+	"terraform-provider-libvirt/libvirt/internal/storage"
 	"terraform-provider-libvirt/scripts/labtest"
+	"terraform-provider-libvirt/transport"
 )
 
 const stoppedFleet = `
@@ -66,4 +69,50 @@ func TestFleetCostsFewCalls(t *testing.T) {
 		atMost("requests for capabilities", calls(callCapabilities), 2)
 	}
 	requireFiles(t, directory)
+}
+
+// A plan reads a pool ahead only where most of that is of use.
+func TestPlanReadsVolumesAhead(t *testing.T) {
+	t.Parallel()
+	const volumes = 120
+	w := labtest.NewWorkspace(t)
+	for i := range volumes {
+		w.WriteFile(fmt.Sprint("pool/", i), "")
+	}
+	labtest.A.Virsh(t, "pool-create-as", w.Name, "dir", "--target", inOwnPool(w, ""))
+	relay := labtest.NewRelay(t, "127.0.0.1:16509", labtest.Link{})
+	dialer, err := transport.New(relay.TCPURI(), transport.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	h := storage.NewHost(session.New(dialer))
+	find := func(from, to int) {
+		for i := from; i < to; i++ {
+			name := fmt.Sprint(i)
+			if volume, err := storage.FindForPlan(t.Context(), h, inOwnPool(w, name), w.Name, name); err != nil || volume.Name != name {
+				t.Fatalf("found %v for %s (%v)", volume, name, err)
+			}
+		}
+	}
+
+	find(0, 1)
+	opened := relay.Traffic().TotalCalls()
+	find(1, 4)
+	requireAtMost(t, "calls for three more volumes", int64(relay.Traffic().TotalCalls()-opened), 3)
+	find(4, 5)
+	soon(t, "the pool is listed", func() bool { return relay.Traffic().Calls[callListVolumes] == 1 })
+	requireAtMost(t, "volumes read for five of many", int64(relay.Traffic().Calls[callVolumeXML]), 5)
+	find(5, 6)
+	soon(t, "all are read unasked", func() bool { return relay.Traffic().Calls[callVolumeXML] == volumes })
+	before := relay.Traffic().TotalCalls()
+	find(6, volumes)
+	requireAtMost(t, "calls for the rest", int64(relay.Traffic().TotalCalls()-before), 0)
+
+	// State may be wrong about the pool, and the file may be gone.
+	if volume, err := storage.FindForPlan(t.Context(), h, inOwnPool(w, "7"), "default", "7"); err != nil || volume.Pool != w.Name {
+		t.Errorf("found %v (%v)", volume, err)
+	}
+	if _, err := storage.FindForPlan(t.Context(), h, inOwnPool(w, "gone"), w.Name, "gone"); !session.IsNotFound(err, session.Volume) {
+		t.Errorf("a missing volume gives %v", err)
+	}
 }

@@ -26,6 +26,12 @@ variable "image_id" {
   type        = string
 }
 
+variable "image_version" {
+  description = "Ends the root disk's name, so that a new one can stand beside the old. It must change whenever the image does."
+  type        = string
+  default     = ""
+}
+
 variable "ssh_keys" {
   description = "Public keys that may log in as the image's default user."
   type        = list(string)
@@ -46,9 +52,12 @@ locals {
 }
 
 resource "libvirt_volume" "root" {
-  name           = "${var.name}.qcow2"
+  name           = "${join("-", compact([var.name, var.image_version]))}.qcow2"
   base_volume_id = var.image_id
   size           = local.flavor.disk_gib * 1024 * 1024 * 1024
+
+  # The guest keeps its old disk until its turn to restart has come, and it has come back.
+  lifecycle { create_before_destroy = true }
 }
 
 resource "libvirt_cloudinit_disk" "seed" {

@@ -20,10 +20,20 @@ type Plan struct {
 	givenUp concurrent.Map[string, bool]
 	// Bases holds a new volume's name under the path of its base, and ErasedBases the words for a backup or a clone under its paths.
 	Bases, ErasedBases concurrent.Map[string, string]
+	// Destroyed holds what each volume that is destroyed would offer to a successor, and Wanted the names of new volumes.
+	Destroyed concurrent.Map[Place, xmlgen.Takeover]
+	Wanted    concurrent.Map[Place, bool]
+	// Offered and TakenOver go by key, for what this process has done.
+	Offered, TakenOver concurrent.Map[string, bool]
+	// Larger holds the volumes that a refresh found larger than state has them, by key.
+	Larger concurrent.Map[string, *xmlgen.Volume]
 
 	mu     sync.Mutex
 	claims map[string][]Claim
 }
+
+// A Place is a volume's name in a pool.
+type Place struct{ Pool, Name string }
 
 // A Guest is a guest that a plan keeps.
 type Guest struct {

@@ -133,12 +133,12 @@ func (x *backingIndex) addVolumes(ctx context.Context, p pool) error {
 			return ignoreVanished(err)
 		}
 	}
+	handles = slices.DeleteFunc(handles, func(handle libvirt.StorageVol) bool {
+		return x.volumes.Has(handle.Key) || strings.HasPrefix(handle.Name, scratchPrefix)
+	})
 	var group errgroup.Group
-	group.SetLimit(session.ParallelReads)
+	group.SetLimit(p.readsAtOnce(ctx, len(handles)))
 	for _, handle := range handles {
-		if x.volumes.Has(handle.Key) || strings.HasPrefix(handle.Name, scratchPrefix) {
-			continue
-		}
 		group.Go(func() error {
 			_, err := x.read(ctx, handle)
 			if err = ignoreVanished(err); session.IsRefusal(err) {
@@ -152,6 +152,16 @@ func (x *backingIndex) addVolumes(ctx context.Context, p pool) error {
 		})
 	}
 	return errors.Join(ignoreVanished(err), group.Wait())
+}
+
+// readsAtOnce leaves the connection room for other requests, unless the pool's volumes are quick to read.
+func (p pool) readsAtOnce(ctx context.Context, volumes int) int {
+	if volumes > session.ParallelReads {
+		if poolType, _ := p.poolType(ctx); poolType == xmlgen.PoolDir {
+			return quickReads
+		}
+	}
+	return session.ParallelReads
 }
 
 func (x *backingIndex) lookUp(name Base) *xmlgen.Volume {

@@ -78,6 +78,11 @@ type Host struct {
 	leaving, coming concurrent.Map[string, *Move]
 	// transitLocks are held while a volume moves with a guest, by the source's path. They come before volumeLocks.
 	transitLocks concurrent.Locks[string]
+	// takeoverLocks go by a volume's key. They alone come before a guest's lock.
+	takeoverLocks concurrent.Locks[string]
+
+	// ahead holds what a plan has read ahead, by the pool's name.
+	ahead concurrent.Map[string, *readAhead]
 }
 
 type (

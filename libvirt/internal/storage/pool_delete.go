@@ -91,7 +91,8 @@ func (p pool) deleteWithStorage(ctx context.Context, spec xmlgen.Pool) error {
 		return err
 	case len(names) > 0:
 		return fmt.Errorf("it still holds %s, which would be lost. Delete or move what it holds, in an apply that still has the pool, "+
-			"or leave the pool on the host with \"terraform state rm\"", report.FirstFew(names))
+			"or leave the pool on the host with \"terraform state rm\". If the same apply destroys those volumes, run it again, and in each %s",
+			report.FirstFew(names), ReferToPool)
 	}
 	if err := p.deleteLeftovers(ctx, leftovers); err != nil {
 		return err

@@ -71,6 +71,14 @@ func undefineSecret(ctx context.Context, h *Host, id libvirt.UUID) error {
 
 // DropRecords drops all that is recorded of the file. It goes with the file, and before another takes the path.
 func DropRecords(ctx context.Context, h *Host, file string) error {
+	if err := DropOwnRecords(ctx, h, file); err != nil {
+		return err
+	}
+	return RecordTakeover(ctx, h, xmlgen.Takeover{Key: file})
+}
+
+// DropOwnRecords is DropRecords for a shared file that another host now looks after. A deposed object would still ask this one.
+func DropOwnRecords(ctx context.Context, h *Host, file string) error {
 	h.rawLengths.Delete(file)
 	h.rawNotISO.Delete(file)
 	for _, id := range []libvirt.UUID{recordID(file), libvirt.UUID(xmlgen.ArrivalID(file)), libvirt.UUID(xmlgen.DepartureID(file))} {

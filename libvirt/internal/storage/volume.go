@@ -152,6 +152,10 @@ func readLayer(ctx context.Context, h *Host, handle libvirt.StorageVol) (layer, 
 	if err != nil {
 		return layer{}, err
 	}
+	return parseLayer(ctx, h, handle, text)
+}
+
+func parseLayer(ctx context.Context, h *Host, handle libvirt.StorageVol, text string) (layer, error) {
 	volume, err := xmlgen.ReadVolume(handle.Pool, text)
 	if err != nil {
 		return layer{}, err

@@ -59,9 +59,13 @@ func (b *volumeBuilder) configure(ctx context.Context, spec VolumeSpec) error {
 	return nil
 }
 
+// ReferToPool is advice for whatever has come before or after its pool.
+const ReferToPool = "write pool = libvirt_pool.NAME.name: Terraform orders only what refers to the pool's resource, and not what repeats its name"
+
 // NoPoolFor blames pool for naming none that could take a new volume.
 func NoPoolFor(h *Host, name string) error {
-	return report.Errorf("pool", "%s has no pool named %q; create it with libvirt_pool, or choose one from \"virsh pool-list --all\"", h, name)
+	return report.Errorf("pool", "%s has no pool named %q; create it with libvirt_pool, or choose one from \"virsh pool-list --all\". "+
+		"If this configuration makes it, %s", h, name, ReferToPool)
 }
 
 // buildVolume claims a name and has build make the volume. On failure it removes what was made.
@@ -69,21 +73,17 @@ func NoPoolFor(h *Host, name string) error {
 func buildVolume(ctx context.Context, h *Host, poolName, name string, created func(key string),
 	build func(*volumeBuilder) (*xmlgen.Volume, error),
 ) (*xmlgen.Volume, error) {
-	p, err := poolNamed(ctx, h, poolName)
-	if session.IsNotFound(err, session.Pool) {
-		return nil, NoPoolFor(h, poolName)
-	} else if err != nil {
-		return nil, err
-	}
 	// Two resources with one name must not take each other's work for a leftover.
-	unlock, err := h.volumeLocks.Lock(ctx, volumeName{p.Name, name})
+	unlock, err := h.volumeLocks.Lock(ctx, volumeName{poolName, name})
 	if err != nil {
 		return nil, err
 	}
 	defer unlock()
 
-	b := &volumeBuilder{host: h, pool: p, name: name}
-	if err := b.claimName(ctx); err != nil {
+	b := &volumeBuilder{host: h, pool: pool{h, libvirt.StoragePool{Name: poolName}}, name: name}
+	if err := b.claimName(ctx); session.IsNotFound(err, session.Pool) {
+		return nil, NoPoolFor(h, poolName)
+	} else if err != nil {
 		return nil, err
 	}
 	if err := b.deleteOldRecord(ctx); err != nil {
@@ -97,7 +97,7 @@ func buildVolume(ctx context.Context, h *Host, poolName, name string, created fu
 	}
 	created(volume.Key)
 	// It has been asked for already.
-	volume.PoolType, _ = p.poolType(ending)
+	volume.PoolType, _ = b.pool.poolType(ending)
 	// The index may know an earlier volume under this key.
 	h.backing.volumes.Store(volume.Key, layer{volume: volume})
 	h.finishedAt.Store(volume.Key, time.Now())
@@ -178,21 +178,20 @@ func (b *volumeBuilder) awaitOtherWriter(ctx context.Context, volume *xmlgen.Vol
 	})
 }
 
-// lookUpName asks its three questions in one round trip. On a server it asks again, once the list of volumes can be trusted.
+// lookUpName asks its questions in one round trip, in which it also finds a pool of which only the name is known.
+// On a server it asks again, once the list of volumes can be trusted.
 func (b *volumeBuilder) lookUpName(ctx context.Context) (inUse bool, err error) {
+	handle, marker := b.handle(), b.marker()
 	lookUp := func() error {
 		var group errgroup.Group
-		group.Go(func() (err error) { inUse, err = volumeExists(ctx, b.host, b.handle()); return })
-		group.Go(func() (err error) { b.hasMarker, err = volumeExists(ctx, b.host, b.marker()); return })
-		group.Go(func() (err error) {
-			if b.files, err = b.pool.holdsFiles(ctx); err == nil {
-				b.ceph, err = b.pool.ceph(ctx)
-			}
-			return err
-		})
-		return group.Wait()
+		group.Go(func() (err error) { inUse, err = volumeExists(ctx, b.host, handle); return })
+		group.Go(func() (err error) { b.hasMarker, err = volumeExists(ctx, b.host, marker); return })
+		return cmp.Or(b.lookUpPool(ctx), group.Wait())
 	}
-	if err = b.pool.withActive(ctx, lookUp); err != nil {
+	if err = lookUp(); session.Is(err, libvirt.ErrOperationInvalid) {
+		err = b.pool.withActive(ctx, lookUp)
+	}
+	if err != nil {
 		return false, err
 	}
 	switch poolType, _ := b.pool.poolType(ctx); poolType {
@@ -209,8 +208,22 @@ func (b *volumeBuilder) lookUpName(ctx context.Context) (inUse bool, err error) 
 	return inUse, err
 }
 
+func (b *volumeBuilder) lookUpPool(ctx context.Context) (err error) {
+	if b.pool.UUID == (libvirt.UUID{}) {
+		found, err := poolNamed(ctx, b.host, b.pool.Name)
+		if err != nil {
+			return err
+		}
+		b.pool = found
+	}
+	if b.files, err = b.pool.holdsFiles(ctx); err == nil {
+		b.ceph, err = b.pool.ceph(ctx)
+	}
+	return err
+}
+
 func (b *volumeBuilder) nameInUse() error {
-	return report.NameInUse("volume", b.name, b.pool.Name+"/"+b.name)
+	return nameTaken{report.NameInUse("volume", b.name, b.pool.Name+"/"+b.name)}
 }
 
 // create makes the volume in one quick call, which an interruption does not cut short.

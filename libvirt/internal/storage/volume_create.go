@@ -57,7 +57,7 @@ func (b Base) Find(ctx context.Context, h *Host) (volume *xmlgen.Volume, err err
 			err = report.Errorf("base_volume_id", "no pool on %s holds a volume %q; use the id of a libvirt_volume on that host (%w)", h, b.Key, err)
 		}
 	} else if volume, err = FindName(ctx, h, b.Pool, b.Name); session.Is(err, libvirt.ErrNoStoragePool) {
-		err = report.Errorf("base_volume_pool", "%s has no pool named %q (%w)", h, b.Pool, err)
+		err = report.Errorf("base_volume_pool", "%s has no pool named %q; if this configuration makes it, write base_volume_pool = libvirt_pool.NAME.name (%w)", h, b.Pool, err)
 	} else if session.IsNotFound(err, session.Volume) {
 		err = report.Errorf("base_volume_name", "pool %q has no volume %q; if it is in another pool, set base_volume_pool (%w)", b.Pool, b.Name, err)
 	}

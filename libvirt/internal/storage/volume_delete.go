@@ -57,7 +57,7 @@ func Delete(ctx context.Context, h *Host, key string, release Release) error {
 	if err := session.IgnoreNotFound(err, session.Volume); err != nil {
 		return err
 	}
-	return DropRecords(ctx, h, volume.Path)
+	return errors.Join(DropRecords(ctx, h, volume.Path), RecordTakeover(ctx, h, xmlgen.Takeover{Key: volume.Key}))
 }
 
 // deleteIfExists is deleteFromPool for a volume that may be gone, or whose pool may be.

@@ -4,6 +4,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"time"
+
+	"github.com/digitalocean/go-libvirt"
+	"golang.org/x/sync/errgroup"
 
 	"terraform-provider-libvirt/libvirt/internal/guest"
 	"terraform-provider-libvirt/libvirt/internal/report"
@@ -16,8 +20,33 @@ import (
 // a volume before it updates its guest, so each guest's metadata remembers the disk for that update.
 // It refuses, before it changes anything, if one of the guests is not the owner's to change.
 func ReleaseFor(h *guest.Host, owner string) storage.Release {
+	return releaseAmong(h, owner, func(ctx context.Context) ([]libvirt.Domain, error) { return h.ListDomains(ctx, 0) })
+}
+
+// ReleaseSoon is ReleaseFor that lists the guests at once, while the volume is being checked. If that takes long, it lists them again.
+func ReleaseSoon(ctx context.Context, h *guest.Host, owner string) storage.Release {
+	const listLife = 250 * time.Millisecond
+	var (
+		listing  errgroup.Group
+		handles  []libvirt.Domain
+		listedAt time.Time
+	)
+	listing.Go(func() (err error) {
+		handles, err = h.ListDomains(ctx, 0)
+		listedAt = time.Now()
+		return err
+	})
+	return releaseAmong(h, owner, func(ctx context.Context) ([]libvirt.Domain, error) {
+		if listing.Wait() == nil && time.Since(listedAt) < listLife {
+			return handles, nil
+		}
+		return h.ListDomains(ctx, 0)
+	})
+}
+
+func releaseAmong(h *guest.Host, owner string, list func(context.Context) ([]libvirt.Domain, error)) storage.Release {
 	return func(ctx context.Context, ref *xmlgen.VolumeRef) error {
-		handles, err := h.ListDomains(ctx, 0)
+		handles, err := list(ctx)
 		if err != nil {
 			return err
 		}

@@ -124,7 +124,7 @@ func validate(ctx context.Context, config tfkit.Raw) error {
 	}
 	if spec.Path != "" && !path.IsAbs(spec.Path) {
 		report.Warnf(ctx, "A pool's path is relative", "%q is not an absolute path, so it depends on the daemon's working directory. "+
-			"A pool that exists is kept, but no new one is made.", spec.Path)
+			"A pool that exists is kept, but no new one is made. Declare a pool with an absolute path, move the volumes there, and remove this one.", spec.Path)
 	}
 	for name := range sizes {
 		if config.Int(name) != 0 {

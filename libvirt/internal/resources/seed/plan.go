@@ -13,8 +13,12 @@ import (
 
 // plan keeps a seed that goes to another host: a new one would be another instance to cloud-init, and with Ignition another guest.
 func (k kind) plan(ctx context.Context, p *tfkit.Plan) error {
+	if k.ifFileIsMissing != "" && (p.Id() == "" || p.IsReplaced(k.contentRules())) && contentOf(p.Config()).IsMissingFile() {
+		report.Warnf(ctx, "content names no file", "Unless %q exists when the volume is created, %s.", contentOf(p.Config()), k.ifFileIsMissing)
+	}
 	if p.Id() == "" {
-		return nil
+		_, err := volumekit.WantName(ctx, p.Settings, p.Host, p.Config())
+		return err
 	}
 	stored := volumekit.OfSeed(p.State())
 	if p.MayMove() {
@@ -71,13 +75,21 @@ func planRemoval(ctx context.Context, r *tfkit.Removal) error {
 	if r.Host == nil {
 		return nil
 	}
-	_, users, err := volumekit.Users(ctx, r, xmlgen.VolumeKey(r.State.String("id")))
+	volume, users, err := volumekit.Users(ctx, r, xmlgen.VolumeKey(r.State.String("id")))
+	if volume == nil || err != nil {
+		return err
+	}
 	for _, user := range users {
 		if user.Stops {
 			report.Announcef(ctx, "stops guest `%s` to take `%s` out of it, because %s", user.Name, r.State.String("name"), r.Reason())
 		}
 	}
 	volumekit.LogStops(ctx, r, users)
+	// A provider is not told of create_before_destroy. A seed's offer has no recipe, since its successor is written anew.
+	if volumekit.KeepsName(r) {
+		return volumekit.Offer(ctx, r.Settings, r.Host, volume.Key, xmlgen.TakeoverOffer{})
+	}
+	_, err = volumekit.PlanTakeover(ctx, r, volume.Key, xmlgen.TakeoverOffer{})
 	return err
 }
 

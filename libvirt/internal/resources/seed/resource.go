@@ -33,6 +33,8 @@ type kind struct {
 	parse func(data []byte) (map[string]string, error)
 	// hasFingerprint is set if a refresh reads the content back, whenever the volume's fingerprint has changed.
 	hasFingerprint bool
+	// ifFileIsMissing says what becomes of content that names no file, if it can name one.
+	ifFileIsMissing string
 }
 
 func CloudInitResource() tfkit.Resource {
@@ -51,14 +53,16 @@ func CloudInitDiskResource() tfkit.Resource {
 }
 
 func IgnitionResource() tfkit.Resource {
-	return textOrFile("Ignition JSON, stored without any byte order mark", validateIgnition, renderIgnition, renderPrivateIgnition).resource(
-		"An Ignition configuration, which Fedora CoreOS, Flatcar and others read at first boot. Give its `id` to a domain's `coreos_ignition`.")
+	k := textOrFile("Ignition JSON, stored without any byte order mark", validateIgnition, renderIgnition, renderPrivateIgnition)
+	k.ifFileIsMissing = "the apply fails"
+	return k.resource("An Ignition configuration, which Fedora CoreOS, Flatcar and others read at first boot. Give its `id` to a domain's `coreos_ignition`.")
 }
 
 func CombustionResource() tfkit.Resource {
-	return textOrFile("The script, byte for byte", validateCombustion, renderCombustion, renderPrivateCombustion).resource(
-		"A Combustion script, which openSUSE MicroOS and SLE Micro run at first boot. Give its `id` to a domain's `coreos_ignition`, " +
-			"and set `fw_cfg_name` to `opt/org.opensuse.combustion/script`.")
+	k := textOrFile("The script, byte for byte", validateCombustion, renderCombustion, renderPrivateCombustion)
+	k.ifFileIsMissing = "the path itself becomes the script"
+	return k.resource("A Combustion script, which openSUSE MicroOS and SLE Micro run at first boot. Give its `id` to a domain's `coreos_ignition`, " +
+		"and set `fw_cfg_name` to `opt/org.opensuse.combustion/script`.")
 }
 
 func (k kind) resource(description string) tfkit.Resource {
@@ -97,18 +101,31 @@ func (k kind) create(ctx context.Context, c *tfkit.Call) error {
 	created := func(key string) { c.SetId(key + ";" + uuid.NewString()) }
 	spec := storage.VolumeSpec{Pool: c.Get("pool").(string), Name: c.Get("name").(string), Permissions: volumekit.PermissionsOf(c.Config())}
 	private := k.isPrivate(c.Config())
-	volume, err := storage.Put(ctx, c.Host.Storage, spec, data, private, created)
-	switch {
-	case err != nil && (k.parse == nil || private):
+	put := func() error {
+		volume, err := storage.Put(ctx, c.Host.Storage, spec, data, private, created)
+		if err != nil {
+			return err
+		}
+		if err := volumekit.StorePoolType(c, volume.PoolType); err != nil || !k.hasFingerprint {
+			return err
+		}
+		return c.Set("fingerprint", fingerprint(volume))
+	}
+	// Under create_before_destroy, the old seed's deletion comes here, in the order that it has without.
+	err = volumekit.TakeOver(ctx, c, put(), func(old *xmlgen.Volume, offer xmlgen.TakeoverOffer) error {
+		if offer.Recipe != "" {
+			return report.Errorf("name", "%q is a libvirt_volume that this apply is yet to destroy, and was left as it is. Choose another name", old.Name)
+		}
+		if _, err := volumekit.DeleteAt(ctx, c, c.Host, old.Key); err != nil {
+			return err
+		}
+		return put()
+	})
+	if k.parse == nil || private {
 		// An import would read the content into state.
 		return report.WithDeleteAdvice(err)
-	case err != nil:
-		return err
 	}
-	if err := volumekit.StorePoolType(c, volume.PoolType); err != nil || !k.hasFingerprint {
-		return err
-	}
-	return c.Set("fingerprint", fingerprint(volume))
+	return err
 }
 
 func (k kind) read(ctx context.Context, c *tfkit.Call) error {

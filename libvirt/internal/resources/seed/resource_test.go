@@ -40,14 +40,14 @@ func TestValidate(t *testing.T) {
 		`content = ` + file(t, ignition):        "",
 		`content = unknown`:                     "",
 		`content = "{\"a\""`:                    "error: content: ",
-		`content = "/no/such/file.ign"`:         "warning: content names no file",
+		`content = "/no/such/file.ign"`:         "",
 		`content = ` + file(t, "#cloud-config"): "warning: Ignition will reject content",
 	})
 	serve(t, CombustionResource()).Validate(`name = "a"`, plantest.Cases{
 		`content = "#!/bin/sh\n"`:       "",
 		`content = "#!/bin/sh\r\n"`:     "warning: CRLF line ends",
 		`content = "\ufeff#!/bin/sh\n"`: "warning: hides its #! line",
-		`content = "/no/such/file.sh"`:  "warning: the path itself becomes the script",
+		`content = "/no/such/file.sh"`:  "",
 	})
 }
 
@@ -67,6 +67,14 @@ func TestPlan(t *testing.T) {
 		`content = ` + file(t, ignition): "",
 		`content = ` + file(t, "{}"):     "replace: content",
 	})
+}
+
+func TestMissingFileMattersOnlyToANewSeed(t *testing.T) {
+	const config = `name = "a"; content = "/no/such/file"`
+	for outcome, r := range map[string]tfkit.Resource{"the apply fails": IgnitionResource(), "the path itself becomes the script": CombustionResource()} {
+		serve(t, r).PlanCreate(config, plantest.Cases{``: "warning: " + outcome})
+		serve(t, r).PlanChange(config, stored, plantest.Cases{``: "", `name = "b"`: "warning: " + outcome + " | replace: name"})
+	}
 }
 
 func TestCloudInitDiskSurvivesItsImage(t *testing.T) {

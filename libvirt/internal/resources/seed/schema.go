@@ -17,6 +17,7 @@ func (k kind) attributes() tfkit.Attributes {
 		"name":               tfkit.RequiredString("Name of the volume, unique in its pool.", tfkit.ForceNew, tfkit.IsName),
 		"pool":               tfkit.OptionalString("Name of the pool. Defaults to `default`.", tfkit.Default(volumekit.DefaultPool), tfkit.IsName),
 		volumekit.MovingFrom: volumekit.MovingFromAttribute(),
+		volumekit.TakeoverID: volumekit.TakeoverIDAttribute(),
 		volumekit.PoolType:   volumekit.PoolTypeAttribute(),
 	}
 	defaultMode := "Defaults to `0644`, which lets every user of the host read it."
@@ -140,11 +141,7 @@ func validateCloudInitDisk(ctx context.Context, config tfkit.Raw) error {
 
 func validateIgnition(ctx context.Context, config tfkit.Raw) error {
 	content := contentOf(config)
-	if !config.Knows("content") {
-		return nil
-	}
-	if content.IsMissingFile() {
-		report.Warnf(ctx, "content names no file", "Creating the volume will fail unless %q exists by then.", content)
+	if !config.Knows("content") || content.IsMissingFile() {
 		return nil
 	}
 	data, err := renderIgnition(content)
@@ -162,8 +159,6 @@ func validateCombustion(ctx context.Context, config tfkit.Raw) error {
 	data, err := renderCombustion(content)
 	firstLine, _, _ := strings.Cut(string(data), "\n")
 	switch before := seed.BeforeHeader(string(data)); {
-	case content.IsMissingFile():
-		report.Warnf(ctx, "content names no file", "Unless that file exists when the volume is created, the path itself becomes the script.")
 	case before != "":
 		report.Warnf(ctx, "The script may not run", "content starts with %s, which hides its #! line. Remove what is before that line.", before)
 	case strings.HasPrefix(firstLine, "#!") && strings.HasSuffix(firstLine, "\r"):

@@ -3,6 +3,7 @@ package volume
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"terraform-provider-libvirt/libvirt/internal/image"
 	"terraform-provider-libvirt/libvirt/internal/planlog"
@@ -16,13 +17,30 @@ import (
 
 func plan(ctx context.Context, p *tfkit.Plan) error {
 	trustOnHolder(p.Settings, p.State())
+	warnOfSlips(ctx, decode(p.State()), decode(p.Config()))
 	if p.Id() == "" {
 		return planNew(ctx, p)
+	}
+	if err := noteWithoutRefresh(ctx, p); err != nil {
+		return err
 	}
 	if err := planChange(ctx, p); err != nil {
 		return err
 	}
 	return planRecord(ctx, p)
+}
+
+// warnOfSlips is for a size or a format that is new. One that the volume has was meant.
+func warnOfSlips(ctx context.Context, before, after storage.VolumeSpec) {
+	const mebibyte = 1 << 20
+	if after.Size > 0 && after.Size < mebibyte && after.Size > before.Size {
+		report.Warnf(ctx, "size is in bytes", "size = %d makes a disk of less than 1 MiB. For %[1]d GiB, write size = %[1]d * 1024 * 1024 * 1024.", after.Size)
+	}
+	created := before.Name == "" || after.Source.Location == "" && !sameFormat(before.Format, after.Format)
+	if created && after.Format != "" && !slices.Contains(xmlgen.FileFormats(), after.Format) {
+		// Only a warning, since each type of pool has formats of its own.
+		report.Warnf(ctx, "Unusual format", "format %q is not one that a directory pool can create. The usual ones are qcow2 and raw.", after.Format)
+	}
 }
 
 func planNew(ctx context.Context, p *tfkit.Plan) error {
@@ -33,6 +51,11 @@ func planNew(ctx context.Context, p *tfkit.Plan) error {
 	if err := planBase(ctx, p, spec); err != nil {
 		return err
 	}
+	offered, err := volumekit.WantName(ctx, p.Settings, p.Host, p.Config())
+	if err != nil {
+		return err
+	}
+	announceOffer(ctx, offered)
 	p.Log.NewVolumes.Store(planlog.VolumeName{Host: p.Host, Pool: spec.Pool, Name: spec.Name}, true)
 	if spec.Size == 0 {
 		return p.SetNewComputed("size")
@@ -42,7 +65,7 @@ func planNew(ctx context.Context, p *tfkit.Plan) error {
 
 func planChange(ctx context.Context, p *tfkit.Plan) error {
 	before, after := decode(p.State()), decode(p.Config())
-	if err := p.KeepUnset("path", "imported", "format", "size", "host_uri", "initial_mtime", volumekit.PoolType); err != nil {
+	if err := p.KeepUnset("path", "imported", "format", "size", "host_uri", "initial_mtime", volumekit.PoolType, volumekit.TakeoverID); err != nil {
 		return err
 	}
 	stored := volumekit.OfVolume(p.State())
@@ -171,6 +194,11 @@ func planSize(ctx context.Context, p *tfkit.Plan, before, after uint64) error {
 	case !p.Config().Knows("size"):
 		return p.SetNewComputed("initial_mtime")
 	case after == before:
+		if p.Host != nil {
+			if volume, larger := p.Host.DiskPlan.Larger.Load(p.Id()); larger {
+				warnIfLarger(ctx, volume, after)
+			}
+		}
 		return nil
 	case after > before:
 		return errors.Join(checkGrowth(ctx, p, format, after), p.SetNewComputed("initial_mtime"))

@@ -35,6 +35,11 @@ func planRemoval(ctx context.Context, r *tfkit.Removal) error {
 	if volume == nil || err != nil {
 		return err
 	}
+	offered, err := volumekit.PlanTakeover(ctx, r, volume.Key, offerOf(decode(r.State)))
+	if err != nil {
+		return err
+	}
+	announceOffer(ctx, offered)
 	if err := refuseErasingBase(r, volume.Path); err != nil {
 		return err
 	}

@@ -4,6 +4,8 @@ import (
 	"strings"
 	"testing"
 
+	"terraform-provider-libvirt/libvirt/internal/storage"
+	"terraform-provider-libvirt/libvirt/internal/tfkit"
 	"terraform-provider-libvirt/scripts/plantest"
 )
 
@@ -96,4 +98,31 @@ func TestEncryption(t *testing.T) {
 		encryptedWith(secretB):                  "error: encryption: it was not known in the plan",
 		``:                                      erases + "changes | replace: encryption",
 	})
+}
+
+func TestSlipsAreWarnedOfUntilApplied(t *testing.T) {
+	withoutHost(t).PlanCreate(`name = "root"`, plantest.Cases{`size = 20`: "warning: size is in bytes", `format = "qcow3"`: "warning: Unusual format"})
+	withoutHost(t).PlanChange(`name = "root"; size = 4096; format = "linux"`, `id = "/pool/root"; pool = "default"; imported = false`, plantest.Cases{
+		``:            "",
+		`size = 8192`: "warning: size is in bytes | update: initial_mtime? size",
+	})
+}
+
+func TestOnlyAVolumeMadeTheSameWayIsTakenOver(t *testing.T) {
+	spec := func(body string) storage.VolumeSpec { return decode(tfkit.Raw{Value: serve(t).Value(body)}) }
+	offer := offerOf(spec(`base_volume_id = "/v1"; size = 4096; format = "qcow2"`))
+	for body, want := range map[string]bool{
+		`base_volume_id = "/v1"`:                            true,
+		`base_volume_id = "/v1"; size = 4096`:               true,
+		`base_volume_id = "/v2"`:                            false,
+		`base_volume_id = "/v1"; size = 8192`:               false,
+		`base_volume_id = "/v1"; format = "qed"`:            false,
+		`base_volume_id = "/v1"; clone = true`:              false,
+		`base_volume_id = "/v1"; ` + encryptedWith(secretA): false,
+		`source = "/v1"`:                                    false,
+	} {
+		if fits(offer, spec(body)) != want {
+			t.Errorf("%s should fit: %v", body, want)
+		}
+	}
 }

@@ -53,7 +53,7 @@ func create(ctx context.Context, c *tfkit.Call) error {
 	}
 	volume, err := backup.CreateVolume(ctx, c.Host, baseHost, spec, c.SetId)
 	if err != nil {
-		return disks.ExplainBusyBase(ctx, baseHost, spec.Base, err)
+		return takeOver(ctx, c, spec, disks.ExplainBusyBase(ctx, baseHost, spec.Base, err))
 	}
 	if spec.Source.Location != "" && spec.Format != "" && !sameFormat(spec.Format, volume.Format) {
 		if volume.File {
@@ -118,8 +118,9 @@ func read(ctx context.Context, c *tfkit.Call) error {
 			return err
 		}
 		size = min(size, seen)
-	default:
-		warnIfLarger(ctx, volume, size)
+	case volume.Capacity > size:
+		// Only the plan knows whether the configuration names a size.
+		c.Host.DiskPlan.Larger.Store(volume.Key, volume)
 	}
 	return c.SetAll(tfkit.Values{
 		"name": cmp.Or(name, volume.Name), "pool": cmp.Or(pool, volume.Pool), "path": volume.Path,

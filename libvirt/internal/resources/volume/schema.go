@@ -3,14 +3,12 @@ package volume
 import (
 	"context"
 	"math"
-	"slices"
 	"strings"
 
 	"terraform-provider-libvirt/libvirt/internal/image"
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/resources/volumekit"
 	"terraform-provider-libvirt/libvirt/internal/tfkit"
-	"terraform-provider-libvirt/xmlgen"
 )
 
 func attributes() tfkit.Attributes {
@@ -47,17 +45,13 @@ func attributes() tfkit.Attributes {
 			"While the file still has that time and no guest can write to it, a plan erases it without a warning."),
 		"imported":           tfkit.ImportedAttribute(),
 		volumekit.MovingFrom: volumekit.MovingFromAttribute(),
+		volumekit.TakeoverID: volumekit.TakeoverIDAttribute(),
 	}
 }
 
 func validate(ctx context.Context, config tfkit.Raw) error {
 	spec := decode(config)
 	noSource := spec.Source.Location == "" && config.Knows("source")
-	if spec.Format != "" && !slices.Contains(xmlgen.FileFormats(), spec.Format) {
-		// Only a warning, since each type of pool has formats of its own.
-		report.Warnf(ctx, "Unusual format", "format %q is not one that a directory pool can create. The usual ones are qcow2 and raw.", spec.Format)
-	}
-	warnOfTinySize(ctx, spec.Size)
 	if err := spec.CheckEncryption(); err != nil {
 		return err
 	} else if block := config.Block("encryption"); block.IsReadable() && block.Knows("secret_id") && spec.Secret == "" {
@@ -81,12 +75,4 @@ func validate(ctx context.Context, config tfkit.Raw) error {
 		report.Warnf(ctx, "base_volume_pool has no effect", "It applies only to base_volume_name.")
 	}
 	return nil
-}
-
-// warnOfTinySize catches a size that was meant in another unit.
-func warnOfTinySize(ctx context.Context, size uint64) {
-	const mebibyte = 1 << 20
-	if size > 0 && size < mebibyte {
-		report.Warnf(ctx, "size is in bytes", "size = %d makes a disk of less than 1 MiB. For %[1]d GiB, write size = %[1]d * 1024 * 1024 * 1024.", size)
-	}
 }

@@ -19,8 +19,6 @@ func TestValidate(t *testing.T) {
 		``:                                      "",
 		`source = ""; checksum = ""; size = 0`:  "",
 		`size = -1`:                             "error: out of range",
-		`size = 20`:                             "warning: size is in bytes",
-		`format = "qcow3"`:                      "warning: Unusual format",
 		`decompress = "gzip"`:                   "error: is not one of: auto, none",
 		`source = "gopher://localhost/a"`:       "error: Invalid source",
 		`source = "/a"; checksum = "sha256:00"`: "error: Invalid checksum",

@@ -68,10 +68,13 @@ func storeOrigin(c *tfkit.Call, origin migrate.Origin) error {
 	return c.Set(MovingFrom, text)
 }
 
-func findAt(ctx context.Context, c *tfkit.Call, place migrate.Place) (volume *xmlgen.Volume, err error) {
+// A finder is storage.FindStored or storage.FindForPlan.
+type finder func(ctx context.Context, h *storage.Host, key, pool, name string) (*xmlgen.Volume, error)
+
+func findAt(ctx context.Context, c *tfkit.Call, place migrate.Place, find finder) (volume *xmlgen.Volume, err error) {
 	pool := cmp.Or(place.Pool, c.Get("pool").(string))
 	err = storage.WhileServerAnswers(ctx, place.Host.Storage, c.Get(PoolType).(string), pool, func(ctx context.Context) (err error) {
-		volume, err = storage.FindStored(ctx, place.Host.Storage, place.Key, pool, c.Get("name").(string))
+		volume, err = find(ctx, place.Host.Storage, place.Key, pool, c.Get("name").(string))
 		return err
 	})
 	return volume, err
@@ -86,14 +89,14 @@ func Refresh(ctx context.Context, c *tfkit.Call, stored Stored, located func(mig
 		return nil, err
 	}
 	located(found.Place)
-	volume, err := findAt(ctx, c, found.Place)
+	volume, err := findAt(ctx, c, found.Place, storage.FindForPlan)
 	if session.IsNotFound(err, session.Volume) {
 		if there, arrived, searchErr := migrate.FindArrived(ctx, search); searchErr != nil {
 			return nil, searchErr
 		} else if arrived {
 			found = there
 			located(found.Place)
-			volume, err = findAt(ctx, c, found.Place)
+			volume, err = findAt(ctx, c, found.Place, storage.FindForPlan)
 		}
 	}
 	if session.IsNotFound(err, session.Volume) {
@@ -117,11 +120,11 @@ func Refresh(ctx context.Context, c *tfkit.Call, stored Stored, located func(mig
 	}
 	if isElsewhere(found, search) {
 		c.SetId(found.Key + stored.Suffix)
-		err = errors.Join(c.Follow(found.Host), c.Set("pool", cmp.Or(found.Pool, c.Get("pool").(string))), storeTypeOf(ctx, c, found.Host, volume.Pool))
+		err = errors.Join(c.Follow(found.Host), c.Set("pool", cmp.Or(found.Pool, c.Get("pool").(string))), StoreTypeOf(ctx, c, found.Host, volume.Pool))
 	} else if search.Origin == (migrate.Origin{}) {
 		err = session.IgnoreRefusal(storage.DropVagueArrival(ctx, c.Host.Storage, volume.Path))
 	}
-	return volume, errors.Join(err, storeOrigin(c, found.Origin()))
+	return volume, errors.Join(err, storeOrigin(c, found.Origin()), NoteInState(ctx, found.Host, found.Key, c.State()))
 }
 
 // PlanSettling plans the update that ends an interrupted move. No attribute need differ for that.

@@ -174,7 +174,7 @@ func Stay(ctx context.Context, c *tfkit.Call, stored Stored) error {
 	if err := CheckPool(ctx, c, stored.Key); err != nil || c.Move == nil && !c.HasChange("pool") {
 		return err
 	}
-	if err := storeTypeOf(ctx, c, c.Host, c.Get("pool").(string)); err != nil || c.Move == nil {
+	if err := StoreTypeOf(ctx, c, c.Host, c.Get("pool").(string)); err != nil || c.Move == nil {
 		return err
 	}
 	if shared, err := storage.SharedVolume(ctx, c.Move.From.Storage, c.Host.Storage, stored.Key); err != nil {
@@ -185,5 +185,5 @@ func Stay(ctx context.Context, c *tfkit.Call, stored Stored) error {
 	if err := storage.RecordRaw(ctx, c.Host.Storage, stored.Key); err != nil {
 		return err
 	}
-	return storage.DropRecords(ctx, c.Move.From.Storage, stored.Key)
+	return storage.DropOwnRecords(ctx, c.Move.From.Storage, stored.Key)
 }

@@ -108,5 +108,6 @@ func CheckPool(ctx context.Context, c *tfkit.Call, key string) error {
 }
 
 func noPool(c *tfkit.Call, name, key string) error {
-	return report.Errorf("pool", "%s has no pool %q, so %s was left as it is. Make or rename that pool first", c.Host, name, key)
+	return report.Errorf("pool", "%s has no pool %q, so %s was left as it is. Make or rename that pool first. If this configuration does that, %s",
+		c.Host, name, key, storage.ReferToPool)
 }

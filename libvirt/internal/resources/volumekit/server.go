@@ -31,7 +31,8 @@ func StorePoolType(c *tfkit.Call, poolType string) error {
 	return c.Set(PoolType, poolType)
 }
 
-func storeTypeOf(ctx context.Context, c *tfkit.Call, h *hosts.Host, poolName string) error {
+// StoreTypeOf is StorePoolType for a pool that is known by its name.
+func StoreTypeOf(ctx context.Context, c *tfkit.Call, h *hosts.Host, poolName string) error {
 	pool, err := storage.FindPool(ctx, h.Storage, poolName)
 	if err != nil {
 		return session.IgnoreNotFound(err, session.Pool)

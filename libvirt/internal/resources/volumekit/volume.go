@@ -9,6 +9,7 @@ import (
 
 	"terraform-provider-libvirt/libvirt/internal/domain/disks"
 	"terraform-provider-libvirt/libvirt/internal/domain/migrate"
+	"terraform-provider-libvirt/libvirt/internal/hosts"
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/libvirt/internal/storage"
@@ -27,11 +28,19 @@ func FindForImport(ctx context.Context, c *tfkit.Call, id string) (*xmlgen.Volum
 	} else if err != nil {
 		return nil, err
 	}
-	return volume, storeTypeOf(ctx, c, c.Host, volume.Pool)
+	return volume, errors.Join(StoreTypeOf(ctx, c, c.Host, volume.Pool), importHolder(ctx, c, volume.Key))
 }
 
 // Delete deletes any kind of volume: it refuses a backing file, and takes the volume out of guests first.
 func Delete(ctx context.Context, c *tfkit.Call, stored Stored) error {
+	unlock, err := c.Host.Storage.LockTakeover(ctx, stored.Key)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if superseded, err := IsSuperseded(ctx, c.Host, stored.Key, c.State()); superseded || err != nil {
+		return err
+	}
 	search := stored.search(c.Settings, c.Host, c.State())
 	if existed, err := settleAndDelete(ctx, c, search); existed || err != nil {
 		return err
@@ -60,33 +69,44 @@ func settleAndDelete(ctx context.Context, c *tfkit.Call, search migrate.VolumeSe
 	}
 	if !path.IsAbs(found.Key) || c.Get(PoolType) != "" {
 		// Only state knows which pool to start for such a key, or that an export is to be mounted.
-		if _, err := findAt(ctx, c, found.Place); err != nil {
+		if _, err := findAt(ctx, c, found.Place, storage.FindStored); err != nil {
 			return false, session.IgnoreNotFound(err, session.Volume)
 		}
 	}
-	err = storage.Delete(ctx, found.Host.Storage, found.Key, func(ctx context.Context, ref *xmlgen.VolumeRef) error {
+	return DeleteAt(ctx, c, found.Host, found.Key)
+}
+
+// DeleteAt is Delete for a volume whose place is certain.
+func DeleteAt(ctx context.Context, c *tfkit.Call, h *hosts.Host, key string) (existed bool, err error) {
+	release := disks.ReleaseSoon(ctx, h, c.Owner)
+	err = storage.Delete(ctx, h.Storage, key, func(ctx context.Context, ref *xmlgen.VolumeRef) error {
 		existed = true
 		// Ceph would refuse too, but only after libvirt has deleted the image's snapshots.
-		if writer, err := disks.WriterElsewhere(ctx, found.Host, c.Hosts.Besides(found.Host), ref); err != nil {
+		if writer, err := disks.WriterElsewhere(ctx, h, c.Hosts.Besides(h), ref); err != nil {
 			return err
 		} else if writer != nil {
 			return fmt.Errorf("guest %q on %s writes to it; take it out of that guest first, or give the volume that guest's host", writer.Handle.Name, writer.Host)
 		}
-		return disks.ReleaseFor(found.Host, c.Owner)(ctx, ref)
+		return release(ctx, ref)
 	})
 	return existed, err
 }
 
-// Users returns no volume if it is gone. It refuses one that another owner's guest uses. Any other obstacle is
-// only a warning, since the apply may yet remove the guest first.
+// Users returns no volume if it is gone, or another object's by now. It refuses one that another owner's guest uses.
+// Any other obstacle is only a warning, since the apply may yet remove the guest first.
 func Users(ctx context.Context, r *tfkit.Removal, key string) (*xmlgen.Volume, []disks.User, error) {
 	if planned := r.Host.Storage.LeavingVolume(key); planned != nil {
 		// Only now has Terraform said that it is replaced.
 		planned.Drop()
 	}
-	volume, err := storage.FindStored(ctx, r.Host.Storage, key, r.State.String("pool"), r.State.String("name"))
+	volume, err := storage.FindForPlan(ctx, r.Host.Storage, key, r.State.String("pool"), r.State.String("name"))
 	if err != nil {
 		return nil, nil, session.IgnoreNotFound(err, session.Volume)
+	}
+	// Its warning is the delete's to give.
+	quiet, _ := report.Collect(ctx)
+	if superseded, err := IsSuperseded(quiet, r.Host, key, r.State); superseded || err != nil {
+		return nil, nil, err
 	}
 	users, err := disks.Users(ctx, r.Host, &volume.VolumeRef, r.Log.RemovedGuests.Has)
 	for _, user := range users {
