@@ -281,6 +281,10 @@ func (s *server) mendPlan(ctx context.Context, req *tfprotov5.PlanResourceChange
 	return s.mend(req.TypeName, req.PriorState, req.Config, resp.PlannedState, func(m *Mending) {
 		m.IsSettledOnceRead = func() bool { return s.isSettledOnceRead(ctx, *req) }
 		hook(ctx, m)
+		if m.ChangesNothing() && !m.refreshed.Has(m.State.String("id")) && TerraformRefreshes() {
+			// An update that the apply finds needless was planned with the new timeouts, which the SDK drops when nothing else changes.
+			m.Attributes["timeouts"] = m.Config.Get("timeouts").Value
+		}
 	})
 }
 
