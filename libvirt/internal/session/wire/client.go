@@ -125,6 +125,13 @@ func (c *Client) send(kind, status uint32, payload []byte) error {
 	flush := status == socket.StatusOK || length > c.out.Available()
 	header := xdr(c.out.AvailableBuffer()).word(uint32(length)).word(remoteProgram).word(1).word(c.procedure).word(kind).word(c.serial).word(status)
 	_, err := c.out.Write(header)
+	if err == nil && len(payload) >= LargestPayload/2 {
+		// A system call for the header alone costs less than copying so much.
+		if err = c.out.Flush(); err == nil {
+			_, err = c.Write(payload)
+		}
+		return err
+	}
 	if err == nil {
 		_, err = c.out.Write(payload)
 	}
