@@ -25,6 +25,11 @@ variable "image_version" {
   default     = ""
 }
 
+variable "restart_trigger" {
+  description = "Any new value restarts the guests, one at a time."
+  default     = ""
+}
+
 variable "ssh_keys" {
   description = "Public keys that may log in as the image's default user."
   type        = list(string)
@@ -56,6 +61,8 @@ module "vm" {
   image_id      = libvirt_volume.base.id
   image_version = var.image_version
   ssh_keys      = var.ssh_keys
+
+  restart_trigger = var.restart_trigger
 }
 
 output "ip_addresses" {

@@ -59,7 +59,10 @@ func TestExampleModule(t *testing.T) {
 	bad := filepath.Join(w.Dir, "blank.qcow2")
 	labtest.Run(t, "qemu-img", "create", "-q", "-f", "qcow2", bad, "64M")
 	use := func(image, version, patience string) {
-		setVariables(w, map[string]any{"name": w.Name, "image": image, "image_version": version, "guests": map[string]string{"a": "small", "b": "small", "c": "small"}})
+		setVariables(w, map[string]any{
+			"name": w.Name, "image": image, "image_version": version, "restart_trigger": version,
+			"guests": map[string]string{"a": "small", "b": "small", "c": "small"},
+		})
 		w.WriteFile("vm/override.tf", fmt.Sprintf("resource \"libvirt_domain\" \"this\" {\nshutdown_timeout = 1\ntimeouts { update = %q }\n}", patience))
 	}
 	requireVolumes := func(version string) {

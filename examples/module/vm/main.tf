@@ -37,6 +37,12 @@ variable "ssh_keys" {
   type        = list(string)
 }
 
+variable "restart_trigger" {
+  description = "Any new value restarts the guest."
+  type        = string
+  default     = ""
+}
+
 variable "network" {
   description = "Name of a libvirt network."
   type        = string
@@ -73,6 +79,8 @@ resource "libvirt_domain" "this" {
   autostart     = true
   cloudinit     = libvirt_cloudinit_disk.seed.id
   cloudinit_bus = "scsi"
+
+  restart_trigger = var.restart_trigger
 
   disk { volume_id = libvirt_volume.root.id }
 
