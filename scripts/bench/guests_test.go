@@ -57,7 +57,10 @@ func BenchmarkLargePlan(b *testing.B) {
 	r.timedApply()
 	r.requireGuests(count)
 	r.behind(distant)
-	plans := medians(b, "plan", *runs, func(*testing.B) figures {
+	// Without this, state would have the old URI, and only a refreshed plan would be empty.
+	r.timed("apply", "-auto-approve", "-refresh-only")
+	plans := medians(b, "plan", *runs, func(b *testing.B) figures {
+		r := r.within(b)
 		return figures{"s": r.timed("plan", "-detailed-exitcode"), "unrefreshed-s": r.timed("plan", "-detailed-exitcode", "-refresh=false")}
 	})
 	r.useURI(string(labtest.A))

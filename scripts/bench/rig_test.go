@@ -60,6 +60,9 @@ func newRig(b *testing.B, p provider) rig {
 	return r
 }
 
+// within has a run of a longer benchmark take the blame for its own failures.
+func (r rig) within(b *testing.B) rig { return rig{r.Workspace, b, r.provider} }
+
 func (r rig) useURI(uri string) { r.Env = append(r.Env, "LIBVIRT_DEFAULT_URI="+uri) }
 
 func (r rig) inPool(name string) string { return filepath.Join(r.Dir, "pool", name) }
