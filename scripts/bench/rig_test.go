@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -59,6 +60,9 @@ func newRig(b *testing.B, p provider) rig {
 	return r
 }
 
+// within has a run of a longer benchmark take the blame for its own failures.
+func (r rig) within(b *testing.B) rig { return rig{r.Workspace, b, r.provider} }
+
 func (r rig) useURI(uri string) { r.Env = append(r.Env, "LIBVIRT_DEFAULT_URI="+uri) }
 
 func (r rig) inPool(name string) string { return filepath.Join(r.Dir, "pool", name) }
@@ -83,7 +87,26 @@ func stopwatch(b *testing.B, work func()) float64 {
 	return time.Since(began).Seconds()
 }
 
-func (r rig) timed(args ...string) float64 { return stopwatch(r.b, func() { r.Run(args...) }) }
+// stepLimit ends a command that hangs. The slowest that does not, classic's upload of a sparse image, takes three minutes.
+const stepLimit = 5 * time.Minute
+
+func (r rig) timed(args ...string) float64 {
+	return stopwatch(r.b, func() {
+		command, done := r.start(args...)
+		select {
+		case err := <-done:
+			if err != nil {
+				r.b.Fatal(err)
+			}
+		case <-time.After(stepLimit):
+			for child := range childrenOf(command.Process.Pid) {
+				_ = syscall.Kill(child, syscall.SIGKILL)
+			}
+			_ = command.Process.Kill()
+			r.b.Fatalf("no end after %s: %v", stepLimit, <-done)
+		}
+	})
+}
 
 func (r rig) timedApply() float64 { return r.timed("apply", "-auto-approve") }
 

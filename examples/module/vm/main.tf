@@ -26,9 +26,21 @@ variable "image_id" {
   type        = string
 }
 
+variable "image_version" {
+  description = "Ends the root disk's name, so that a new one can stand beside the old. It must change whenever the image does."
+  type        = string
+  default     = ""
+}
+
 variable "ssh_keys" {
   description = "Public keys that may log in as the image's default user."
   type        = list(string)
+}
+
+variable "restart_trigger" {
+  description = "Any new value restarts the guest."
+  type        = string
+  default     = ""
 }
 
 variable "network" {
@@ -46,9 +58,12 @@ locals {
 }
 
 resource "libvirt_volume" "root" {
-  name           = "${var.name}.qcow2"
+  name           = "${join("-", compact([var.name, var.image_version]))}.qcow2"
   base_volume_id = var.image_id
   size           = local.flavor.disk_gib * 1024 * 1024 * 1024
+
+  # The guest keeps its old disk until its turn to restart has come, and it has come back.
+  lifecycle { create_before_destroy = true }
 }
 
 resource "libvirt_cloudinit_disk" "seed" {
@@ -64,6 +79,8 @@ resource "libvirt_domain" "this" {
   autostart     = true
   cloudinit     = libvirt_cloudinit_disk.seed.id
   cloudinit_bus = "scsi"
+
+  restart_trigger = var.restart_trigger
 
   disk { volume_id = libvirt_volume.root.id }
 
