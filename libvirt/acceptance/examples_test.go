@@ -19,7 +19,7 @@ func exampleWorkspace(t *testing.T, name string) *labtest.Workspace {
 	t.Helper()
 	w := labtest.NewWorkspace(t)
 	source := os.DirFS(filepath.Join(examplesDir(t), name))
-	for _, pattern := range []string{"*.tf", "*/*.tf"} {
+	for _, pattern := range []string{"*.tf", "*/*.tf", "*.xsl", "*.hcl"} {
 		files, _ := fs.Glob(source, pattern)
 		for _, file := range files {
 			w.WriteFile(file, contentOf(t, filepath.Join(examplesDir(t), name, file)))

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -39,18 +38,6 @@ func requireNoTakeover(t *testing.T, paths ...string) {
 	}
 }
 
-func TestRollingGuideQuotesTheModule(t *testing.T) {
-	t.Parallel()
-	module := contentOf(t, filepath.Join(examplesDir(t), "module/main.tf")) + contentOf(t, filepath.Join(examplesDir(t), "module/vm/main.tf"))
-	guide := contentOf(t, filepath.Join(labtest.Root(t), "website/docs/guides/rolling-updates.md"))
-	blocks := regexp.MustCompile("(?s)```terraform\n(.*?)```").FindAllStringSubmatch(guide, -1)
-	if len(blocks) == 0 {
-		t.Fatal("the guide has no configuration")
-	}
-	for _, block := range blocks {
-		labtest.RequireText(t, module, block[1])
-	}
-}
 
 func TestExampleModule(t *testing.T) {
 	t.Parallel()

@@ -136,7 +136,8 @@ func describeClasses(all Attributes, rules xmlgen.Rules, prefix string) {
 			describeClasses(nested.Schema, rules, prefix+name+".")
 		}
 		if rule, ok := rules.For(prefix + name); ok {
-			attribute.Description = strings.TrimSpace(attribute.Description + " Change: **" + rule.Class.String() + "**. " + rule.Note)
+			// A block's note stands once, on the block.
+			attribute.Description = strings.TrimSpace(attribute.Description + " Change: **" + rule.Class.String() + "**. " + rules[prefix+name].Note)
 		}
 	}
 }
