@@ -38,7 +38,6 @@ func requireNoTakeover(t *testing.T, paths ...string) {
 	}
 }
 
-
 func TestExampleModule(t *testing.T) {
 	t.Parallel()
 	const images = "/var/lib/libvirt/images/"

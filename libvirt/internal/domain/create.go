@@ -13,6 +13,7 @@ import (
 
 	"github.com/digitalocean/go-libvirt"
 	"github.com/google/uuid"
+	"golang.org/x/sync/errgroup"
 
 	"terraform-provider-libvirt/libvirt/internal/diskplan"
 	"terraform-provider-libvirt/libvirt/internal/domain/disks"
@@ -63,10 +64,16 @@ func Create(ctx context.Context, h *guest.Host, request Creation, created func(i
 		}
 	}
 	// From here state has the guest, tainted if need be, so no later apply may take it for a leftover.
-	if err = errors.Join(err, c.markFinished(ctx)); err != nil {
+	if err != nil {
+		return nil, errors.Join(err, c.markFinished(ctx))
+	}
+	var marking errgroup.Group
+	marking.Go(func() error { return c.markFinished(ctx) })
+	observed, err := readBack(ctx, c.guest, c.watch.WithFound(c.Spec))
+	if err = errors.Join(marking.Wait(), err); err != nil {
 		return nil, err
 	}
-	return readBack(ctx, c.guest, c.watch.WithFound(c.Spec))
+	return observed, nil
 }
 
 func (c *creation) markFinished(ctx context.Context) error {

@@ -95,7 +95,12 @@ func readWhole(ctx context.Context, h *guest.Host, id string, describing bool) (
 	if err != nil {
 		return nil, err
 	}
-	s, err := g.Refresh(ctx, false)
+	// A data source may be read during an apply, and so must ask afresh.
+	read := g.ReadStatus
+	if !describing {
+		read = func(ctx context.Context) (*guest.Status, error) { return g.Refresh(ctx, false) }
+	}
+	s, err := read(ctx)
 	if err != nil {
 		return nil, err
 	}

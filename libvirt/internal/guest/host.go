@@ -19,9 +19,6 @@ import (
 	"terraform-provider-libvirt/xmlgen"
 )
 
-// parallelReads exceeds what libvirtd serves at once, so that these quick requests share round trips.
-const parallelReads = 16
-
 // A Host is a hypervisor, with all that this process keeps of it.
 type Host struct {
 	*session.Host
@@ -41,6 +38,9 @@ type Host struct {
 	statuses    concurrent.Map[libvirt.UUID, *Status]
 	definitions concurrent.Cache[libvirt.UUID, []*xmlgen.Definition]
 	listed      concurrent.Once[[]libvirt.Domain]
+	// ahead holds what a plan has read of guests, asked or not, and counted what a census found of them.
+	ahead   concurrent.Ahead[libvirt.UUID, *Status]
+	counted concurrent.Map[libvirt.UUID, Status]
 
 	offers   concurrent.Cache[offersKey, xmlgen.Offers]
 	passt    concurrent.Once[bool]
@@ -69,6 +69,8 @@ func (h *Host) LockBackup(ctx context.Context, id string) (unlock func(), err er
 func (g Guest) DropCached() {
 	g.Host.statuses.Delete(g.Handle.UUID)
 	g.Host.definitions.Drop(g.Handle.UUID)
+	g.Host.counted.Delete(g.Handle.UUID)
+	g.Host.ahead.Drop(g.Handle.UUID)
 }
 
 // ListOnce is for plans of removals, which are never made while an apply changes the host.
@@ -105,7 +107,7 @@ func Where(ctx context.Context, h *Host, test func(*xmlgen.Definition) bool) ([]
 func Among(ctx context.Context, h *Host, handles []libvirt.Domain, test func(*xmlgen.Definition) bool) ([]Guest, error) {
 	definitions := make([][]*xmlgen.Definition, len(handles))
 	var group errgroup.Group
-	group.SetLimit(parallelReads)
+	group.SetLimit(concurrent.QuickReads)
 	for i, handle := range handles {
 		group.Go(func() (err error) {
 			definitions[i], err = Guest{h, handle}.Indexed(ctx)
@@ -127,6 +129,11 @@ func Among(ctx context.Context, h *Host, handles []libvirt.Domain, test func(*xm
 // Indexed returns the stored definition, and after it the live one if the guest was started when it was listed.
 func (g Guest) Indexed(ctx context.Context) ([]*xmlgen.Definition, error) {
 	return g.Host.definitions.Get(ctx, g.Handle.UUID, func() ([]*xmlgen.Definition, error) {
+		if s, known := g.Refreshed(); known && s.Live != nil {
+			return []*xmlgen.Definition{s.Stored, s.Live}, nil
+		} else if known && !g.WasStarted() {
+			return []*xmlgen.Definition{s.Stored}, nil
+		}
 		stored, err := g.ReadStored(ctx)
 		if err != nil || !g.WasStarted() {
 			return []*xmlgen.Definition{stored}, err

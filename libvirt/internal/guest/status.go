@@ -46,54 +46,23 @@ func (g Guest) ReadStatus(ctx context.Context) (*Status, error) {
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
+	if err := g.readOlder(ctx, s); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
 
+func (g Guest) readOlder(ctx context.Context, s *Status) error {
 	if GenerationOf(s.Stored) == 0 || !s.HasMemory() {
-		return s, nil
+		return nil
 	}
 	read := g.ReadLive
 	if !s.Power.Active() {
 		read = g.ReadSaved
 	}
 	booted, err := read(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if GenerationOf(booted) != GenerationOf(s.Stored) {
+	if err == nil && GenerationOf(booted) != GenerationOf(s.Stored) {
 		s.Older = booted
 	}
-	return s, nil
-}
-
-// Refresh is ReadStatus with the live definition, and keeps the status for the plan. Whether the guest ran spares a round trip.
-func (g Guest) Refresh(ctx context.Context, ran bool) (s *Status, err error) {
-	var (
-		group errgroup.Group
-		live  *xmlgen.Definition
-	)
-	if ran {
-		group.Go(func() (err error) { live, err = g.ReadLive(ctx); return err })
-	}
-	group.Go(func() (err error) { s, err = g.ReadStatus(ctx); return err })
-	if err = group.Wait(); err == nil && !ran && s.Power.Active() {
-		live, err = g.ReadLive(ctx)
-	}
-	if err != nil {
-		return nil, err
-	}
-	if s.Power.Active() && live.IsLive() {
-		s.Live = live
-	}
-	g.Host.statuses.Store(g.Handle.UUID, s)
-	return s, nil
-}
-
-// Refreshed returns the status that this run's refresh saw, unless the guest has been changed since.
-func (g Guest) Refreshed() (*Status, bool) { return g.Host.statuses.Load(g.Handle.UUID) }
-
-// RefreshedOrRead returns the status that this run's refresh saw, or else the present one.
-func (g Guest) RefreshedOrRead(ctx context.Context) (*Status, error) {
-	if s, known := g.Refreshed(); known {
-		return s, nil
-	}
-	return g.ReadStatus(ctx)
+	return err
 }

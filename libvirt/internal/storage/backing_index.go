@@ -158,7 +158,7 @@ func (x *backingIndex) addVolumes(ctx context.Context, p pool) error {
 func (p pool) readsAtOnce(ctx context.Context, volumes int) int {
 	if volumes > session.ParallelReads {
 		if poolType, _ := p.poolType(ctx); poolType == xmlgen.PoolDir {
-			return quickReads
+			return concurrent.QuickReads
 		}
 	}
 	return session.ParallelReads

@@ -81,8 +81,9 @@ type Host struct {
 	// takeoverLocks go by a volume's key. They alone come before a guest's lock.
 	takeoverLocks concurrent.Locks[string]
 
-	// ahead holds what a plan has read ahead, by the pool's name.
-	ahead concurrent.Map[string, *readAhead]
+	// ahead holds what a plan has read ahead, by the pool's name, and seen what it has asked for and found, by key.
+	ahead concurrent.Map[string, *concurrent.Ahead[string, string]]
+	seen  concurrent.Map[string, volumeName]
 }
 
 type (

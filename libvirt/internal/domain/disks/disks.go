@@ -107,6 +107,10 @@ func eachVolume(spec *xmlgen.Domain, describe func(xmlgen.VolumeUse) (xmlgen.Vol
 
 // locate fills in a volume's pool and name, in one request where its pool is active and its key is its path.
 func locate(ctx context.Context, h *guest.Host, ref *xmlgen.VolumeRef, stored *xmlgen.Definition) error {
+	if pool, name, seen := h.Storage.SeenInPlan(ref.Key); seen {
+		ref.Pool, ref.Name = pool, name
+		return nil
+	}
 	volume, err := session.Read(ctx, h, func(l *libvirt.Libvirt) (libvirt.StorageVol, error) { return l.StorageVolLookupByKey(ref.Key) })
 	inCeph := slices.ContainsFunc(stored.DiskSources(), func(s xmlgen.DiskSource) bool { return s.CephImage() == ref.Key })
 	if err == nil && (ref.File || inCeph) {

@@ -17,16 +17,12 @@ func decode(r tfkit.Raw) *xmlgen.Domain { return tfkit.Decode[xmlgen.Domain](r.P
 // changing is a resource in a plan or an apply.
 type changing interface {
 	Get(name string) any
-	GetChange(name string) (before, after any)
+	State() tfkit.Raw
 }
 
 // specsOf returns the domain as state has it, and as it is to be.
 func specsOf(d changing, config tfkit.Raw) (before, after *xmlgen.Domain) {
-	before = tfkit.Decode[xmlgen.Domain](func(name string) any {
-		was, _ := d.GetChange(name)
-		return was
-	})
-	after = tfkit.Decode[xmlgen.Domain](d.Get)
+	before, after = decode(d.State()), tfkit.Decode[xmlgen.Domain](d.Get)
 
 	// The SDK carries computed values over by position, so devices come from what the user wrote.
 	written := decode(config)

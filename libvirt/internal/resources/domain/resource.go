@@ -103,7 +103,7 @@ func create(ctx context.Context, c *tfkit.Call) error {
 }
 
 func read(ctx context.Context, c *tfkit.Call) error {
-	prior := tfkit.Decode[xmlgen.Domain](c.Get)
+	prior := decode(c.State())
 	if prior.Name == "" {
 		return readImported(ctx, c)
 	}
@@ -184,5 +184,5 @@ func remove(ctx context.Context, c *tfkit.Call) error {
 	if err != nil {
 		return err
 	}
-	return domain.Delete(ctx, host, c.Id(), tfkit.Decode[xmlgen.Domain](c.Get), ownedPolicy(c, c.State()), c.ForGood)
+	return domain.Delete(ctx, host, c.Id(), decode(c.State()), ownedPolicy(c, c.State()), c.ForGood)
 }
