@@ -14,6 +14,7 @@ const (
 	callStartGuest         = 9
 	callDefineGuest        = 11
 	callPowerOff           = 12
+	callGuestXML           = 14
 	callDomainSetAutostart = 29
 	callNetworkCreate      = 39
 	callNetworkDefine      = 41
@@ -31,6 +32,7 @@ const (
 	callDomainMemoryStats  = 159
 	callUpdateDevice       = 174
 	callVolumeDownload     = 209
+	callGuestState         = 212
 	callUndefineGuest      = 231
 	callBlockJobAbort      = 237
 	callDomainSetMetadata  = 264

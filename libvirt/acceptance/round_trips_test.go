@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"testing"
 
+	"terraform-provider-libvirt/libvirt/internal/guest"
 	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/libvirt/internal/storage"
 	"terraform-provider-libvirt/scripts/labtest"
@@ -51,7 +52,7 @@ func TestFleetCostsFewCalls(t *testing.T) {
 		perGuest, once, connections, scans int64
 	}{
 		{[]string{"apply", "-auto-approve"}, 25, 40, 11, 0},
-		{[]string{"plan", "-detailed-exitcode"}, 8, 24, 1, 0},
+		{[]string{"plan", "-detailed-exitcode"}, 6, 24, 1, 0},
 		{[]string{"destroy", "-auto-approve", "-refresh=false"}, 19, 45, 2, 4},
 	} {
 		before := relay.Traffic()
@@ -115,4 +116,45 @@ func TestPlanReadsVolumesAhead(t *testing.T) {
 	if _, err := storage.FindForPlan(t.Context(), h, inOwnPool(w, "gone"), w.Name, "gone"); !session.IsNotFound(err, session.Volume) {
 		t.Errorf("a missing volume gives %v", err)
 	}
+}
+
+// What a plan reads ahead of a guest must be what it would read of that guest alone.
+func TestPlanReadsGuestsAhead(t *testing.T) {
+	t.Parallel()
+	const guests = 8
+	// On a host with many other guests, nothing would be read ahead.
+	w, host := labtest.NewWorkspace(t), labtest.SharedSecondHost(t)
+	t.Cleanup(func() { host.Sweep(t, w.Name) })
+	w.Env = append(w.Env, "LIBVIRT_DEFAULT_URI="+string(host))
+	w.Config("resource \"libvirt_domain\" \"vm\" {\n" + hclOf(fmt.Sprintf(`count = %d; name = "NAME-${count.index}"; type = "qemu"; memory = 64; `, guests)+
+		`running = count.index > 5; autostart = count.index % 2 == 0`) + "}").Apply()
+	host.Virsh(t, "managedsave", w.Name+"-6")
+	relay := labtest.NewRelay(t, "kvm-b:16509", labtest.Link{})
+	dialer, err := transport.New(relay.TCPURI(), transport.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	h := guest.NewHost(session.New(dialer))
+	for i := range guests {
+		g, err := guest.ByName(t.Context(), h, fmt.Sprintf("%s-%d", w.Name, i))
+		if err != nil {
+			t.Fatal(err)
+		}
+		alone, err := g.ReadStatus(t.Context())
+		if err != nil {
+			t.Fatal(err)
+		}
+		asked := relay.Traffic().Calls[callGuestState]
+		ahead, err := g.Refresh(t.Context(), false)
+		if err != nil || ahead.Power != alone.Power || ahead.Autostart != alone.Autostart || ahead.Saved != alone.Saved ||
+			!ahead.Stored.SameAs(alone.Stored) || (ahead.Live != nil) != (i == 7) {
+			t.Errorf("guest %d is %+v, and alone %+v: %v", i, ahead, alone, err)
+		}
+		if i == 4 {
+			soon(t, "guests are read unasked", func() bool { return relay.Traffic().Calls[callGuestXML] > 2*(i+1) })
+		} else if i > 4 {
+			requireAtMost(t, "requests for its state", int64(relay.Traffic().Calls[callGuestState]-asked), 0)
+		}
+	}
+	w.Destroy()
 }

@@ -46,6 +46,8 @@ type update struct {
 	applied bool
 	// disturbed is set once a failure means that the guest has not come back.
 	disturbed bool
+	// isFirst is set for a guest that has yet to come back from an earlier restart.
+	isFirst bool
 	// watch is set if the update waited.
 	watch *wait.Watch
 }
@@ -61,6 +63,9 @@ func Update(ctx context.Context, h *guest.Host, change Change) (*Observed, error
 	u := &update{Change: change, guest: g}
 	if u.status, err = g.ReadStatus(ctx); err != nil {
 		return nil, err
+	}
+	if guest.MarkOf(u.status.Stored).Unready {
+		defer u.goFirst()()
 	}
 	if err := u.prepare(ctx); err != nil {
 		return nil, err

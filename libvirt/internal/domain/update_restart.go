@@ -8,6 +8,7 @@ import (
 
 	"terraform-provider-libvirt/libvirt/internal/domain/wait"
 	"terraform-provider-libvirt/libvirt/internal/guest"
+	"terraform-provider-libvirt/libvirt/internal/poll"
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/session"
 )
@@ -16,16 +17,28 @@ import (
 type RestartGate struct {
 	turns  chan struct{}
 	failed atomic.Pointer[string]
+	// unready counts the updates under way of guests that have not come back from an earlier restart.
+	unready atomic.Int64
 }
 
 func NewRestartGate(parallel int) *RestartGate {
 	return &RestartGate{turns: make(chan struct{}, parallel)}
 }
 
+// goFirst has other guests wait with their restarts until done is called, so that repeating a bad change takes no further guest down.
+func (u *update) goFirst() (done func()) {
+	u.isFirst = true
+	u.Restarts.unready.Add(1)
+	return func() { u.Restarts.unready.Add(-1) }
+}
+
 // inTurn holds one of the gate's turns while the work runs.
 func (u *update) inTurn(ctx context.Context, work func(context.Context) error) error {
 	const startMargin = 30 * time.Second
 	gate, began := u.Restarts, time.Now()
+	if err := poll.Until(ctx, func() (bool, error) { return u.isFirst || gate.unready.Load() == 0, nil }); err != nil {
+		return fmt.Errorf("waiting for a guest that has not come back from its last restart: %w", err)
+	}
 	select {
 	case gate.turns <- struct{}{}:
 		defer func() { <-gate.turns }()

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"terraform-provider-libvirt/libvirt/internal/guest"
 	"terraform-provider-libvirt/xmlgen"
@@ -127,5 +128,23 @@ func TestNoGuestRestartsAfterOneHasFailed(t *testing.T) {
 	}
 	if err := second.inTurn(t.Context(), mustNotRun); err == nil || !strings.Contains(err.Error(), `"web" did not come back`) {
 		t.Errorf("the second gave %v", err)
+	}
+}
+
+func TestGuestThatHasNotComeBackGoesFirst(t *testing.T) {
+	gate := NewRestartGate(2)
+	unready, healthy := &update{Change: Change{After: specWith(), Restarts: gate}}, &update{Change: Change{After: specWith(), Restarts: gate}}
+	restarts := 0
+	restart := func(context.Context) error { restarts++; return nil }
+	done := unready.goFirst()
+	impatient, cancel := context.WithTimeout(t.Context(), time.Millisecond)
+	defer cancel()
+	if err := healthy.inTurn(impatient, restart); err == nil || restarts != 0 {
+		t.Errorf("the healthy guest did not wait: %v", err)
+	}
+	err := unready.inTurn(t.Context(), restart)
+	done()
+	if err = errors.Join(err, healthy.inTurn(t.Context(), restart)); err != nil || restarts != 2 {
+		t.Errorf("%d guests restarted: %v", restarts, err)
 	}
 }
