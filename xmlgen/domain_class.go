@@ -62,6 +62,8 @@ var DomainRules = Rules{
 	"network_interface.vlan_trunk":   {Class: Live},
 	"network_interface.port_forward": {Class: Restart, Note: "So is any change to a NIC that has one."},
 
+	"network_interface.security_groups": {Class: Live}, "network_interface.anti_spoofing": {Class: Live},
+
 	"machine":  {Class: Restart, Note: "An alias such as `q35` stands for any version of that machine."},
 	"emulator": {Class: Restart}, "max_vcpu": {Class: Restart}, "max_memory": {Class: Restart},
 	"cpu": {Class: Restart}, "firmware": {Class: Restart}, "secure_boot": {Class: Restart}, "nvram": {Class: Restart},

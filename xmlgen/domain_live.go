@@ -231,7 +231,7 @@ func (p *LivePlan) planKeptNIC(was, nic, attached *node, replug bool) {
 	}
 
 	action := Rewire
-	if !moved && was.SameAt(nic, "filterref") {
+	if !moved && was.SameAt(nic, "filterref") && !isBoundOtherwise(nic, attached) {
 		if action = Retune; was.SameAt(nic, nicTuning...) || changed.SameAt(attached, nicTuning...) {
 			return
 		}

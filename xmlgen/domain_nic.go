@@ -28,6 +28,9 @@ type NIC struct {
 	Queues       int        `attr:"queues,tuning" json:",omitempty"`
 	Disconnected bool       `attr:"disconnected,tuning" json:",omitempty"`
 	VLANTrunk    []int      `attr:"vlan_trunk,tuning" json:",omitempty"`
+
+	SecurityGroups []string `attr:"security_groups" json:",omitempty"`
+	AntiSpoofing   bool     `attr:"anti_spoofing" json:",omitempty"`
 }
 
 // NICSource is what a NIC is plugged into. The first field that is set wins.
@@ -169,8 +172,8 @@ func renderNIC(nic NIC) libvirtxml.DomainInterface {
 			Params: &libvirtxml.DomainInterfaceVirtualPortParams{OpenVSwitch: new(libvirtxml.DomainInterfaceVirtualPortParamsOpenVSwitch)},
 		}
 	}
-	if nic.SecurityGroup != "" {
-		x.FilterRef = &libvirtxml.DomainInterfaceFilterRef{Filter: nic.SecurityGroup}
+	if filter := nic.Filter().Name(); filter != "" {
+		x.FilterRef = &libvirtxml.DomainInterfaceFilterRef{Filter: filter}
 	}
 	return x
 }
@@ -185,10 +188,12 @@ func parseNICs(x *Definition, d *Domain) {
 		}
 		nic := NIC{
 			NICSource: source, MAC: strings.ToUpper(n.Value("mac/@address")), Model: unless(n.Value("model/@type"), "virtio"),
-			MTU: numberAt(n, "mtu/@size"), SecurityGroup: n.Value("filterref/@filter"), PortForwards: parsePasst(n),
+			MTU: numberAt(n, "mtu/@size"), PortForwards: parsePasst(n),
 			Limits: parseBandwidth(n.At("bandwidth")), Queues: unless(numberAt(n, "driver/@queues"), 1), Disconnected: n.Value("link/@state") == "down",
 		}
 		nic.VLAN, nic.VLANTrunk = parseVLAN(n.At("vlan"))
+		filter := ParseNICFilter(n.Value("filterref/@filter"))
+		nic.SecurityGroup, nic.SecurityGroups, nic.AntiSpoofing = filter.Group, filter.Groups, filter.AntiSpoofing
 		if n.Value("virtualport/@type") == openVSwitch {
 			nic.VirtualPort = openVSwitch
 		}

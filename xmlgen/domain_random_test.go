@@ -55,6 +55,7 @@ var sampleValues = map[string][]any{
 	"network_interface.mac": {"", "52:54:00:00:0A:%02x"}, "network_interface.model": {"", "virtio", "e1000e"},
 	"network_interface.mtu": {0, 9000}, "network_interface.vlan": {0, 7}, "network_interface.virtualport": {"", openVSwitch},
 	"network_interface.security_group": {"", "web", "db"}, "network_interface.addresses": {[]string{}, []string{"10.0.0.5"}},
+	"network_interface.security_groups": {[]string{}, []string{"web"}, []string{"ssh", "db"}}, "network_interface.anti_spoofing": {false, true},
 	"network_interface.hostname": {"", "h"}, "network_interface.wait_for_lease": {false, true},
 	"network_interface.port_forward.host_port": {2222, 8080}, "network_interface.port_forward.guest_port": {22, 80},
 	"network_interface.port_forward.protocol": {"", "tcp", "udp"}, "network_interface.port_forward.address": {"", "0.0.0.0"},
@@ -268,7 +269,7 @@ func isValid(d *Domain) bool {
 	}
 	for _, nic := range d.NICs {
 		if nic.MAC != "" && repeats("mac", nic.MAC) || len(nic.PortForwards) > 0 && !nic.IsUser() ||
-			nic.SecurityGroup != "" && !nic.OnNetwork() && nic.Bridge == "" ||
+			nic.Filter().Name() != "" && !nic.OnNetwork() && nic.Bridge == "" ||
 			nic.IsUser() && (nic.MTU != 0 || nic.VLAN != 0 || nic.VirtualPort != "" || nic.Limits != nil || nic.Queues != 0 || len(nic.VLANTrunk) > 0) ||
 			len(nic.PortForwards) > 0 && nic.Disconnected {
 			return false

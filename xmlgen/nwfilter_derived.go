@@ -5,11 +5,13 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"libvirt.org/go/libvirtxml"
 )
 
 // NICFilter is all that filters one NIC. libvirt takes one filter per NIC, so anything but a lone Group needs a DerivedFilter.
 type NICFilter struct {
-	// Group is security_group, and Groups security_groups. At most one of them is set.
+	// Group is security_group, and Groups security_groups, as they were written.
 	Group        string
 	Groups       []string
 	AntiSpoofing bool
@@ -21,6 +23,7 @@ type NICFilter struct {
 //	tf-groups-UUID..db..web      security_groups
 //	tf-nospoof-UUID..db..web     with anti_spoofing; nospoof6 if the NIC has fixed IPv6 addresses
 //	tf-nospoof-UUID.web          security_group with anti_spoofing
+//	tf-groups-UUID.web..db       security_group beside security_groups
 type DerivedFilter struct {
 	NICFilter
 	// Guest is the domain's UUID.
@@ -40,6 +43,18 @@ var (
 	groupName   = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.+-]*$`)
 	derivedName = regexp.MustCompile(`^tf-(groups|nospoof6?)-([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})(\.[A-Za-z0-9_.+-]+)?$`)
 )
+
+// Filter leaves out the groups whose names are empty, or not known yet.
+func (n NIC) Filter() NICFilter {
+	groups := slices.DeleteFunc(slices.Clone(n.SecurityGroups), func(group string) bool { return group == "" })
+	return NICFilter{Group: n.SecurityGroup, Groups: groups, AntiSpoofing: n.AntiSpoofing}
+}
+
+// TakesFilters reports whether a network puts its guests on a Linux bridge, and not on Open vSwitch, macvtap or a device of the host.
+func TakesFilters(network *libvirtxml.Network) bool {
+	mode := valueOf(network.Forward).Mode
+	return network.VirtualPort == nil && (slices.Contains([]string{"", "nat", "route", "open"}, mode) || mode == "bridge" && valueOf(network.Bridge).Name != "")
+}
 
 // CheckGroupName refuses what cannot name a security group.
 func CheckGroupName(name string) error {
@@ -61,23 +76,19 @@ func (f NICFilter) AllGroups() []string {
 // IsDerived reports whether the NIC needs a filter of its guest's own.
 func (f NICFilter) IsDerived() bool { return f.AntiSpoofing || len(f.Groups) > 0 }
 
-// Check returns the attribute for which no filter can be derived, and why. Empty names are not known yet.
+// Check returns the attribute for which no filter can be derived, and why.
 func (f NICFilter) Check() (attribute string, err error) {
-	switch {
-	case !f.IsDerived():
+	if _, derived := ParseDerivedFilter(f.Group); !derived && !f.IsDerived() {
 		return "", nil
-	case f.Group != "" && len(f.Groups) > 0:
-		return "security_group", fmt.Errorf("the NIC has security_groups too; move %q into that list", f.Group)
-	case f.Group != "":
-		attribute = "security_group"
-	default:
-		attribute = "security_groups"
 	}
 	for _, group := range f.AllGroups() {
+		if attribute = "security_groups"; !slices.Contains(f.Groups, group) {
+			attribute = "security_group"
+		}
 		if err := CheckGroupName(group); err != nil {
 			return attribute, err
 		}
-		if f.Group == "" && (strings.Contains(group, groupSeparator) || strings.HasSuffix(group, ".")) {
+		if strings.Contains(group, groupSeparator) || strings.HasSuffix(group, ".") {
 			return attribute, fmt.Errorf("the NIC's filter is named after its groups, with two dots between them; rename %q, which has two in a row or one at its end", group)
 		}
 	}
@@ -111,10 +122,10 @@ func (f DerivedFilter) Name() string {
 		name = "tf-nospoof-"
 	}
 	name += f.Guest
-	if f.Group != "" && len(f.Groups) == 0 {
-		return name + "." + f.Group
+	if f.Group != "" {
+		name += "." + f.Group
 	}
-	return strings.Join(append([]string{name}, f.AllGroups()...), groupSeparator)
+	return strings.Join(append([]string{name}, f.Groups...), groupSeparator)
 }
 
 // ParseDerivedFilter reports false for the name of any other filter.
@@ -124,12 +135,11 @@ func ParseDerivedFilter(name string) (DerivedFilter, bool) {
 		return DerivedFilter{}, false
 	}
 	f := DerivedFilter{NICFilter: NICFilter{AntiSpoofing: parts[1] != "groups"}, Guest: parts[2], IPv6: parts[1] == "nospoof6"}
-	if groups, several := strings.CutPrefix(parts[3], groupSeparator); several {
-		f.Groups = strings.Split(groups, groupSeparator)
-	} else {
-		f.Group = strings.TrimPrefix(parts[3], ".")
+	groups := strings.Split(parts[3], groupSeparator)
+	if f.Group = strings.TrimPrefix(groups[0], "."); len(groups) > 1 {
+		f.Groups = groups[1:]
 	}
-	return f, f.IsDerived() && f.Name() == name
+	return f, f.IsDerived() && !slices.Contains(f.Groups, "") && f.Name() == name
 }
 
 // Render returns the nwfilter. libvirt sorts the rules of all included filters by priority,
@@ -274,13 +284,21 @@ func (d *Definition) LearnsAddress(mac string) bool {
 	return derived && f.AntiSpoofing && d.nicWith(mac).Find("filterref/parameter[@name='IP']") == nil
 }
 
-// IsBoundTo reports whether a NIC's derived filter has the addresses that a mark gives it.
-// One that learns its address is right as long as the NIC has no fixed ones.
-func (d *Definition) IsBoundTo(mac string, mark DomainMark) bool {
-	if d.LearnsAddress(mac) {
-		mark.Reservations = nil
-	}
+// BoundTo returns the definition with another mark, and with the addresses of that one in its derived filters.
+func (d *Definition) BoundTo(mark DomainMark) *Definition {
 	bound := &Definition{root: d.root.Copy(), Mark: &mark}
 	bound.BindFilters(nil)
-	return d.nicWith(mac).SameAt(bound.nicWith(mac), "filterref")
+	return bound
+}
+
+// SameSenders reports whether the derived filters that NICs have in both definitions are bound alike.
+func (d *Definition) SameSenders(other *Definition) bool {
+	return !slices.ContainsFunc(d.devices("interface"), func(nic *node) bool { return isBoundOtherwise(nic, other.nicWith(nicKey(nic))) })
+}
+
+// isBoundOtherwise finds the difference that no attribute shows: the same derived filter with other addresses, or for another guest.
+func isBoundOtherwise(nic, other *node) bool {
+	f, derived := derivedFilterOf(nic)
+	its, _ := derivedFilterOf(other)
+	return derived && f.NICFilter.Name() == its.NICFilter.Name() && !nic.SameAt(other, "filterref")
 }

@@ -192,7 +192,7 @@ func TestReconnectionSurvivesAKill(t *testing.T) {
 }
 
 func TestSecurityGroupStaysThroughANetworksRestart(t *testing.T) {
-	labtest.OptIn(t, "LIBVIRT_LAB_NWFILTER", "a kernel that may be given nwfilter's rules, with br_netfilter")
+	requireBridgeFilter(t)
 	t.Parallel()
 	w := newNetspace(t)
 	stack := func(more string) netspace {

@@ -5,6 +5,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -12,8 +13,16 @@ import (
 	"terraform-provider-libvirt/scripts/labtest"
 )
 
+func requireBridgeFilter(t *testing.T) {
+	t.Helper()
+	labtest.Require(t)
+	if on, _ := os.ReadFile("/proc/sys/net/bridge/bridge-nf-call-iptables"); string(on) != "1\n" {
+		t.Skip("the kernel does not filter bridges; run modprobe br_netfilter before the lab starts")
+	}
+}
+
 func TestSecurityGroupFiltersRealTraffic(t *testing.T) {
-	labtest.OptIn(t, "LIBVIRT_LAB_NWFILTER", "a kernel that may be given nwfilter's rules, with br_netfilter")
+	requireBridgeFilter(t)
 	w, guest := domainWorkspace(t)
 	subnet := labtest.Subnet(t)
 	prefix := "fd00:" + strings.ReplaceAll(subnet, ".", ":") + "::"

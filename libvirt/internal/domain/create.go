@@ -205,6 +205,7 @@ func (c *creation) definition(ctx context.Context, p *xmlgen.Platform) (*xmlgen.
 	if c.guest, err = claimUUID(ctx, c.host, definition); err != nil {
 		return nil, err
 	}
+	definition.BindFilters(nil)
 	return definition, nameNVRAM(ctx, c.guest, definition)
 }
 
@@ -237,6 +238,9 @@ func claimUUID(ctx context.Context, h *guest.Host, definition *xmlgen.Definition
 func (c *creation) defineAndStart(ctx context.Context, definition *xmlgen.Definition, writes nics.Reservations) (err error) {
 	if err := c.guest.Define(ctx, definition); err != nil {
 		return fmt.Errorf("libvirt refused the definition: %w", err)
+	}
+	if err := nics.DefineFilters(ctx, c.host, definition); err != nil {
+		return err
 	}
 	if err := nics.ReserveAll(ctx, c.host, writes); err != nil {
 		return report.Errorf("network_interface", "%w", err)

@@ -2,6 +2,7 @@ package domain
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/digitalocean/go-libvirt"
@@ -14,7 +15,7 @@ import (
 	"terraform-provider-libvirt/xmlgen"
 )
 
-// Delete removes a guest and its DHCP reservations. Its volumes stay. Unless forGood is set, it may be half of a replacement.
+// Delete removes a guest, its DHCP reservations and its own filters. Its volumes stay. Unless forGood is set, it may be half of a replacement.
 func Delete(ctx context.Context, h *guest.Host, id string, inState *xmlgen.Domain, policy guest.Policy, forGood bool) error {
 	g, unlock, err := guest.LockByID(ctx, h, id)
 	if err != nil {
@@ -28,7 +29,7 @@ func Delete(ctx context.Context, h *guest.Host, id string, inState *xmlgen.Domai
 		if err != nil {
 			return err
 		}
-		return nics.UnreserveAll(ctx, h, left)
+		return errors.Join(nics.UnreserveAll(ctx, h, left), nics.UndefineFilters(ctx, g))
 	} else if err != nil {
 		return err
 	}
@@ -69,7 +70,7 @@ func remove(ctx context.Context, g guest.Guest, stored *xmlgen.Definition, owned
 
 func undefine(ctx context.Context, g guest.Guest, stored *xmlgen.Definition, owned nics.Reservations) error {
 	// The mark lists the reservations, so it goes last.
-	if err := nics.UnreserveAll(ctx, g.Host, owned); err != nil {
+	if err := errors.Join(nics.UnreserveAll(ctx, g.Host, owned), nics.UndefineFilters(ctx, g)); err != nil {
 		return err
 	}
 	stored = reclaimStores(ctx, g, stored)

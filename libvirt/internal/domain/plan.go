@@ -25,7 +25,7 @@ type Outlook struct {
 	// Undecided is set if the reasons depend on what is unknown.
 	Undecided bool
 	Loss      Loss
-	// Unfinished is set if a disk was taken out for its volume's deletion, the guest has yet to pass its waits, or a live edit to be mended.
+	// Unfinished is set if a disk was taken out for its volume's deletion, the guest has yet to pass its waits, or a live edit or a filter is to be mended.
 	Unfinished bool
 	// Readdressed is set if the fixed addresses change, even where no attribute differs.
 	Readdressed bool
@@ -91,7 +91,14 @@ func Plan(ctx context.Context, h *guest.Host, p Proposal) (Outlook, error) {
 	if outlook.Reasons, outlook.Undecided, err = p.restartReasons(ctx, h, s); err != nil {
 		return outlook, err
 	}
-	outlook.Unfinished = len(guest.MarkOf(s.Stored).Released) > 0 || guest.MarkOf(s.Stored).Unready || len(p.Mends) > 0
+	if len(outlook.Reasons) == 0 {
+		nics.WarnOfCutOff(ctx, s.Stored, before, after)
+	}
+	drifted, err := nics.FiltersHaveDrifted(ctx, h, s)
+	if err != nil {
+		return outlook, err
+	}
+	outlook.Unfinished = drifted || len(guest.MarkOf(s.Stored).Released) > 0 || guest.MarkOf(s.Stored).Unready || len(p.Mends) > 0
 	outlook.Readdressed, err = nics.AddressesDiffer(ctx, h, guest.MarkOf(s.Stored), after)
 	return outlook, err
 }

@@ -25,14 +25,14 @@ type Observed struct {
 	PendingRestart bool
 	// Policy is what the guest's metadata repeats of it.
 	Policy guest.Policy
-	// Vanished is set for a guest of which only its DHCP reservations are left.
+	// Vanished is set for a guest of which only its DHCP reservations or filters are left.
 	Vanished bool
 	// Drift is for the next Read.
 	Drift Drift
 }
 
 // Read returns the guest, in prior's spelling where that means the same. If the guest is gone, so is the result,
-// unless it left DHCP reservations behind: then prior stands, so that Delete can still remove them.
+// unless it left DHCP reservations or filters behind: then prior stands, so that Delete can still remove them.
 func Read(ctx context.Context, h *guest.Host, id string, prior *xmlgen.Domain, drift Drift) (*Observed, error) {
 	g, err := guest.ByID(h, id)
 	if err != nil {
@@ -40,7 +40,7 @@ func Read(ctx context.Context, h *guest.Host, id string, prior *xmlgen.Domain, d
 	}
 	s, err := g.Refresh(ctx, prior.Running)
 	if session.IsNotFound(err, session.Domain) {
-		return readVanished(ctx, h, prior)
+		return readVanished(ctx, g, prior)
 	} else if err != nil {
 		return nil, err
 	}
@@ -68,13 +68,16 @@ func Read(ctx context.Context, h *guest.Host, id string, prior *xmlgen.Domain, d
 	return observed, err
 }
 
-func readVanished(ctx context.Context, h *guest.Host, prior *xmlgen.Domain) (*Observed, error) {
-	left, err := nics.UnmarkedReservations(ctx, h, prior)
-	if err != nil || len(left) == 0 {
+func readVanished(ctx context.Context, g guest.Guest, prior *xmlgen.Domain) (*Observed, error) {
+	left, err := nics.UnmarkedReservations(ctx, g.Host, prior)
+	if err != nil {
+		return nil, err
+	}
+	if hasFilters, err := nics.HasFilters(ctx, g); err != nil || len(left) == 0 && !hasFilters {
 		return nil, err
 	}
 	report.Warnf(ctx, "Guest is gone", "%q was deleted outside Terraform. It stays in state until the next apply or destroy "+
-		"removes the DHCP reservations that it left.", prior.Name)
+		"removes the DHCP reservations or network filters that it left.", prior.Name)
 	spec := *prior
 	spec.Running = false
 	return &Observed{Spec: &spec, Power: "shut off", Vanished: true}, nil

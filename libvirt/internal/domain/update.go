@@ -65,6 +65,10 @@ func Update(ctx context.Context, h *guest.Host, change Change) (*Observed, error
 	if err := u.prepare(ctx); err != nil {
 		return nil, err
 	}
+	defer nics.PruneFilters(ctx, g)
+	if err := nics.DefineFilters(ctx, h, u.next); err != nil {
+		return nil, err
+	}
 	if err = u.moveReservations(ctx); err == nil {
 		err = u.apply(ctx)
 	}
@@ -130,6 +134,7 @@ func (u *update) apply(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	replug = append(replug, nics.AwaitingLeases(u.After, live, u.next)...)
 	plan := xmlgen.PlanMend(u.status.Stored, u.next, live, u.Mends, func(mac string) bool { return slices.Contains(replug, mac) })
 	if mayRestart && (triggered || plan.Pending || guest.GenerationOf(live) != guest.GenerationOf(u.status.Stored) || !u.status.Stored.SameAs(u.next)) {
 		// The guest that gives a disk up may need a turn too.

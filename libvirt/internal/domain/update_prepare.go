@@ -69,6 +69,7 @@ func (u *update) prepare(ctx context.Context) error {
 		return err
 	}
 	u.next.Mark = &mark
+	u.next.BindFilters(u.status.Stored)
 	u.next.SetPassword(before.Graphics, after.Graphics)
 	if err := disks.KeepRaw(ctx, u.guest.Host, u.status.Stored, u.next); err != nil {
 		return err

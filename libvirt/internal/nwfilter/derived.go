@@ -52,6 +52,7 @@ func (d *Derived) Define(ctx context.Context, h *session.Host, f xmlgen.DerivedF
 			return err
 		}
 	}
+	d.guests.Store(f.Name(), f.Guest)
 	id := uuid.New()
 	if handle, text, err := describe(ctx, h, f.Name()); err == nil && f.Matches(text) {
 		return nil
@@ -60,7 +61,6 @@ func (d *Derived) Define(ctx context.Context, h *session.Host, f xmlgen.DerivedF
 	} else if !session.IsNotFound(err, session.Filter) {
 		return err
 	}
-	d.guests.Store(f.Name(), f.Guest)
 	return define(ctx, h, f.Render(id.String()))
 }
 
@@ -71,7 +71,7 @@ func requireGroup(ctx context.Context, h *session.Host, name string) error {
 	case session.IsNotFound(err, session.Filter):
 		return fmt.Errorf("%s has no security group %q; create it, or name another", h, name)
 	case err == nil && !xmlgen.IsSecurityGroup(status.Deviations):
-		return fmt.Errorf("filter %q is not a security group, so it cannot be combined; name it in security_group, without anti_spoofing", name)
+		return fmt.Errorf("filter %q is not a security group, so it cannot be combined; name it in security_group, without security_groups and anti_spoofing", name)
 	}
 	return err
 }

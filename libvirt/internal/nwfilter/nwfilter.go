@@ -87,7 +87,7 @@ func Read(ctx context.Context, h *session.Host, nameOrUUID string, prior xmlgen.
 }
 
 // Delete removes the group, and succeeds if it is gone. libvirt protects only running guests,
-// so Delete also refuses while a stopped one needs the group to start.
+// so Delete also refuses while a stopped or saved one needs the group to start.
 func Delete(ctx context.Context, h *session.Host, id string) error {
 	handle, err := lookUp(ctx, h, id)
 	if err != nil {
@@ -122,8 +122,12 @@ func usersOf(ctx context.Context, h *session.Host, name string) ([]string, error
 	if err != nil {
 		return nil, err
 	}
+	saved, err := readSaved(ctx, h)
+	if err != nil {
+		return nil, err
+	}
 	var users []string
-	for _, domain := range append(stored, running...) {
+	for _, domain := range slices.Concat(stored, running, saved) {
 		if uses, err := xmlgen.UsesFilter(domain.XML, name); err != nil {
 			return nil, fmt.Errorf("domain %q: %w", domain.Name, err)
 		} else if uses {
@@ -132,4 +136,23 @@ func usersOf(ctx context.Context, h *session.Host, name string) ([]string, error
 	}
 	slices.Sort(users)
 	return slices.Compact(users), nil
+}
+
+// readSaved returns the definitions that saved guests wake with, which may be older than their stored ones.
+func readSaved(ctx context.Context, h *session.Host) ([]session.Guest, error) {
+	handles, err := h.ListDomains(ctx, libvirt.ConnectListDomainsManagedsave)
+	if err != nil {
+		return nil, err
+	}
+	var saved []session.Guest
+	for _, handle := range handles {
+		text, err := session.Read(ctx, h, func(l *libvirt.Libvirt) (string, error) { return l.DomainManagedSaveGetXMLDesc(handle, 0) })
+		// A refusal means that the guest has woken since, or never can.
+		if err == nil {
+			saved = append(saved, session.Guest{Domain: handle, XML: text})
+		} else if !session.IsRefusal(err) {
+			return nil, fmt.Errorf("reading the saved state of domain %q: %w", handle.Name, err)
+		}
+	}
+	return saved, nil
 }

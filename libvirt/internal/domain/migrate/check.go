@@ -12,7 +12,6 @@ import (
 	"terraform-provider-libvirt/libvirt/internal/domain/nics"
 	"terraform-provider-libvirt/libvirt/internal/guest"
 	"terraform-provider-libvirt/libvirt/internal/network"
-	"terraform-provider-libvirt/libvirt/internal/nwfilter"
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/libvirt/internal/storage"
@@ -68,6 +67,12 @@ func (c *moveCheck) announce(ctx context.Context) {
 		copied = humanize.IBytes(c.cargo.bytes()) + " of its volumes"
 	}
 	report.Announcef(ctx, "migrates guest `%s` to %s %s, and copies %s", c.status.Stored.Name(), c.To, how, copied)
+	for _, mac := range c.inEffect().MACs() {
+		if c.status.Power.Active() && c.inEffect().LearnsAddress(mac) {
+			report.Warnf(ctx, "NIC will be cut off", "With anti_spoofing, the NIC %s of %q can send nothing on %s until the guest takes a new lease there. "+
+				"To avoid that, give the NIC addresses or wait_for_lease, and apply, before changing host.", mac, c.status.Stored.Name(), c.To)
+		}
+	}
 }
 
 func (c *moveCheck) inEffect() *xmlgen.Definition { return c.definitions[len(c.definitions)-1] }
@@ -210,14 +215,11 @@ func (c *moveCheck) checkNetworks(ctx context.Context) error {
 			} else if info == nil && nic.NetworkName != "" {
 				return c.refuse("that host has no network %q. Declare one of that name there", nic.NetworkName)
 			}
-			if nic.SecurityGroup == "" {
-				continue
-			}
-			if _, err := nwfilter.Read(ctx, c.To.Host, nic.SecurityGroup, xmlgen.SecurityGroup{}); session.IsNotFound(err, session.Filter) {
-				return c.refuse("that host has no security group %q. Declare one of that name there", nic.SecurityGroup)
-			} else if err != nil {
-				return err
-			}
+		}
+		if group, err := nics.MissingGroup(ctx, c.To, d); err != nil {
+			return err
+		} else if group != "" {
+			return c.refuse("that host has no security group %q. Declare one of that name there", group)
 		}
 	}
 	return nil

@@ -91,6 +91,9 @@ func (r route) depart(ctx context.Context, c *moveCheck, note *xmlgen.MoveNote, 
 	if err := nics.ReserveAll(ctx, r.target.Host, arriving); err != nil {
 		return err
 	}
+	if err := nics.DefineFilters(ctx, r.target.Host, c.definitions...); err != nil {
+		return err
+	}
 	if c.status.Power.Active() {
 		return r.migrateLive(ctx, c)
 	}

@@ -120,7 +120,7 @@ func (r route) settle(ctx context.Context, note *xmlgen.MoveNote) (moved bool, e
 	if err != nil {
 		return moved, err
 	}
-	if err := errors.Join(keeper.SetAutostart(ctx, note.Autostart), nics.UnreserveAll(ctx, other.Host, note.Reservations)); err != nil {
+	if err := errors.Join(keeper.SetAutostart(ctx, note.Autostart), nics.UnreserveAll(ctx, other.Host, note.Reservations), nics.UndefineFilters(ctx, other)); err != nil {
 		return moved, err
 	}
 	if err := r.endVolumes(ctx, note.Volumes); err != nil {

@@ -124,6 +124,10 @@ func DropObservedAddresses(ctx context.Context, h *guest.Host, mark xmlgen.Domai
 		if old < 0 || len(nic.Addresses) == 0 || len(mark.FixedOf(nic.MAC)) > 0 || !slices.Equal(nic.Addresses, before.NICs[old].Addresses) {
 			continue
 		}
+		if nic.AntiSpoofing && !before.NICs[old].AntiSpoofing {
+			// Naming the address that it has is how a running NIC is protected without being cut off.
+			continue
+		}
 		info, err := NetworkOf(ctx, h, *nic)
 		if err != nil {
 			return nil, err
@@ -324,5 +328,8 @@ func PinLeases(ctx context.Context, g guest.Guest, spec *xmlgen.Domain, found ma
 	if err := g.SetMark(ctx, *mark, libvirt.DomainAffectConfig); err != nil {
 		return err
 	}
-	return ReserveAll(ctx, g.Host, pins)
+	if err := ReserveAll(ctx, g.Host, pins); err != nil {
+		return err
+	}
+	return bindPins(ctx, g, spec)
 }

@@ -8,6 +8,7 @@ import (
 
 	"terraform-provider-libvirt/libvirt/internal/diskplan"
 	"terraform-provider-libvirt/libvirt/internal/domain/disks"
+	"terraform-provider-libvirt/libvirt/internal/domain/nics"
 	"terraform-provider-libvirt/libvirt/internal/guest"
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/session"
@@ -70,6 +71,13 @@ func (s snapshot) checkRevert(ctx context.Context, record *xmlgen.StoredSnapshot
 			obstacles = append(obstacles, fmt.Sprintf("the guest in the snapshot has %s open, which must exist again first", path))
 		} else if err != nil {
 			return nil, err
+		}
+	}
+	if plan == nil && record.Memory {
+		if group, err := nics.MissingGroup(ctx, s.guest.Host, record.Guest); err != nil {
+			return nil, err
+		} else if group != "" {
+			obstacles = append(obstacles, fmt.Sprintf("the guest in the snapshot has security group %q, which must exist again first", group))
 		}
 	}
 	if len(obstacles) > 0 {

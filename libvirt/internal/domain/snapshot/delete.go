@@ -7,6 +7,7 @@ import (
 
 	"github.com/digitalocean/go-libvirt"
 
+	"terraform-provider-libvirt/libvirt/internal/domain/nics"
 	"terraform-provider-libvirt/libvirt/internal/guest"
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/session"
@@ -21,6 +22,7 @@ func Delete(ctx context.Context, h *guest.Host, id ID) error {
 		if err := session.IgnoreNotFound(s.delete(ctx), session.Snapshot); err != nil {
 			return fmt.Errorf("deleting the snapshot: %w", err)
 		}
+		nics.PruneFilters(ctx, s.guest)
 		return nil
 	})
 }

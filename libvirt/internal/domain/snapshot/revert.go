@@ -10,6 +10,7 @@ import (
 
 	"github.com/digitalocean/go-libvirt"
 
+	"terraform-provider-libvirt/libvirt/internal/domain/nics"
 	"terraform-provider-libvirt/libvirt/internal/guest"
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/session"
@@ -132,6 +133,9 @@ func (s snapshot) revert(ctx context.Context, record *xmlgen.StoredSnapshot, bef
 	flags := libvirt.DomainSnapshotRevertForce
 	if record.Memory {
 		flags |= libvirt.DomainSnapshotRevertRunning
+		if err := nics.DefineFilters(ctx, s.guest.Host, record.Guest); err != nil {
+			return err
+		}
 		if err := guest.StartDependencies(ctx, s.guest.Host, record.Guest); err != nil {
 			return err
 		}

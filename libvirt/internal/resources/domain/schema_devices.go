@@ -94,6 +94,10 @@ func nicSchema() *schema.Schema {
 		"limits":         nicLimitsSchema(),
 		"virtualport":    tfkit.OptionalText("`openvswitch` if `bridge` is an Open vSwitch bridge.", tfkit.OneOf("openvswitch")),
 		"security_group": tfkit.OptionalText("Name of the `libvirt_security_group` that filters the NIC's traffic."),
+		"security_groups": tfkit.OptionalStrings("Names of `libvirt_security_group`s that filter the NIC's traffic, in addition to `security_group`. " +
+			"What any of them allows passes."),
+		"anti_spoofing": tfkit.OptionalBool("Let the guest send only from the NIC's MAC, and from its `addresses` or else its DHCP lease. " +
+			"IPv6 then needs an address in `addresses`. Defaults to false."),
 		"port_forward": tfkit.OptionalBlocks("Port of the host that leads to the guest, for a `user` NIC.", tfkit.Attributes{
 			"host_port":  tfkit.RequiredInt("Port on the host.", tfkit.Between(1, mostPort)),
 			"guest_port": tfkit.RequiredInt("Port in the guest.", tfkit.Between(1, mostPort)),

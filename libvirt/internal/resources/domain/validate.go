@@ -65,7 +65,8 @@ func validate(ctx context.Context, config tfkit.Raw, spec *xmlgen.Domain) error 
 		return report.Errorf("cpu.0.model", "it contradicts mode %q; remove one of them", cpu.Mode)
 	}
 	warnOfDisplay(ctx, spec, config)
-	return errors.Join(validateDisks(ctx, spec, config), validateNICs(ctx, spec, config), validateHostDevices(spec, config), validateTuning(spec, config))
+	return errors.Join(validateDisks(ctx, spec, config), validateNICs(ctx, spec, config), validateHostDevices(spec, config), validateTuning(spec, config),
+		validateFilters(spec, config))
 }
 
 // setAmong lists the attributes of a block that have a value, known or not.
@@ -149,9 +150,11 @@ func validateNICs(ctx context.Context, spec *xmlgen.Domain, config tfkit.Raw) er
 			return report.Errorf(path+".mac", "another NIC of this guest has %s too; give each its own", nic.MAC)
 		}
 		v4 := slices.DeleteFunc(slices.Clone(nic.Addresses), func(ip string) bool { return !parsesAsIPv4(ip) })
-		if len(nic.Addresses) > 0 && !onNetwork {
+		// anti_spoofing gives every address an effect.
+		guarded := isSet(block, "anti_spoofing")
+		if len(nic.Addresses) > 0 && !onNetwork && !guarded {
 			warnOfNoEffect(ctx, path+".addresses", "only a libvirt network can reserve addresses, so the guest must configure them itself")
-		} else if len(v4) > 1 {
+		} else if len(v4) > 1 && !guarded {
 			warnOfNoEffect(ctx, path+".addresses", "DHCP gives a NIC one IPv4 address, so only the last, "+v4[len(v4)-1]+", is reserved")
 		}
 		if !block.IsKnown() {

@@ -13,7 +13,7 @@ import (
 
 func Resource() tfkit.Resource {
 	return tfkit.Resource{
-		Description: "A stateful firewall for guests' NICs, kept as a libvirt network filter. A NIC names it in `security_group`. " +
+		Description: "A stateful firewall for guests' NICs, kept as a libvirt network filter. A NIC names it in `security_group` or `security_groups`. " +
 			"DHCP, ARP and IPv6 neighbour discovery are always allowed.",
 		Schema:   attributes(),
 		Rules:    xmlgen.SecurityGroupRules,
