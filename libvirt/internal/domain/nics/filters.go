@@ -29,7 +29,7 @@ func DefineFilters(ctx context.Context, h *guest.Host, definitions ...*xmlgen.De
 	return nil
 }
 
-// checkNetworks is needed because libvirt 11.3 gives a filter to a running NIC on Open vSwitch, where it has no effect.
+// checkNetworks refuses what libvirt would accept in a definition, and then never start.
 func checkNetworks(ctx context.Context, h *guest.Host, d *xmlgen.Definition, f xmlgen.DerivedFilter) error {
 	for _, nic := range d.Spec().NICs {
 		if nic.Filter().Name() != f.NICFilter.Name() {
