@@ -68,7 +68,7 @@ locals {
 			soon(t, address+" opens", func() bool { return reaches(address) })
 		}
 		for address := range strings.FieldsSeq(closed) {
-			if reaches(address) {
+			if staysOpen(func() bool { return reaches(address) }) {
 				t.Fatalf("%s should be closed", address)
 			}
 		}

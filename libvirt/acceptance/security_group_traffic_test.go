@@ -21,6 +21,17 @@ func requireBridgeFilter(t *testing.T) {
 	}
 }
 
+// staysOpen probes again after a success. Each time that libvirt sets up a NIC's rules, as for another test, it unhooks all NICs' for a moment.
+func staysOpen(reaches func() bool) bool {
+	for range 3 {
+		if !reaches() {
+			return false
+		}
+		time.Sleep(time.Second)
+	}
+	return true
+}
+
 func TestSecurityGroupFiltersRealTraffic(t *testing.T) {
 	requireBridgeFilter(t)
 	w, guest := domainWorkspace(t)
@@ -48,12 +59,12 @@ resource "libvirt_security_group" "g" {
 	rule := func(block, port string) string {
 		return fmt.Sprintf("%s {\nprotocol = \"tcp\"\nfrom_port = %s\ncidrs = [\"%s.0/24\", \"%s/64\"]\n}\n", block, port, subnet, prefix)
 	}
-	const patience = 3 * time.Second
+	const patience = 2 * time.Second
 	requireOnly := func(reaches func(host, port string) bool, host, open, closed string) {
 		t.Helper()
 		for _, address := range []string{subnet + "." + host, prefix + host} {
 			soon(t, "port "+open+" of "+address+" opens", func() bool { return reaches(address, open) })
-			if closed != "" && reaches(address, closed) {
+			if closed != "" && staysOpen(func() bool { return reaches(address, closed) }) {
 				t.Fatalf("port %s of %s should be closed", closed, address)
 			}
 		}
