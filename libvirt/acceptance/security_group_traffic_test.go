@@ -5,6 +5,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -12,8 +13,27 @@ import (
 	"terraform-provider-libvirt/scripts/labtest"
 )
 
+func requireBridgeFilter(t *testing.T) {
+	t.Helper()
+	labtest.Require(t)
+	if on, _ := os.ReadFile("/proc/sys/net/bridge/bridge-nf-call-iptables"); string(on) != "1\n" {
+		t.Skip("the kernel does not filter bridges; run modprobe br_netfilter before the lab starts")
+	}
+}
+
+// staysOpen probes again after a success. Each time that libvirt sets up a NIC's rules, as for another test, it unhooks all NICs' for a moment.
+func staysOpen(reaches func() bool) bool {
+	for range 3 {
+		if !reaches() {
+			return false
+		}
+		time.Sleep(time.Second)
+	}
+	return true
+}
+
 func TestSecurityGroupFiltersRealTraffic(t *testing.T) {
-	labtest.OptIn(t, "LIBVIRT_LAB_NWFILTER", "a kernel that may be given nwfilter's rules, with br_netfilter")
+	requireBridgeFilter(t)
 	w, guest := domainWorkspace(t)
 	subnet := labtest.Subnet(t)
 	prefix := "fd00:" + strings.ReplaceAll(subnet, ".", ":") + "::"
@@ -39,12 +59,12 @@ resource "libvirt_security_group" "g" {
 	rule := func(block, port string) string {
 		return fmt.Sprintf("%s {\nprotocol = \"tcp\"\nfrom_port = %s\ncidrs = [\"%s.0/24\", \"%s/64\"]\n}\n", block, port, subnet, prefix)
 	}
-	const patience = 3 * time.Second
+	const patience = 2 * time.Second
 	requireOnly := func(reaches func(host, port string) bool, host, open, closed string) {
 		t.Helper()
 		for _, address := range []string{subnet + "." + host, prefix + host} {
 			soon(t, "port "+open+" of "+address+" opens", func() bool { return reaches(address, open) })
-			if closed != "" && reaches(address, closed) {
+			if closed != "" && staysOpen(func() bool { return reaches(address, closed) }) {
 				t.Fatalf("port %s of %s should be closed", closed, address)
 			}
 		}
