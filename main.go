@@ -39,11 +39,25 @@ func main() {
 	libvirt.EndStreams()
 }
 
-// spareSchemaCopies saves a third of a plan's CPU time. The SDK copies a resource's whole schema, by reflection,
-// for each plan, although all that a plan changes is a flag of an attribute at the top.
+// spareSchemaCopies saves a third of a plan's CPU time. The SDK copies a resource's whole schema for each plan, by reflection.
+// This has it copy each attribute at once, and not walk into blocks again.
 func spareSchemaCopies() {
+	copystructure.Copiers[reflect.TypeFor[schema.Schema]()] = func(attribute any) (any, error) { return copyOf(attribute.(schema.Schema)), nil }
 	copystructure.ShallowCopiers[reflect.TypeFor[*schema.Resource]()] = struct{}{}
-	copystructure.Copiers[reflect.TypeFor[schema.Schema]()] = func(attribute any) (any, error) { return attribute, nil }
+}
+
+// copyOf copies what a plan may change, which is ForceNew of any attribute.
+func copyOf(attribute schema.Schema) schema.Schema {
+	if block, isBlock := attribute.Elem.(*schema.Resource); isBlock {
+		nested := make(map[string]*schema.Schema, len(block.Schema))
+		for name, inner := range block.Schema {
+			nested[name] = new(copyOf(*inner))
+		}
+		attribute.Elem = &schema.Resource{Schema: nested}
+	} else if item, isItem := attribute.Elem.(*schema.Schema); isItem {
+		attribute.Elem = new(copyOf(*item))
+	}
+	return attribute
 }
 
 // spareLogs keeps the SDK from tracing each call, which Terraform would parse only to drop it, unless any log is asked for.

@@ -54,16 +54,52 @@ func (d *Definition) EditedLive(live *Definition) []string {
 
 // PlanMend is PlanLive that also undoes what was done to only the running guest in these of LiveAttributes.
 func PlanMend(stored, patched, live *Definition, attributes []string, replug func(mac string) bool) LivePlan {
-	was := stored.AsRunning(live, attributes...)
-	// A device that was plugged in by hand, and is now configured, counts as new and attached already.
-	for tag, key := range map[string]func(*node) string{"disk": liveKey, "interface": nicKey} {
-		for _, device := range was.devices(tag) {
-			if partnerIn(stored.devices(tag), device, key) == nil && partnerIn(patched.devices(tag), device, key) != nil {
-				device.Detach()
+	was, live := stored.AsRunning(live, attributes...), live.clone()
+	var unplugs []Step
+	// A device that was plugged in by hand may be configured now. It stays if it is what its block describes.
+	for _, disk := range was.devices("disk") {
+		if wanted := partnerIn(patched.devices("disk"), disk, liveKey); wanted != nil && partnerIn(stored.devices("disk"), disk, liveKey) == nil && sameDiskSettings(disk, wanted) {
+			adopted := wanted.Copy()
+			followAt(adopted, disk, "iotune")
+			disk.AddAfter(adopted)
+			disk.Detach()
+		}
+	}
+	for _, nic := range was.devices("interface") {
+		if wanted := partnerIn(patched.devices("interface"), nic, nicKey); wanted != nil && partnerIn(stored.devices("interface"), nic, nicKey) == nil {
+			nic.Detach()
+			if attached := partnerIn(live.devices("interface"), nic, nicKey); !sameNICSettings(nic, wanted) {
+				unplugs = append(unplugs, nicStep(Detach, attached))
+				attached.Detach()
 			}
 		}
 	}
-	return PlanLive(was, patched, live, replug)
+	plan := planLive(stored, was, patched, live, replug)
+	plan.Steps = append(unplugs, plan.Steps...)
+	return plan
+}
+
+func sameDiskSettings(a, b *node) bool {
+	settings := func(n *node) Disk {
+		disk, _ := parseDisk(n, "")
+		disk.Limits, disk.WWN, disk.Format = nil, "", driverType(n)
+		return disk
+	}
+	return settings(a) == settings(b)
+}
+
+func sameNICSettings(a, b *node) bool {
+	first, _ := parseNIC(a)
+	second, _ := parseNIC(b)
+	return len(differing(&first, &second)) == 0
+}
+
+// MovedLive lists the targets of the hard disks that the running guest has on other files than its stored definition.
+func (d *Definition) MovedLive(live *Definition) []string {
+	return mapped(d.disksWhere(func(disk *node) bool {
+		path, running := sourcePath(disk.At("source")), sourcePath(partnerIn(live.devices("disk"), disk, diskTargetKey).At("source"))
+		return !isCDROM(disk) && path != "" && running != "" && sameDiskIn(live.devices("disk"), disk) == nil
+	}), diskTarget)
 }
 
 // followAt copies those of the paths that the element has.
@@ -107,6 +143,9 @@ func followDisks(x, live *Definition, seed, settled bool) {
 			continue
 		}
 		attached := running[partners[i]]
+		if liveKey(disk) != liveKey(attached) {
+			continue
+		}
 		followAt(disk, attached, mapped(disk.At("iotune").Children(), func(limit *node) string { return "iotune/" + limit.Tag })...)
 		if settled && isCDROM(disk) && diskSourceKey(disk) != diskSourceKey(attached) {
 			disk.CopyFrom(attached, mediumPaths...)
@@ -126,8 +165,7 @@ func followNICs(x, live *Definition, settled bool) {
 	partners := pair.Match(nics, running, pair.ByKey(nicKey))
 	for i, nic := range nics {
 		if partners[i] < 0 {
-			// A network of host devices turns a NIC into one of those.
-			if settled && !live.root.Has("devices/hostdev") {
+			if settled {
 				nic.Detach()
 			}
 			continue

@@ -25,6 +25,9 @@ type Video struct {
 	Type string `attr:"type"`
 }
 
+// LongestVNCPassword is in bytes.
+const LongestVNCPassword = 8
+
 // DefaultListenAddress is the default of a graphics block's listen_address.
 const DefaultListenAddress = "127.0.0.1"
 

@@ -39,7 +39,7 @@ func parseGuestOS(x *Definition, d *Domain) {
 		d.ClockOffset = localTime
 	}
 	// What was taken out by hand is drift.
-	if x.root.Find(tablet) != nil && x.root.Has("clock/timer") && (x.root.Has("features/hyperv") || d.Type != "kvm") {
+	if !x.lacksTablet() && x.root.Has("clock/timer") && (x.root.Has("features/hyperv") || d.Type != "kvm") {
 		d.GuestOS = valueOf(x.Mark).GuestOS
 	}
 }
@@ -65,7 +65,7 @@ func fitForWindows(x *Definition, spec *Domain, p *Platform) {
 	if isKVM && !x.root.Has("features/hyperv") {
 		enlighten(x, p.Enlightenments)
 	}
-	if x.root.Find(tablet) == nil && x.root.Find("devices/controller[@type='usb'][@model='none']") == nil {
+	if x.lacksTablet() {
 		input := x.root.Make("devices").Create("input")
 		input.Set("@type", "tablet")
 		input.Set("@bus", "usb")
@@ -73,6 +73,11 @@ func fitForWindows(x *Definition, spec *Domain, p *Platform) {
 	if !x.root.Has("devices/video") {
 		x.root.Set("devices/video/model/@type", windowsVideo)
 	}
+}
+
+// lacksTablet is false too for a guest without USB, which can have none.
+func (d *Definition) lacksTablet() bool {
+	return d.root.Find(tablet) == nil && d.root.Find("devices/controller[@type='usb'][@model='none']") == nil
 }
 
 func enlighten(x *Definition, offered []string) {

@@ -49,8 +49,13 @@ type LivePlan struct {
 // PlanLive compares the stored definition with its successor. The guest's live XML tells what is done already.
 // NICs whose MAC passes replug are unplugged and plugged in again.
 func PlanLive(stored, patched, live *Definition, replug func(mac string) bool) LivePlan {
+	return planLive(stored, stored, patched, live, replug)
+}
+
+// planLive takes the difference from stored, which may have live edits that defined lacks.
+func planLive(defined, stored, patched, live *Definition, replug func(mac string) bool) LivePlan {
 	plan := LivePlan{Pending: !coldParts(stored).Same(coldParts(patched))}
-	plan.planDisks(stored, patched, live)
+	plan.planDisks(defined, stored, patched, live)
 	plan.planNICs(stored, patched, live, replug)
 	plan.planCPUTune(stored, patched, live)
 	// Removals come first: they free the targets and slots that additions may take.
@@ -108,7 +113,7 @@ func (p *LivePlan) diskStep(action Action, disk, was *node) {
 	p.Steps = append(p.Steps, step)
 }
 
-func (p *LivePlan) planDisks(stored, patched, live *Definition) {
+func (p *LivePlan) planDisks(defined, stored, patched, live *Definition) {
 	old, disks, running := stored.devices("disk"), patched.devices("disk"), live.devices("disk")
 	partners := pair.Match(disks, old, pair.ByKey(liveKey))
 
@@ -117,7 +122,7 @@ func (p *LivePlan) planDisks(stored, patched, live *Definition) {
 		case attached == nil:
 		case isCDROM(attached):
 			p.changeMedium(attached, emptied(attached))
-		case gone == stored.bootDisk() || !isHotpluggable(attached.Value("target/@bus")):
+		case pair.ByKey(liveKey)(gone, defined.bootDisk()) || !isHotpluggable(attached.Value("target/@bus")):
 			p.Pending = true
 		default:
 			p.diskStep(Detach, attached, nil)
@@ -132,11 +137,13 @@ func (p *LivePlan) planDisks(stored, patched, live *Definition) {
 			p.planKeptDisk(old[partners[i]], disk, attached)
 			continue
 		}
+		// A disk that was unplugged by hand still has its place in the boot order.
+		reordersBoot := disk.Has("boot") && partnerIn(defined.devices("disk"), disk, liveKey) == nil
 		switch bus := disk.Value("target/@bus"); {
 		case attached != nil && isCDROM(disk):
 			p.changeMedium(attached, disk)
 		case attached != nil:
-		case isCDROM(disk) || !isHotpluggable(bus) || disk.Has("boot") || partnerIn(running, disk, diskTarget) != nil:
+		case isCDROM(disk) || !isHotpluggable(bus) || reordersBoot || partnerIn(running, disk, diskTarget) != nil:
 			p.Pending = true
 		default:
 			if bus == "scsi" && needsController {
@@ -239,6 +246,10 @@ func (p *LivePlan) planKeptNIC(was, nic, attached *node, replug bool) {
 	// libvirt refuses the step unless these are as the NIC runs.
 	changed.CopyFrom(attached, "mtu", "driver")
 	undo.CopyFrom(attached, "mtu", "driver", "model", "bandwidth", "link")
+	if !moved {
+		changed.CopyFrom(attached, "virtualport")
+		undo.CopyFrom(attached, "virtualport")
+	}
 	step := nicStep(action, changed)
 	step.Undo, step.Moved = undo.XML(), moved
 	p.Steps = append(p.Steps, step)

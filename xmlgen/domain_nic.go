@@ -182,27 +182,30 @@ const openVSwitch = "openvswitch"
 
 func parseNICs(x *Definition, d *Domain) {
 	for _, n := range x.devices("interface") {
-		source, ok := parseNICSource(n)
-		if !ok {
-			continue
+		if nic, ok := parseNIC(n); ok {
+			d.NICs = append(d.NICs, nic)
 		}
-		nic := NIC{
-			NICSource: source, MAC: strings.ToUpper(n.Value("mac/@address")), Model: unless(n.Value("model/@type"), "virtio"),
-			MTU: numberAt(n, "mtu/@size"), PortForwards: parsePasst(n),
-			Limits: parseBandwidth(n.At("bandwidth")), Queues: unless(numberAt(n, "driver/@queues"), 1), Disconnected: n.Value("link/@state") == "down",
-		}
-		nic.VLAN, nic.VLANTrunk = parseVLAN(n.At("vlan"))
-		filter := ParseNICFilter(n.Value("filterref/@filter"))
-		nic.SecurityGroup, nic.SecurityGroups, nic.AntiSpoofing = filter.Group, filter.Groups, filter.AntiSpoofing
-		if n.Value("virtualport/@type") == openVSwitch {
-			nic.VirtualPort = openVSwitch
-		}
-		d.NICs = append(d.NICs, nic)
 	}
 	d.NICs = append(d.NICs, parseUserNets(x)...)
 }
 
-// parseNICSource reports false for what a network_interface block cannot describe.
+// parseNIC reports false for what a network_interface block cannot describe.
+func parseNIC(n *node) (NIC, bool) {
+	source, ok := parseNICSource(n)
+	nic := NIC{
+		NICSource: source, MAC: strings.ToUpper(n.Value("mac/@address")), Model: unless(n.Value("model/@type"), "virtio"),
+		MTU: numberAt(n, "mtu/@size"), PortForwards: parsePasst(n),
+		Limits: parseBandwidth(n.At("bandwidth")), Queues: unless(numberAt(n, "driver/@queues"), 1), Disconnected: n.Value("link/@state") == "down",
+	}
+	nic.VLAN, nic.VLANTrunk = parseVLAN(n.At("vlan"))
+	filter := ParseNICFilter(n.Value("filterref/@filter"))
+	nic.SecurityGroup, nic.SecurityGroups, nic.AntiSpoofing = filter.Group, filter.Groups, filter.AntiSpoofing
+	if n.Value("virtualport/@type") == openVSwitch {
+		nic.VirtualPort = openVSwitch
+	}
+	return nic, ok
+}
+
 func parseNICSource(n *node) (source NICSource, ok bool) {
 	switch n.Value("@type") {
 	case "network":

@@ -200,5 +200,14 @@ func reconcileList[T any](prior []T, v views[[]T], identity ...func(a, b T) bool
 			result = append(result, reconcileBlock(device, views[T]{v.plain[inPlain[i]], v.styled[styled], v.actual[actual]}))
 		}
 	}
-	return append(result, pair.Unmatched(v.actual, inActual)...)
+	for _, added := range pair.Unmatched(v.actual, inActual) {
+		// No configuration has named its tuning.
+		for _, attribute := range Attributes(reflect.ValueOf(&added)) {
+			if attribute.IsTuning() {
+				attribute.Value.SetZero()
+			}
+		}
+		result = append(result, added)
+	}
+	return result
 }

@@ -23,14 +23,21 @@ func TestReconcile(t *testing.T) {
 		// want turns the spec into what state should hold.
 		want change
 	}{
-		"no difference":                      {},
-		"the user's spelling":                {spec: func(d *Domain) { d.NICs[0].MAC, d.NICs[0].Model, d.Disks[0].Bus = "52:54:0:0:0:1", "virtio", "virtio" }},
-		"libvirt's unit":                     {host: func(root *node) { root.Set("currentMemory", "524288"); root.Set("currentMemory/@unit", "KiB") }},
-		"libvirt's default":                  {host: set("devices/video/model/@type", "cirrus")},
-		"a computed value":                   {host: set("devices/emulator", "/qemu"), want: func(d *Domain) { d.Emulator = "/qemu" }},
-		"an edit on the host":                {host: set("vcpu/@current", "3"), want: func(d *Domain) { d.VCPU = 3 }},
-		"an edit in a device":                {host: set(cache, "none"), want: func(d *Domain) { d.Disks[0].Cache = "none" }},
-		"a disk added by hand":               {host: addDisk("/hand"), want: func(d *Domain) { d.Disks = append(d.Disks, fileDisk("/hand")) }},
+		"no difference":        {},
+		"the user's spelling":  {spec: func(d *Domain) { d.NICs[0].MAC, d.NICs[0].Model, d.Disks[0].Bus = "52:54:0:0:0:1", "virtio", "virtio" }},
+		"libvirt's unit":       {host: func(root *node) { root.Set("currentMemory", "524288"); root.Set("currentMemory/@unit", "KiB") }},
+		"libvirt's default":    {host: set("devices/video/model/@type", "cirrus")},
+		"a computed value":     {host: set("devices/emulator", "/qemu"), want: func(d *Domain) { d.Emulator = "/qemu" }},
+		"an edit on the host":  {host: set("vcpu/@current", "3"), want: func(d *Domain) { d.VCPU = 3 }},
+		"an edit in a device":  {host: set(cache, "none"), want: func(d *Domain) { d.Disks[0].Cache = "none" }},
+		"a disk added by hand": {host: addDisk("/hand"), want: func(d *Domain) { d.Disks = append(d.Disks, fileDisk("/hand")) }},
+		"its limits are not ours": {
+			host: func(root *node) {
+				addDisk("/hand")(root)
+				root.Find("devices/disk[4]").Set("iotune/total_iops_sec", "7")
+			},
+			want: func(d *Domain) { d.Disks = append(d.Disks, fileDisk("/hand")) },
+		},
 		"a NIC removed by hand":              {host: remove("devices/interface[1]"), want: func(d *Domain) { d.NICs = d.NICs[1:] }},
 		"devices in another order":           {host: func(root *node) { root.At("devices").Add(root.At("devices/disk")) }},
 		"a format that the spec leaves open": {host: set("devices/disk/driver/@type", FormatQCOW2)},

@@ -173,7 +173,7 @@ func TestLiveEditsAndTheirMending(t *testing.T) {
 		"a NIC less":  {running: func(d *Domain) { d.NICs = d.NICs[:1] }, edited: "network_interface", mended: "attaching NIC 02"},
 		"a NIC moved": {running: func(d *Domain) { d.NICs[1].NetworkName = "dmz" }, edited: "network_interface", mended: "rewiring NIC 02"},
 
-		"a disk that a block job moved": {running: func(d *Domain) { d.Disks[1].File = "/copy" }},
+		"a disk that a block job moved": {running: func(d *Domain) { d.Disks[0] = fileDisk("/copy") }},
 		"a network that is a bridge":    {started: []string{`type="network"`, `type="bridge"`, `network="lan"`, `network="lan" bridge="br0" portid="p"`}},
 		"a pending restart": {
 			running: func(d *Domain) { d.VCPU, d.Disks, d.Disks[0].Limits = 3, d.Disks[:1], nil }, pending: true, edited: "disk", mended: "limiting disk vda",
@@ -193,6 +193,29 @@ func TestLiveEditsAndTheirMending(t *testing.T) {
 				t.Errorf("mending is %q, want %q", got, c.mended)
 			}
 		})
+	}
+}
+
+func TestDevicesPluggedInByHand(t *testing.T) {
+	type edit = func(*Domain)
+	nic := func(n NIC) edit { n.MAC = "52:54:00:00:00:03"; return func(d *Domain) { d.NICs = append(d.NICs, n) } }
+	disk := func(added Disk) edit {
+		added.File = "/hand"
+		return func(d *Domain) { d.Disks = append(d.Disks, added) }
+	}
+	bridged := NICSource{Bridge: "br0"}
+	for want, c := range map[string]struct{ first, running, configured edit }{
+		"":                                   {running: nic(NIC{NICSource: bridged}), configured: nic(NIC{NICSource: bridged})},
+		"detaching NIC 03, attaching NIC 03": {running: nic(NIC{NICSource: bridged, Model: "e1000"}), configured: nic(NIC{NICSource: bridged, Disconnected: true})},
+		"limiting disk vdd":                  {running: disk(Disk{}), configured: disk(Disk{Limits: &DiskLimits{IOPSTotal: 1}})},
+		"pending":                            {running: disk(Disk{}), configured: disk(Disk{Cache: "none"})},
+		"detaching disk vda":                 {first: func(d *Domain) { d.Disks = nil }, running: disk(Disk{})},
+		"attaching disk vdb":                 {first: func(d *Domain) { d.Disks[1].BootOrder = 2 }, running: func(d *Domain) { d.Disks = slices.Delete(d.Disks, 1, 2) }},
+	} {
+		render := func(e edit) *Definition { return testDefinition(t, runningSpec(c.first, e), testPlatform("q35")) }
+		if got := summary(PlanMend(render(nil), render(c.configured), render(c.running), LiveAttributes, neverReplug)); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
 	}
 }
 

@@ -33,8 +33,10 @@ func TestTuningChangesLiveAndMendsLiveEdits(t *testing.T) {
 	guest.prints("cd /sys/class; cat dmi/id/product_serial dmi/id/product_name; ls net/eth0/queues | grep -c rx", "a,b <&>\nbox\n1")
 
 	const tuned, diskLimit = `memory = 256; cpu { pin = ["0"] }`, "limits { iops_read = 20 }"
-	config(tuned, diskLimit, "disconnected = true")
-	applyAnnouncing(t, w, "")
+	// The plan does not know these values yet.
+	w.WriteFile("later.tf", `resource "terraform_data" "later" { input = { pin = ["0"], iops = 20 } }`)
+	config("memory = 256; cpu { pin = terraform_data.later.output.pin }", "limits { iops_read = terraform_data.later.output.iops }", "disconnected = true")
+	w.Apply()
 	guest.both("devices/disk/iotune[read_iops_sec='20']", "devices/interface/link[@state='down']", "cputune/vcpupin[@cpuset='0']")
 	guest.prints("cat /sys/class/net/eth0/carrier", "0")
 	// A busy machine can only make the reads slower, so this is a bound and no race.
@@ -53,7 +55,11 @@ func TestTuningChangesLiveAndMendsLiveEdits(t *testing.T) {
 	guest.virsh("vcpupin", "0", everyCPU, "--live")
 	guest.virsh("blkdeviotune", "vdb", "--total-iops-sec", "900", "--write-bytes-sec", "99999999", "--live")
 	guest.virsh("domif-setlink", macs[0], "up")
+	// A plan that has not seen a disk must not unplug it.
+	w.Run("plan", "-out=early")
 	guest.virsh("attach-disk", "/var/lib/libvirt/images/"+w.Name+"-spare", "vdz", "--live")
+	output, _ := w.Try("apply", "early")
+	labtest.RequireText(t, output, "the plan is out of date")
 	guest.virsh("detach-interface", "bridge", "--mac", macs[1], "--live")
 	soon(t, "the edits have taken effect", func() bool {
 		live := guest.live().text
@@ -128,7 +134,10 @@ func TestTuningTakesOverFromAStylesheetAndAnImport(t *testing.T) {
 	adopted := labtest.NewWorkspace(t)
 	const importing = "import {\nto = libvirt_domain.vm\nid = \"NAME\"\n}\n"
 	config(adopted, importing, "", "")
-	labtest.RequireText(t, adopted.Apply(), "1 imported, 0 added, 0 changed", "Imported settings are kept", "disk.limits")
+	labtest.RequireText(t, adopted.Apply(), "1 imported, 0 added, 0 changed", "Imported settings are kept", "disk.0.limits")
+	adopted.WriteFile("size_override.tf", `resource "libvirt_domain" "vm" { memory = 256 }`)
+	adopted.PlanFails("memory: the guest's NUMA cells have 128 MiB")
+	adopted.WriteFile("size_override.tf", "")
 	config(adopted, "", `description = "x"`, "limits { iops_total = 60 }")
 	applyAnnouncing(t, adopted, "")
 	guest.both("devices/disk/iotune[total_iops_sec='60']", "cpu/numa", "clock[@offset='localtime']", "cputune/vcpupin[@vcpu='1']", "devices/disk/driver[@iothread]")

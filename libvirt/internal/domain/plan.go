@@ -72,10 +72,13 @@ func Plan(ctx context.Context, h *guest.Host, p Proposal) (Outlook, error) {
 	s = &ahead
 
 	// Whether CPUs can be unplugged depends on how many the guest has now.
-	if before, err = asStored(ctx, g, s.Stored, before, after, Drift{Live: p.Mends}.Without("vcpu").Live); err != nil {
+	if before, err = asStored(ctx, g, s.Stored, except(p.Mends, "vcpu"), before, append(slices.Clone(p.Outcomes.Specs), after)...); err != nil {
 		return Outlook{}, err
 	}
 	p.Before = before
+	if err := p.checkCells(s.Stored); err != nil {
+		return Outlook{}, err
+	}
 
 	unreserved, err := nics.DropObservedAddresses(ctx, h, guest.MarkOf(s.Stored), before, after)
 	if err != nil {

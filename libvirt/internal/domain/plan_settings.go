@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"terraform-provider-libvirt/libvirt/internal/guest"
+	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/xmlgen"
 )
 
@@ -44,4 +45,16 @@ func holdsAlready(ctx context.Context, h *guest.Host, stored *xmlgen.Definition,
 	next := stored.Patched(old.Styled, wanted.Styled, strings.TrimSpace(before.XSLT()) != strings.TrimSpace(after.XSLT()))
 	next.SetPassword(before.Graphics, after.Graphics)
 	return !xmlgen.PlanLive(stored, next, stored, func(string) bool { return false }).Pending, nil
+}
+
+// checkCells refuses another size of memory for a guest whose NUMA cells stay, since libvirt would go by those without a word.
+func (p Proposal) checkCells(stored *xmlgen.Definition) error {
+	before, after := p.Before, p.After
+	if p.Outcomes.Unbounded || before.MemoryLimit() == after.MemoryLimit() || before.XSLT()+after.XSLT() != "" || !before.SameIn(after, "numa") {
+		return nil
+	}
+	if held := stored.Spec(); len(held.NUMA) > 0 && held.MemoryLimit() != after.MemoryLimit() {
+		return report.Errorf("memory", "the guest's NUMA cells have %d MiB together, and they decide its size; add numa blocks that have %d MiB", held.MemoryLimit(), after.MemoryLimit())
+	}
+	return nil
 }

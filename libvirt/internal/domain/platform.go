@@ -140,7 +140,9 @@ func probeFeatures(ctx context.Context, h *guest.Host, spec *xmlgen.Domain, p *x
 		return nil
 	}
 	offered, err := h.Offers(ctx, spec.Emulator, p)
-	p.Graphics = offered.Graphics
+	if p.Graphics = offered.Graphics; p.Graphics != nil && !slices.Contains(p.Graphics, "spice") && spec.Graphics != nil && len(spec.Graphics.Password) > xmlgen.LongestVNCPassword {
+		return report.Errorf("graphics.0.password_wo", "%s has no SPICE, and VNC takes at most %d bytes; shorten it", h, xmlgen.LongestVNCPassword)
+	}
 	return err
 }
 

@@ -25,6 +25,7 @@ type Change struct {
 	Before, After *xmlgen.Domain
 	// Mends are the attributes in which Before shows an edit of the running guest, and After is to hold for both its definitions.
 	Mends  []string
+	Drift  Drift
 	Policy guest.Policy
 	// Announced says that the plan showed a restart. Without it, the guest is never restarted.
 	Announced bool
@@ -83,7 +84,11 @@ func Update(ctx context.Context, h *guest.Host, change Change) (*Observed, error
 	if err != nil {
 		return nil, err
 	}
-	return readBack(ctx, g, u.watch.WithFound(u.withObservedAddresses()))
+	observed, err := readBack(ctx, g, u.watch.WithFound(u.withObservedAddresses()))
+	if err == nil {
+		observed.Drift, err = u.remainingDrift(ctx)
+	}
+	return observed, err
 }
 
 func (u *update) moveReservations(ctx context.Context) error {
@@ -188,6 +193,12 @@ func (u *update) finish(ctx context.Context, w *wait.Watch) error {
 	u.applied, u.watch = true, w
 	if u.After.Autostart != u.status.Autostart {
 		if err := u.guest.SetAutostart(ctx, u.After.Autostart); err != nil {
+			return err
+		}
+	}
+	if u.next.Mark.RestartTrigger != u.After.RestartTrigger {
+		u.next.Mark.RestartTrigger = u.After.RestartTrigger
+		if err := u.guest.SetMark(ctx, *u.next.Mark, libvirt.DomainAffectConfig); err != nil {
 			return err
 		}
 	}

@@ -13,7 +13,10 @@ import (
 
 // prepare works out the new definition. Only the release of a vanished volume changes the host.
 func (u *update) prepare(ctx context.Context) error {
-	defined, err := asStored(ctx, u.guest, u.status.Stored, u.Before, u.After, u.Mends)
+	if err := u.refuseUnshown(ctx); err != nil {
+		return err
+	}
+	defined, err := asStored(ctx, u.guest, u.status.Stored, u.Mends, u.Before, u.After)
 	if err != nil {
 		return err
 	}

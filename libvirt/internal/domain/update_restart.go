@@ -62,6 +62,8 @@ func (u *update) inTurn(ctx context.Context, work func(context.Context) error) e
 func (u *update) restart(ctx context.Context) error {
 	report.Progressf(ctx, "restarting guest %s", u.After.Name)
 	u.next.Mark.Generation++
+	// The trigger is stored once the guest has started, so that an apply which is killed before that is repeated.
+	u.next.Mark.RestartTrigger = u.Before.RestartTrigger
 	u.next.Mark.Unready = wait.IsNeeded(u.After)
 	return u.switchOver(ctx, true, true)
 }

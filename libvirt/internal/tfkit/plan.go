@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 
 	"github.com/hashicorp/terraform-plugin-sdk/v2/helper/schema"
 
@@ -26,12 +25,6 @@ type Plan struct {
 
 func (p *Plan) Config() Raw { return Raw{p.GetRawConfig()} }
 func (p *Plan) State() Raw  { return Raw{p.GetRawState()} }
-
-// ForceNew takes no path into a block, because every plan shares the blocks' schemas.
-func (p *Plan) ForceNew(attribute string) error {
-	top, _, _ := strings.Cut(attribute, ".")
-	return p.ResourceDiff.ForceNew(top)
-}
 
 // IsReplaced reports whether an attribute changes whose rule is to replace the resource. Suppressed differences do not count.
 func (p *Plan) IsReplaced(rules xmlgen.Rules) bool {

@@ -336,10 +336,13 @@ func (s *server) mendConfig(ctx context.Context, req *tfprotov5.PlanResourceChan
 
 func (s *server) mendPlan(ctx context.Context, req *tfprotov5.PlanResourceChangeRequest, resp *tfprotov5.PlanResourceChangeResponse) error {
 	hook := s.resources[req.TypeName].MendPlan
-	if hook == nil {
-		return nil
-	}
 	return s.mend(req.TypeName, req.PriorState, req.Config, resp.PlannedState, func(m *Mending) {
+		if !m.Config.IsKnown() && !m.ChangesNothing() {
+			keepUnknown(s.resources[req.TypeName].Schema, m.Config, m.Attributes)
+		}
+		if hook == nil {
+			return
+		}
 		m.IsSettledOnceRead = func() bool { return s.isSettledOnceRead(ctx, *req) }
 		hook(ctx, m)
 		if m.ChangesNothing() && !m.refreshed.Has(m.State.String("id")) && TerraformRefreshes() {

@@ -15,8 +15,10 @@ type memo struct {
 	Drift domain.Drift `json:"drift,omitzero"`
 	// Imported lists the tuning that an import has put in state, and that no applied configuration has named.
 	Imported []string `json:"imported,omitempty"`
-	// Mends is in a plan only. It lists the attributes of Drift.Live that the update makes the same in both definitions.
+	// The rest is in a plan only. Mends lists the attributes of Drift.Live that the update makes the same in both definitions,
+	// and Keeps is what Imported becomes.
 	Mends []string `json:"mends,omitempty"`
+	Keeps []string `json:"keeps,omitempty"`
 }
 
 // writtenSpecs hold each guest's configuration as Terraform validates it just before its plan: without ignore_changes applied.

@@ -2,6 +2,7 @@ package domain
 
 import (
 	"context"
+	"fmt"
 	"reflect"
 	"slices"
 	"strings"
@@ -21,14 +22,21 @@ const everything = ""
 
 // A keeper copies imported tuning from state into a configuration.
 type keeper struct {
-	// imported and kept are paths without indexes. One covers what is inside it.
+	// These are paths such as "disk.0.limits": imported in state, and kept in the configuration. One covers what is inside it.
 	imported, kept []string
 }
 
-func (k *keeper) keeps(path string) bool {
-	covered := slices.ContainsFunc(k.imported, func(p string) bool { return p == everything || strings.HasPrefix(path+".", p+".") })
-	if covered && !slices.Contains(k.kept, path) {
-		k.kept = append(k.kept, path)
+// A place is the path of one attribute in state and in the configuration, where its disk or NIC may have another index.
+type place struct{ held, given string }
+
+func (p place) with(held, given any) place {
+	return place{strings.TrimPrefix(fmt.Sprint(p.held, ".", held), "."), strings.TrimPrefix(fmt.Sprint(p.given, ".", given), ".")}
+}
+
+func (k *keeper) keeps(at place) bool {
+	covered := slices.ContainsFunc(k.imported, func(p string) bool { return p == everything || strings.HasPrefix(at.held+".", p+".") })
+	if covered {
+		k.kept = append(k.kept, at.given)
 	}
 	return covered
 }
@@ -42,11 +50,10 @@ func completeConfig(ctx context.Context, m *tfkit.Mending) {
 	}
 	before, written := decode(m.State), decode(m.Config)
 	partners := map[string][]int{"disk": xmlgen.PairDisks(written.Disks, before.Disks), "network_interface": xmlgen.PairNICs(written.NICs, before.NICs)}
-	k.keepIn(reflect.TypeFor[xmlgen.Domain](), "", m.Attributes, m.State, partners)
+	k.keepIn(reflect.TypeFor[xmlgen.Domain](), place{}, m.Attributes, m.State, partners)
 	k.keepMediated(m, before, written)
 
-	// The memo reaches state only with an update.
-	tfkit.Remember(ctx, func(memo *memo) { memo.Imported = k.kept })
+	tfkit.Remember(ctx, func(memo *memo) { memo.Keeps = k.kept })
 	if len(k.kept) > 0 {
 		report.Warnf(ctx, "Imported settings are kept", "%q has settings that its configuration does not name: %s. They stay as they are. "+
 			"Name them to manage them. Once an apply has updated the guest with one named, removing it removes the setting.", before.Name, strings.Join(k.kept, ", "))
@@ -75,15 +82,15 @@ func withoutTuning(block tfkit.Raw, spec reflect.Type) cty.Value {
 	return cty.ListVal([]cty.Value{cty.ObjectVal(fields)})
 }
 
-func (k *keeper) keepIn(spec reflect.Type, prefix string, into map[string]cty.Value, state tfkit.Raw, partners map[string][]int) {
+func (k *keeper) keepIn(spec reflect.Type, outer place, into map[string]cty.Value, state tfkit.Raw, partners map[string][]int) {
 	for _, attribute := range xmlgen.Attributes(reflect.New(spec)) {
-		name, path, kind := attribute.Name, prefix+attribute.Name, attribute.Value.Type()
+		name, at, kind := attribute.Name, outer.with(attribute.Name, attribute.Name), attribute.Value.Type()
 		given, held := tfkit.Raw{Value: into[name]}, state.Get(name)
 		if attribute.IsTuning() && given.IsUnset() && !held.IsUnset() {
-			if k.keeps(path) {
+			if k.keeps(at) {
 				into[name] = held.Value
 				continue
-			} else if kind.Kind() == reflect.Pointer && slices.ContainsFunc(k.imported, func(p string) bool { return strings.HasPrefix(p, path+".") }) {
+			} else if kind.Kind() == reflect.Pointer && slices.ContainsFunc(k.imported, func(p string) bool { return strings.HasPrefix(p, at.held+".") }) {
 				// The block goes, but for what is imported in it.
 				given.Value = withoutTuning(held.At(0), kind.Elem())
 			}
@@ -95,12 +102,12 @@ func (k *keeper) keepIn(spec reflect.Type, prefix string, into map[string]cty.Va
 		values := make([]cty.Value, len(blocks))
 		for i, block := range blocks {
 			old := i
-			if paired := partners[path]; i < len(paired) {
+			if paired := partners[at.held]; i < len(paired) {
 				old = paired[i]
 			}
 			if values[i] = block.Value; block.IsReadable() {
 				fields := block.Value.AsValueMap()
-				k.keepIn(kind.Elem(), path+".", fields, held.At(old), partners)
+				k.keepIn(kind.Elem(), at.with(old, i), fields, held.At(old), partners)
 				values[i] = cty.ObjectVal(fields)
 			}
 		}
@@ -111,7 +118,7 @@ func (k *keeper) keepIn(spec reflect.Type, prefix string, into map[string]cty.Va
 // keepMediated puts the mediated devices back in their places, unless the configuration names any.
 func (k *keeper) keepMediated(m *tfkit.Mending, before, written *xmlgen.Domain) {
 	isMediated := func(device xmlgen.Hostdev) bool { return device.MDev != "" }
-	if !m.Config.Knows("hostdev") || slices.ContainsFunc(written.Hostdevs, isMediated) || !slices.ContainsFunc(before.Hostdevs, isMediated) || !k.keeps("hostdev.mdev") {
+	if !m.Config.Knows("hostdev") || slices.ContainsFunc(written.Hostdevs, isMediated) || !slices.ContainsFunc(before.Hostdevs, isMediated) || !k.keeps(place{"hostdev", "hostdev"}) {
 		return
 	}
 	devices := tfkit.MapEach(m.Result().Items("hostdev"), func(device tfkit.Raw) cty.Value { return device.Value })

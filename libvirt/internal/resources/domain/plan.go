@@ -138,7 +138,8 @@ func outlookOf(ctx context.Context, p *tfkit.Plan, before, after *xmlgen.Domain)
 func planComputed(p *tfkit.Plan, outlook domain.Outlook, addresses []string) (err error) {
 	policy := decodePolicy(p.Config())
 	// The SDK lists a write-only value as changed whenever it is set.
-	differs := slices.ContainsFunc(p.GetChangedKeysPrefix(""), func(key string) bool { return key != "graphics.0.password_wo" }) || policy != decodePolicy(p.State())
+	differs := slices.ContainsFunc(p.GetChangedKeysPrefix(""), func(key string) bool { return key != "graphics.0.password_wo" }) ||
+		!restartInputsKnown(p.Config()) || policy != decodePolicy(p.State())
 	restarts := outlook.Restarts(policy)
 	if !differs && !restarts && !outlook.Unfinished && !outlook.Readdressed {
 		return nil

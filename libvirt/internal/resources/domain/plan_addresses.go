@@ -34,7 +34,7 @@ func unsteadyAddresses(p *tfkit.Plan, before, after *xmlgen.Domain) []string {
 	switch {
 	case steady == 0 || len(v4) == 0 || v4[0] != p.State().String("ip_address") || !slices.Contains(after.NICs[0].Addresses, v4[0]):
 		return []string{"ip_address", "ip_addresses"}
-	case steady < len(after.NICs) || after.QemuAgent || !slices.Equal(slices.Sorted(slices.Values(held)), slices.Sorted(slices.Values(fixed))):
+	case steady < len(after.NICs) || after.QemuAgent || !p.Config().Knows("qemu_agent") || !slices.Equal(slices.Sorted(slices.Values(held)), slices.Sorted(slices.Values(fixed))):
 		// The agent also reports what the guest gives itself.
 		return []string{"ip_addresses"}
 	}

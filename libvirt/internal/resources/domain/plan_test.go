@@ -59,8 +59,9 @@ func TestPlanWithoutHost(t *testing.T) {
 		`memory = 1024; restart_on_change = false`: "update: memory pending_restart? restart_on_change",
 	})
 	withoutHost(t).PlanChange(`name = "web"; disk { file = "/a" }`, stored, plantest.Cases{
-		`name = "blue"; disk { file = "/b" }`:    "replace: name",
-		`name = "blue"; disk { file = unknown }`: "replace: name",
+		`disk { file = "/a"; iothread = unknown }`: "update: disk? ip_address? ip_addresses? pending_restart? restart_reasons?",
+		`name = "blue"; disk { file = "/b" }`:      "replace: name",
+		`name = "blue"; disk { file = unknown }`:   "replace: name",
 	})
 }
 

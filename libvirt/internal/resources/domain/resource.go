@@ -150,8 +150,8 @@ func readImported(ctx context.Context, c *tfkit.Call) error {
 }
 
 func update(ctx context.Context, c *tfkit.Call, shared turns) error {
-	mends := tfkit.Memo[memo](ctx).Mends
-	tfkit.Remember(ctx, func(m *memo) { m.Mends = nil })
+	planned := tfkit.Memo[memo](ctx)
+	tfkit.Remember(ctx, func(m *memo) { m.Mends, m.Keeps = nil, nil })
 	if err := awaitNewName(ctx, c); err != nil {
 		return err
 	}
@@ -164,18 +164,18 @@ func update(ctx context.Context, c *tfkit.Call, shared turns) error {
 	followName(before, after, c.Config())
 	var storeErr error
 	observed, err := domain.Update(ctx, c.Host, domain.Change{
-		ID: c.Id(), Before: before, After: after, Mends: mends, Policy: ownedPolicy(c, c.Config()),
+		ID: c.Id(), Before: before, After: after, Mends: planned.Mends, Drift: planned.Drift, Policy: ownedPolicy(c, c.Config()),
 		Announced: len(c.Planned().Strings("restart_reasons")) > 0, Restarts: shared.restarts,
 		Applied: func(spec *xmlgen.Domain) {
 			c.Partial(false)
-			applied := slices.DeleteFunc(slices.Clone(xmlgen.LiveAttributes), func(name string) bool { return !c.HasChange(name) && !slices.Contains(mends, name) })
-			tfkit.Remember(ctx, func(m *memo) { m.Drift = m.Drift.Without(applied...) })
+			tfkit.Remember(ctx, func(m *memo) { m.Imported = planned.Keeps })
 			storeErr = store(c, &domain.Observed{Spec: spec, IPs: c.State().Strings("ip_addresses")})
 		},
 	})
 	if err != nil {
 		return errors.Join(err, storeErr)
 	}
+	tfkit.Remember(ctx, func(m *memo) { m.Drift = observed.Drift })
 	return store(c, observed)
 }
 

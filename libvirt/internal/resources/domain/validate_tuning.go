@@ -140,7 +140,7 @@ func validateNICTuning(spec *xmlgen.Domain, config tfkit.Raw) error {
 }
 
 func validateDisplayAccess(spec *xmlgen.Domain, config tfkit.Raw) error {
-	const firstVNCPort, longestVNCPassword = 5900, 8
+	const firstVNCPort = 5900
 	g, block := spec.Graphics, config.Block("graphics")
 	if g == nil {
 		return nil
@@ -149,8 +149,8 @@ func validateDisplayAccess(spec *xmlgen.Domain, config tfkit.Raw) error {
 		return report.Errorf("graphics.0."+fault.Attribute, "%w", fault.Err)
 	}
 	switch {
-	case g.Type == "vnc" && len(block.String("password_wo")) > longestVNCPassword:
-		return report.Errorf("graphics.0.password_wo", `VNC takes at most %d bytes; shorten it, or use type = "spice"`, longestVNCPassword)
+	case g.Type == "vnc" && len(block.String("password_wo")) > xmlgen.LongestVNCPassword:
+		return report.Errorf("graphics.0.password_wo", `VNC takes at most %d bytes; shorten it, or use type = "spice"`, xmlgen.LongestVNCPassword)
 	case g.Port != 0 && g.ListenType != "address" && g.ListenType != "network" && block.Knows("listen_type"):
 		return report.Errorf("graphics.0.port", `the display listens on no port; set listen_type = "address"`)
 	case g.Port != 0 && g.Type == "vnc" && g.Port < firstVNCPort:
