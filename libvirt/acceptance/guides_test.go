@@ -70,7 +70,10 @@ func TestGuidesQuoteTheExamples(t *testing.T) {
 }
 
 // appliedElsewhere names the test that applies a guide's configuration, where that needs more than applying it once.
-var appliedElsewhere = map[string]func(*testing.T){}
+var appliedElsewhere = map[string]func(*testing.T){
+	"adopting": TestAdoptingGuideImportsAndQueries,
+	"from-0-9": TestFrom09GuideImports,
+}
 
 func TestGuideConfigurations(t *testing.T) {
 	t.Parallel()
