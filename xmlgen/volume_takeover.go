@@ -9,28 +9,16 @@ import (
 	"libvirt.org/go/libvirtxml"
 )
 
-// A Takeover records that a volume may pass, or has passed, from one object in state to the next.
+// A Takeover records that a volume has passed from one object in state to the next.
 // The host keeps it as a secret without a value. Stored records must open in every later release.
 type Takeover struct {
 	XMLName xml.Name `xml:"takeover"`
 	Key     string   `xml:"key,attr"`
-	// Offer is set from a plan until its apply, or the next refresh.
-	Offer *TakeoverOffer `xml:"offer"`
 	// Holder is the ID of the last takeover, which the object that made it has in state.
 	Holder string `xml:"holder,attr,omitempty"`
 	// Saved is set for good once a refresh has found the holder in state. Until then, Doubted is set if one has found only others.
 	Saved   bool `xml:"saved,attr,omitempty"`
 	Doubted bool `xml:"doubted,attr,omitempty"`
-}
-
-// A TakeoverOffer says that a plan removes a volume's object, and makes another with its name.
-type TakeoverOffer struct {
-	// Workspace and Recipe are hashes: of where the plan was made, and of what the volume was made from.
-	Workspace string `xml:"workspace,attr"`
-	Recipe    string `xml:"recipe,attr,omitempty"`
-	// Format and Size are as state has them, since a raw disk's header is its guest's.
-	Format string `xml:"format,attr,omitempty"`
-	Size   uint64 `xml:"size,attr,omitempty"`
 }
 
 const takeoverText = "terraform-provider-libvirt: a volume's replacement "

@@ -6,7 +6,7 @@ import (
 )
 
 func TestTakeoverSurvivesItsSecret(t *testing.T) {
-	want := Takeover{Key: `/pool/<a> & "b"`, Holder: "h", Saved: true, Offer: &TakeoverOffer{Workspace: "w", Recipe: "r", Format: FormatRaw, Size: 7}}
+	want := Takeover{Key: `/pool/<a> & "b"`, Holder: "h", Saved: true}
 	text, err := want.XML()
 	if err != nil {
 		t.Fatal(err)
@@ -37,7 +37,7 @@ func TestWhoMayDeleteAfterATakeover(t *testing.T) {
 			t.Errorf("%s: %+v", name, record)
 		}
 	}
-	if (Takeover{Offer: new(TakeoverOffer)}).Seen("").Supersedes("") {
-		t.Error("an offer alone keeps a volume from being deleted")
+	if (Takeover{}).Seen("").Supersedes("") {
+		t.Error("a volume without a record cannot be deleted")
 	}
 }

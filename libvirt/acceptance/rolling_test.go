@@ -44,12 +44,12 @@ func TestExampleModule(t *testing.T) {
 	w, good := exampleWorkspace(t, "module"), labtest.Guest(t, "tiny")
 	bad := filepath.Join(w.Dir, "blank.qcow2")
 	labtest.Run(t, "qemu-img", "create", "-q", "-f", "qcow2", bad, "64M")
-	use := func(image, version, patience string) {
+	use := func(image, version, overrides string) {
 		setVariables(w, map[string]any{
 			"name": w.Name, "image": image, "image_version": version, "restart_trigger": version,
 			"guests": map[string]string{"a": "small", "b": "small", "c": "small"},
 		})
-		w.WriteFile("vm/override.tf", fmt.Sprintf("resource \"libvirt_domain\" \"this\" {\nshutdown_timeout = 1\ntimeouts { update = %q }\n}", patience))
+		w.WriteFile("vm/override.tf", "resource \"libvirt_domain\" \"this\" {\nshutdown_timeout = 1\n"+overrides+"\n}")
 	}
 	requireVolumes := func(version string) {
 		t.Helper()
@@ -71,22 +71,29 @@ func TestExampleModule(t *testing.T) {
 		}
 	}
 
-	use(good, "", "20m")
+	// The guests start out on the blank image, with nothing to wait for, which spares three boots.
+	use(bad, "", "network_interface { network_name = var.network }\ndynamic \"wait_for\" {\nfor_each = []\ncontent {}\n}")
 	destroyOnFailure(t, w)
 	w.Run("apply", "-auto-approve")
 	requireVolumes("")
 	labtest.RequireText(t, labtest.A.Virsh(t, "dominfo", w.Name+"-a"), "Max memory: 1048576 KiB")
-	pids, disks := map[vm]string{}, []func(){pinFile(t, images+w.Name+"-base.qcow2")}
+
+	use(good, "2", "")
+	w.Run("apply", "-auto-approve")
+	requireVolumes("-2")
+	requireAllAnswer()
+	pids, disks := map[vm]string{}, []func(){pinFile(t, images+w.Name+"-base-2.qcow2")}
 	for _, name := range []string{"a", "b", "c"} {
 		guest := vm{t, labtest.A, w.Name + "-" + name}
-		pids[guest], disks = guest.pid(), append(disks, pinFile(t, images+guest.name+".qcow2"))
+		labtest.RequireText(t, guest.virsh("domblklist"), guest.name+"-2.qcow2")
+		pids[guest], disks = guest.pid(), append(disks, pinFile(t, images+guest.name+"-2.qcow2"))
 	}
 
-	use(bad, "2", "12s")
+	use(bad, "3", `timeouts { update = "12s" }`)
 	w.ApplyFails("The operation ran out of time")
 	for guest, pid := range pids {
 		if guest.pid() != pid {
-			labtest.RequireText(t, guest.virsh("domblklist"), guest.name+"-2.qcow2")
+			labtest.RequireText(t, guest.virsh("domblklist"), guest.name+"-3.qcow2")
 			delete(pids, guest)
 		}
 	}
@@ -94,9 +101,9 @@ func TestExampleModule(t *testing.T) {
 		t.Fatalf("the bad image took down %d guests, and should have stopped at the first", 3-len(pids))
 	}
 
-	use(good, "", "20m")
-	labtest.RequireText(t, w.Apply(), "This plan goes back to `"+w.Name+"-a.qcow2`")
-	requireVolumes("")
+	use(good, "2", "")
+	labtest.RequireText(t, w.Apply(), "This plan goes back to `"+w.Name+"-a-2.qcow2`")
+	requireVolumes("-2")
 	for _, requireSame := range disks {
 		requireSame()
 	}
@@ -104,16 +111,8 @@ func TestExampleModule(t *testing.T) {
 		guest.requirePID(pid)
 	}
 	requireAllAnswer()
-
-	use(good, "3", "20m")
-	w.Apply()
-	requireVolumes("-3")
-	for guest := range pids {
-		labtest.RequireText(t, guest.virsh("domblklist"), guest.name+"-3.qcow2")
-	}
-	requireAllAnswer()
-	requireNoTakeover(t, images+w.Name+"-base.qcow2", images+w.Name+"-a.qcow2")
 	w.Destroy()
+	requireNoTakeover(t, images+w.Name+"-base-2.qcow2", images+w.Name+"-a-2.qcow2")
 }
 
 // The gate fails on demand, as a guest on a bad image does, and so keeps the old objects deposed.
@@ -194,18 +193,23 @@ func TestVolumesAndSeedsPassToTheirSuccessors(t *testing.T) {
 	}
 	config(1, true, mebibyte).Run("apply", "-auto-approve")
 	pid, requireKept := guest.pid(), pinFile(t, inOwnPool(w, "disk-1"))
-	config(2, false, mebibyte).ApplyFails("The gate is shut")
+	config(2, false, mebibyte).Run("plan")
+	requireNoTakeover(t, inOwnPool(w, "seed.iso"))
+	w.ApplyFails("The gate is shut")
 	requireSeeds(2)
 
-	// What a plan offers is not for another workspace, though that has the same configuration.
+	// A plan writes nothing to the host. What it offers is for its own apply, wherever that runs, and not for another with the same configuration.
 	killed := asKilledInCreates(t, w)
 	config(1, false, mebibyte).Run("plan", "-out=plan")
+	requireNoTakeover(t, inOwnPool(w, "disk-1"))
 	other := labtest.NewWorkspace(t)
 	if output := other.Config(createdFirst, w.Name, 1, true, mebibyte).ApplyFails(); strings.Count(output, "already exists") != 4 {
 		t.Fatalf("all four should be refused:\n%s", output)
 	}
 	requireSeeds(2)
-	requireFailure(t, w, []string{"apply", "plan"}, "The gate is shut", "A volume is kept with its data")
+	other.WriteFile("terraform.tfstate", contentOf(t, filepath.Join(w.Dir, "terraform.tfstate")))
+	requireFailure(t, other, []string{"apply", filepath.Join(w.Dir, "plan")}, "The gate is shut", "A volume is kept with its data")
+	requireSeeds(1)
 
 	// That apply's state is lost. The next takes all over again, and only the one after it destroys the deposed objects.
 	w.WriteFile("terraform.tfstate", killed)
@@ -223,7 +227,89 @@ func TestVolumesAndSeedsPassToTheirSuccessors(t *testing.T) {
 	requireKept()
 	labtest.RejectText(t, config(1, true, 2*mebibyte).Run("plan"), "larger than its size")
 
+	// A holder that an older provider has saved without its ID says so. A seed that was deleted by hand leaves no record.
+	state := contentOf(t, filepath.Join(w.Dir, "terraform.tfstate"))
+	w.WriteFile("terraform.tfstate", strings.ReplaceAll(state, `"takeover_id"`, `"dropped"`))
+	for _, name := range []string{"seed.iso", "seed.ign", "seed.sh"} {
+		labtest.A.Virsh(t, "vol-delete", inOwnPool(w, name))
+	}
+	record := xmlgen.TakeoverID(inOwnPool(w, "disk-1")).String()
+	requireFailure(t, w, []string{"destroy", "-auto-approve"}, "virsh secret-undefine "+record)
+	requireKept()
+	labtest.A.Virsh(t, "secret-undefine", record)
 	w.Run("destroy", "-auto-approve")
 	requireFiles(t, inOwnPool(w, ""))
-	requireNoTakeover(t, inOwnPool(w, "disk-1"), inOwnPool(w, "seed.iso"), inOwnPool(w, "seed.ign"), inOwnPool(w, "seed.sh"))
+	requireNoTakeover(t, inOwnPool(w, "seed.iso"), inOwnPool(w, "seed.ign"), inOwnPool(w, "seed.sh"))
+}
+
+const listedVolumes = `
+resource "libvirt_volume" %[1]q {
+  count = length(%[2]s)
+  name  = %[2]s[count.index]
+  pool  = %[3]q
+  size  = 1048576
+  lifecycle { create_before_destroy = %[4]t }
+%[5]s
+}
+`
+
+func TestVolumesOfOtherAddresses(t *testing.T) {
+	t.Parallel()
+	w := labtest.NewWorkspace(t)
+	labtest.A.Virsh(t, "pool-create-as", w.Name, "dir", "--target", inOwnPool(w, ""), "--build")
+	// The second object cannot be destroyed, so each create of its name comes first.
+	const staysPut = "provisioner \"local-exec\" {\nwhen = destroy\ncommand = \"test ${count.index} = 0 -o -e open\"\n}"
+	volumes := func(label, names string, createdFirst bool) string {
+		return fmt.Sprintf(listedVolumes, label, names, w.Name, createdFirst, staysPut)
+	}
+	w.Config(volumes("disk", `["a", "b"]`, false)).Run("apply", "-auto-approve")
+	b := inOwnPool(w, "b")
+	requireKept := pinFile(t, b)
+
+	// Neither a resource with another address nor one with another index gets the old data.
+	w.Config(volumes("disk", `["a"]`, false) + volumes("other", `["b"]`, false))
+	labtest.RejectText(t, w.ApplyFails("already exists"), "goes back")
+	w.Config(volumes("disk", `["b"]`, false)).ApplyFails("already exists")
+	requireNoTakeover(t, b)
+
+	// Under create_before_destroy it does. A run that leaves the holder out must not delete it then.
+	w.Config(volumes("disk", `["a", "b"]`, false)).Run("apply", "-auto-approve")
+	w.Config(volumes("disk", `["b"]`, true)).ApplyFails("A volume is kept with its data")
+	w.WriteFile("open", "")
+	requireFailure(t, w, []string{"destroy", "-auto-approve", "-target=libvirt_volume.disk[1]"}, "another object took it over")
+	requireKept()
+
+	w.Run("state", "rm", "libvirt_volume.disk[1]")
+	w.Run("destroy", "-auto-approve")
+	requireFiles(t, filepath.Dir(b))
+	requireNoTakeover(t, b)
+}
+
+// An object from classic or an import has no initial_mtime, and neither has the one that takes its volume over.
+func TestDeposedObjectDoesNotFollowItsHoldersMove(t *testing.T) {
+	t.Parallel()
+	w := labtest.NewWorkspace(t)
+	labtest.A.Virsh(t, "pool-create-as", w.Name, "dir", "--target", inOwnPool(w, ""), "--build")
+	labtest.A.Virsh(t, "pool-create-as", w.Name+"-far", "dir", "--target", filepath.Join(w.Dir, "far"), "--build")
+	config := func(pool string, version int, passes bool) *labtest.Workspace {
+		return w.Config(createdFirst[:strings.Index(createdFirst, `resource "libvirt_cloudinit_disk"`)]+`
+resource "terraform_data" "gate" {
+  input = [libvirt_volume.disk.id, timestamp()]
+  lifecycle {
+    postcondition {
+      condition     = local.passes || self.output[1] == ""
+      error_message = "The gate is shut."
+    }
+  }
+}`, w.Name+pool, version, passes, mebibyte)
+	}
+	config("", 1, true).Run("apply", "-auto-approve")
+	state := contentOf(t, filepath.Join(w.Dir, "terraform.tfstate"))
+	w.WriteFile("terraform.tfstate", strings.ReplaceAll(state, `"initial_mtime"`, `"dropped"`))
+	config("", 2, false).ApplyFails("The gate is shut")
+	config("", 1, false).ApplyFails("A volume is kept with its data")
+	config("-far", 1, true).Run("apply", "-auto-approve")
+	requireFiles(t, filepath.Join(w.Dir, "far"), "disk-1")
+	requireFiles(t, inOwnPool(w, ""))
+	w.Run("destroy", "-auto-approve")
 }

@@ -20,11 +20,14 @@ type Plan struct {
 	givenUp concurrent.Map[string, bool]
 	// Bases holds a new volume's name under the path of its base, and ErasedBases the words for a backup or a clone under its paths.
 	Bases, ErasedBases concurrent.Map[string, string]
-	// Destroyed holds what each volume that is destroyed would offer to a successor, and Wanted the names of new volumes.
-	Destroyed concurrent.Map[Place, xmlgen.Takeover]
-	Wanted    concurrent.Map[Place, bool]
-	// Offered and TakenOver go by key, for what this process has done.
-	Offered, TakenOver concurrent.Map[string, bool]
+	// Destroyed holds what each volume that is destroyed would offer to a successor.
+	Destroyed concurrent.Map[Place, Offer]
+	// Wanted holds the names of new volumes, each with the object that it replaces, or "".
+	Wanted concurrent.Map[Place, string]
+	// TakenOver holds the keys that this apply has given to new objects.
+	TakenOver concurrent.Map[string, bool]
+	// Deleted holds the objects whose delete this apply has begun, and DestroyPlanned those whose destroy this process has planned.
+	Deleted, DestroyPlanned concurrent.Map[string, bool]
 	// Larger holds the volumes that a refresh found larger than state has them, by key.
 	Larger concurrent.Map[string, *xmlgen.Volume]
 
@@ -34,6 +37,20 @@ type Plan struct {
 
 // A Place is a volume's name in a pool.
 type Place struct{ Pool, Name string }
+
+// An Offer says that a plan removes a volume's object, and makes another with its name.
+type Offer struct {
+	Key string
+	// Recipe is a hash of what the volume was made from. A seed has none, since its successor is written anew.
+	Recipe string
+	// Format and Size are as state has them, since a raw disk's header is its guest's.
+	Format string
+	Size   uint64
+	// Replaces is the object that the new one replaces, if any.
+	Replaces string
+	// Resumes is set if an earlier takeover has not reached state.
+	Resumes bool
+}
 
 // A Guest is a guest that a plan keeps.
 type Guest struct {

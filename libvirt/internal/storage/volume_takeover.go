@@ -37,7 +37,7 @@ func TakeoverOf(ctx context.Context, h *Host, key string) (xmlgen.Takeover, erro
 
 // RecordTakeover stores the record, or removes one that says nothing.
 func RecordTakeover(ctx context.Context, h *Host, record xmlgen.Takeover) error {
-	if record.Offer == nil && record.Holder == "" {
+	if record.Holder == "" {
 		return undefineSecret(ctx, h, takeoverID(record.Key))
 	}
 	text, err := record.XML()

@@ -2,6 +2,7 @@ package tfkit
 
 import (
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -9,18 +10,39 @@ import (
 	"github.com/shirou/gopsutil/v4/process"
 )
 
-// A commandLine holds Terraform's arguments. They tell what the protocol does not. Whatever
-// they say, an apply is allowed nothing more: they move a refusal to another step, or spare requests.
+// A commandLine holds Terraform's arguments. They tell what the protocol does not: they move a refusal to another step,
+// spare requests, or name the saved plan. Whatever they say, an apply is allowed nothing that its plan did not show.
 type commandLine []string
 
-// terraformCommand is empty where the system does not show it.
+// terraformCommand has only the environment's arguments where the system does not show the others.
 var terraformCommand = sync.OnceValue(func() commandLine {
 	arguments, _ := (&process.Process{Pid: int32(os.Getppid())}).CmdlineSlice()
-	for _, variable := range []string{"TF_CLI_ARGS", "TF_CLI_ARGS_plan", "TF_CLI_ARGS_apply"} {
-		arguments = append(arguments, strings.Fields(os.Getenv(variable))...)
-	}
-	return arguments
+	return commandLine(arguments).withEnvironment()
 })
+
+// withEnvironment puts the environment's arguments where Terraform does: before those that were typed, which override them.
+func (c commandLine) withEnvironment() commandLine {
+	verb, typed := c.verb()
+	variables := []string{"TF_CLI_ARGS_" + verb, "TF_CLI_ARGS"}
+	if verb == "" {
+		variables = []string{"TF_CLI_ARGS_plan", "TF_CLI_ARGS_apply", "TF_CLI_ARGS"}
+	}
+	all := slices.Clone(c[:len(c)-len(typed)])
+	for _, variable := range variables {
+		all = append(all, strings.Fields(strings.NewReplacer(`"`, "", "'", "").Replace(os.Getenv(variable)))...)
+	}
+	return append(all, typed...)
+}
+
+// TerraformTargets reports whether the run may leave some of the objects in state out.
+func TerraformTargets() bool { return terraformCommand().targets() }
+
+func (c commandLine) targets() bool {
+	return slices.ContainsFunc(c, func(argument string) bool {
+		argument = strings.Replace(argument, "--", "-", 1)
+		return strings.HasPrefix(argument, "-target") || strings.HasPrefix(argument, "-exclude")
+	})
+}
 
 // TerraformRefreshes reports whether the user has left the refresh on.
 func TerraformRefreshes() bool { return terraformCommand().refreshes() }

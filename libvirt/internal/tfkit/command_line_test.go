@@ -24,3 +24,33 @@ func TestCommandLine(t *testing.T) {
 		}
 	}
 }
+
+func TestTypedArgumentsOverrideTheEnvironment(t *testing.T) {
+	for _, c := range []struct {
+		variable, value, typed string
+		refreshes              bool
+	}{
+		{"TF_CLI_ARGS", "-refresh=true", "tofu apply -refresh=false", false},
+		{"TF_CLI_ARGS_apply", "-refresh=false", "tofu apply -refresh=true", true},
+		{"TF_CLI_ARGS_apply", `'-refresh=false' "-lock=false"`, "tofu -chdir=x apply", false},
+		{"TF_CLI_ARGS_plan", "-refresh=false", "tofu apply", true},
+		{"TF_CLI_ARGS_plan", "-refresh=false", "", false},
+	} {
+		t.Run(c.variable, func(t *testing.T) {
+			t.Setenv(c.variable, c.value)
+			if line := commandLine(strings.Fields(c.typed)).withEnvironment(); line.refreshes() != c.refreshes {
+				t.Errorf("%+v gives %q", c, line)
+			}
+		})
+	}
+}
+
+func TestTargets(t *testing.T) {
+	for text, want := range map[string]bool{
+		"tofu apply target": false, "tofu apply -target a.b": true, "terraform destroy --target=a.b": true, "tofu plan -exclude-file=f": true,
+	} {
+		if got := commandLine(strings.Fields(text)).targets(); got != want {
+			t.Errorf("%q targets: %t", text, got)
+		}
+	}
+}

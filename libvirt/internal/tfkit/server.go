@@ -81,8 +81,17 @@ func decodeValues(shape cty.Type, values ...*tfprotov5.DynamicValue) (decoded []
 	return decoded, nil
 }
 
-// PlanResourceChange lets a plan warn, and passes its configuration on to the update.
+// PlanResourceChange lets a plan warn, and passes its notes on to the apply, and its configuration to the update.
 func (s *server) PlanResourceChange(ctx context.Context, req *tfprotov5.PlanResourceChangeRequest) (*tfprotov5.PlanResourceChangeResponse, error) {
+	ctx, keepNotes := withNotes(ctx, req)
+	resp, err := s.plan(ctx, req)
+	if err != nil {
+		return resp, err
+	}
+	return resp, keepNotes(&resp.PlannedPrivate)
+}
+
+func (s *server) plan(ctx context.Context, req *tfprotov5.PlanResourceChangeRequest) (*tfprotov5.PlanResourceChangeResponse, error) {
 	if err := s.unsetEmptyInPlan(req); err != nil {
 		return nil, err
 	}
@@ -171,6 +180,7 @@ func (s *server) ApplyResourceChange(ctx context.Context, req *tfprotov5.ApplyRe
 	delete(private, keptObject)
 	delete(private, plannedDestroy)
 	delete(private, plannedOutcome)
+	delete(private, plannedNotes)
 	if req.PlannedPrivate, err = json.Marshal(private); err != nil {
 		return nil, err
 	}
@@ -225,6 +235,8 @@ const (
 	plannedDestroy = "planned_destroy"
 	// plannedOutcome holds an update's outcome, for the apply of a saved plan to find in the plan's file.
 	plannedOutcome = "libvirt_planned_outcome"
+	// plannedNotes holds notes in the same way.
+	plannedNotes = "libvirt_planned_notes"
 )
 
 // readPrivate decodes the JSON object in which the SDK keeps its own data, such as timeouts.

@@ -1,14 +1,9 @@
 package tfkit
 
 import (
-	"archive/zip"
-	"encoding/base64"
 	"encoding/json"
 	"fmt"
-	"io/fs"
 	"maps"
-	"os"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -126,11 +121,7 @@ func (s *server) holdToSavedPlan(req *tfprotov5.PlanResourceChangeRequest, resp 
 		}
 		return nil
 	}
-	text, err := json.Marshal(now)
-	if err != nil {
-		return err
-	}
-	return setPrivate(&resp.PlannedPrivate, plannedOutcome, text)
+	return setSaved(&resp.PlannedPrivate, plannedOutcome, now)
 }
 
 // A savedPlan has the outcomes in a plan's file, by object. An object has several if several resources have imported it.
@@ -145,34 +136,10 @@ func (p savedPlan) differences(later outcome) (found []string) {
 	return found
 }
 
-var outcomeInPlan = regexp.MustCompile(`"` + plannedOutcome + `":"([A-Za-z0-9+/=]+)"`)
-
-// readSavedPlan takes nothing from the file but this server's own entries. It finds none in an encrypted plan, or one of another format.
 func readSavedPlan(command commandLine) savedPlan {
 	saved := savedPlan{}
-	_, arguments := command.verb()
-	for _, argument := range arguments {
-		for _, match := range outcomeInPlan.FindAllSubmatch(changesIn(argument), -1) {
-			var o outcome
-			if text, err := base64.StdEncoding.DecodeString(string(match[1])); err == nil && json.Unmarshal(text, &o) == nil {
-				saved[o.Object] = append(saved[o.Object], o)
-			}
-		}
+	for _, o := range readSaved[outcome](command, plannedOutcome) {
+		saved[o.Object] = append(saved[o.Object], o)
 	}
 	return saved
-}
-
-// changesIn returns the part of a plan's file that lists the changes, and nothing for any other argument.
-func changesIn(file string) []byte {
-	// Opening a pipe, as a file of variables may be, would wait for a writer.
-	if info, err := os.Stat(file); err != nil || !info.Mode().IsRegular() {
-		return nil
-	}
-	archive, err := zip.OpenReader(file)
-	if err != nil {
-		return nil
-	}
-	defer archive.Close()
-	changes, _ := fs.ReadFile(archive, "tfplan")
-	return changes
 }

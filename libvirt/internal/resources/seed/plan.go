@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"terraform-provider-libvirt/libvirt/internal/diskplan"
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/resources/volumekit"
 	"terraform-provider-libvirt/libvirt/internal/seed"
@@ -17,10 +18,13 @@ func (k kind) plan(ctx context.Context, p *tfkit.Plan) error {
 		report.Warnf(ctx, "content names no file", "Unless %q exists when the volume is created, %s.", contentOf(p.Config()), k.ifFileIsMissing)
 	}
 	if p.Id() == "" {
-		_, err := volumekit.WantName(ctx, p.Settings, p.Host, p.Config())
-		return err
+		volumekit.WantName(ctx, p)
+		return nil
 	}
 	stored := volumekit.OfSeed(p.State())
+	if err := volumekit.NoteWithoutRefresh(ctx, p, stored); err != nil {
+		return err
+	}
 	if p.MayMove() {
 		return p.ReplaceForHost()
 	}
@@ -85,11 +89,12 @@ func planRemoval(ctx context.Context, r *tfkit.Removal) error {
 		}
 	}
 	volumekit.LogStops(ctx, r, users)
-	// A provider is not told of create_before_destroy. A seed's offer has no recipe, since its successor is written anew.
+	// A provider is not told of create_before_destroy.
 	if volumekit.KeepsName(r) {
-		return volumekit.Offer(ctx, r.Settings, r.Host, volume.Key, xmlgen.TakeoverOffer{})
+		volumekit.Offer(ctx, r.Host, diskplan.Offer{Key: volume.Key})
+		return nil
 	}
-	_, err = volumekit.PlanTakeover(ctx, r, volume.Key, xmlgen.TakeoverOffer{})
+	_, err = volumekit.PlanTakeover(ctx, r, diskplan.Offer{Key: volume.Key})
 	return err
 }
 

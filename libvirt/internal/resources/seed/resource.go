@@ -11,10 +11,12 @@ import (
 
 	"github.com/google/uuid"
 
+	"terraform-provider-libvirt/libvirt/internal/diskplan"
 	"terraform-provider-libvirt/libvirt/internal/domain/migrate"
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/resources/volumekit"
 	"terraform-provider-libvirt/libvirt/internal/seed"
+	"terraform-provider-libvirt/libvirt/internal/session"
 	"terraform-provider-libvirt/libvirt/internal/storage"
 	"terraform-provider-libvirt/libvirt/internal/tfkit"
 	"terraform-provider-libvirt/xmlgen"
@@ -112,7 +114,7 @@ func (k kind) create(ctx context.Context, c *tfkit.Call) error {
 		return c.Set("fingerprint", fingerprint(volume))
 	}
 	// Under create_before_destroy, the old seed's deletion comes here, in the order that it has without.
-	err = volumekit.TakeOver(ctx, c, put(), func(old *xmlgen.Volume, offer xmlgen.TakeoverOffer) error {
+	err = volumekit.TakeOver(ctx, c, put(), func(old *xmlgen.Volume, offer diskplan.Offer) error {
 		if offer.Recipe != "" {
 			return report.Errorf("name", "%q is a libvirt_volume that this apply is yet to destroy, and was left as it is. Choose another name", old.Name)
 		}
@@ -147,7 +149,7 @@ func (k kind) read(ctx context.Context, c *tfkit.Call) error {
 		report.Warnf(ctx, "A volume no longer holds a cloud-init ISO", "%s may now be someone else's, so it has left state and will not be deleted: %v. "+
 			"Delete it by hand, or choose another name.", volume.Path, err)
 		c.SetId("")
-		return nil
+		return session.IgnoreRefusal(storage.RecordTakeover(ctx, c.Host.Storage, xmlgen.Takeover{Key: volume.Key}))
 	}
 	if err != nil {
 		return err

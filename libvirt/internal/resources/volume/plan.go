@@ -21,7 +21,7 @@ func plan(ctx context.Context, p *tfkit.Plan) error {
 	if p.Id() == "" {
 		return planNew(ctx, p)
 	}
-	if err := noteWithoutRefresh(ctx, p); err != nil {
+	if err := volumekit.NoteWithoutRefresh(ctx, p, volumekit.OfVolume(p.State())); err != nil {
 		return err
 	}
 	if err := planChange(ctx, p); err != nil {
@@ -51,11 +51,7 @@ func planNew(ctx context.Context, p *tfkit.Plan) error {
 	if err := planBase(ctx, p, spec); err != nil {
 		return err
 	}
-	offered, err := volumekit.WantName(ctx, p.Settings, p.Host, p.Config())
-	if err != nil {
-		return err
-	}
-	announceOffer(ctx, offered)
+	announceOffer(ctx, volumekit.WantName(ctx, p))
 	p.Log.NewVolumes.Store(planlog.VolumeName{Host: p.Host, Pool: spec.Pool, Name: spec.Name}, true)
 	if spec.Size == 0 {
 		return p.SetNewComputed("size")

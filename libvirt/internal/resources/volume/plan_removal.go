@@ -35,7 +35,7 @@ func planRemoval(ctx context.Context, r *tfkit.Removal) error {
 	if volume == nil || err != nil {
 		return err
 	}
-	offered, err := volumekit.PlanTakeover(ctx, r, volume.Key, offerOf(decode(r.State)))
+	offered, err := volumekit.PlanTakeover(ctx, r, offerOf(volume.Key, decode(r.State)))
 	if err != nil {
 		return err
 	}

@@ -110,7 +110,7 @@ func TestSlipsAreWarnedOfUntilApplied(t *testing.T) {
 
 func TestOnlyAVolumeMadeTheSameWayIsTakenOver(t *testing.T) {
 	spec := func(body string) storage.VolumeSpec { return decode(tfkit.Raw{Value: serve(t).Value(body)}) }
-	offer := offerOf(spec(`base_volume_id = "/v1"; size = 4096; format = "qcow2"`))
+	offer := offerOf("key", spec(`base_volume_id = "/v1"; size = 4096; format = "qcow2"`))
 	for body, want := range map[string]bool{
 		`base_volume_id = "/v1"`:                            true,
 		`base_volume_id = "/v1"; size = 4096`:               true,

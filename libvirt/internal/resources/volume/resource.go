@@ -91,17 +91,10 @@ func refuseTornCopy(ctx context.Context, c *tfkit.Call, baseHost *hosts.Host, sp
 // read keeps the stored name, pool and format. A difference in those would replace the disk, and libvirt's
 // format is only a guess from content that the guest controls.
 func read(ctx context.Context, c *tfkit.Call) error {
-	key := c.Id()
 	volume, err := volumekit.Refresh(ctx, c, volumekit.OfVolume(c.State()), func(at migrate.Place) { trustStoredFormatAt(at.Host, at.Key, c.State()) })
 	name, pool := c.Get("name").(string), c.Get("pool").(string)
-	if err != nil || volume == nil && c.Id() != "" {
+	if err != nil || volume == nil {
 		return err
-	} else if volume == nil {
-		// No Delete follows, so nothing else would remove its record.
-		if err := storage.DropRecords(ctx, c.Host.Storage, key); err != nil {
-			report.Warnf(ctx, "A record stays on the host", "%v", err)
-		}
-		return nil
 	}
 	if volume.Pool == "" {
 		report.Warnf(ctx, "A volume's pool is missing", "%s still exists, but pool %q is no longer defined on %s.", volume.Path, pool, c.Host)

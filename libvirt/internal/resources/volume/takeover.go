@@ -6,6 +6,7 @@ import (
 	"errors"
 	"strconv"
 
+	"terraform-provider-libvirt/libvirt/internal/diskplan"
 	"terraform-provider-libvirt/libvirt/internal/report"
 	"terraform-provider-libvirt/libvirt/internal/resources/volumekit"
 	"terraform-provider-libvirt/libvirt/internal/storage"
@@ -19,12 +20,12 @@ func recipeOf(spec storage.VolumeSpec) string {
 		strconv.FormatBool(spec.Clone), spec.XSLT, spec.Secret, spec.Permissions.Mode, spec.Permissions.Owner, spec.Permissions.Group)
 }
 
-func offerOf(spec storage.VolumeSpec) xmlgen.TakeoverOffer {
-	return xmlgen.TakeoverOffer{Recipe: recipeOf(spec), Format: spec.Format, Size: spec.Size}
+func offerOf(key string, spec storage.VolumeSpec) diskplan.Offer {
+	return diskplan.Offer{Key: key, Recipe: recipeOf(spec), Format: spec.Format, Size: spec.Size}
 }
 
 // fits reports whether the offered volume was made as the spec would make one.
-func fits(offer xmlgen.TakeoverOffer, spec storage.VolumeSpec) bool {
+func fits(offer diskplan.Offer, spec storage.VolumeSpec) bool {
 	anyFormat := spec.Format == "" || spec.Source.Location != ""
 	return offer.Recipe == recipeOf(spec) && (spec.Size == 0 || spec.Size == offer.Size) && (anyFormat || sameFormat(spec.Format, offer.Format))
 }
@@ -37,22 +38,12 @@ func announceOffer(ctx context.Context, name string) {
 	}
 }
 
-// noteWithoutRefresh does for a holder what its refresh would have done.
-func noteWithoutRefresh(ctx context.Context, p *tfkit.Plan) error {
-	if p.State().String(volumekit.TakeoverID) == "" || p.Hosts.Unknown || tfkit.TerraformRefreshes() {
-		return nil
-	}
-	h, err := p.HostOf(p.State())
-	if err != nil {
-		return err
-	}
-	return volumekit.NoteInState(ctx, h, p.Id(), p.State())
-}
-
 // takeOver gives a new object the volume, as it is, of the deposed one whose name it has.
 func takeOver(ctx context.Context, c *tfkit.Call, spec storage.VolumeSpec, failure error) error {
-	return volumekit.TakeOver(ctx, c, failure, func(volume *xmlgen.Volume, offer xmlgen.TakeoverOffer) error {
-		if !fits(offer, spec) {
+	return volumekit.TakeOver(ctx, c, failure, func(volume *xmlgen.Volume, offer diskplan.Offer) error {
+		if offer.Recipe == "" {
+			return failure
+		} else if !fits(offer, spec) {
 			return report.Errorf("name", "%q is a volume that this apply is yet to destroy, and was made with other settings, so it was left as it is. "+
 				"To go back to it, put its size (%d), format, source and base back too. For a new volume, choose a name that state does not have", spec.Name, offer.Size)
 		}

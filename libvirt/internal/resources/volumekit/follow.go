@@ -29,12 +29,12 @@ func MovingFromAttribute() *schema.Schema {
 type Stored struct {
 	// Suffix is what follows the key in the resource's ID.
 	Key, Suffix string
-	// identity tells the volume from others that have had its key.
+	// identity tells the volume from others that have had its key, and its holder from the objects that had it before.
 	identity string
 }
 
 func OfVolume(state tfkit.Raw) Stored {
-	return Stored{Key: state.String("id"), identity: state.String("initial_mtime")}
+	return Stored{Key: state.String("id"), identity: cmp.Or(state.String(TakeoverID), state.String("initial_mtime"))}
 }
 
 func OfSeed(state tfkit.Raw) Stored {
@@ -88,6 +88,12 @@ func Refresh(ctx context.Context, c *tfkit.Call, stored Stored, located func(mig
 	if err != nil {
 		return nil, err
 	}
+	if isElsewhere(found, search) {
+		// The move is the holder's. At the new place, no record would keep this object from deleting the volume.
+		if superseded, err := isSuperseded(ctx, c.Host, stored.Key, c.State()); superseded || err != nil {
+			return nil, err
+		}
+	}
 	located(found.Place)
 	volume, err := findAt(ctx, c, found.Place, storage.FindForPlan)
 	if session.IsNotFound(err, session.Volume) {
@@ -106,6 +112,10 @@ func Refresh(ctx context.Context, c *tfkit.Call, stored Stored, located func(mig
 			report.Warnf(ctx, "A volume's pool is missing", "%s.", why)
 		} else if err == nil {
 			c.SetId("")
+			// No Delete follows, so nothing else would remove its records.
+			if err := storage.DropRecords(ctx, c.Host.Storage, stored.Key); err != nil {
+				report.Warnf(ctx, "A record stays on the host", "%v", err)
+			}
 		}
 		return nil, err
 	} else if err != nil {

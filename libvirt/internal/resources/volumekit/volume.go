@@ -38,8 +38,11 @@ func Delete(ctx context.Context, c *tfkit.Call, stored Stored) error {
 		return err
 	}
 	defer unlock()
-	if superseded, err := IsSuperseded(ctx, c.Host, stored.Key, c.State()); superseded || err != nil {
+	c.Host.DiskPlan.Deleted.Store(objectOf(c.State()), true)
+	if superseded, err := isSuperseded(ctx, c.Host, stored.Key, c.State()); err != nil {
 		return err
+	} else if superseded {
+		return leaveToHolder(ctx, c, stored.Key)
 	}
 	search := stored.search(c.Settings, c.Host, c.State())
 	if existed, err := settleAndDelete(ctx, c, search); existed || err != nil {
@@ -95,18 +98,19 @@ func DeleteAt(ctx context.Context, c *tfkit.Call, h *hosts.Host, key string) (ex
 // Users returns no volume if it is gone, or another object's by now. It refuses one that another owner's guest uses.
 // Any other obstacle is only a warning, since the apply may yet remove the guest first.
 func Users(ctx context.Context, r *tfkit.Removal, key string) (*xmlgen.Volume, []disks.User, error) {
-	if planned := r.Host.Storage.LeavingVolume(key); planned != nil {
-		// Only now has Terraform said that it is replaced.
+	if r.Config.IsNull() {
+		r.Host.DiskPlan.DestroyPlanned.Store(objectOf(r.State), true)
+	}
+	if superseded, err := isSuperseded(ctx, r.Host, key, r.State); superseded || err != nil {
+		return nil, nil, err
+	}
+	if planned := r.Host.Storage.LeavingVolume(key); planned != nil && !r.Config.IsNull() {
+		// Only now has Terraform said that it is replaced. An object that is destroyed has planned no move, but its volume's holder may have.
 		planned.Drop()
 	}
 	volume, err := storage.FindForPlan(ctx, r.Host.Storage, key, r.State.String("pool"), r.State.String("name"))
 	if err != nil {
 		return nil, nil, session.IgnoreNotFound(err, session.Volume)
-	}
-	// Its warning is the delete's to give.
-	quiet, _ := report.Collect(ctx)
-	if superseded, err := IsSuperseded(quiet, r.Host, key, r.State); superseded || err != nil {
-		return nil, nil, err
 	}
 	users, err := disks.Users(ctx, r.Host, &volume.VolumeRef, r.Log.RemovedGuests.Has)
 	for _, user := range users {
