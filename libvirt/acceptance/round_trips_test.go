@@ -51,7 +51,8 @@ func TestFleetCostsFewCalls(t *testing.T) {
 		// A guest includes its disk and its ISO. What is paid once includes opening connections.
 		perGuest, once, connections, scans int64
 	}{
-		{[]string{"apply", "-auto-approve"}, 25, 40, 11, 0},
+		// Only six idle connections are kept. With more at once, how many are closed and opened again depends on timing.
+		{[]string{"apply", "-auto-approve", "-parallelism=6"}, 25, 40, 7, 0},
 		{[]string{"plan", "-detailed-exitcode"}, 6, 24, 1, 0},
 		{[]string{"destroy", "-auto-approve", "-refresh=false"}, 19, 45, 2, 4},
 	} {
