@@ -70,7 +70,13 @@ func TestGuidesQuoteTheExamples(t *testing.T) {
 }
 
 // appliedElsewhere names the test that applies a guide's configuration, where that needs more than applying it once.
-var appliedElsewhere = map[string]func(*testing.T){}
+var appliedElsewhere = map[string]func(*testing.T){
+	"backup":         TestGuideBackup,
+	"connecting":     TestGuideConnecting,
+	"many-hosts":     TestGuideManyHosts,
+	"secrets":        TestGuideSecrets,
+	"shared-storage": TestWholeHostGuideNFS,
+}
 
 func TestGuideConfigurations(t *testing.T) {
 	t.Parallel()

@@ -16,19 +16,19 @@ const maxName = 230
 func attributes() tfkit.Attributes {
 	return tfkit.Attributes{
 		"name": tfkit.RequiredString("Name of the backup, unique in its pool. The names of its volumes start with it.", tfkit.IsName),
-		"domain_id": tfkit.OptionalString("ID of the `libvirt_domain`. A new backup needs it. Afterwards it stays that of the guest "+
-			"that was copied, and may be removed together with that guest.", tfkit.OrComputed),
+		"domain_id": tfkit.OptionalString("ID of the `libvirt_domain` to back up. It is required for a new backup. "+
+			"Changing it later has no effect, and you can remove it when you remove the guest.", tfkit.OrComputed),
 		"pool": tfkit.OptionalString("Pool that holds the volumes. Defaults to `"+volumekit.DefaultPool+"`.", tfkit.OrComputed),
 		"disks": tfkit.ComputedBlocks("The copy of each disk that the guest writes to, in the guest's order.", tfkit.Attributes{
 			"target":      tfkit.ComputedString("Name of the disk in the definition, such as `vda`."),
-			"volume_id":   tfkit.ComputedString("Key of the volume."),
-			"volume_name": tfkit.ComputedString("Name of the volume: `NAME-TARGET.qcow2`, or `NAME-TARGET` in a pool of devices, where it is raw."),
+			"volume_id":   tfkit.ComputedString("ID of the volume."),
+			"volume_name": tfkit.ComputedString("Name of the volume: `NAME-TARGET.qcow2`. In a logical or Ceph pool the volume is raw, and is named `NAME-TARGET`."),
 		}),
-		"nvram_volume_id": tfkit.ComputedString("Key of the volume `NAME-nvram`, which holds the guest's file of UEFI variables. Empty if it has none."),
-		"definition":      tfkit.ComputedString("The guest's stored XML at the time, without display passwords and the queries of URLs."),
+		"nvram_volume_id": tfkit.ComputedString("ID of the volume `NAME-nvram`, which holds the guest's file of UEFI variables. Empty if it has none."),
+		"definition":      tfkit.ComputedString("The guest's XML when the backup was taken. Display passwords and the query strings of URLs are left out."),
 		"consistency": tfkit.ComputedString("`offline` if the guest was shut off, `filesystem` if its agent had frozen its file systems, " +
 			"and otherwise `crash`: the disks are as after a power cut."),
-		"created_at": tfkit.ComputedString("The instant that the disks show, in RFC 3339 and UTC."),
+		"created_at": tfkit.ComputedString("When the backup was taken, in RFC 3339 format and UTC."),
 	}
 }
 

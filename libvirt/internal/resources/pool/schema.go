@@ -36,20 +36,20 @@ func attributes() tfkit.Attributes {
 			}
 		}),
 		"target": tfkit.OptionalBlock("Where the pool's volumes appear on the host.", tfkit.Attributes{
-			"path": tfkit.OptionalText("Absolute path of the directory, which is made if it is missing. Required for `dir`, and for `netfs`, which is mounted there.", tfkit.OrComputed),
+			"path": tfkit.OptionalText("Absolute path of the directory, which is made if it is missing. It is required for `dir` and `netfs` pools. A `netfs` pool is mounted there.", tfkit.OrComputed),
 		}, tfkit.OrComputed),
 		"source": tfkit.OptionalBlock("Where the data of a `logical`, `netfs` or `rbd` pool is.", tfkit.Attributes{
-			"name": tfkit.OptionalString("Name of the volume group, or of the Ceph pool, which must exist. Defaults to the pool's.", tfkit.IsName),
+			"name": tfkit.OptionalString("Name of the volume group, or of the Ceph pool, which must exist. Defaults to this pool's `name`.", tfkit.IsName),
 			"hosts": tfkit.OptionalStrings("The NFS server, or Ceph's monitors, as the hypervisor reaches them. Each may end in `:port`.",
 				tfkit.Check(func(text string) error { _, _, err := xmlgen.SplitHost(text); return err })),
 			"dir":       tfkit.OptionalString("Path that the NFS server exports.", tfkit.Check(checkExport)),
 			"username":  tfkit.OptionalText("Ceph user, without `client.` before it."),
 			"secret_id": tfkit.OptionalString("ID of the `libvirt_secret` that holds that user's key.", tfkit.IsSecretID),
-			"device": tfkit.OptionalBlocks("Devices to make the volume group from. With any, the group is created and deleted with the pool; with none, it must exist.", tfkit.Attributes{
+			"device": tfkit.OptionalBlocks("Devices to make the volume group from. If you list any, the group is created and deleted with the pool. Otherwise the group must already exist.", tfkit.Attributes{
 				"path": tfkit.OptionalString("Path of the block device, which must be empty.", tfkit.Check(checkHostPath)),
 			}),
 		}),
-		"permissions": volumekit.PermissionsBlock("the directory of a `dir` pool", "Defaults to `0711` for a new directory, in which every user can open a file that they can name."),
+		"permissions": volumekit.PermissionsBlock("the directory of a `dir` pool", "Defaults to `0711` for a new directory, which lets other users reach its files but not list them."),
 		"xml":         tfkit.XMLBlock(),
 		"imported":    tfkit.ImportedAttribute(),
 	}

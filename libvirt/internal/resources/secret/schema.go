@@ -15,7 +15,7 @@ func attributes() tfkit.Attributes {
 		"description": tfkit.OptionalText("Text that `virsh secret-dumpxml` shows."),
 		"value": tfkit.OptionalString("A passphrase, byte for byte, or a Ceph key as `ceph auth get-key` prints it. It is stored in state, so prefer `value_wo`.",
 			tfkit.Sensitive),
-		"missing": tfkit.ComputedBool("True from a refresh that finds the secret gone until the apply that puts it back, under the same UUID."),
+		"missing": tfkit.ComputedBool("True if the secret has been deleted from the host. The next apply puts it back under the same UUID."),
 	}
 	maps.Copy(all, tfkit.WriteOnly("value"))
 	return all

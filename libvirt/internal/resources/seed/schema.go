@@ -63,14 +63,14 @@ func cloudInitAttributes() tfkit.Attributes {
 		"local_hostname": optionalContent("Host name of the guest."),
 		"user_data": optionalContent("Cloud-config YAML. A missing `#cloud-config` line is added. " +
 			"The text is otherwise unchanged, unless `ssh_authorized_key` is merged into it."),
-		"ssh_authorized_key": optionalContent("Public SSH key for the default user. `ssh_authorized_keys` in `user_data` outranks it."),
+		"ssh_authorized_key": optionalContent("Public SSH key for the default user. `ssh_authorized_keys` in `user_data` takes precedence over it."),
 	}
 }
 
 func cloudInitDiskAttributes() tfkit.Attributes {
 	return tfkit.Attributes{
 		"user_data": optionalContent("The `user-data` file, byte for byte. " +
-			"A guest that has booted runs new user data only under a new `instance-id` in `meta_data`."),
+			"A guest that has already booted runs new user data only if `instance-id` in `meta_data` changes too."),
 		"meta_data":      optionalContent("The `meta-data` file, byte for byte. No `instance-id` is added."),
 		"network_config": optionalContent("The `network-config` file, byte for byte."),
 		"vendor_data":    optionalContent("The `vendor-data` file, byte for byte. The disk has none if this is empty."),
@@ -88,7 +88,7 @@ func textOrFile(what string, validate func(context.Context, tfkit.Raw) error, re
 		return err == nil && seed.SameText(before, string(data))
 	}
 	content := tfkit.OptionalString(what+", or the path of a file that holds it on the machine that runs Terraform. "+
-		"An edit to that file goes unnoticed unless you use `file()`. Either this or `content_wo`, which takes no path, is required.", tfkit.ForceNew, tfkit.SameWhen(same))
+		"An edit to that file goes unnoticed unless you use `file()`. Set either this or `content_wo`. `content_wo` takes only the text, not a path.", tfkit.ForceNew, tfkit.SameWhen(same))
 	return kind{
 		content: tfkit.Attributes{"content": content}, secret: "content", parse: parseContent,
 		validate: func(ctx context.Context, config tfkit.Raw) error {

@@ -17,8 +17,8 @@ func attributes() tfkit.Attributes {
 		"name":        tfkit.RequiredString("Name of the snapshot, unique for its domain.", tfkit.ForceNew, tfkit.IsName),
 		"description": tfkit.OptionalText("Description that tools such as virt-manager show."),
 		"memory": tfkit.OptionalBool("Also keep the guest's memory, so that a revert resumes it instead of booting it. "+
-			"Defaults to whether the guest runs.", tfkit.OrComputed, tfkit.ForceNew),
-		"revert_trigger": tfkit.OptionalString("Any text. Changing it to anything but empty reverts the guest, which discards all that it has written since the snapshot."),
+			"Defaults to true if the guest is running, and to false otherwise.", tfkit.OrComputed, tfkit.ForceNew),
+		"revert_trigger": tfkit.OptionalString("Any text. Changing it to a value that is not empty reverts the guest. Everything that the guest has written since the snapshot is then lost."),
 		"imported":       tfkit.ImportedAttribute(),
 	}
 }

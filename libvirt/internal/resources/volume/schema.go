@@ -21,20 +21,20 @@ func attributes() tfkit.Attributes {
 			tfkit.Check(image.CheckChecksum), tfkit.SameWhen(image.SameChecksum)),
 		"decompress": tfkit.OptionalString("`auto` (the default) unpacks a gzip, xz, zstd or bzip2 `source`; `none` stores it as it is.",
 			tfkit.OneOf("auto", "none")),
-		"size": tfkit.OptionalInt("Size in bytes that the guest sees. Defaults to that of the source or base, and cannot be less.",
+		"size": tfkit.OptionalInt("Size in bytes that the guest sees. It defaults to the size of the source or base, and cannot be smaller than that.",
 			tfkit.OrComputed, tfkit.Between(1, math.MaxInt)),
-		"format": tfkit.OptionalString("Disk format, such as `qcow2` or `raw`. Defaults to `qcow2`, for a clone to its base's, and with `source` to what the content is. "+
-			"A VMDK, VDI, VHD (`vpc`), QED or qcow source is converted to it; any other stays as it is. Volumes in a logical or rbd pool are always raw.",
+		"format": tfkit.OptionalString("Disk format, such as `qcow2` or `raw`. By default a clone or a `source` keeps its own format, and any other volume is `qcow2`. "+
+			"A VMDK, VDI, VHD (`vpc`), QED or qcow source is converted to the format that you set. Other sources are not converted. Volumes in a logical or rbd pool are always raw.",
 			tfkit.OrComputed),
-		"base_volume_id":   tfkit.OptionalString("ID of the volume to layer this one on."),
-		"base_volume_name": tfkit.OptionalString("Name of the volume to layer this one on, instead of `base_volume_id`.", tfkit.IsName),
+		"base_volume_id":   tfkit.OptionalString("ID of the base volume. This volume becomes an overlay, which holds only the changes to that base."),
+		"base_volume_name": tfkit.OptionalString("Name of the base volume, as an alternative to `base_volume_id`.", tfkit.IsName),
 		"base_volume_pool": tfkit.OptionalString("Pool of `base_volume_name`. Defaults to `pool`.", tfkit.IsName),
-		"base_volume_host": tfkit.OptionalString("Key of the provider's `hosts` that has the base volume, to clone it from there. It needs `clone = true`. " +
+		"base_volume_host": tfkit.OptionalString("Host to copy the base volume from, as a key of the provider's `hosts`. It needs `clone = true`. " +
 			"Defaults to the host on which this volume was made."),
 		baseHostURI:    tfkit.ComputedString("For a clone, the URI of the hypervisor that had its base, without secrets."),
 		initialHostURI: tfkit.ComputedString("For a clone, the URI of the hypervisor on which it was made, without secrets."),
-		"clone":        tfkit.OptionalBool("Make a full copy of the base volume instead of an overlay. With `base_volume_id` it is still replaced when that volume is."),
-		"encryption": tfkit.OptionalBlock("Makes a LUKS volume, in a pool of files. Guests open it with no further setting.", tfkit.Attributes{
+		"clone":        tfkit.OptionalBool("Make a full copy of the base volume instead of an overlay. A copy made with `base_volume_id` is replaced, and so erased, whenever its base is replaced."),
+		"encryption": tfkit.OptionalBlock("Encrypts the volume with LUKS. It must be in a `dir` or `netfs` pool. The guest needs no setting to use it.", tfkit.Attributes{
 			"secret_id": tfkit.RequiredString("ID of the `libvirt_secret` that holds the passphrase.", tfkit.IsSecretID, tfkit.SameWhen(strings.EqualFold)),
 		}),
 		"permissions":      volumekit.PermissionsBlock("the volume", "Defaults to `0644`, which lets every user of the host read it."),
@@ -42,7 +42,7 @@ func attributes() tfkit.Attributes {
 		"xml":              tfkit.XMLBlock(),
 		"path":             tfkit.ComputedString("Path of the volume on the host."),
 		"initial_mtime": tfkit.ComputedString("When the provider finished writing the file, by the host's clock. " +
-			"While the file still has that time and no guest can write to it, a plan erases it without a warning."),
+			"A plan warns before it erases a file that has changed since then, or that a guest can write to."),
 		"imported":           tfkit.ImportedAttribute(),
 		volumekit.MovingFrom: volumekit.MovingFromAttribute(),
 		volumekit.TakeoverID: volumekit.TakeoverIDAttribute(),

@@ -32,7 +32,7 @@ import (
 const TakeoverID = "takeover_id"
 
 func TakeoverIDAttribute() *schema.Schema {
-	return tfkit.ComputedString("Set if this object took its volume over from one that it replaced under `create_before_destroy`. Destroying that one then deletes nothing.")
+	return tfkit.ComputedString("Set if this resource kept the volume of the resource that it replaced under `create_before_destroy`. Destroying the old resource then leaves the volume in place.")
 }
 
 // Hash keeps values out of a record, which others can read.
