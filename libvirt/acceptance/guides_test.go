@@ -71,8 +71,13 @@ func TestGuidesQuoteTheExamples(t *testing.T) {
 
 // appliedElsewhere names the test that applies a guide's configuration, where that needs more than applying it once.
 var appliedElsewhere = map[string]func(*testing.T){
-	"adopting": TestAdoptingGuideImportsAndQueries,
-	"from-0-9": TestFrom09GuideImports,
+	"adopting":       TestAdoptingGuideImportsAndQueries,
+	"from-0-9":       TestFrom09GuideImports,
+	"backup":         TestGuideBackup,
+	"connecting":     TestGuideConnecting,
+	"many-hosts":     TestGuideManyHosts,
+	"secrets":        TestGuideSecrets,
+	"shared-storage": TestWholeHostGuideNFS,
 }
 
 func TestGuideConfigurations(t *testing.T) {
