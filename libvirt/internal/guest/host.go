@@ -38,6 +38,8 @@ type Host struct {
 	statuses    concurrent.Map[libvirt.UUID, *Status]
 	definitions concurrent.Cache[libvirt.UUID, []*xmlgen.Definition]
 	listed      concurrent.Once[[]libvirt.Domain]
+	// leaving fills the index ahead of the plans of removals.
+	leaving concurrent.Ahead[libvirt.Domain, struct{}]
 	// ahead holds what a plan has read of guests, asked or not, and counted what a census found of them.
 	ahead   concurrent.Ahead[libvirt.UUID, *Status]
 	counted concurrent.Map[libvirt.UUID, Status]
@@ -88,6 +90,14 @@ func (g Guest) StoredBeforeRemoval(ctx context.Context) (*xmlgen.Definition, err
 	if at < 0 {
 		return nil, err
 	}
+	// The index keeps no failure, so this one's comes again below.
+	_, _ = g.Host.leaving.Get(ctx, handles[at], concurrent.Source[libvirt.Domain, struct{}]{
+		List: func(context.Context) ([]libvirt.Domain, error) { return handles, nil },
+		Read: func(ctx context.Context, handle libvirt.Domain) (struct{}, error) {
+			_, err := Guest{g.Host, handle}.Indexed(ctx)
+			return struct{}{}, err
+		},
+	})
 	definitions, err := Guest{g.Host, handles[at]}.Indexed(ctx)
 	if err != nil {
 		return nil, session.IgnoreNotFound(err, session.Domain)
