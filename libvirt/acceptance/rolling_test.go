@@ -90,7 +90,7 @@ func TestExampleModule(t *testing.T) {
 	}
 
 	use(bad, "3", `timeouts { update = "12s" }`)
-	w.ApplyFails("The operation ran out of time")
+	w.ApplyFails("The operation ran out of time", "The guest had", "it was not restarted, because")
 	for guest, pid := range pids {
 		if guest.pid() != pid {
 			labtest.RequireText(t, guest.virsh("domblklist"), guest.name+"-3.qcow2")
@@ -193,6 +193,7 @@ func TestVolumesAndSeedsPassToTheirSuccessors(t *testing.T) {
 	}
 	config(1, true, mebibyte).Run("apply", "-auto-approve")
 	pid, requireKept := guest.pid(), pinFile(t, inOwnPool(w, "disk-1"))
+	labtest.Run(t, "qemu-io", "-c", "write 0 64k", inOwnPool(w, "disk-1"))
 	config(2, false, mebibyte).Run("plan")
 	requireNoTakeover(t, inOwnPool(w, "seed.iso"))
 	w.ApplyFails("The gate is shut")
@@ -213,8 +214,8 @@ func TestVolumesAndSeedsPassToTheirSuccessors(t *testing.T) {
 
 	// That apply's state is lost. The next takes all over again, and only the one after it destroys the deposed objects.
 	w.WriteFile("terraform.tfstate", killed)
-	w.ApplyFails("The gate is shut")
-	config(1, true, mebibyte).Run("apply", "-auto-approve")
+	w.ApplyFails("The gate is shut", "This plan may erase `disk-1`, but only if")
+	labtest.RejectText(t, config(1, true, mebibyte).Run("apply", "-auto-approve"), "erases `disk-1`")
 	labtest.RejectText(t, contentOf(t, filepath.Join(w.Dir, "terraform.tfstate")), `"deposed"`)
 	requireFiles(t, inOwnPool(w, ""), "disk-1", "seed.ign", "seed.iso", "seed.sh")
 	requireSeeds(1)
@@ -223,7 +224,7 @@ func TestVolumesAndSeedsPassToTheirSuccessors(t *testing.T) {
 
 	// The warning of a volume that was grown by hand ends as soon as the configuration agrees.
 	labtest.A.Virsh(t, "vol-resize", inOwnPool(w, "disk-1"), "2M")
-	requireFailure(t, w, []string{"apply", "-auto-approve", "-replace=libvirt_volume.disk"}, "larger than its size", "already exists", "Do not if this plan destroys that very object")
+	requireFailure(t, w, []string{"apply", "-auto-approve", "-replace=libvirt_volume.disk"}, "larger than its size", "already exists", "never import the object that it replaces")
 	requireKept()
 	labtest.RejectText(t, config(1, true, 2*mebibyte).Run("plan"), "larger than its size")
 

@@ -3,9 +3,12 @@ package domain
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"sync/atomic"
 	"time"
 
+	"terraform-provider-libvirt/libvirt/internal/concurrent"
 	"terraform-provider-libvirt/libvirt/internal/domain/wait"
 	"terraform-provider-libvirt/libvirt/internal/guest"
 	"terraform-provider-libvirt/libvirt/internal/poll"
@@ -17,8 +20,8 @@ import (
 type RestartGate struct {
 	turns  chan struct{}
 	failed atomic.Pointer[string]
-	// unready counts the updates under way of guests that have not come back from an earlier restart.
-	unready atomic.Int64
+	// unready has the names of the guests under update that have not come back from an earlier restart, and restarting of those that hold a turn.
+	unready, restarting concurrent.Map[*update, string]
 }
 
 func NewRestartGate(parallel int) *RestartGate {
@@ -28,22 +31,35 @@ func NewRestartGate(parallel int) *RestartGate {
 // goFirst has other guests wait with their restarts until done is called, so that repeating a bad change takes no further guest down.
 func (u *update) goFirst() (done func()) {
 	u.isFirst = true
-	u.Restarts.unready.Add(1)
-	return func() { u.Restarts.unready.Add(-1) }
+	u.Restarts.unready.Store(u, u.After.Name)
+	return func() { u.Restarts.unready.Delete(u) }
+}
+
+func namesIn(updates *concurrent.Map[*update, string]) []string {
+	return slices.Collect(maps.Values(maps.Collect(updates.All)))
+}
+
+// missedTurn is the error of a guest that was still waiting for others.
+func missedTurn(ahead *concurrent.Map[*update, string], cause error) error {
+	whom := "other guests"
+	if names := namesIn(ahead); len(names) > 0 {
+		whom = report.Names(names)
+	}
+	return fmt.Errorf("it was not restarted, because it was still waiting for %s to come back: %w", whom, cause)
 }
 
 // inTurn holds one of the gate's turns while the work runs.
 func (u *update) inTurn(ctx context.Context, work func(context.Context) error) error {
 	const startMargin = 30 * time.Second
 	gate, began := u.Restarts, time.Now()
-	if err := poll.Until(ctx, func() (bool, error) { return u.isFirst || gate.unready.Load() == 0, nil }); err != nil {
-		return fmt.Errorf("waiting for a guest that has not come back from its last restart: %w", err)
+	if err := poll.Until(ctx, func() (bool, error) { return u.isFirst || len(namesIn(&gate.unready)) == 0, nil }); err != nil {
+		return missedTurn(&gate.unready, err)
 	}
 	select {
 	case gate.turns <- struct{}{}:
 		defer func() { <-gate.turns }()
 	case <-ctx.Done():
-		return fmt.Errorf("waiting for other guests to restart (max_parallel_restarts): %w", ctx.Err())
+		return missedTurn(&gate.restarting, ctx.Err())
 	}
 	if name := gate.failed.Load(); name != nil {
 		return fmt.Errorf("it was not restarted, because %q did not come back as it should from its own restart; mend that and apply again", *name)
@@ -52,6 +68,8 @@ func (u *update) inTurn(ctx context.Context, work func(context.Context) error) e
 	if deadline, limited := ctx.Deadline(); limited && time.Since(began) > startMargin && time.Until(deadline) < u.Policy.Patience()+startMargin {
 		return fmt.Errorf("it was not restarted, because other guests' restarts left too little time; apply again: %w", context.DeadlineExceeded)
 	}
+	gate.restarting.Store(u, u.After.Name)
+	defer gate.restarting.Delete(u)
 	err := work(ctx)
 	if err != nil && u.disturbed {
 		gate.failed.Store(&u.After.Name)

@@ -118,7 +118,7 @@ func TestNoGuestRestartsAfterOneHasFailed(t *testing.T) {
 	err := first.inTurn(t.Context(), func(ctx context.Context) error {
 		impatient, cancel := context.WithCancel(ctx)
 		cancel()
-		if err := second.inTurn(impatient, mustNotRun); !errors.Is(err, context.Canceled) {
+		if err := second.inTurn(impatient, mustNotRun); !errors.Is(err, context.Canceled) || !strings.Contains(err.Error(), "waiting for `web`") {
 			t.Errorf("during the first's turn: %v", err)
 		}
 		return failure
@@ -139,7 +139,7 @@ func TestGuestThatHasNotComeBackGoesFirst(t *testing.T) {
 	done := unready.goFirst()
 	impatient, cancel := context.WithTimeout(t.Context(), time.Millisecond)
 	defer cancel()
-	if err := healthy.inTurn(impatient, restart); err == nil || restarts != 0 {
+	if err := healthy.inTurn(impatient, restart); err == nil || restarts != 0 || !strings.Contains(err.Error(), "waiting for `web`") {
 		t.Errorf("the healthy guest did not wait: %v", err)
 	}
 	err := unready.inTurn(t.Context(), restart)

@@ -56,7 +56,8 @@ func WarnOfRemovedPool(ctx context.Context, pool string) {
 }
 
 // AddStop logs that the plan stops a running guest, and warns at the second. No call can know that it is the plan's last.
-func (l *Log) AddStop(ctx context.Context, id, name string) {
+// The caveat, if any, is the warning's detail.
+func (l *Log) AddStop(ctx context.Context, id, name, caveat string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if _, logged := l.stopped[id]; logged {
@@ -67,7 +68,7 @@ func (l *Log) AddStop(ctx context.Context, id, name string) {
 	}
 	l.stopped[id] = name
 	if len(l.stopped) == 2 {
-		report.Announcef(ctx, "takes several guests down at once, among them %s", report.Names(slices.Collect(maps.Values(l.stopped))))
+		report.Warnf(ctx, "This plan takes several guests down at once, among them "+report.Names(slices.Collect(maps.Values(l.stopped))), "%s", caveat)
 	}
 }
 

@@ -14,7 +14,7 @@ func TestSecondStopIsAnnounced(t *testing.T) {
 		ctx, warnings := report.Collect(t.Context())
 		var log Log
 		for guest := range strings.FieldsSeq(guests) {
-			log.AddStop(ctx, "id of "+guest, guest)
+			log.AddStop(ctx, "id of "+guest, guest, "")
 		}
 		if got := warnings(); !slices.Equal(got, want) {
 			t.Errorf("stopping %s gave %v", guests, got)

@@ -34,8 +34,8 @@ func WithImportAdvice(err error, resourceType string, onHost func(id string) str
 		return err
 	}
 	// Terraform wraps only the lines that are not indented.
-	return fmt.Errorf("%w, or if it is yours, as after a killed apply, paste this block. "+
-		"Do not if this plan destroys that very object, as under create_before_destroy. The provider cannot know the resource's address, "+
+	return fmt.Errorf("%w. A replacement under create_before_destroy always needs a new name: never import the object that it replaces. "+
+		"If the object is yours but is not in state, as after a killed apply, paste this block. The provider cannot know the resource's address, "+
 		"so correct \"to\" from the line above that starts with \"with\":\n\n  import {\n    to = %s.%s\n    id = %s\n  }",
 		err, resourceType, labelFor(taken.name), hclwrite.TokensForValue(cty.StringVal(onHost(taken.importID))).Bytes())
 }

@@ -119,7 +119,7 @@ func Release(ctx context.Context, g guest.Guest, s *guest.Status, ref *xmlgen.Vo
 		return mayNotStop(s.Stored.Name())
 	}
 	if mustStop {
-		report.Warnf(ctx, "Guest stopped for its disk", "%q was shut down to give up %s. Its next update starts it again.", s.Stored.Name(), ref.Key)
+		report.Warnf(ctx, "Guest stopped for its disk", "%q was shut down to give up %s. If it is to run, its own update starts it again, in this apply or the next.", s.Stored.Name(), ref.Key)
 		attached, err = nil, g.ShutDown(ctx, s, policy)
 	}
 	for i := 0; err == nil && i < len(attached); i++ {

@@ -17,7 +17,7 @@ import (
 )
 
 // diagnose explains a wait that failed.
-func diagnose(ctx context.Context, g guest.Guest, spec *xmlgen.Domain, c condition, cause error, console *guest.ConsoleRecording) error {
+func diagnose(ctx context.Context, g guest.Guest, spec *xmlgen.Domain, c condition, cause error, began time.Time, console *guest.ConsoleRecording) error {
 	if errors.Is(ctx.Err(), context.Canceled) {
 		return report.Errorf(c.attribute, "waiting for %s: %w", c.goal, ctx.Err())
 	}
@@ -30,7 +30,8 @@ func diagnose(ctx context.Context, g guest.Guest, spec *xmlgen.Domain, c conditi
 	switch {
 	case timedOut:
 		cause = context.DeadlineExceeded
-		evidence = append(evidence, "Likely cause: "+c.explain(ctx)+".")
+		// A shutdown, or other guests' restarts, may have left the guest little of its timeout.
+		evidence = append(evidence, fmt.Sprintf("The guest had %s for that.", time.Since(began).Round(time.Second)), "Likely cause: "+c.explain(ctx)+".")
 		if live, err := g.ReadLive(ctx); err == nil {
 			evidence = append(evidence, knownTraps(live)...)
 		}

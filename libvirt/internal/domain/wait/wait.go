@@ -112,7 +112,7 @@ func ForGuest(ctx context.Context, g guest.Guest, spec *xmlgen.Domain, w *Watch)
 			return false, err
 		})
 		if err != nil {
-			return diagnose(ctx, g, spec, c, err, console)
+			return diagnose(ctx, g, spec, c, err, began, console)
 		}
 	}
 	return nil

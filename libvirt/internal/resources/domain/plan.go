@@ -185,7 +185,7 @@ func planRemoval(ctx context.Context, r *tfkit.Removal) error {
 	}
 	r.Log.RemovedGuests.Store(id, true)
 	if r.State.Bool("running") {
-		r.Log.AddStop(ctx, id, name)
+		r.Log.AddStop(ctx, id, name, "")
 	}
 
 	var successor *xmlgen.Domain

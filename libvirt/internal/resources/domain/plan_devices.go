@@ -34,7 +34,7 @@ func mendPlan(ctx context.Context, m *tfkit.Mending) {
 	restartsWithOthers := len(planned.Strings("restart_reasons")) > 0 && m.ParallelRestarts > 1
 	stops := !planned.BoolOr("running", true)
 	if m.State.Bool("running") && (restartsWithOthers || stops) {
-		m.Log.AddStop(ctx, m.State.String("id"), m.State.String("name"))
+		m.Log.AddStop(ctx, m.State.String("id"), m.State.String("name"), "")
 	}
 }
 

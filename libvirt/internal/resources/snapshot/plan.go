@@ -52,7 +52,7 @@ func planRevert(ctx context.Context, p *tfkit.Plan) error {
 		}
 	}
 	if outlook.Interrupts {
-		p.Log.AddStop(ctx, id.Domain, outlook.Guest)
+		p.Log.AddStop(ctx, id.Domain, outlook.Guest, "")
 	}
 	condition := ""
 	if !trigger.IsKnown() {

@@ -64,6 +64,14 @@ func planRemoval(ctx context.Context, r *tfkit.Removal) error {
 			"lifecycle { ignore_changes = [base_volume_id, base_volume_name, base_volume_pool%s] }.", name, more)
 	}
 
+	if doubted, err := volumekit.MayBeSuperseded(ctx, r, volume.Key); err != nil {
+		return err
+	} else if doubted && written {
+		report.Warnf(ctx, "This plan may erase `"+name+"`, but only if the apply that went back to it was killed", "That apply gave the volume to a new object. "+
+			"If state has that object, destroying the deposed one deletes nothing. If state lacks it, and this plan does not go back to the volume again, the volume is erased.")
+		return nil
+	}
+
 	staying := slices.DeleteFunc(slices.Clone(users), func(u disks.User) bool { return !u.Attached })
 	switch {
 	case written:

@@ -33,8 +33,9 @@ func fits(offer diskplan.Offer, spec storage.VolumeSpec) bool {
 // announceOffer corrects what the plan says of a deposed object, which Terraform does not call so, and mostly plans first.
 func announceOffer(ctx context.Context, name string) {
 	if name != "" {
-		report.Warnf(ctx, "This plan goes back to `"+name+"`, if that is a deposed object",
-			"It is then kept with its data, and a guest that still has it is left alone, whatever another warning says of erasing it.")
+		report.Warnf(ctx, "This plan goes back to `"+name+"`, if the plan lists it as a deposed object",
+			"The volume is then kept with its data, and a guest that still runs on it is not stopped. Ignore the warning that says otherwise: "+
+				"Terraform does not tell a provider which objects are deposed.")
 	}
 }
 

@@ -198,6 +198,12 @@ func isSuperseded(ctx context.Context, h *hosts.Host, key string, state tfkit.Ra
 	return record.Supersedes(state.String(TakeoverID)), err
 }
 
+// MayBeSuperseded is for the plan of a removal. Terraform may plan a deposed object before it refreshes the holder, which would end the doubt.
+func MayBeSuperseded(ctx context.Context, r *tfkit.Removal, key string) (bool, error) {
+	record, err := storage.TakeoverOf(ctx, r.Host.Storage, key)
+	return r.Config.IsNull() && record.Holder != "" && record.Holder != r.State.String(TakeoverID), err
+}
+
 // leaveToHolder is the delete of a superseded object.
 func leaveToHolder(ctx context.Context, c *tfkit.Call, key string) error {
 	if isNewInThisApply(c.Host, key) {

@@ -129,7 +129,8 @@ func Users(ctx context.Context, r *tfkit.Removal, key string) (*xmlgen.Volume, [
 func LogStops(ctx context.Context, r *tfkit.Removal, users []disks.User) {
 	for _, user := range users {
 		if user.Stops {
-			r.Log.AddStop(ctx, user.ID, user.Name)
+			r.Log.AddStop(ctx, user.ID, user.Name, "That is not so if their volumes have create_before_destroy, which Terraform does not tell a provider. "+
+				"Those guests restart in turn.")
 		}
 	}
 }
