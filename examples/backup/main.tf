@@ -1,6 +1,7 @@
-# A guest with rotating backups. To take Tuesday's, and to restore Monday's:
-#   terraform apply -var 'backups=["monday","tuesday"]'
-#   terraform apply -var 'backups=["monday","tuesday"]' -var restore=monday
+# A guest with rotating backups. Add one of these lines to terraform.tfvars and apply, to take Tuesday's or to restore Monday's:
+#   backups = ["monday", "tuesday"]
+#   restore = "monday"
+# Leave them there. Without them, the next apply erases that backup and the restored disk.
 terraform {
   required_providers {
     libvirt = { source = "terraform.local/local/libvirt" }

@@ -1,5 +1,5 @@
-# Three guests on Ceph, across two hosts. To move one while it runs, with no copy of its disk:
-#   terraform apply -var 'guests={web="kvm2",app="kvm1",db="kvm2"}'
+# Three guests on Ceph, across two hosts. To move one while it runs, with no copy of its disk, add this to terraform.tfvars and apply:
+#   guests = { web = "kvm2", app = "kvm1", db = "kvm2" }
 # Give the key in TF_VAR_ceph_key. It reaches neither state nor a plan.
 terraform {
   required_version = ">= 1.11"

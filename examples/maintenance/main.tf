@@ -1,6 +1,6 @@
-# Guests on local disks. To empty kvm1 while they run:
-#   terraform apply -var 'drain={kvm1="kvm2"}'
-# Apply without that to bring them back.
+# Guests on local disks. To empty kvm1 while they run, add this to terraform.tfvars and apply:
+#   drain = { kvm1 = "kvm2" }
+# Remove it and apply to bring them back.
 terraform {
   required_providers {
     libvirt = { source = "terraform.local/local/libvirt" }

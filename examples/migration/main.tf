@@ -1,5 +1,5 @@
-# A guest on storage that both hosts see. To migrate it while it runs:
-#   terraform apply -var host=kvm2
+# A guest on storage that both hosts see. To migrate it while it runs, add this to terraform.tfvars and apply:
+#   host = "kvm2"
 terraform {
   required_providers {
     libvirt = { source = "terraform.local/local/libvirt" }

@@ -1,5 +1,5 @@
-# A snapshot to go back to. To revert the guest, and lose what it has written since:
-#   terraform apply -var revert=1
+# A snapshot to go back to. To revert the guest, and lose what it has written since, add this to terraform.tfvars and apply:
+#   revert = "1"
 terraform {
   required_providers {
     libvirt = { source = "terraform.local/local/libvirt" }
