@@ -50,6 +50,7 @@ type Proposal struct {
 	Before, After *xmlgen.Domain
 	// Mends are as in a Change.
 	Mends      []string
+	Policy     guest.Policy
 	WasPending bool
 	Outcomes   Outcomes
 }
@@ -94,7 +95,7 @@ func Plan(ctx context.Context, h *guest.Host, p Proposal) (Outlook, error) {
 	if outlook.Reasons, outlook.Undecided, err = p.restartReasons(ctx, h, s); err != nil {
 		return outlook, err
 	}
-	if len(outlook.Reasons) == 0 {
+	if !outlook.Restarts(p.Policy) {
 		nics.WarnOfCutOff(ctx, s.Stored, before, after)
 	}
 	drifted, err := nics.FiltersHaveDrifted(ctx, h, s)

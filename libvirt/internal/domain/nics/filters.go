@@ -3,6 +3,7 @@ package nics
 import (
 	"context"
 	"fmt"
+	"net/netip"
 	"slices"
 
 	"github.com/digitalocean/go-libvirt"
@@ -195,13 +196,24 @@ func WarnOfCutOff(ctx context.Context, stored *xmlgen.Definition, before, after 
 	}
 	for i, old := range xmlgen.PairNICs(after.NICs, before.NICs) {
 		nic := after.NICs[i]
-		if old < 0 || !nic.AntiSpoofing || nic.WaitForLease || !xmlgen.SameMAC(nic.MAC, before.NICs[old].MAC) {
+		if old < 0 || !nic.AntiSpoofing || !xmlgen.SameMAC(nic.MAC, before.NICs[old].MAC) {
 			continue
 		}
-		had := before.NICs[old].Addresses
-		if len(nic.Addresses) == 0 && !stored.LearnsAddress(nic.MAC) || len(nic.Addresses) > 0 && len(had) > 0 && !SharesAny(nic.Addresses, had) {
+		awaitsLease := len(nic.Addresses) == 0 && !stored.LearnsAddress(nic.MAC)
+		// A new address leads to a replug only where libvirt has the old one's lease.
+		replugged := nic.WaitForLease && (awaitsLease || nic.OnNetwork())
+		if !replugged && (awaitsLease || losesAFamily(before.NICs[old].Addresses, nic.Addresses)) {
 			report.Warnf(ctx, "NIC will be cut off", "With anti_spoofing, %s of %q can send nothing until the guest takes a new lease, or one of the NIC's addresses. "+
-				"Put the address that it has in addresses, or set wait_for_lease, which replugs the NIC so that it asks at once.", Attribute(i, ""), after.Name)
+				"Put the address that it has in addresses. On a libvirt network you can instead set wait_for_lease, which replugs the NIC so that it asks at once.", Attribute(i, ""), after.Name)
 		}
 	}
+}
+
+// losesAFamily reports whether a NIC is allowed none of the IPv4 addresses that it has, or none of the IPv6 ones where it gets others.
+func losesAFamily(had, allowed []string) bool {
+	of := func(ips []string, v4 bool) []string {
+		return formatIPs(slices.DeleteFunc(ParseIPs(ips), func(ip netip.Addr) bool { return ip.Is4() != v4 }))
+	}
+	loses := func(v4 bool) bool { return len(of(had, v4)) > 0 && !SharesAny(of(had, v4), allowed) }
+	return len(allowed) > 0 && (loses(true) || len(of(allowed, false)) > 0 && loses(false))
 }

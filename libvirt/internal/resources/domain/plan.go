@@ -130,7 +130,7 @@ func outlookOf(ctx context.Context, p *tfkit.Plan, before, after *xmlgen.Domain)
 	}
 	return domain.Plan(ctx, host, domain.Proposal{
 		ID: p.Id(), Before: before, After: after, Mends: tfkit.Memo[memo](ctx).Mends,
-		WasPending: p.State().Bool("pending_restart"), Outcomes: outcomesOf(before, after, p.Config()),
+		Policy: decodePolicy(p.Config()), WasPending: p.State().Bool("pending_restart"), Outcomes: outcomesOf(before, after, p.Config()),
 	})
 }
 
