@@ -124,6 +124,12 @@ func TestFailedWaitIsRepeated(t *testing.T) {
 	})
 	apply.signal(syscall.SIGKILL)
 	apply.fails(t)
+
+	// That holds even if the guest is off meanwhile, and fails its wait again.
+	guest.virsh("destroy")
+	w.Config(waitingGuest(subnet, "memory = 65\ntimeouts { update = \"8s\" }")).ApplyFails("wait_for_lease")
+	guest.stored().require("metadata/managed[@unready]")
+	w.Config(waitingGuest(subnet, "memory = 65"))
 	pid := guest.pid()
 
 	announceGuest(t, subnet)

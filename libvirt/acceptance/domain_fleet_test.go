@@ -2,6 +2,7 @@ package acceptance
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"terraform-provider-libvirt/scripts/labtest"
@@ -82,5 +83,21 @@ output "stopped" { value = join(" ", data.libvirt_domains.stopped.domains[*].nam
 	if got := adopted.OutputString("stopped"); got != w.Name+"-2 "+w.Name+"-db" {
 		t.Errorf("the stopped guests are %q", got)
 	}
+	w.Destroy()
+}
+
+// The guest is seen with only its IPv4 address, as one that has yet to ask for the other is.
+func TestStartKeepsPlannedAddresses(t *testing.T) {
+	w, _ := domainWorkspace(t)
+	subnet := labtest.Subnet(t)
+	prefix := "fd00:" + strings.ReplaceAll(subnet, ".", ":1") + "::"
+	config := func(running bool) *labtest.Workspace {
+		return w.Config(strings.NewReplacer(`.0/24"`, `.0/24", "`+prefix+`/64"`, `.5"`, `.5", "`+prefix+`5"`).Replace(
+			waitingGuest(subnet, fmt.Sprintf("memory = 64\nrunning = %t", running))) +
+			fmt.Sprintf(`resource "terraform_data" "inventory" { input = [libvirt_domain.vm.ip_addresses, %t] }`, running))
+	}
+	config(false).Apply()
+	announceGuest(t, subnet)
+	labtest.RejectText(t, config(true).Run("apply", "-auto-approve"), "~ ip_address")
 	w.Destroy()
 }

@@ -132,7 +132,11 @@ func (u *update) apply(ctx context.Context) error {
 			return err
 		}
 	}
-	if !u.After.Running || !u.status.Power.Active() {
+	if u.isFirst && u.After.Running && !u.status.Power.Active() {
+		// It needs no turn to start, since it is down already and the others wait for it.
+		u.next.Mark.Unready = wait.IsNeeded(u.After)
+		return u.stopOthersIf(u.applyStopped(ctx, mayRestart))
+	} else if !u.After.Running || !u.status.Power.Active() {
 		return u.applyStopped(ctx, mayRestart)
 	}
 

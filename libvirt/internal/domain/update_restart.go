@@ -29,6 +29,7 @@ func NewRestartGate(parallel int) *RestartGate {
 }
 
 // goFirst has other guests wait with their restarts until done is called, so that repeating a bad change takes no further guest down.
+// That cannot hold back a guest whose update Terraform begins before this one.
 func (u *update) goFirst() (done func()) {
 	u.isFirst = true
 	u.Restarts.unready.Store(u, u.After.Name)
@@ -70,9 +71,13 @@ func (u *update) inTurn(ctx context.Context, work func(context.Context) error) e
 	}
 	gate.restarting.Store(u, u.After.Name)
 	defer gate.restarting.Delete(u)
-	err := work(ctx)
+	return u.stopOthersIf(work(ctx))
+}
+
+// stopOthersIf ends all restarts if the error means that this guest has not come back, and returns it.
+func (u *update) stopOthersIf(err error) error {
 	if err != nil && u.disturbed {
-		gate.failed.Store(&u.After.Name)
+		u.Restarts.failed.Store(&u.After.Name)
 	}
 	return err
 }

@@ -75,7 +75,7 @@ func (g Guest) DropCached() {
 	g.Host.ahead.Drop(g.Handle.UUID)
 }
 
-// ListOnce is for plans of removals, which are never made while an apply changes the host.
+// ListOnce is for plans of removals. An apply plans deposed objects again, so whatever deletes must list the guests itself.
 func ListOnce(ctx context.Context, h *Host) ([]libvirt.Domain, error) {
 	return h.listed.Get(ctx, func() ([]libvirt.Domain, error) { return h.ListDomains(ctx, 0) })
 }

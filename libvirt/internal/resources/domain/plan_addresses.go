@@ -27,10 +27,13 @@ func unsteadyAddresses(p *tfkit.Plan, before, after *xmlgen.Domain) []string {
 		isKnown := p.Config().Get("network_interface").At(i).Knows("addresses", "mac")
 		if !isKnown || partners[i] != i || !nic.OnNetwork() || len(nic.Addresses) == 0 || !xmlgen.SameMAC(nic.MAC, before.NICs[i].MAC) {
 			break
+		} else if len(onlyIPv4(nic.Addresses)) > 1 {
+			// DHCP gives it only one of them.
+			break
 		}
 		fixed, steady = append(fixed, nic.Addresses...), i+1
 	}
-	v4 := slices.DeleteFunc(slices.Clone(fixed), func(ip string) bool { return !parsesAsIPv4(ip) })
+	v4 := onlyIPv4(fixed)
 	switch {
 	case steady == 0 || len(v4) == 0 || v4[0] != p.State().String("ip_address") || !slices.Contains(after.NICs[0].Addresses, v4[0]):
 		return []string{"ip_address", "ip_addresses"}
@@ -39,4 +42,24 @@ func unsteadyAddresses(p *tfkit.Plan, before, after *xmlgen.Domain) []string {
 		return []string{"ip_addresses"}
 	}
 	return nil
+}
+
+func onlyIPv4(ips []string) []string {
+	return slices.DeleteFunc(slices.Clone(ips), func(ip string) bool { return !parsesAsIPv4(ip) })
+}
+
+// keepPlannedAddresses ends an update that started the guest. Where the plan knew the addresses they are the fixed ones,
+// of which the guest may so far have asked for only some. Other values would fail the resources that use them.
+func keepPlannedAddresses(c *tfkit.Call) error {
+	planned, kept := c.Planned(), tfkit.Values{}
+	if c.State().Bool("running") && len(planned.Strings("restart_reasons")) == 0 {
+		return nil
+	}
+	if ip := planned.String("ip_address"); ip != "" {
+		kept["ip_address"] = ip
+		if planned.Knows("ip_addresses") {
+			kept["ip_addresses"] = planned.Strings("ip_addresses")
+		}
+	}
+	return c.SetAll(kept)
 }

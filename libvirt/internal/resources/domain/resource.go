@@ -176,7 +176,7 @@ func update(ctx context.Context, c *tfkit.Call, shared turns) error {
 		return errors.Join(err, storeErr)
 	}
 	tfkit.Remember(ctx, func(m *memo) { m.Drift = observed.Drift })
-	return store(c, observed)
+	return errors.Join(store(c, observed), keepPlannedAddresses(c))
 }
 
 func remove(ctx context.Context, c *tfkit.Call) error {
