@@ -37,7 +37,10 @@ func (t Takeover) Seen(id string) Takeover {
 }
 
 // Supersedes reports whether the volume is no longer that of the object with that takeover ID.
-func (t Takeover) Supersedes(id string) bool { return t.Holder != "" && t.Holder != id && !t.Doubted }
+func (t Takeover) Supersedes(id string) bool { return t.NamesAnother(id) && !t.Doubted }
+
+// NamesAnother reports whether the holder is another object than that with the takeover ID, even if the record is doubted.
+func (t Takeover) NamesAnother(id string) bool { return t.Holder != "" && t.Holder != id }
 
 // XML renders the secret.
 func (t Takeover) XML() (string, error) {

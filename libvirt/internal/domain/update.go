@@ -132,11 +132,12 @@ func (u *update) apply(ctx context.Context) error {
 			return err
 		}
 	}
-	if u.isFirst && u.After.Running && !u.status.Power.Active() {
-		// It needs no turn to start, since it is down already and the others wait for it.
-		u.next.Mark.Unready = wait.IsNeeded(u.After)
-		return u.stopOthersIf(u.applyStopped(ctx, mayRestart))
-	} else if !u.After.Running || !u.status.Power.Active() {
+	if !u.After.Running || !u.status.Power.Active() {
+		if u.isFirst && u.After.Running {
+			// It needs no turn to start, since it is down already and the others wait for it.
+			u.next.Mark.Unready = wait.IsNeeded(u.After)
+			return u.stopOthersIf(u.applyStopped(ctx, mayRestart))
+		}
 		return u.applyStopped(ctx, mayRestart)
 	}
 

@@ -3,8 +3,6 @@ package domain
 import (
 	"context"
 	"fmt"
-	"maps"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -36,8 +34,11 @@ func (u *update) goFirst() (done func()) {
 	return func() { u.Restarts.unready.Delete(u) }
 }
 
-func namesIn(updates *concurrent.Map[*update, string]) []string {
-	return slices.Collect(maps.Values(maps.Collect(updates.All)))
+func namesIn(updates *concurrent.Map[*update, string]) (names []string) {
+	for _, name := range updates.All {
+		names = append(names, name)
+	}
+	return names
 }
 
 // missedTurn is the error of a guest that was still waiting for others.

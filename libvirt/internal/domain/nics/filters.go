@@ -3,7 +3,6 @@ package nics
 import (
 	"context"
 	"fmt"
-	"net/netip"
 	"slices"
 
 	"github.com/digitalocean/go-libvirt"
@@ -211,9 +210,19 @@ func WarnOfCutOff(ctx context.Context, stored *xmlgen.Definition, before, after 
 
 // losesAFamily reports whether a NIC is allowed none of the IPv4 addresses that it has, or none of the IPv6 ones where it gets others.
 func losesAFamily(had, allowed []string) bool {
-	of := func(ips []string, v4 bool) []string {
-		return formatIPs(slices.DeleteFunc(ParseIPs(ips), func(ip netip.Addr) bool { return ip.Is4() != v4 }))
+	had4, had6 := byFamily(had)
+	_, allowed6 := byFamily(allowed)
+	loses := func(ips []string) bool { return len(ips) > 0 && !SharesAny(ips, allowed) }
+	return len(allowed) > 0 && loses(had4) || len(allowed6) > 0 && loses(had6)
+}
+
+func byFamily(ips []string) (v4, v6 []string) {
+	for _, ip := range ParseIPs(ips) {
+		if ip.Is4() {
+			v4 = append(v4, ip.String())
+		} else {
+			v6 = append(v6, ip.String())
+		}
 	}
-	loses := func(v4 bool) bool { return len(of(had, v4)) > 0 && !SharesAny(of(had, v4), allowed) }
-	return len(allowed) > 0 && (loses(true) || len(of(allowed, false)) > 0 && loses(false))
+	return v4, v6
 }

@@ -201,7 +201,7 @@ func isSuperseded(ctx context.Context, h *hosts.Host, key string, state tfkit.Ra
 // MayBeSuperseded is for the plan of a removal. Terraform may plan a deposed object before it refreshes the holder, which would end the doubt.
 func MayBeSuperseded(ctx context.Context, r *tfkit.Removal, key string) (bool, error) {
 	record, err := storage.TakeoverOf(ctx, r.Host.Storage, key)
-	return r.Config.IsNull() && record.Holder != "" && record.Holder != r.State.String(TakeoverID), err
+	return r.Config.IsNull() && record.NamesAnother(r.State.String(TakeoverID)), err
 }
 
 // leaveToHolder is the delete of a superseded object.
